@@ -1,0 +1,1 @@
+"""Trainers that turn simulated experience into ONNX policies."""

@@ -1,0 +1,1 @@
+"""Energy-aware scheduling for an unpatched OpenStack Nova."""

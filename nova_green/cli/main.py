@@ -1,0 +1,28 @@
+"""The `nova-green` program: finds commands by entry point, and turns errors into one line."""
+
+import sys
+from importlib.metadata import version
+
+from cliff.app import App
+from cliff.commandmanager import CommandManager
+
+from nova_green.errors import GreenError
+
+
+class NovaGreen(App):
+    def __init__(self) -> None:
+        super().__init__(
+            description="Make an OpenStack Nova cloud do the same work on less grid energy.",
+            version=version("nova-green"),
+            command_manager=CommandManager("nova_green.commands"),
+            deferred_help=True,
+        )
+
+
+def missing_extra(error: ImportError, extra: str) -> GreenError:
+    """For commands, which import their heavy dependencies only when they run."""
+    return GreenError(f"this command needs {error.name}: install nova-green with the [{extra}] extra")
+
+
+def main(argv: list[str] | None = None) -> int:
+    return NovaGreen().run(sys.argv[1:] if argv is None else argv)

@@ -1,0 +1,38 @@
+"""Options. Each module holds one group, as `GROUP` and `OPTS`, to register on whichever config is in use."""
+
+import logging
+from types import ModuleType
+
+from oslo_config import cfg
+
+from nova_green.conf import controller, green, sampler
+
+LOG = logging.getLogger(__name__)
+
+MODULES = (green, sampler, controller)
+
+
+def register(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
+    """Register the given groups, or all of them."""
+    for module in modules or MODULES:
+        conf.register_group(module.GROUP)
+        conf.register_opts(module.OPTS, group=module.GROUP)
+
+
+def repair(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
+    """Replace each unreadable value with its default, or `mode` with `off`, and log it.
+
+    Nova's services read every registered option as they start, so a typo in ours would otherwise stop them.
+    """
+    for module in modules:
+        for opt in module.OPTS:
+            try:
+                conf[module.GROUP.name][opt.dest]
+            except (cfg.Error, ValueError, TypeError) as error:
+                value = "off" if opt.dest == "mode" else opt.default
+                LOG.error("[%s] %s is invalid, using %s: %s", module.GROUP.name, opt.dest, value, error)
+                conf.set_override(opt.dest, value, group=module.GROUP)
+
+
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
+    return [(module.GROUP, module.OPTS) for module in MODULES]

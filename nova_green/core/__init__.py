@@ -1,0 +1,1 @@
+"""Pure decisions over arrays, shared by the cloud and the simulator. Imports numpy only."""

@@ -1,0 +1,1 @@
+"""Power curves from samples of load and watts."""

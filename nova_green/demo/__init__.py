@@ -1,0 +1,1 @@
+"""Real Nova in one process, with a fake hypervisor and a modelled meter."""

@@ -1,0 +1,1 @@
+"""Hardware drivers, loaded by stevedore."""

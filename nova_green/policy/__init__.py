@@ -1,0 +1,1 @@
+"""ONNX policies: checking, loading and the shipped files."""

@@ -1,0 +1,127 @@
+"""The policy file: one ONNX model that maps rows of features to scores, and says what it was trained for."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nova_green.core.features import PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
+from nova_green.errors import InputError
+
+FORMAT_VERSION = 1
+METADATA_KEY = "nova_green"
+MAX_POLICY_BYTES = 16 * 2**20
+LEARNED = "learned"
+
+# The features that this release can compute, by kind and feature version.
+KNOWN_FEATURES: dict[tuple[str, int], tuple[str, ...]] = {
+    ("placement", PLACEMENT_FEATURE_VERSION): PLACEMENT_FEATURES
+}
+
+
+class PolicyError(InputError):
+    """A policy file that cannot be used."""
+
+
+@dataclass(frozen=True)
+class PolicyInfo:
+    kind: str
+    feature_version: int
+    features: tuple[str, ...]
+    scenario: str
+    seed: int
+    validation: dict[str, Any]
+
+    def to_metadata(self) -> dict[str, str]:
+        return {METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})}
+
+
+class Policy:
+    """A checked model. Do not carry one across a fork."""
+
+    def __init__(self, model: bytes, name: str, kind: str | None = None) -> None:
+        # Imported late, so that a broken onnxruntime costs the policy but not the rules.
+        from nova_green.policy.runtime import open_session
+
+        self.name = name
+        try:
+            self._session = open_session(model)
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise PolicyError(f"{name}: not an ONNX model that can be run: {_one_line(error)}") from error
+        self.info = _read_info(self._session.get_modelmeta().custom_metadata_map, name, kind)
+        inputs = self._session.get_inputs()
+        if len(inputs) != 1:
+            raise PolicyError(f"{name}: has {len(inputs)} inputs, where a policy has one")
+        self._input = inputs[0].name
+        # Two sizes, because a model exported with a fixed batch would pass one.
+        for rows in (2, 5):
+            trial = np.linspace(0, 1, rows * len(self.info.features), dtype=np.float32)
+            self.score(trial.reshape(rows, -1))
+
+    def score(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        """One finite score for each row."""
+        try:
+            scores = self._session.run(None, {self._input: features})[0].reshape(len(features))
+            finite = np.isfinite(scores).all()
+        except Exception as error:
+            raise PolicyError(f"{self.name}: does not give one score a row: {_one_line(error)}") from error
+        if not finite:
+            raise PolicyError(f"{self.name}: gives scores that are not finite")
+        return scores
+
+
+def policy_path(name: str, kind: str) -> Path:
+    """The file behind `learned`, or the path as given."""
+    return Path(__file__).parent / "shipped" / f"{kind}.onnx" if name == LEARNED else Path(name)
+
+
+def read_model(path: Path) -> bytes:
+    # Opening a pipe or a device could wait for ever.
+    if not path.is_file():
+        raise PolicyError(f"{path}: no such policy file")
+    try:
+        with path.open("rb") as file:
+            model = file.read(MAX_POLICY_BYTES + 1)
+    except OSError as error:
+        raise PolicyError(f"{path}: {error.strerror}") from error
+    if len(model) > MAX_POLICY_BYTES:
+        raise PolicyError(f"{path}: larger than the limit of {MAX_POLICY_BYTES // 2**20} MiB")
+    return model
+
+
+def load_policy(path: Path, kind: str | None = None) -> Policy:
+    return Policy(read_model(path), str(path), kind)
+
+
+def _read_info(metadata: dict[str, str], name: str, kind: str | None) -> PolicyInfo:
+    try:
+        fields = json.loads(metadata[METADATA_KEY])
+        if fields["format_version"] != FORMAT_VERSION:
+            raise PolicyError(f"{name}: policy format {fields['format_version']} needs a newer nova-green")
+        info = PolicyInfo(
+            kind=str(fields["kind"]),
+            feature_version=int(fields["feature_version"]),
+            features=tuple(map(str, fields["features"])),
+            scenario=str(fields["scenario"]),
+            seed=int(fields["seed"]),
+            validation=dict(fields["validation"]),
+        )
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise PolicyError(
+            f"{name}: not a nova-green policy: its metadata is missing or incomplete"
+        ) from error
+    if kind is not None and info.kind != kind:
+        raise PolicyError(f"{name}: is a {info.kind} policy, where a {kind} policy is needed")
+    expected = KNOWN_FEATURES.get((info.kind, info.feature_version))
+    if expected is None:
+        raise PolicyError(f"{name}: version {info.feature_version} of the {info.kind} features is unknown")
+    if info.features != expected:
+        raise PolicyError(f"{name}: expects features {', '.join(info.features)}, not {', '.join(expected)}")
+    return info
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())

@@ -1,0 +1,19 @@
+"""The only import of onnxruntime."""
+
+import os
+
+# Official builds send telemetry from the moment of import, before any API call could turn it off.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+Session = onnxruntime.InferenceSession
+
+
+def open_session(model: bytes) -> Session:
+    options = onnxruntime.SessionOptions()
+    # With thread pools, releasing a session in a forked worker segfaults, and loading can hang on large hosts.
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # failures reach the caller as exceptions; do not print them as well
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=0)

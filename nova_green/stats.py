@@ -1,0 +1,64 @@
+"""What a compute host tells the scheduler, through the `stats` of its compute node.
+
+Nova turns every value into a string. Readers treat whatever they cannot parse as missing, so that hosts
+and schedulers can be upgraded in any order. A key never changes its meaning: a new meaning gets a new key.
+"""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nova_green.core.power import SCOPES, is_physical
+
+CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"
+LOAD_KEY = "green_load"  # "UNIX_TIME_S,LOAD_SHARE,GUEST_VCPUS"
+STATUS_KEY = "green_status"  # for people: the state of the meter and the curve
+
+
+class Curve(NamedTuple):
+    scope: str
+    power_w: tuple[float, ...]
+
+
+class Load(NamedTuple):
+    time_s: float
+    share: float  # of all the host's CPUs, from 0 to 1
+    # Nova's `vcpus_used` when the load was measured. Anything above it has arrived since, and is not in `share`.
+    vcpus_used: float
+
+
+def format_curve(scope: str, power_w: Sequence[float]) -> str:
+    return f"{scope}:" + ",".join(f"{watts:.1f}" for watts in power_w)
+
+
+def format_load(load: Load) -> str:
+    return f"{load.time_s:.0f},{load.share:.3f},{load.vcpus_used:.0f}"
+
+
+# Curves change rarely and are read for every host on every request. The size covers a cloud of 10,000 hosts.
+@functools.lru_cache(maxsize=32_768)
+def parse_watts(text: str) -> tuple[float, ...] | None:
+    """Eleven comma-separated watts, as in `green:power_curve`, if they make a physical curve."""
+    try:
+        power_w = tuple(map(float, text.split(",")))
+    except ValueError:
+        return None
+    return power_w if is_physical(np.array(power_w)) else None
+
+
+def read_curve(stats: Mapping[str, object]) -> Curve | None:
+    scope, _, watts = str(stats.get(CURVE_KEY)).partition(":")
+    power_w = parse_watts(watts) if scope in SCOPES else None
+    return Curve(scope, power_w) if power_w else None
+
+
+def read_load(stats: Mapping[str, object]) -> Load | None:
+    try:
+        time_s, share, vcpus_used = map(float, str(stats.get(LOAD_KEY)).split(","))
+    except ValueError:
+        return None
+    valid = math.isfinite(time_s) and 0 <= share <= 1 and 0 <= vcpus_used < math.inf
+    return Load(time_s, share, vcpus_used) if valid else None

@@ -1,0 +1,1 @@
+"""A cloud simulator that runs the decision code of nova_green."""
