@@ -26,7 +26,7 @@ class Curve(NamedTuple):
 class Load(NamedTuple):
     time_s: float
     share: float  # of all the host's CPUs, from 0 to 1
-    # Nova's `vcpus_used` when the load was measured. Anything above it has arrived since, and is not in `share`.
+    # Nova's `vcpus_used` when the load was measured. Anything above it came later and is not in `share`.
     vcpus_used: float
 
 

@@ -12,7 +12,7 @@ Session = onnxruntime.InferenceSession
 
 def open_session(model: bytes) -> Session:
     options = onnxruntime.SessionOptions()
-    # With thread pools, releasing a session in a forked worker segfaults, and loading can hang on large hosts.
+    # With thread pools, releasing a session in a forked worker segfaults, and large hosts can hang at load.
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
     options.log_severity_level = 4  # failures reach the caller as exceptions; do not print them as well

@@ -1,0 +1,137 @@
+"""From Nova's HostState and RequestSpec to the arrays of the decision core.
+
+Nothing here reads `HostState.instances`, whose objects may load from the database when touched.
+"""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nova_green import stats
+from nova_green.core.curve_choice import choose_curves
+from nova_green.core.placement import Hosts, Mask, Request
+from nova_green.core.power import CURVE_POINTS, SCOPES, Floats
+from nova_green.scheduler.settings import LogOnce
+
+CURVE_METADATA_KEY = "green:power_curve"
+
+_NO_CURVE = (math.nan,) * CURVE_POINTS
+_NO_LOAD = (math.nan,) * 3
+
+
+class Candidates(NamedTuple):
+    hosts: Hosts
+    request: Request
+    pinned: bool  # the request asks for dedicated CPUs
+    measured: Mask  # the host's load is fresh
+    sized: Mask  # the host reports CPUs, which a bare-metal node does not
+
+
+def read_candidates(states: Sequence[Any], spec: Any, options: Any, now_s: float) -> Candidates:
+    """All but the curves, which the filter has no use for: see `read_curves`."""
+    columns = np.array([_numbers(state) for state in states], dtype=np.float64).T
+    shared, dedicated, pinned, cpu_ratio, vcpus_used, ram_mb, free_mb, ram_ratio, servers = columns[:9]
+    sampled_at_s, load, vcpus_when_sampled = columns[9:]
+
+    cpus = np.maximum(shared + dedicated, 1.0)
+    if options.expected_cpu_use_pct is None:
+        # An operator who overcommits 4:1 expects a vCPU to be busy a quarter of the time.
+        use = min(1.0, 1.0 / float(np.median(cpu_ratio)))
+    else:
+        use = options.expected_cpu_use_pct / 100
+    request_pinned = _pinned_vcpus(spec)
+    request_busy = request_pinned + (spec.vcpus - request_pinned) * use
+
+    # A clock that runs ahead must not keep a dead host's sample fresh, so the age counts both ways.
+    measured = np.abs(now_s - sampled_at_s) <= options.max_load_age_s
+    # Servers placed since the sample, the earlier ones of a multi-create among them, are not in it yet.
+    unmeasured = np.maximum(vcpus_used - vcpus_when_sampled, 0.0) * np.where(shared > 0, use, 1.0)
+    expected = pinned + np.maximum(vcpus_used - pinned, 0.0) * use
+
+    # Nova counts the host's reserved CPUs and memory as used, even with no server on it.
+    occupied = servers > 0
+    hosts = Hosts(
+        cpus=cpus,
+        busy_cpus=np.where(measured, load * cpus + unmeasured, expected),
+        vcpus=np.maximum(shared * cpu_ratio + dedicated, 1.0),
+        vcpus_used=vcpus_used * occupied,
+        ram_gb=np.maximum(ram_mb * ram_ratio, 1.0) / 1024,
+        ram_used_gb=(ram_mb - free_mb) * occupied / 1024,
+        curves_w=np.empty((0, CURVE_POINTS)),
+    )
+    request = Request(float(spec.vcpus), spec.memory_mb / 1024, float(request_busy))
+    return Candidates(hosts, request, request_pinned > 0, measured, shared + dedicated > 0)
+
+
+def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Floats:
+    """Each host's measured curve, else its aggregate's, else the prior."""
+    measured = [stats.read_curve(_stats(state)) for state in states]
+    by_aggregate: dict[int, tuple[float, ...] | None] = {}
+    curves_w, unknown = choose_curves(
+        cpus,
+        np.array([curve.power_w if curve else _NO_CURVE for curve in measured]),
+        np.array([SCOPES.index(curve.scope) if curve else -1 for curve in measured]),
+        np.array([_declared_curve(state, by_aggregate, log_once) for state in states]),
+    )
+    if unknown.any():
+        log_once(
+            logging.WARNING,
+            "%d of %d hosts, such as %s, have no power curve that compares with the others', and rank last",
+            unknown.sum(),
+            len(states),
+            states[int(unknown.argmax())].host,
+        )
+    return curves_w
+
+
+def _stats(state: Any) -> Any:
+    # A node that has not reported yet has no such attribute.
+    return getattr(state, "stats", None) or {}
+
+
+def _numbers(state: Any) -> tuple[float, ...]:
+    dedicated = pinned = 0
+    if state.numa_topology is not None:
+        for cell in state.numa_topology.cells:
+            if cell.pcpuset:
+                # Without cpu_dedicated_set, libvirt lists the same CPUs in both sets.
+                dedicated += len(cell.pcpuset - cell.cpuset)
+                pinned += len(cell.pinned_cpus)
+    return (
+        state.vcpus_total or 0,  # shared CPUs only
+        dedicated,
+        pinned,
+        state.cpu_allocation_ratio or 1.0,
+        state.vcpus_used or 0,
+        state.total_usable_ram_mb or 0,
+        state.free_ram_mb or 0,
+        state.ram_allocation_ratio or 1.0,
+        state.num_instances,
+        *(stats.read_load(_stats(state)) or _NO_LOAD),
+    )
+
+
+def _pinned_vcpus(spec: Any) -> int:
+    topology = spec.numa_topology if "numa_topology" in spec else None
+    return sum(len(cell.pcpuset) for cell in topology.cells if "pcpuset" in cell) if topology else 0
+
+
+def _declared_curve(
+    state: Any, by_aggregate: dict[int, tuple[float, ...] | None], log_once: LogOnce
+) -> tuple[float, ...]:
+    """Of several aggregates' curves, the one with the highest full-load power."""
+    worst = _NO_CURVE
+    for aggregate in state.aggregates:
+        # Hosts share the objects of their aggregates, so each is read once for a request.
+        if id(aggregate) not in by_aggregate:
+            text = aggregate.metadata.get(CURVE_METADATA_KEY)
+            by_aggregate[id(aggregate)] = text and stats.parse_watts(text)
+            if text and not by_aggregate[id(aggregate)]:
+                log_once(logging.WARNING, "Ignoring %s=%r: not 11 rising watts", CURVE_METADATA_KEY, text)
+        curve = by_aggregate[id(aggregate)]
+        if curve and (worst is _NO_CURVE or curve[::-1] > worst[::-1]):
+            worst = curve
+    return worst

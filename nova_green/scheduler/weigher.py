@@ -1,0 +1,113 @@
+"""Prefer the host on which a server will cost the least energy."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from nova.scheduler import utils, weights
+
+from nova_green import conf
+from nova_green.core.features import placement_features
+from nova_green.core.placement import RULES, Hosts, Request, efficient
+from nova_green.core.power import Floats
+from nova_green.policy.file import policy_path
+from nova_green.policy.watch import WatchedPolicy
+from nova_green.scheduler.candidates import read_candidates, read_curves
+from nova_green.scheduler.filter import OVERLOADED
+from nova_green.scheduler.settings import CONF, LOG, LogOnce
+
+MULTIPLIER_METADATA_KEY = "green_weight_multiplier"
+OUTRANKING_MULTIPLIERS = (
+    "soft_affinity_weight_multiplier",
+    "soft_anti_affinity_weight_multiplier",
+    "pci_weight_multiplier",
+)
+
+
+class GreenWeigher(weights.BaseHostWeigher):
+    """Ranks all candidates in one batch, and weighs them 1, 1/2, 1/3, ...
+
+    Nova scales raw scores to 0..1, which would leave the best two hosts too close for its spreading weighers
+    not to swap them. Ranks keep the leaders apart, whatever the policy and the size of the cloud.
+    """
+
+    minval, maxval = 0.0, 1.0
+
+    def __init__(self) -> None:
+        conf.repair(CONF, conf.green)
+        self._log_once = LogOnce()
+        self._multiplier: float = CONF.green.weight_multiplier
+        self._policy_name: str = CONF.green.policy or "efficient"
+        self._rule = RULES.get(self._policy_name.lower(), efficient)
+        self._watched: WatchedPolicy | None = None
+        if not math.isfinite(self._multiplier):
+            LOG.error("[green] weight_multiplier is not a number, using 0")
+            self._multiplier = 0.0
+        if CONF.green.mode.lower() != "off" and self._policy_name.lower() not in RULES:
+            path = policy_path(self._policy_name, "placement")
+            self._watched = WatchedPolicy(path, "placement", CONF.green.policy_check_interval_s)
+        drowned = [
+            name for name in OUTRANKING_MULTIPLIERS if 0 < CONF.filter_scheduler[name] <= self._multiplier
+        ]
+        if drowned and CONF.green.mode.lower() == "on":
+            LOG.warning("Energy outranks %s: raise them to %g", ", ".join(drowned), 100 * self._multiplier)
+
+    def weight_multiplier(self, host_state: Any) -> float:
+        # Nova's helper costs more than the rest of the weigher, so it runs only where it has something to find.
+        for aggregate in host_state.aggregates:
+            if MULTIPLIER_METADATA_KEY in aggregate.metadata:
+                value = utils.get_weight_multiplier(host_state, MULTIPLIER_METADATA_KEY, self._multiplier)
+                return value if math.isfinite(value) else self._multiplier
+        return self._multiplier
+
+    def _weigh_object(self, host_state: Any, weight_properties: Any) -> float:
+        """Nova requires this method, but a lone host has no rank."""
+        return 0.0
+
+    def weigh_objects(self, weighed_obj_list: Sequence[Any], weight_properties: Any) -> list[float]:
+        result = [0.0] * len(weighed_obj_list)
+        try:
+            mode = CONF.green.mode.lower()
+            if mode == "off" or not result or utils.request_is_rebuild(weight_properties):
+                return result
+            states = [weighed.obj for weighed in weighed_obj_list]
+            order = self._rank(states, weight_properties)
+            if mode == "shadow":
+                best = ", ".join(states[index].host for index in order[:3])
+                LOG.info("Shadow: for server %s, would choose %s", weight_properties.instance_uuid, best)
+                return result
+            for rank, index in enumerate(order, 1):
+                result[index] = 1 / rank
+        except Exception:
+            self._log_once(logging.ERROR, "GreenWeigher failed, and stays neutral", exc_info=True)
+        return result
+
+    def _rank(self, states: list[Any], spec: Any) -> list[int]:
+        """Indices into `states`, best first. Hosts without CPUs get no rank."""
+        candidates = read_candidates(states, spec, CONF.green, time.time())
+        if not candidates.sized.all():
+            sized = np.flatnonzero(candidates.sized).tolist()
+            return [sized[i] for i in self._rank([states[i] for i in sized], spec)] if sized else []
+        hosts = candidates.hosts._replace(curves_w=read_curves(states, candidates.hosts.cpus, self._log_once))
+        scores = self._score(hosts, candidates.request)
+        if not np.isfinite(scores).all():
+            raise ValueError("scores are not finite")
+        # Ties go to a host with a migration coming in, which otherwise looks empty, and then by name, so
+        # that every worker fills the same host.
+        keys = [
+            (getattr(state, OVERLOADED, False), -score, -state.vcpus_used, state.host, state.nodename)
+            for state, score in zip(states, scores.tolist(), strict=True)
+        ]
+        return sorted(range(len(keys)), key=keys.__getitem__)
+
+    def _score(self, hosts: Hosts, request: Request) -> Floats:
+        try:
+            policy = self._watched and self._watched.current()
+            if policy:
+                return policy.score(placement_features(hosts, request)).astype(np.float64)
+        except Exception as error:
+            self._log_once(logging.ERROR, "The policy failed, and `efficient` stands in: %s", error)
+        return self._rule(hosts, request)
