@@ -1,0 +1,76 @@
+"""The host's CPU counters, from libvirt, /proc/stat or Nova's virt driver."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from nova_green.core.sampling import CpuTimes
+from nova_green.drivers.meters.native import off_hub
+
+LOG = logging.getLogger(__name__)
+
+
+def parse_proc_stat(text: str) -> CpuTimes:
+    # Guests' time is within `user` and `nice` already. Steal is left out, as libvirt leaves it out.
+    user, nice, system, idle, iowait, irq, softirq = map(int, text.split(maxsplit=8)[1:8])
+    busy, ticks_per_s = user + nice + system + irq + softirq, os.sysconf("SC_CLK_TCK")
+    return CpuTimes(busy / ticks_per_s, (busy + idle + iowait) / ticks_per_s)
+
+
+def _from_nanoseconds(stats: Mapping[str, int]) -> CpuTimes:
+    busy_ns = stats["kernel"] + stats["user"]
+    return CpuTimes(busy_ns / 1e9, (busy_ns + stats["idle"] + stats.get("iowait", 0)) / 1e9)
+
+
+class CpuCounters:
+    """`source` is a value of the option `load_source`. Without a virt driver, `driver` means `proc`."""
+
+    def __init__(
+        self,
+        source: str,
+        libvirt_uri: str,
+        driver_stats: Callable[[], Mapping[str, int]] | None = None,
+        proc: Path = Path("/proc"),
+    ) -> None:
+        self._source = source
+        self._uri = libvirt_uri
+        self._driver_stats = driver_stats
+        self._proc = proc
+        self._connection: Any = None
+
+    def read(self) -> CpuTimes:
+        if self._source == "driver" and self._driver_stats:
+            return _from_nanoseconds(self._driver_stats())
+        stats = self._ask_libvirt(lambda connection: connection.getCPUStats(-1))  # -1: all CPUs
+        return _from_nanoseconds(stats) if stats else parse_proc_stat((self._proc / "stat").read_text())
+
+    def guests(self) -> int:
+        """How many guests are running: libvirt's domains or, without it, QEMU processes."""
+        count = self._ask_libvirt(lambda connection: connection.numOfDomains())
+        if count is None:
+            count = 0
+            for comm in self._proc.glob("[0-9]*/comm"):
+                with contextlib.suppress(OSError):  # the process has ended
+                    count += comm.read_bytes().startswith((b"qemu-system", b"qemu-kvm"))
+        return count
+
+    def _ask_libvirt(self, question: Callable[[Any], Any]) -> Any:
+        """The answer, or None if /proc is to be used."""
+        if self._source not in ("auto", "libvirt"):
+            return None
+        try:
+            import libvirt
+
+            self._connection = self._connection or off_hub(lambda: libvirt.openReadOnly(self._uri))
+            return off_hub(lambda: question(self._connection))
+        except Exception as error:
+            self._connection = None  # a restarted libvirtd needs a new one
+            if self._source == "libvirt":
+                raise
+            # libvirt reads the same counters, so the history stays valid.
+            LOG.info("Reading CPU load from /proc/stat, since libvirt cannot be used: %s", error)
+            self._source = "proc"
+            return None

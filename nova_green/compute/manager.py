@@ -1,0 +1,83 @@
+"""Nova's compute manager, with the sampler beside it. No failure of ours reaches Nova."""
+
+import logging
+from typing import Any
+
+import nova.conf
+import nova.rpc
+from nova.compute import manager
+from oslo_service import periodic_task
+
+from nova_green import conf, stats
+from nova_green.compute.reporting import controller_call
+from nova_green.compute.sampler import Sampler
+from nova_green.compute.settings import read_settings
+
+CONF = nova.conf.CONF
+LOG = logging.getLogger(__name__)
+
+# With these, the machine that runs nova-compute is not the one that runs the guests.
+REMOTE_DRIVERS = ("ironic.", "vmwareapi.", "zvm.")
+
+
+class GreenComputeManager(manager.ComputeManager):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.green_sampler: Sampler | None = None
+        try:
+            self._green_set_up()
+        except Exception:
+            LOG.exception("The nova-green sampler cannot be set up, so this is stock nova-compute")
+
+    def _green_set_up(self) -> None:
+        conf.register(CONF, conf.green, conf.sampler)
+        conf.repair(CONF, conf.green, conf.sampler)
+        if CONF.green.mode.lower() == "off":
+            LOG.info("Not sampling: [green] mode is off")
+            return
+        if (CONF.compute_driver or "").startswith(REMOTE_DRIVERS):
+            LOG.warning("Not sampling: %s runs its guests on other machines", CONF.compute_driver)
+            return
+        sampler = Sampler(
+            read_settings(CONF, self.host, lambda: self.driver.get_host_cpu_stats()),
+            self._green_vcpus_used,
+            controller_call(nova.rpc.TRANSPORT),
+        )
+        from_driver = self.driver.get_available_resource
+
+        def get_available_resource(nodename: str) -> Any:
+            resources = from_driver(nodename)
+            try:
+                ours = (stats.CURVE_KEY, stats.LOAD_KEY, stats.STATUS_KEY)
+                theirs = {k: v for k, v in (resources.get("stats") or {}).items() if k not in ours}
+                return resources and {**resources, "stats": theirs | sampler.stats()}
+            except Exception:
+                LOG.exception("The nova-green stats cannot be published")
+                return resources
+
+        self.driver.get_available_resource = get_available_resource
+        self.green_sampler = sampler
+
+    def _green_vcpus_used(self) -> float:
+        # The copy last saved, which is what the scheduler sees. The live one is reset at each audit.
+        nodes = list(self.rt.old_resources.values())
+        return sum(node.vcpus_used for node in nodes if node.obj_attr_is_set("vcpus_used"))
+
+    def post_start_hook(self) -> None:
+        super().post_start_hook()
+        try:
+            if self.green_sampler:
+                self.green_sampler.start()
+        except Exception:
+            LOG.exception("The nova-green sampler cannot start")
+
+    def cleanup_host(self) -> None:
+        if self.green_sampler:
+            self.green_sampler.stop()
+        super().cleanup_host()
+
+    @periodic_task.periodic_task
+    def _green_watch_sampler(self, context: Any) -> None:
+        """Nova runs its tasks one after another, so this one only looks: the sampler's threads do the I/O."""
+        if self.green_sampler:
+            self.green_sampler.log_status()

@@ -1,0 +1,63 @@
+"""The options, read once, so that several samplers can share a process and its configuration."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from oslo_config import cfg
+
+from nova_green.compute.load import CpuCounters
+from nova_green.drivers.meters import AUTO_METERS, MeterSetup
+from nova_green.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str
+    curve_file: Path
+    counters: CpuCounters
+    meters: tuple[str, ...]  # to try in turn
+    meter_setup: MeterSetup
+    interval_s: float
+    report_interval_s: float
+    meter_lag_s: float | None
+    smoothing_s: float
+
+
+def read_settings(
+    conf: cfg.ConfigOpts, host: str, driver_stats: Callable[[], Mapping[str, int]] | None = None
+) -> Settings:
+    """`conf` holds Nova's options as well as ours. Nothing is opened yet."""
+    options = conf.green_sampler
+    for name, value in options.items():
+        # NaN slips through oslo.config's bounds.
+        if isinstance(value, float) and math.isnan(value):
+            raise InputError(f"[green_sampler] {name} must be a number")
+
+    def counters() -> CpuCounters:
+        uri = conf.libvirt.connection_uri or "qemu:///system"
+        return CpuCounters(options.load_source.lower(), uri, driver_stats)
+
+    meter = options.meter.lower() or "auto"
+    return Settings(
+        host=host,
+        curve_file=Path(conf.state_path) / f"green-curve-{quote(host, safe='')}.json",
+        counters=counters(),
+        meters={"auto": AUTO_METERS, "none": ()}.get(meter, (meter,)),
+        meter_setup=MeterSetup(
+            cpu_times=counters().read,  # its own, since another thread calls it
+            seed=host,
+            ipmi_command=options.ipmi_command,
+            ipmi_timeout_s=options.ipmi_timeout_s,
+            ipmi_sensors=tuple(options.ipmi_sensors),
+            ipmi_trust_deactivated=options.ipmi_trust_deactivated,
+            model_power_w=tuple(options.model_power_w),
+            model_noise_w=options.model_noise_w,
+        ),
+        interval_s=options.interval_s,
+        report_interval_s=options.report_interval_s,
+        meter_lag_s=options.meter_lag_s,
+        smoothing_s=options.smoothing_s,
+    )
