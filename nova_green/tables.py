@@ -1,16 +1,19 @@
 """Delimited text as people save it: any common separator, letter case, title rows and blank rows."""
 
+import contextlib
 import csv
 import gzip
 import itertools
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from nova_green.cells import bare_number, day_comes_first, decimal_mark, parse_number, parse_time
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
@@ -19,7 +22,11 @@ MAX_TEXT_CHARS = 512 * 2**20  # after decompression
 MAX_LINE_CHARS = 64 * 2**10
 MAX_TITLE_LINES = 30
 SEPARATORS = ",;\t|"
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+MAX_CELLS = 20_000_000  # about 1.3 GB in memory
+MAX_UNIX_TIME_S = 1e11  # the year 5138 in seconds, and 1973 in milliseconds
+UNITS = {"w": "w", "pct": "%", "s": "s", "gb": "gb"}  # by the ending of the column's name
+
+_PUNCTUATION = re.compile(r"[\W_]+")
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Table:
     layout: int  # which of the layouts asked for matched
     cells: dict[str, Sequence[str]]  # by normalised column name
     lines: Sequence[int]  # each row's line in the file
+    separator: str = ","
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.path}: row {self.lines[row]}: {cause}")
@@ -42,35 +50,81 @@ class Table:
         return [cell.strip() for cell in self.cells[column]]
 
     def numbers(self, column: str, optional: bool = False) -> Floats:
-        """Finite numbers. Where `optional`, an empty cell gives NaN."""
-        values = np.empty(len(self.lines))
-        for row, text in enumerate(self.texts(column)):
-            try:
-                values[row] = np.nan if text.lower() in MISSING else float(text)
-            except ValueError:
-                raise self.error(row, f"{column} is {text[:40]!r}, but must be a number") from None
+        """Finite numbers, with or without the column's unit. Where `optional`, an empty cell gives NaN."""
+        values = self._plain_numbers(column)
+        if values is None:
+            bare = self._bare_numbers(column)
+            mark = decimal_mark(bare.values()) or self._decimal_mark_elsewhere(column)
+            values = self._convert(column, lambda cell: parse_number(bare[cell], mark))
         self.require(~np.isinf(values) if optional else np.isfinite(values), column, "a number")
         return values
+
+    def times(self, column: str) -> Floats:
+        """Unix seconds, from Unix seconds or milliseconds, or from dates (UTC unless they have an offset)."""
+        first = bare_number(self.cells[column][0], "")
+        if re.fullmatch(r"[+-]?[\d.,' ]+(e[+-]?\d+)?", first) and not re.match(r"\d+\.\d\d?\.", first):
+            values = self.numbers(column)
+            return np.where(values > MAX_UNIX_TIME_S, values / 1000, values)
+        day_first = day_comes_first(dict.fromkeys(self.texts(column)))
+        return self._convert(column, lambda cell: parse_time(cell.strip(), day_first))
+
+    def _plain_numbers(self, column: str) -> Floats | None:
+        """The quick way, for a column as programs write it."""
+        # Where semicolons separate, 1.234 may well be a thousand and more.
+        if self.separator == ";":
+            return None
+        try:
+            return np.array([float(cell or "nan") for cell in self.cells[column]])
+        except ValueError:
+            return None
+
+    def _bare_numbers(self, column: str) -> dict[str, str]:
+        unit = UNITS.get(column.rpartition("_")[2], "")
+        return {cell: bare_number(cell, unit) for cell in dict.fromkeys(self.cells[column])}
+
+    def _decimal_mark_elsewhere(self, column: str) -> str | None:
+        others = (text for name in self.cells if name != column for text in self._bare_numbers(name).values())
+        commas = any("," in cell for cell in self.cells[column])
+        if not commas and (self.separator != ";" or not any("." in cell for cell in self.cells[column])):
+            return "."
+        return decimal_mark(others)
+
+    def _convert(self, column: str, parse: Callable[[str], float]) -> Floats:
+        values = {}
+        for cell in dict.fromkeys(self.cells[column]):
+            try:
+                values[cell] = parse(cell)
+            except ValueError as error:
+                row = self.cells[column].index(cell)
+                raise self.error(row, f"{column} is {cell[:40]!r}, but {error}") from None
+        return np.array([values[cell] for cell in self.cells[column]])
 
 
 def read_table(path: Path, *layouts: Sequence[str]) -> Table:
     """Read a file, gzipped or not, whose header has all the columns of one of the layouts."""
-    lines = _read_lines(path)
-    for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
-        for separator in SEPARATORS:
-            header = [_normalise(name) for name in next(csv.reader([line], delimiter=separator), [])]
-            for index, layout in enumerate(layouts):
-                if set(layout) <= set(header):
-                    return _read_rows(path, index, header, csv.reader(lines, delimiter=separator), number)
+    nearest = (0, 1, "")
+    with contextlib.closing(_read_lines(path)) as lines:
+        for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
+            for separator in SEPARATORS:
+                names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                header = [_normalise(name) for name in names]
+                for index, layout in enumerate(layouts):
+                    missing = [name for name in layout if name not in header]
+                    if not missing:
+                        cells, numbers = _read_rows(path, header, lines, separator, number)
+                        return Table(path, index, cells, numbers, separator)
+                    if len(layout) - len(missing) > nearest[0]:
+                        nearest = (len(layout) - len(missing), number, f" ({','.join(missing)} missing)")
     expected = " or ".join(",".join(layout) for layout in layouts)
-    raise InputError(f"{path}: row 1: no header with the columns {expected}")
+    raise InputError(f"{path}: row {nearest[1]}: no header with the columns {expected}{nearest[2]}")
 
 
 def _normalise(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+    """`Power (W)` is power_w, and `Load %` is load_pct."""
+    return _PUNCTUATION.sub("_", name.lower().replace("%", " pct")).strip("_")
 
 
-def _read_lines(path: Path) -> Iterator[str]:
+def _read_lines(path: Path) -> Generator[str, None, None]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     total = 0
     try:
@@ -91,14 +145,44 @@ def _read_lines(path: Path) -> Iterator[str]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _read_rows(path: Path, layout: int, header: list[str], reader: Iterator[list[str]], above: int) -> Table:
-    rows, lines = [], []
-    for number, row in enumerate(reader, above + 1):
-        if any(cell.strip() for cell in row):
-            if any(cell.strip() for cell in row[len(header) :]):
-                raise InputError(f"{path}: row {number}: {len(row)} fields, but the header has {len(header)}")
-            rows.append(row + [""] * (len(header) - len(row)))
-            lines.append(number)
-    if not rows:
+def _read_rows(
+    path: Path, header: list[str], lines: Iterator[str], separator: str, above: int
+) -> tuple[dict[str, Sequence[str]], Sequence[int]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    width = len(header)
+    # One flat list: a list for each row would keep the garbage collector busy for most of the time.
+    flat: list[str] = []
+    numbers = array("q")
+    end = above
+    try:
+        for row in reader:
+            number, end = end + 1, above + reader.line_num
+            if end > number and any(cell.count(separator) >= width - 1 > 0 for cell in row if "\n" in cell):
+                raise InputError(f"{path}: row {number}: a quote is not closed")
+            if not "".join(row).strip() or (row[0].startswith("#") and len(row) < width):
+                continue
+            # Files that were joined repeat their header.
+            if _normalise(row[0]) == header[0] and [_normalise(cell) for cell in row] == header:
+                continue
+            if len(row) != width:
+                if "".join(row[width:]).strip():
+                    raise InputError(f"{path}: row {number}: {len(row)} fields, but the header has {width}")
+                row = (row + [""] * width)[:width]
+            flat += row
+            numbers.append(number)
+            if len(flat) > MAX_CELLS:
+                raise InputError(f"{path}: row {number}: past the limit of {MAX_CELLS:,} cells")
+    except csv.Error as error:
+        raise InputError(f"{path}: row {end + 1}: a quote is not closed ({error})") from error
+    if not numbers:
         raise InputError(f"{path}: row {above}: no rows below the header")
-    return Table(path, layout, dict(zip(header, zip(*rows, strict=False), strict=False)), lines)
+    return _columns(path, header, flat, above), numbers
+
+
+def _columns(path: Path, header: list[str], flat: list[str], line: int) -> dict[str, Sequence[str]]:
+    columns: dict[str, Sequence[str]] = {}
+    for index, name in enumerate(header):
+        cells = flat[index :: len(header)]
+        if name and columns.setdefault(name, cells) != cells:
+            raise InputError(f"{path}: row {line}: two different columns are named {name}")
+    return columns

@@ -5,11 +5,11 @@ from types import ModuleType
 
 from oslo_config import cfg
 
-from nova_green.conf import controller, green, sampler
+from nova_green.conf import controller, database, green, sampler
 
 LOG = logging.getLogger(__name__)
 
-MODULES = (green, sampler, controller)
+MODULES = (green, sampler, controller, database)
 
 
 def register(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
@@ -27,7 +27,10 @@ def repair(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
     for module in modules:
         for opt in module.OPTS:
             try:
-                conf[module.GROUP.name][opt.dest]
+                value = conf[module.GROUP.name][opt.dest]
+                # An empty number reads as None, and NaN passes every bound.
+                if (value is None and opt.default is not None) or value != value:
+                    raise ValueError("not a number")
             except (cfg.Error, ValueError, TypeError) as error:
                 value = "off" if opt.dest == "mode" else opt.default
                 LOG.error("[%s] %s is invalid, using %s: %s", module.GROUP.name, opt.dest, value, error)

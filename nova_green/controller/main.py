@@ -1,0 +1,37 @@
+"""The `nova-green-controller` program."""
+
+import sys
+from importlib.metadata import version
+
+from oslo_config import cfg
+from oslo_log import log
+
+from nova_green import conf as options
+from nova_green.cli.main import missing_extra
+from nova_green.errors import GreenError
+
+
+def main(argv: list[str] | None = None) -> int:
+    conf = cfg.ConfigOpts()
+    log.register_options(conf)
+    options.register(conf, options.controller, options.database)
+    try:
+        conf(argv, project="nova-green", prog="nova-green-controller", version=version("nova-green"))
+        log.setup(conf, "nova-green")
+        return _serve(conf)
+    except (GreenError, cfg.Error) as error:
+        print(f"nova-green-controller: {error}", file=sys.stderr)
+        return 1
+
+
+def _serve(conf: cfg.ConfigOpts) -> int:
+    try:
+        from oslo_service import backend
+
+        # This must precede the first import of oslo.messaging, which would settle on eventlet.
+        backend.init_backend(backend.BackendType.THREADING)
+
+        from nova_green.controller.service import serve
+    except ImportError as error:
+        raise missing_extra(error, "controller") from error
+    return serve(conf)
