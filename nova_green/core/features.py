@@ -1,19 +1,70 @@
-"""What a placement policy sees of each candidate. Nothing here depends on the size of the fleet."""
+"""What a placement policy sees of each candidate.
+
+Every feature is a bounded ratio, so none depends on the size of the fleet or on the scale of the watts. The
+simulator compiles this module with numba.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.placement import Hosts, Request
-from nova_green.core.power import CURVE_POINTS
+from nova_green.core.power import CURVE_POINTS, Floats, power_w
 
 PLACEMENT_FEATURE_VERSION = 1
-PLACEMENT_FEATURES = ("excess_w_per_cpu", "vcpus_full")
+PLACEMENT_FEATURES = (
+    "peak_waste",  # share of its watts per CPU at full load that the best candidate would save
+    "peak_behind",  # the same, magnified: 0 for the best, near 1 for any that is clearly worse
+    "filled_waste",  # as peak_waste, for the host filled with servers like this one
+    "filled_behind",
+    "added_waste",  # as peak_waste, for the watts that this server adds now
+    "idle_share",  # idle over peak watts
+    "empty",
+    "vcpus_full",
+    "ram_full",
+    "load_after",  # CPU load with this server
+    "request_share",  # of the resource that it needs most
+    "size",  # CPUs over those of the largest candidate
+)
+FEATURE_COUNT = len(PLACEMENT_FEATURES)
+
+TINY = 1e-9  # keeps divisions finite
+CLEARLY_WORSE = 0.01  # the waste that counts as half behind
+MAX_SHARE = 2.0  # a host can hold more than its limit after the limit was lowered
+
+
+def waste(cost: Floats) -> Floats:
+    """0 for the cheapest, approaching 1 for one that costs many times as much."""
+    return 1 - (cost.min() + TINY) / (cost + TINY)
+
+
+def bounded(share: Floats) -> Floats:
+    return np.minimum(np.maximum(share, 0.0), MAX_SHARE)
 
 
 def placement_features(hosts: Hosts, request: Request) -> NDArray[np.float32]:
     """A row for each candidate and a column for each of `PLACEMENT_FEATURES`."""
-    features = np.empty((len(hosts.cpus), len(PLACEMENT_FEATURES)), dtype=np.float32)
-    w_per_cpu = hosts.curves_w[:, CURVE_POINTS - 1] / hosts.cpus
-    features[:, 0] = np.log(w_per_cpu / w_per_cpu.min())
-    features[:, 1] = hosts.vcpus_used / hosts.vcpus
+    cpus, vcpus = np.maximum(hosts.cpus, TINY), np.maximum(hosts.vcpus, TINY)
+    ram_gb, peak_w = np.maximum(hosts.ram_gb, TINY), hosts.curves_w[:, CURVE_POINTS - 1]
+    load, added_load = bounded(hosts.busy_cpus / cpus), request.busy_cpus / cpus
+    share = np.maximum(np.maximum(request.vcpus / vcpus, request.ram_gb / ram_gb), added_load) + TINY
+
+    peak_waste = waste(peak_w / cpus)
+    # Under overcommit, or when memory runs out first, a full host never reaches its peak watts.
+    filled_waste = waste(power_w(hosts.curves_w, added_load / share) * share)
+    added_w = power_w(hosts.curves_w, load + added_load) - power_w(hosts.curves_w, load)
+
+    features = np.empty((len(cpus), FEATURE_COUNT), dtype=np.float32)
+    features[:, 0] = peak_waste
+    features[:, 1] = peak_waste / (peak_waste + CLEARLY_WORSE)
+    features[:, 2] = filled_waste
+    features[:, 3] = filled_waste / (filled_waste + CLEARLY_WORSE)
+    # A flat stretch of one measured curve must not make all other hosts look equally bad.
+    features[:, 4] = waste(np.maximum(added_w, 0.0) + 0.1 * (peak_w * added_load).min())
+    features[:, 5] = bounded(hosts.curves_w[:, 0] / (peak_w + TINY))
+    features[:, 6] = hosts.vcpus_used <= 0
+    features[:, 7] = bounded(hosts.vcpus_used / vcpus)
+    features[:, 8] = bounded(hosts.ram_used_gb / ram_gb)
+    features[:, 9] = bounded(load + added_load)
+    features[:, 10] = bounded(share)
+    features[:, 11] = cpus / cpus.max()
     return features

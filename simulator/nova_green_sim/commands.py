@@ -1,0 +1,104 @@
+"""`nova-green simulate` and `nova-green trace show`."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from cliff.lister import Lister
+from cliff.show import ShowOne
+
+from nova_green.cli.main import missing_extra
+from nova_green.errors import InputError
+from nova_green_sim.output import check_output
+from nova_green_sim.scenario import MIXED_FLEET, Scenario, find_scenario
+from nova_green_sim.trace import peak, read_trace
+
+COLUMNS = ("policy", "energy_kwh", "grid_kwh", "floor_kwh", "requests", "refused", "moves", "run_s")
+
+
+def add_scenario_arguments(parser: argparse.ArgumentParser, default: str) -> None:
+    """The inputs that simulating and training share."""
+    add = parser.add_argument
+    add("scenario", nargs="?", help=f"{MIXED_FLEET} or a TOML file (default: {default})")
+    add("--fleet", type=Path, metavar="CSV", help="server models, their counts and their power curves")
+    add("--trace", type=Path, metavar="FILE", help="requests for VMs (default: a generated week)")
+    add("--wake-time", type=float, metavar="S", help="seconds to wake a host; only 0 is simulated")
+    add("--no-sleep", dest="sleep", action="store_false", default=None, help="keep empty hosts awake")
+    add("--seed", type=int, help="for all that is random (default: 0)")
+
+
+def scenario_from(args: argparse.Namespace, policies: list[str] | None = None) -> Scenario:
+    return find_scenario(
+        args.scenario or MIXED_FLEET,
+        fleet=args.fleet,
+        trace=args.trace,
+        wake_time_s=args.wake_time,
+        sleep=args.sleep,
+        seed=args.seed,
+        policies=tuple(policies) if policies else None,
+    )
+
+
+class Simulate(Lister):
+    """Compare the energy of placement policies on a simulated cloud."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        add_scenario_arguments(parser, MIXED_FLEET)
+        parser.add_argument(
+            "--policy",
+            action="append",
+            metavar="NAME_OR_FILE",
+            help="spread, pack, marginal, efficient, learned or an ONNX file; repeat it (default: all five)",
+        )
+        parser.add_argument("--decisions", type=Path, metavar="CSV", help="log one policy's placements here")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        try:
+            from nova_green_sim.engine import world_of
+            from nova_green_sim.floor import floor_kwh
+            from nova_green_sim.run import find_policy, simulate, write_decisions
+        except ImportError as error:
+            raise missing_extra(error, "sim") from error
+
+        scenario = scenario_from(parsed_args, parsed_args.policy)
+        if parsed_args.decisions:
+            if len(scenario.policies) != 1:
+                raise InputError("--decisions logs one policy: give exactly one --policy")
+            check_output(parsed_args.decisions, scenario.files)
+        policies = [find_policy(name) for name in scenario.policies]
+        fleet, trace = scenario.load()
+        world, requests = world_of(fleet, trace, scenario.sleep), len(trace.vcpus)
+        print(f"Simulating {requests} requests on {len(fleet.cpus)} hosts", file=sys.stderr)
+        floor = round(floor_kwh(fleet, trace), 6)
+        rows = []
+        for name, policy in zip(scenario.policies, policies, strict=True):
+            outcome = simulate(world, policy)
+            if parsed_args.decisions:
+                write_decisions(parsed_args.decisions, world, outcome)
+            # No scenario has its own generation or moves a VM, so all energy is from the grid.
+            energy = round(outcome.energy_kwh, 6)
+            rows.append((name, energy, energy, floor, requests, outcome.refused, 0, round(outcome.run_s, 6)))
+        return COLUMNS, rows
+
+
+class TraceShow(ShowOne):
+    """Check a trace of VM requests, and show its format and size."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("trace", type=Path, metavar="FILE", help="a trace, gzipped or not")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        name, trace = read_trace(parsed_args.trace)
+        fields = {
+            "format": name,
+            "requests": len(trace.vcpus),
+            "span_s": trace.span_s,
+            "peak_vcpus": int(peak(trace, trace.vcpus)),
+            "peak_ram_gb": round(peak(trace, trace.ram_gb), 3),
+        }
+        return tuple(fields), tuple(fields.values())

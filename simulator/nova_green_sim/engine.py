@@ -1,0 +1,210 @@
+"""The compiled event loop. All that changes lives in `State`, so a run can stop at any time and go on.
+
+A driver alternates `next_request`, which runs up to the next choice, and `place`, which makes it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nova_green.core.features import FEATURE_COUNT, placement_features
+from nova_green.core.placement import Hosts, Request, efficient, marginal, pack, spread
+from nova_green.core.power import CURVE_POINTS, Floats
+from nova_green_sim.fleet import Fleet, Ints
+from nova_green_sim.jit import compiled
+from nova_green_sim.trace import Trace
+
+J_PER_KWH = 3.6e6
+SLEEP_AFTER_S = 600.0
+NOWHERE = -1
+ARRIVED, DEPARTED = 0, 1  # the elements of State.progress
+# Compiled code takes a rule by its place here, because numba cannot cache a function passed as an argument.
+RULE_NAMES = ("spread", "pack", "marginal", "efficient")
+
+
+class World(NamedTuple):
+    """What a run never changes."""
+
+    fleet: Fleet
+    trace: Trace
+    arrivals: Ints  # VMs in the order they come
+    departures: Ints  # and in the order they leave
+    sleep_after_s: float
+    expected_use: float  # the share of its vCPUs that a new VM is expected to keep busy
+
+
+class State(NamedTuple):
+    progress: Ints
+    host_of: Ints  # by VM; kept after it leaves
+    # By host:
+    vcpus_used: Floats
+    ram_used_gb: Floats
+    busy_cpus: Floats
+    changed_s: Floats  # when its load last changed
+    energy_j: Floats  # up to then
+    # Working space, whose first elements are the hosts that fit the current request:
+    fitting: Ints
+    fitting_model: Ints
+    candidates: Hosts
+
+
+def world_of(fleet: Fleet, trace: Trace, sleep: bool = True, expected_use: float = 1.0) -> World:
+    arrivals, departures = (np.argsort(times, kind="stable") for times in (trace.arrival_s, trace.end_s))
+    return World(fleet, trace, arrivals, departures, SLEEP_AFTER_S if sleep else np.inf, float(expected_use))
+
+
+def initial_state(world: World) -> State:
+    """Every host awake and empty."""
+    hosts = len(world.fleet.cpus)
+    return State(
+        progress=np.zeros(2, dtype=np.int64),
+        host_of=np.full(len(world.arrivals), NOWHERE),
+        vcpus_used=np.zeros(hosts),
+        ram_used_gb=np.zeros(hosts),
+        busy_cpus=np.zeros(hosts),
+        changed_s=np.zeros(hosts),
+        energy_j=np.zeros(hosts),
+        fitting=np.zeros(hosts, dtype=np.int64),
+        fitting_model=np.full(hosts, NOWHERE),
+        candidates=Hosts._make((*np.zeros((6, hosts)), np.zeros((hosts, CURVE_POINTS)))),
+    )
+
+
+@compiled
+def _unmetered_j(world: World, state: State, host: int, now_s: float) -> float:
+    """What a host has drawn since its load last changed."""
+    fleet, span_s = world.fleet, now_s - state.changed_s[host]
+    if state.vcpus_used[host] == 0:
+        awake_s = min(span_s, world.sleep_after_s)
+        return awake_s * fleet.curves_w[host, 0] + (span_s - awake_s) * fleet.sleep_w[host]
+    # Work beyond full load continues the last segment, or a learner would find that overload is free.
+    position = state.busy_cpus[host] / fleet.cpus[host] * (CURVE_POINTS - 1)
+    point = min(int(position), CURVE_POINTS - 2)
+    low_w, high_w = fleet.curves_w[host, point], fleet.curves_w[host, point + 1]
+    return span_s * (low_w + (high_w - low_w) * (position - point))
+
+
+@compiled
+def energy_kwh(world: World, state: State, now_s: float) -> float:
+    """All hosts' energy up to the time that the state was advanced to."""
+    total_j = 0.0
+    for host in range(len(state.energy_j)):
+        total_j += state.energy_j[host] + _unmetered_j(world, state, host, now_s)
+    return total_j / J_PER_KWH
+
+
+@compiled
+def _load(world: World, state: State, vm: int, sign: float, now_s: float) -> None:
+    """Add a VM to its host, or take it away."""
+    trace, host = world.trace, state.host_of[vm]
+    state.energy_j[host] += _unmetered_j(world, state, host, now_s)
+    state.changed_s[host] = now_s
+    state.vcpus_used[host] += sign * trace.vcpus[vm]
+    state.ram_used_gb[host] += sign * trace.ram_gb[vm]
+    state.busy_cpus[host] += sign * trace.busy_cpus[vm]
+    if state.vcpus_used[host] == 0:  # rounding must not tell empty hosts apart
+        state.ram_used_gb[host] = state.busy_cpus[host] = 0.0
+
+
+@compiled
+def _gather(fleet: Fleet, state: State, vcpus: float, ram_gb: float) -> int:
+    """Copy the hosts that have room into the working space, and count them."""
+    into, count = state.candidates, 0
+    for host in range(len(fleet.cpus)):
+        used, used_gb = state.vcpus_used[host], state.ram_used_gb[host]
+        if used + vcpus > fleet.vcpus[host] or used_gb + ram_gb > fleet.ram_gb[host] + 1e-9:
+            continue
+        state.fitting[count] = host
+        into.vcpus_used[count], into.ram_used_gb[count] = used, used_gb
+        into.busy_cpus[count] = state.busy_cpus[host]
+        # Most rows still hold the right model from the last request, which spares most of the copying.
+        if state.fitting_model[count] != fleet.model[host]:
+            state.fitting_model[count] = fleet.model[host]
+            into.cpus[count], into.vcpus[count] = fleet.cpus[host], fleet.vcpus[host]
+            into.ram_gb[count] = fleet.ram_gb[host]
+            for point in range(CURVE_POINTS):
+                into.curves_w[count, point] = fleet.curves_w[host, point]
+        count += 1
+    return count
+
+
+@compiled
+def next_request(world: World, state: State, until_s: float) -> int:
+    """Run up to a request that some host can take, and count those hosts; or to `until_s`, and give 0."""
+    trace, progress, total = world.trace, state.progress, len(world.arrivals)
+    while True:
+        due_s = trace.arrival_s[world.arrivals[progress[ARRIVED]]] if progress[ARRIVED] < total else np.inf
+        # At equal times departures come first.
+        while progress[DEPARTED] < total:
+            vm = world.departures[progress[DEPARTED]]
+            if trace.end_s[vm] > min(due_s, until_s):
+                break
+            if state.host_of[vm] != NOWHERE:
+                _load(world, state, vm, -1.0, trace.end_s[vm])
+            progress[DEPARTED] += 1
+        if progress[ARRIVED] == total or due_s > until_s:
+            return 0
+        vm = world.arrivals[progress[ARRIVED]]
+        count = _gather(world.fleet, state, trace.vcpus[vm], trace.ram_gb[vm])
+        if count:
+            return count
+        progress[ARRIVED] += 1  # refused
+
+
+@compiled
+def choice(world: World, state: State, count: int) -> tuple[Hosts, Request]:
+    """The waiting request and its candidates, as the scheduler would see them."""
+    rows, vm = state.candidates, world.arrivals[state.progress[ARRIVED]]
+    hosts = Hosts(
+        rows.cpus[:count],
+        rows.busy_cpus[:count],
+        rows.vcpus[:count],
+        rows.vcpus_used[:count],
+        rows.ram_gb[:count],
+        rows.ram_used_gb[:count],
+        rows.curves_w[:count],
+    )
+    vcpus = world.trace.vcpus[vm]
+    return hosts, Request(vcpus, world.trace.ram_gb[vm], vcpus * world.expected_use)
+
+
+@compiled
+def place(world: World, state: State, candidate: int) -> None:
+    vm = world.arrivals[state.progress[ARRIVED]]
+    state.host_of[vm] = state.fitting[candidate]
+    _load(world, state, vm, 1.0, world.trace.arrival_s[vm])
+    state.progress[ARRIVED] += 1
+
+
+@compiled
+def advance_by_rule(world: World, state: State, until_s: float, rule: int) -> None:
+    while True:
+        count = next_request(world, state, until_s)
+        if not count:
+            return
+        hosts, request = choice(world, state, count)
+        if rule == 0:
+            scores = spread(hosts, request)
+        elif rule == 1:
+            scores = pack(hosts, request)
+        elif rule == 2:
+            scores = marginal(hosts, request)
+        else:
+            scores = efficient(hosts, request)
+        place(world, state, int(scores.argmax()))
+
+
+@compiled
+def next_features(world: World, state: State, until_s: float, chosen: int) -> NDArray[np.float32]:
+    """Place the waiting request, if a candidate was chosen, and describe the next. No rows means the end.
+
+    One call does both, since entering compiled code costs more than either.
+    """
+    if chosen != NOWHERE:
+        place(world, state, chosen)
+    count = next_request(world, state, until_s)
+    if not count:
+        return np.empty((0, FEATURE_COUNT), dtype=np.float32)
+    hosts, request = choice(world, state, count)
+    return placement_features(hosts, request)

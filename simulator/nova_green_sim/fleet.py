@@ -1,0 +1,78 @@
+"""The simulated hosts, and the fleet file that describes them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nova_green.core.power import MAX_POWER_W, Floats
+from nova_green.demo.fleet import ServerModel
+from nova_green.errors import InputError
+from nova_green.tables import Table, read_table
+
+Ints = NDArray[np.int64]
+
+MAX_HOSTS = 10_000
+MAX_VCPUS = 4096
+MAX_RAM_GB = 100_000
+CURVE_COLUMNS = tuple(f"w{load}" for load in range(0, 101, 10))
+
+
+class Fleet(NamedTuple):
+    """An element for each host."""
+
+    model: Ints  # hosts of one model are alike in everything below
+    cpus: Floats
+    vcpus: Floats  # what may be allocated: more than `cpus` under overcommit
+    ram_gb: Floats
+    sleep_w: Floats
+    curves_w: Floats  # [host, 11]
+
+    def take(self, hosts: Ints) -> "Fleet":
+        return Fleet._make(column[hosts] for column in self)
+
+
+def fleet_of(models: Sequence[ServerModel], counts: int | Ints) -> Fleet:
+    """Hosts in the order of their models, without overcommit."""
+    _, cpus, ram_gb, sleep_w, curves_w = zip(*models, strict=True)
+    numbers = np.arange(len(models))
+    columns = (np.array(column, dtype=float) for column in (cpus, cpus, ram_gb, sleep_w, curves_w))
+    return Fleet(numbers, *columns).take(np.repeat(numbers, counts))
+
+
+def whole_numbers(table: Table, column: str, least: int, most: int) -> Floats:
+    values = table.numbers(column)
+    valid = (values >= least) & (values <= most) & (values == np.round(values))
+    table.require(valid, column, f"a whole number from {least} to {most}")
+    return values
+
+
+def memory_gb(table: Table, column: str) -> Floats:
+    values = table.numbers(column)
+    table.require((values > 0) & (values <= MAX_RAM_GB), column, f"above 0 and at most {MAX_RAM_GB} GB")
+    return values
+
+
+def read_fleet(path: Path) -> Fleet:
+    table = read_table(path, ("count", "vcpus", "ram_gb", "sleep_w", *CURVE_COLUMNS))
+    counts = whole_numbers(table, "count", 0, MAX_HOSTS)
+    table.require(np.cumsum(counts) <= MAX_HOSTS, "count", f"within the limit of {MAX_HOSTS} hosts in all")
+    if not counts.any():
+        raise InputError(f"{path}: has no hosts: every count is 0")
+    cpus, ram_gb = whole_numbers(table, "vcpus", 1, MAX_VCPUS), memory_gb(table, "ram_gb")
+
+    curves_w = np.column_stack([table.numbers(column) for column in CURVE_COLUMNS])
+    for point, column in enumerate(CURVE_COLUMNS):
+        watts = curves_w[:, point]
+        table.require(
+            (watts > 0) & (watts <= MAX_POWER_W), column, f"above 0 and at most {MAX_POWER_W:.0f} W"
+        )
+        if point:
+            table.require(watts >= curves_w[:, point - 1], column, f"at least {CURVE_COLUMNS[point - 1]}")
+    sleep_w = table.numbers("sleep_w")
+    table.require((sleep_w >= 0) & (sleep_w <= curves_w[:, 0]), "sleep_w", "from 0 to w0")
+
+    models = np.arange(len(counts))
+    return Fleet(models, cpus, cpus, ram_gb, sleep_w, curves_w).take(np.repeat(models, counts.astype(int)))

@@ -1,0 +1,53 @@
+"""Compiles the simulator, and the decision core that it calls, with numba."""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+from nova_green.core import features, placement, power
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Dividing as numpy does, without a check for zero, lets loops use vector instructions.
+OPTIONS = {"error_model": "numpy"}
+SOURCE_DIRS = (Path(placement.__file__).parent, Path(__file__).parent)
+
+for _module in (power, placement, features):
+    for _, _function in inspect.getmembers(_module, inspect.isfunction):
+        if _function.__module__ == _module.__name__:
+            register_jitable(**OPTIONS)(_function)
+
+
+def cache_dir(source_dirs: tuple[Path, ...]) -> Path | None:
+    """A writable directory named after the sources, or None.
+
+    numba notices a change only in the compiled function's own file, and would go on serving old rules.
+    """
+    digest = hashlib.sha256()
+    for path in sorted(path for folder in source_dirs for path in folder.glob("*.py")):
+        digest.update(path.read_bytes())
+    base = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = Path(os.path.expanduser(base), "nova-green", digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+_CACHE_DIR = cache_dir(SOURCE_DIRS)
+
+
+def compiled(function: Function) -> Function:
+    # numba reads its setting as it wraps a function, so other users of numba keep their own directory.
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE_DIR)
+    try:
+        return numba.njit(cache=_CACHE_DIR is not None, **OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = previous
