@@ -10,6 +10,8 @@ from nova_green.errors import GreenError
 
 
 class NovaGreen(App):
+    DEFAULT_VERBOSE_LEVEL = 0  # libraries are chatty at INFO, which -v shows
+
     def __init__(self) -> None:
         super().__init__(
             description="Make an OpenStack Nova cloud do the same work on less grid energy.",

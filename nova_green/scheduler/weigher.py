@@ -43,9 +43,6 @@ class GreenWeigher(weights.BaseHostWeigher):
         self._policy_name: str = CONF.green.policy or "efficient"
         self._rule = RULES.get(self._policy_name.lower(), efficient)
         self._watched: WatchedPolicy | None = None
-        if not math.isfinite(self._multiplier):
-            LOG.error("[green] weight_multiplier is not a number, using 0")
-            self._multiplier = 0.0
         if CONF.green.mode.lower() != "off" and self._policy_name.lower() not in RULES:
             path = policy_path(self._policy_name, "placement")
             self._watched = WatchedPolicy(path, "placement", CONF.green.policy_check_interval_s)
@@ -56,7 +53,7 @@ class GreenWeigher(weights.BaseHostWeigher):
             LOG.warning("Energy outranks %s: raise them to %g", ", ".join(drowned), 100 * self._multiplier)
 
     def weight_multiplier(self, host_state: Any) -> float:
-        # Nova's helper costs more than the rest of the weigher, so it runs only where it has something to find.
+        # Nova's helper is slow for a call made once per host, so it runs only where the key is set.
         for aggregate in host_state.aggregates:
             if MULTIPLIER_METADATA_KEY in aggregate.metadata:
                 value = utils.get_weight_multiplier(host_state, MULTIPLIER_METADATA_KEY, self._multiplier)

@@ -1,0 +1,66 @@
+"""Time and memory of GreenWeigher beside Nova's default weighers, through Nova's own weight handler."""
+
+import random
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import nova.conf
+from nova.scheduler import weights
+
+from tests.support.host_states import MODELS, aggregate, declared, host_state, numa, request_spec
+
+REPEATS = 9
+
+
+def cloud(size):
+    """Hosts as libvirt reports them: NUMA cells, two aggregates, a load, and each a curve of its own."""
+    rng = random.Random(size)
+    zone = aggregate(availability_zone="nova")
+    by_model = {name: (declared(name), numa(model.vcpus)._to_json()) for name, model in MODELS.items()}
+    for number in range(size):
+        model = rng.choice(list(MODELS))
+        yield host_state(
+            f"host-{number}",
+            model,
+            used=rng.randrange(60),
+            scale=rng.uniform(0.9, 1.1),
+            load=rng.random() / 2,
+            aggregates=[zone, by_model[model][0]],
+            numa_topology=by_model[model][1],
+        )
+
+
+def cpu_ms(weighers, states):
+    handler, spec = weights.HostWeightHandler(), request_spec()
+    start_s = time.process_time()
+    handler.get_weighed_objects(weighers, states, spec)
+    return (time.process_time() - start_s) * 1000
+
+
+def main():
+    nova.conf.CONF([], default_config_files=[])
+    clouds = {size: list(cloud(size)) for size in (1000, 10_000)}
+    stock = [weigher() for weigher in weights.all_weighers()]
+    cpu_ms(stock, clouds[10_000])
+    stock_bytes = psutil.Process().memory_info().rss
+
+    from nova_green.scheduler import GreenWeigher
+
+    ours = [GreenWeigher()]
+    assert ours[0]._watched.current(), "the shipped policy did not load"
+    print("hosts | default weighers, ms | ours, ms | ratio (target 0.15) | added MB (target 100)")
+    for size, states in clouds.items():
+        runs = [(cpu_ms(stock, states), cpu_ms(ours, states)) for _ in range(REPEATS)]
+        stock_ms, ours_ms = map(statistics.median, zip(*runs, strict=True))
+        added_mb = (psutil.Process().memory_info().rss - stock_bytes) / 1e6
+        print(f"{size} | {stock_ms:.0f} | {ours_ms:.1f} | {ours_ms / stock_ms:.3f} | {added_mb:.0f}")
+
+
+if __name__ == "__main__":
+    main()
