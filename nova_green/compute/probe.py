@@ -31,7 +31,7 @@ class Loop:
         self.hung_after_s = max(3 * interval_s, MIN_HUNG_S)
         self._stopped = threading.Event()
         self._busy_since_s: float | None = None
-        self._error = ""
+        self.error = ""
 
     def start(self) -> None:
         threading.Thread(target=self._run, name=f"green-{self._name}", daemon=True).start()
@@ -43,17 +43,17 @@ class Loop:
     def problem(self) -> str:
         since_s = self._busy_since_s
         hung = since_s is not None and self._clock() - since_s > self.hung_after_s
-        return "not answering" if hung else self._error
+        return "not answering" if hung else self.error
 
     def _run(self) -> None:
         while not self._stopped.is_set():
             self._busy_since_s = self._clock()
             try:
                 self._step()
-                self._error = ""
+                self.error = ""
             except Exception as error:
                 LOG.debug("The %s step failed", self._name, exc_info=True)
-                self._error = " ".join(str(error).split())[:400] or type(error).__name__
+                self.error = " ".join(str(error).split())[:400] or type(error).__name__
             self._busy_since_s = None
             # Loops with one interval tick together, so load is read when the meter is.
             self._stopped.wait(self._interval_s - self._clock() % self._interval_s)

@@ -1,6 +1,5 @@
 """The options, read once, so that several samplers can share a process and its configuration."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from urllib.parse import quote
 from oslo_config import cfg
 
 from nova_green.compute.load import CpuCounters
+from nova_green.conf import sampler
 from nova_green.drivers.meters import AUTO_METERS, MeterSetup
 from nova_green.errors import InputError
 
@@ -31,10 +31,11 @@ def read_settings(
 ) -> Settings:
     """`conf` holds Nova's options as well as ours. Nothing is opened yet."""
     options = conf.green_sampler
-    for name, value in options.items():
-        # NaN slips through oslo.config's bounds.
-        if isinstance(value, float) and math.isnan(value):
-            raise InputError(f"[green_sampler] {name} must be a number")
+    for opt in sampler.OPTS:
+        # oslo.config lets NaN through its bounds, and reads an empty number as None.
+        value = options[opt.dest]
+        if value != value or (value is None and opt.default is not None):
+            raise InputError(f"[green_sampler] {opt.dest} must be a number")
 
     def counters() -> CpuCounters:
         uri = conf.libvirt.connection_uri or "qemu:///system"

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from stevedore import named
 
@@ -68,7 +69,7 @@ def open_meter(names: Sequence[str], setup: MeterSetup) -> tuple[str, Meter]:
     reasons = []
     for name in names:
         try:
-            drivers: named.NamedExtensionManager[Meter] = named.NamedExtensionManager(
+            drivers: named.NamedExtensionManager[Any] = named.NamedExtensionManager(
                 "nova_green.meters", [name], on_missing_entrypoints_callback=lambda names: None
             )
             if name not in drivers:
