@@ -1,5 +1,6 @@
 """Numbers and times as people and spreadsheets write them. What could be read in two ways is refused."""
 
+import functools
 import math
 import re
 from collections.abc import Iterable
@@ -19,6 +20,7 @@ _NUMBER = {
 }
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _YEAR_LAST = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)(?!\d),?(.*)")
+_DAY_AND_CLOCK = re.compile(r"([^:]*\d),? (\d\d?:\d\d(:\d\d)?( ?[ap]m)?)", re.IGNORECASE)
 _NO_DATE = datetime(1, 1, 1)
 
 
@@ -73,9 +75,7 @@ def parse_time(text: str, day_first: bool | None) -> float:
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
-            # dateutil follows POSIX, where UTC+2 is two hours behind. People mean ahead.
-            text = re.sub(r"(UTC|GMT)(?=[+-]\d)", "", text)
-            moment = dateutil.parser.parse(text, default=_NO_DATE, tzinfos=_zone)
+            moment = _parse_loosely(text)
         if moment.year > _NO_DATE.year:
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except LookupError:
@@ -83,6 +83,17 @@ def parse_time(text: str, day_first: bool | None) -> float:
     except (ValueError, ArithmeticError):
         pass
     raise ValueError("must be Unix seconds or a date, written like the other rows")
+
+
+@functools.lru_cache(maxsize=100_000)
+def _parse_loosely(text: str) -> datetime:
+    # dateutil is slow, but days and times of day repeat where whole cells do not.
+    if match := _DAY_AND_CLOCK.fullmatch(text):
+        day = _parse_loosely(match[1])
+        return datetime.combine(day, _parse_loosely(match[2]).time(), day.tzinfo)
+    # dateutil follows POSIX, where UTC+2 is two hours behind. People mean ahead.
+    text = re.sub(r"(UTC|GMT)(?=[+-]\d)", "", text)
+    return dateutil.parser.parse(text, default=_NO_DATE, tzinfos=_zone)
 
 
 def _zone(name: str | None, offset_s: int | None) -> int | None:

@@ -17,6 +17,7 @@ def main(argv: list[str] | None = None) -> int:
     options.register(conf, options.controller, options.database)
     try:
         conf(argv, project="nova-green", prog="nova-green-controller", version=version("nova-green"))
+        log.set_defaults(default_log_levels=[*log.get_default_log_levels(), "alembic.runtime.plugins=WARN"])
         log.setup(conf, "nova-green")
         return _serve(conf)
     except (GreenError, cfg.Error) as error:

@@ -21,11 +21,11 @@ from nova_green.curves.sensor import MIN_SAMPLES, Samples, Status
 CLUSTERS = 20
 DEGREE = 5
 
-# Shares of full power. Half of the SPECpower_ssj2008 results idle below 28% and draw under 65% at half load.
-# Production servers lie higher, so for them this errs towards a costly full load, which is the safe side.
-TYPICAL = 0.33 + 0.67 * CURVE_LOADS**0.85
+# Shares of full power. The median SPECpower_ssj2008 result draws 28% idle and 65% at half load.
+# Production servers idle higher, so for them this errs towards a costly full load, which is the safe side.
+TYPICAL = 0.29 + 0.71 * CURVE_LOADS**0.75
 
-STIFFNESS = 0.5  # the cost of bending away from the typical shape, against the error of one sample
+STIFFNESS = 0.3  # the cost of bending, against the error of one sample
 NOISE_SHARE = 0.02  # larger errors count linearly, not squared
 OUTLIER_SHARE = 0.15
 OUTLIER_MEDIAN_ERRORS = 6  # four standard deviations of normal noise
@@ -34,7 +34,9 @@ MIN_RISE = 1.01  # from light to heavy load; a large GPU server rises by 3%
 # The unknowns are the idle power and the ten rises after it, so "never falls" is "none is negative".
 _POINTS = np.tri(CURVE_POINTS)
 _BEYOND_DEGREE = 1e4 * np.diff(_POINTS, DEGREE + 1, axis=0)
-_BENDS = np.diff(np.eye(CURVE_POINTS)[1:] / np.diff(TYPICAL)[:, None], axis=0) * np.diff(TYPICAL).mean()
+# Between sampled loads, the curve relaxes to a shape half way from a straight line to the typical one.
+_RELAXED_RISES = (1 + np.diff(TYPICAL) / np.diff(TYPICAL).mean()) / 2
+_BENDS = np.diff(np.eye(CURVE_POINTS)[1:] / _RELAXED_RISES[:, None], axis=0)
 
 # Threads only slow a problem this small. The limit is process-wide, so fits take turns.
 _THREADS = ThreadpoolController()
@@ -114,4 +116,5 @@ def _extrapolate(curve: Floats, low: float, high: float) -> Floats:
     gain = span * own_gain + (1 - span) * at_high / typical_high
     above = at_high + gain * (TYPICAL - typical_high)
     below = np.maximum(at_low + gain * (TYPICAL - typical_low), at_low * TYPICAL / typical_low / 2)
-    return np.select([high < CURVE_LOADS, low > CURVE_LOADS], [above, below], curve)
+    reach = span / 10  # the polynomial holds a little way past its samples
+    return np.select([high + reach < CURVE_LOADS, low - reach > CURVE_LOADS], [above, below], curve)

@@ -52,6 +52,9 @@ def extend(window: Samples, new: Samples, calibration: bool = False) -> Samples:
     new = unseen(window, new)
     for start in range(0, len(new), STEP_SAMPLES):
         step = new[start : start + STEP_SAMPLES]
+        if sensor.usable(window[-1:]).any() and sensor.is_stuck(window):
+            # More of the same would only push good samples out.
+            step = step[np.logical_or.accumulate(step["power_w"] != window["power_w"][-1])]
         window = np.concatenate([window, step])
         usable = sensor.usable(window)
         # The latest failed readings stay, as the evidence for a status.

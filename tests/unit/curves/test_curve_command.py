@@ -1,0 +1,51 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nova_green.curves.file import fit_file
+from nova_green.errors import InputError
+
+
+def write(tmp_path, rows):
+    path = tmp_path / "samples.csv"
+    path.write_text("\n".join(["time,host,load_pct,power_w", *rows]))
+    return path
+
+
+def line_rows(host):
+    return [f"{60 * n},{host},{n},{100 + 2 * n}" for n in range(101)]
+
+
+def run_fit(path, output):
+    command = [Path(sys.executable).with_name("nova-green"), "curve", "fit", path, "-f", output]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_a_row_for_each_host(tmp_path):
+    bad = ["1,a,50,", "2,a,50,0", "3,a,400,200", "4,a,,200", "5,a,50,2000", "0,a,0,100"]
+    stuck = [f"{n},b,{n},566" for n in range(100)]
+    good, broken = json.loads(run_fit(write(tmp_path, stuck + line_rows("a") + bad), "json"))
+    assert good.pop("power_w") == pytest.approx(list(range(100, 301, 20)), abs=1.5)
+    assert good == {"host": "a", "status": "ok", "samples": 101, "rejected": 6}
+    assert broken == {"host": "b", "status": "stuck", "power_w": None, "samples": 100, "rejected": 0}
+
+
+def test_a_name_is_never_a_formula(tmp_path):
+    assert '"\'=1+1"' in run_fit(write(tmp_path, line_rows("=1+1")), "csv")
+
+
+def test_rows_are_taken_in_order_of_time(tmp_path):
+    died = [f"{10_000 + n},a,50,0" for n in range(30)]
+    assert fit_file(write(tmp_path, died + line_rows("a")))[0].status == "no_power"
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("0,a,6400,200", "load_pct is '6400', but must be a percentage"), ("0,,5,200", "host is ''")],
+)
+def test_bad_rows_are_named(tmp_path, row, cause):
+    with pytest.raises(InputError, match=f"samples.csv: row 2: {cause}"):
+        fit_file(write(tmp_path, [row]))
