@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint config policies clean
+.PHONY: demo test test-cloud cloud packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
@@ -13,6 +13,22 @@ demo: $(VENV)/.demo
 test: $(VENV)/.dev
 	$(BIN)/pytest tests/unit
 	$(BIN)/pytest tests/functional
+	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_boots.py -k 'curves or corrupt or dead'
+
+test-cloud: packages $(VENV)/.cloud
+	$(BIN)/pytest tests/cloud
+
+cloud: packages $(VENV)/.cloud
+	$(BIN)/python -m tests.cloud.harness
+
+# The test cloud's servers, and what libvirt-python needs to build.
+PACKAGES := gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config rabbitmq-server
+MISSING = $(shell for name in $(PACKAGES); do \
+	dpkg-query --show --showformat '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done)
+APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes
+
+packages:
+	$(if $(MISSING),$(APT) update && $(APT) install --no-install-recommends $(MISSING),@:)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

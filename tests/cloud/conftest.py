@@ -1,0 +1,40 @@
+import shutil
+
+import pytest
+
+from tests.cloud.harness.cloud import Cloud
+from tests.cloud.harness.processes import ROOT
+
+CLOUD = pytest.StashKey()
+
+
+@pytest.fixture(scope="session")
+def running_cloud():
+    with Cloud() as cloud:
+        yield cloud
+
+
+@pytest.fixture
+def cloud(running_cloud, request):
+    """The session's cloud, with every service running and no servers."""
+    running_cloud.reset()
+    marks = {name: service.mark() for name, service in running_cloud.services.items()}
+    request.node.stash[CLOUD] = running_cloud, marks
+    return running_cloud
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Show what the services logged during a failed test, and keep their whole logs."""
+    report = yield
+    if report.failed and CLOUD in item.stash and item.stash[CLOUD][0].site.state.exists():
+        cloud, marks = item.stash[CLOUD]
+        for name, service in cloud.services.items():
+            since = marks.get(name, 0)
+            troubled = not service.running or " ERROR " in service.log(since)
+            if troubled or name == "scheduler" or name in cloud.controllers:
+                report.sections.append((f"log of {name}", service.tail(since=since)))
+        kept = ROOT / ".cloud" / cloud.site.state.name
+        shutil.copytree(cloud.site.state / "log", kept, dirs_exist_ok=True)
+        report.sections.append(("all logs", str(kept)))
+    return report

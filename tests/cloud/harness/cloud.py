@@ -1,0 +1,182 @@
+"""The whole cloud: how it starts, and what a test can do to it."""
+
+import json
+import shlex
+import sys
+import time
+from concurrent import futures
+
+from nova_green import rpc
+from tests.cloud.harness.backends import Broker, Databases
+from tests.cloud.harness.clients import Admin, User
+from tests.cloud.harness.hosts import LAYOUT, Host
+from tests.cloud.harness.openstack import API_VHOST, CELLS, DATABASES, REGION, OpenStack
+from tests.cloud.harness.processes import wait_until
+from tests.cloud.harness.site import BIN, Site
+
+GREEN_DATABASE = "nova_green"
+
+
+class Cloud:
+    """Use as a context manager. `services` holds every long-running process by name."""
+
+    def __init__(self):
+        self.site = Site()
+        self.services = self.site.services
+        self.broker = Broker(self.site, (API_VHOST, *CELLS))
+        self.databases = Databases(self.site, (*DATABASES, GREEN_DATABASE))
+        self.openstack = OpenStack(self.site, self.broker, self.databases)
+        self.hosts = {name: Host(self.site, self.broker, self.openstack, name) for name in LAYOUT}
+        self.controllers = {}
+        self.admin = Admin(self.openstack.credentials())
+        self.member = User(self.openstack.credentials("member", "demo"))
+
+    def __enter__(self):
+        _run_steps(self._steps(), abort=self.site.close)
+        self.site.remember_configs()
+        return self
+
+    def __exit__(self, *exception):
+        self.site.close()
+
+    def controller_config(self, name="controller"):
+        return {
+            "DEFAULT": {"host": name, "transport_url": self.broker.url(API_VHOST)},
+            "green_controller": {
+                "cell_transport_urls": [self.broker.url(cell) for cell in CELLS],
+                "refit_interval_s": 2,
+            },
+            "green_database": {"connection": self.databases.url(GREEN_DATABASE)},
+        }
+
+    def start_controller(self, config=None, name="controller"):
+        """Start a controller afresh, with `config` on top. Another name runs beside the first."""
+        path = self.site.write_config(name, self.controller_config(name), config or {})
+        argv = (BIN / "nova-green-controller", "--config-file", path)
+        service = self.controllers[name] = self.site.service(name, *argv, ready=self._controllers_listen)
+        service.restart()
+        return service
+
+    def start_scheduler(self, config=None):
+        self.openstack.start_scheduler(config)
+        return self.services["scheduler"]
+
+    def host_stats(self, host):
+        """The `stats` of a host's compute node, which the scheduler reads and no API shows."""
+        sql = "SELECT stats FROM compute_nodes WHERE host = %s AND deleted = 0"
+        [(stats,)] = self.databases.query(host.cell, sql, host.name)
+        return json.loads(stats)
+
+    def wait_state(self, host, state):
+        """Wait until Nova calls a host `up` or `down`."""
+        wait_until(
+            lambda: self.admin.compute_services()[host.name].state == state,
+            f"{host} to be {state}",
+            interval_s=0.5,
+        )
+
+    def write_credentials(self):
+        """Write an openrc for the admin and a clouds.yaml for both users, and return their paths."""
+        exports = [f"export {key}={shlex.quote(value)}\n" for key, value in self.admin.environment.items()]
+        users = {"admin": self.admin, "member": self.member}
+        clouds = {name: {"auth": user.credentials, "region_name": REGION} for name, user in users.items()}
+        # JSON is YAML.
+        return (
+            self.site.write("openrc", "".join(exports)),
+            self.site.write("clouds.yaml", json.dumps({"clouds": clouds}, indent=2)),
+        )
+
+    def reset(self):
+        """Undo what a test did to servers, aggregates, services and hosts. The learned curves stay."""
+        for name in self.controllers.keys() - {"controller"}:
+            self.controllers.pop(name)
+            self.services.pop(name).kill()
+        # A controller with a test's settings might act on the cloud while it is being tidied.
+        customised = [name for name in self.services if self.site.config_changed(name)]
+        for name in customised:
+            self.services[name].kill()
+            self.site.restore_config(name)
+        for host in self.hosts.values():
+            host.reset()
+        stopped = [service for service in self.services.values() if not service.running]
+        for service in stopped:
+            service.spawn()
+        for service in stopped:
+            service.wait_ready()
+        self._reset_nova()
+
+    def _reset_nova(self):
+        nova = self.admin.nova
+        for name, service in self.admin.compute_services().items():
+            if service.forced_down:
+                nova.services.force_down(service.id, False)
+            if service.state != "up":
+                self.wait_state(self.hosts[name], "up")
+            if service.status != "enabled":
+                nova.services.enable(service.id)
+        self.admin.delete(*self.admin.servers(detailed=False))
+        for aggregate in nova.aggregates.list():
+            for name in aggregate.hosts:
+                aggregate.remove_host(name)
+            aggregate.delete()
+
+    def _controllers_listen(self):
+        running = sum(service.running for service in self.controllers.values())
+        return all((self.broker.consumers(cell, rpc.TOPIC) or 0) >= running for cell in CELLS)
+
+    def _steps(self):
+        """Each step's name, action and the steps it needs, which come before it."""
+        stack, hosts = self.openstack, self.hosts.values()
+        control_needs = ("broker", "cells", "placement", "catalogue")
+        yield "databases", self.databases.start, ()
+        yield "broker", self.broker.start, ()
+        yield "neutron", stack.start_neutron, ()
+        yield "BMCs", lambda: [host.bmc.service.start() for host in hosts], ()
+        yield "cells", stack.create_cells, ("databases",)
+        yield "keystone", stack.start_keystone, ("databases",)
+        yield "placement", stack.start_placement, ("databases",)
+        yield "glance", stack.start_glance, ("databases",)
+        yield "catalogue", self._fill_keystone, ("keystone",)
+        yield "controller", self.start_controller, ("databases", "broker")
+        for cell in CELLS:
+            yield cell, lambda cell=cell: stack.start_conductor(cell), control_needs
+        yield "super-conductor", stack.start_conductor, control_needs
+        yield "scheduler", self.start_scheduler, control_needs
+        yield "nova-api", stack.start_nova_api, ("broker", "cells")
+        yield "image", self.admin.add_image, ("glance", "catalogue")
+        yield "flavors", self.admin.add_flavors, ("nova-api", "catalogue")
+        for host in hosts:
+            yield host.name, lambda host=host: self._start_host(host), (host.cell,)
+
+    def _fill_keystone(self):
+        for service_type, url in self.openstack.endpoints.items():
+            self.admin.add_endpoint(service_type, url, REGION)
+        self.admin.add_member(self.member.credentials)
+        # The catalogue comes with the token.
+        self.admin.session.invalidate()
+
+    def _start_host(self, host):
+        host.service.start()
+        self.openstack.map_host(host.name, host.cell)
+
+
+def _run_steps(steps, abort):
+    """Run each step as soon as those it needs are done."""
+    steps, started_s, results = list(steps), time.monotonic(), {}
+
+    def run(name, action, needs):
+        for need in needs:
+            results[need].result()
+        action()
+        print(f"{time.monotonic() - started_s:5.1f} s  {name} ready", file=sys.stderr)
+
+    with futures.ThreadPoolExecutor(len(steps)) as pool:
+        try:
+            for step in steps:
+                results[step[0]] = pool.submit(run, *step)
+            for result in futures.as_completed(results.values()):
+                result.result()
+        except BaseException:
+            # Before leaving the pool, which would wait for the other steps.
+            abort()
+            raise

@@ -1,0 +1,1 @@
+"""What the harness runs in processes of their own, as `python -m`."""

@@ -1,0 +1,20 @@
+"""Application factories for gunicorn."""
+
+import importlib
+import json
+import sys
+
+
+def load(module):
+    # OpenStack's applications parse sys.argv as they are imported, and it holds gunicorn's options.
+    del sys.argv[1:]
+    return importlib.import_module(module).application
+
+
+def neutron(environ, start_response):
+    """A neutron with nothing in it. Nova lists ports even for a server that has no network."""
+    collection = environ["PATH_INFO"].rstrip("/").rpartition("/")[2].replace("-", "_")
+    link = {"rel": "self", "href": f"http://{environ['HTTP_HOST']}/v2.0/"}
+    versions = [{"id": "v2.0", "status": "CURRENT", "links": [link]}]
+    start_response("200 OK", [("Content-Type", "application/json")])
+    return [json.dumps({collection: []} if collection else {"versions": versions}).encode()]
