@@ -31,11 +31,13 @@ class TrainPlacement(Lister):
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
             from nova_green_agents.episodes import random_episodes, scenario_episodes
-            from nova_green_agents.placement import QUICK, Effort, train
+            from nova_green_agents.placement import ONE_SCENARIO, QUICK, Effort, train
         except ImportError as error:
             raise missing_extra(error, "train") from error
 
-        scenario, effort = scenario_from(parsed_args), QUICK if parsed_args.quick else Effort()
+        scenario = scenario_from(parsed_args)
+        own_cloud = parsed_args.scenario or scenario.fleet or scenario.trace
+        effort = QUICK if parsed_args.quick else ONE_SCENARIO if own_cloud else Effort()
         if parsed_args.rounds is not None:
             if parsed_args.rounds < 0:
                 raise InputError(f"--rounds is {parsed_args.rounds}, but must be at least 0")
@@ -46,7 +48,7 @@ class TrainPlacement(Lister):
             print(line, file=sys.stderr, flush=True)
 
         rng = np.random.default_rng(scenario.seed)
-        if parsed_args.scenario or scenario.fleet or scenario.trace:
+        if own_cloud:
             # Without their directories, since the policy file may be handed on.
             name = ", ".join(p.name for p in (Path(scenario.name), scenario.fleet, scenario.trace) if p)
             episodes = scenario_episodes(scenario, effort.episodes, rng)

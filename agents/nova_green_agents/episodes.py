@@ -25,6 +25,7 @@ class Episodes(NamedTuple):
     training: list[World]
     large: list[World]  # too slow to repeat, so only imitated
     validation: list[tuple[str, World]]  # with the row of the table that each counts towards
+    overcommit_only: bool  # whether the policy must keep to the rule on hosts without overcommit
 
 
 def random_episodes(count: int, sleep: bool, rng: np.random.Generator) -> Episodes:
@@ -42,13 +43,15 @@ def random_episodes(count: int, sleep: bool, rng: np.random.Generator) -> Episod
     validation = [
         (f"{kind}{', overcommitted' * overcommit}", small(kind, overcommit))
         for kind, overcommit in groups
-        for _ in range(max(count // 50, 1))
+        for _ in range(max(count // (30 if overcommit else 100), 1))
     ]
     validation += [("large", large(FLEET_KINDS[-1 - n], n == 2, hosts)) for n, hosts in enumerate(sizes)]
     return Episodes(
         [small(*groups[n % len(groups)]) for n in range(count)],
         [large(FLEET_KINDS[n], n == 0, hosts) for n, hosts in enumerate(sizes)],
         validation,
+        # Elsewhere the rule sees all that the policy does, and departing from it wins or loses by chance.
+        overcommit_only=True,
     )
 
 
@@ -68,6 +71,7 @@ def scenario_episodes(scenario: Scenario, count: int, rng: np.random.Generator) 
         [_stretch(fleet, past, scenario.sleep, rng) for _ in range(count)],
         [],
         [(name, world_of(fleet, _first(held_back, VALIDATION_REQUESTS), scenario.sleep))],
+        overcommit_only=False,
     )
 
 

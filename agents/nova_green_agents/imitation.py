@@ -9,20 +9,19 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from nova_green.core.features import placement_features
+from nova_green.core.features import FEATURE_COUNT, placement_features
 from nova_green.core.placement import RULES
 from nova_green.errors import InputError
-from nova_green_agents.network import Weights, initial_weights, scores
 from nova_green_sim import engine
 from nova_green_sim.engine import World
 from nova_green_sim.run import advance
 
-Pairs = NDArray[np.float32]  # [pair, better or worse, feature]
+Pairs = NDArray[np.float32]  # [pair, feature]: the better candidate's features less the worse one's
 
 MOMENTS_PER_EPISODE = 40
 BATCH = 512
 SHARPNESS = 100.0  # one vCPU in a hundred should decide a comparison while weights stay near 1
-WEIGHT_DECAY = 1e-3
+FEATURE_WORTH = 0.003  # a feature stays if it puts this share of the pairs right
 
 
 def ranked_pairs(worlds: Sequence[World], rule: str, rng: np.random.Generator) -> Pairs:
@@ -45,37 +44,43 @@ def ranked_pairs(worlds: Sequence[World], rule: str, rng: np.random.Generator) -
                 rng.integers(count, size=2),
             ):
                 if score[order[better]] > score[order[worse]] + 1e-9:
-                    pairs.append(features[[order[better], order[worse]]])
+                    pairs.append(features[order[better]] - features[order[worse]])
     if not pairs:
         raise InputError("nothing to learn: no request has a choice between hosts that differ")
     return np.array(pairs)
 
 
-def ranking_loss(weights: Weights, pairs: Any) -> Any:
-    score = scores(weights, pairs)
-    # The logarithm caps the pull of pairs that the features cannot tell apart.
-    return jnp.log1p(jax.nn.softplus(SHARPNESS * (score[:, 1] - score[:, 0]))).mean()
+def agreement(weights: NDArray[np.float32], pairs: Pairs) -> float:
+    return float((pairs @ weights > 0).mean())
 
 
-def agreement(weights: Weights, pairs: Pairs) -> float:
-    score = scores(weights, pairs)
-    return float((score[:, 0] > score[:, 1]).mean())
+def imitate(pairs: Pairs, steps: int, rng: np.random.Generator) -> NDArray[np.float32]:
+    """The weights of a linear score, on as few features as will do.
 
+    Even a tiny weight on a needless feature breaks ties its own way, which can move a day's energy by 1%.
+    """
+    optimiser = optax.adam(optax.cosine_decay_schedule(0.03, steps))
 
-def imitate(pairs: Pairs, steps: int, rng: np.random.Generator) -> Weights:
-    optimiser = optax.adam(optax.cosine_decay_schedule(0.01, steps))
-
-    def loss(weights: Weights, batch: Any) -> Any:
-        # What the linear part can say, it should: that part stays sensible on clouds unlike any seen.
-        return ranking_loss(weights, batch) + WEIGHT_DECAY * 100 * jnp.abs(weights.output).sum()
+    def loss(weights: Any, batch: Any) -> Any:
+        # The logarithm caps the pull of pairs that the features cannot tell apart.
+        return jnp.log1p(jax.nn.softplus(-SHARPNESS * batch @ weights)).mean()
 
     @jax.jit
-    def step(weights: Weights, state: Any, batch: Any) -> tuple[Weights, Any]:
-        updates, state = optimiser.update(jax.grad(loss)(weights, batch), state)
-        return optax.apply_updates(weights, updates), state
+    def fit(used: Any, samples: Any, batches: Any) -> Any:
+        def step(carry: Any, batch: Any) -> tuple[Any, None]:
+            weights, state = carry
+            updates, state = optimiser.update(jax.grad(loss)(weights, samples[batch] * used), state)
+            return (weights + updates, state), None
 
-    weights = initial_weights(rng)
-    state = optimiser.init(weights)
-    for _ in range(steps):
-        weights, state = step(weights, state, pairs[rng.integers(len(pairs), size=BATCH)])
-    return weights.as_numpy()
+        weights = jnp.zeros(FEATURE_COUNT)
+        return jax.lax.scan(step, (weights, optimiser.init(weights)), batches)[0][0]
+
+    batches = rng.integers(len(pairs), size=(steps, BATCH), dtype=np.int32)
+    used = np.ones(FEATURE_COUNT, dtype=bool)
+    weights = np.array(fit(used, pairs, batches))
+    for feature in np.argsort(np.abs(weights)):
+        fewer = used & (np.arange(FEATURE_COUNT) != feature)
+        simpler = np.array(fit(fewer, pairs, batches))
+        if agreement(simpler, pairs) > agreement(weights, pairs) - FEATURE_WORTH:
+            used, weights = fewer, simpler
+    return weights

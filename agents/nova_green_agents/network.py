@@ -1,26 +1,31 @@
-"""The scoring network, in its three forms: JAX to imitate, numba to practise, and ONNX to ship.
+"""The scoring network, compiled with numba for practice and exported as ONNX for use.
 
-score = x . direct + relu(x @ hidden + bias) . output
+    score = x . imitated + gate * (x . direct + relu(x @ hidden + bias) . output)
+
+The first term copies a rule, and the bracket is the correction that reinforcement learning finds.
 """
 
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
-import numba
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from nova_green.core.features import FEATURE_COUNT
+from nova_green.core.features import FEATURE_COUNT, PLACEMENT_FEATURES
 from nova_green.policy.file import PolicyInfo
 from nova_green_sim import engine
 from nova_green_sim.engine import NOWHERE, State, World
+from nova_green_sim.jit import compiled
 
+OVERCOMMIT = PLACEMENT_FEATURES.index("overcommit")
 HIDDEN_UNITS = 16
 # The newest that every supported onnxruntime loads.
 ONNX_OPSET, ONNX_IR_VERSION = 17, 9
 
 
 class Weights(NamedTuple):
+    """Those of the correction."""
+
     direct: Any  # [feature]
     hidden: Any  # [feature, unit]
     bias: Any  # [unit]
@@ -30,49 +35,66 @@ class Weights(NamedTuple):
         return Weights._make(np.array(part, dtype=np.float32) for part in self)
 
 
+class Network(NamedTuple):
+    imitated: NDArray[np.float32]  # [feature]
+    least_gate: float  # the gate is the larger of this and the `overcommit` feature
+    weights: Weights
+
+
 def initial_weights(rng: np.random.Generator) -> Weights:
+    """A correction of zero."""
     hidden = rng.normal(0, FEATURE_COUNT**-0.5, (FEATURE_COUNT, HIDDEN_UNITS))
     return Weights(np.zeros(FEATURE_COUNT), hidden, np.zeros(HIDDEN_UNITS), np.zeros(HIDDEN_UNITS)).as_numpy()
 
 
-def scores(weights: Weights, features: Any) -> Any:
-    units = jnp.maximum(features @ weights.hidden + weights.bias, 0)
-    return features @ weights.direct + units @ weights.output
-
-
-@numba.njit
-def practise(world: World, state: State, until_s: float, weights: Weights) -> None:
+@compiled
+def practise(world: World, state: State, until_s: float, network: Network) -> None:
     """Advance with the network inside the compiled loop, which is several times faster than onnxruntime."""
     units, chosen = np.empty(HIDDEN_UNITS, dtype=np.float32), NOWHERE
+    imitated, least_gate, weights = network
     while True:
         features = engine.next_features(world, state, until_s, chosen)
         if len(features) == 0:
             return
         best, chosen = -np.inf, 0
         for row in range(len(features)):
-            score = np.float32(0)
+            score = correction = np.float32(0)
             for unit in range(HIDDEN_UNITS):
                 units[unit] = weights.bias[unit]
             for column in range(FEATURE_COUNT):
                 value = features[row, column]
-                score += value * weights.direct[column]
+                score += value * imitated[column]
+                correction += value * weights.direct[column]
                 for unit in range(HIDDEN_UNITS):
                     units[unit] += value * weights.hidden[column, unit]
             for unit in range(HIDDEN_UNITS):
-                score += max(units[unit], np.float32(0)) * weights.output[unit]
+                correction += max(units[unit], np.float32(0)) * weights.output[unit]
+            score += max(features[row, OVERCOMMIT], np.float32(least_gate)) * correction
             if score > best:
                 best, chosen = float(score), row
 
 
-def export(weights: Weights, info: PolicyInfo) -> bytes:
-    direct, hidden, bias, output = weights.as_numpy()
-    tensors = {"direct": direct[:, None], "hidden": hidden, "bias": bias, "output": output[:, None]}
+def export(network: Network, info: PolicyInfo) -> bytes:
+    direct, hidden, bias, output = network.weights
+    tensors = {
+        "imitated": network.imitated[:, None],
+        "least_gate": np.array(network.least_gate, dtype=np.float32),
+        "gate_column": np.array([OVERCOMMIT]),
+        "direct": direct[:, None],
+        "hidden": hidden,
+        "bias": bias,
+        "output": output[:, None],
+    }
     graph = helper.make_graph(
         [
             helper.make_node("Gemm", ["features", "hidden", "bias"], ["sums"]),
             helper.make_node("Relu", ["sums"], ["units"]),
             helper.make_node("MatMul", ["features", "direct"], ["linear"]),
-            helper.make_node("Gemm", ["units", "output", "linear"], ["scores"]),
+            helper.make_node("Gemm", ["units", "output", "linear"], ["correction"]),
+            helper.make_node("Gather", ["features", "gate_column"], ["overcommit"], axis=1),
+            helper.make_node("Max", ["overcommit", "least_gate"], ["gate"]),
+            helper.make_node("Mul", ["gate", "correction"], ["gated"]),
+            helper.make_node("Gemm", ["features", "imitated", "gated"], ["scores"]),
         ],
         info.kind,
         [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["candidates", FEATURE_COUNT])],

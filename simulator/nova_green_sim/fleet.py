@@ -57,6 +57,11 @@ def memory_gb(table: Table, column: str) -> Floats:
 
 def read_fleet(path: Path) -> Fleet:
     table = read_table(path, ("count", "vcpus", "ram_gb", "sleep_w", *CURVE_COLUMNS))
+    if "model" in table.cells:
+        # A spreadsheet's sums would pass for one more, very large, model.
+        names = [name.lower().rstrip(":") for name in table.texts("model")]
+        is_sum = np.isin(names, ("total", "totals", "grand total", "subtotal", "sum"))
+        table.require(~is_sum, "model", "a server model: remove the row of totals")
     counts = whole_numbers(table, "count", 0, MAX_HOSTS)
     table.require(np.cumsum(counts) <= MAX_HOSTS, "count", f"within the limit of {MAX_HOSTS} hosts in all")
     if not counts.any():

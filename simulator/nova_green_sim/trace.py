@@ -1,5 +1,6 @@
 """Requests for VMs, and the trace files that list them."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
 from nova_green.tables import Table, read_table
 from nova_green_sim.fleet import MAX_VCPUS, Ints, memory_gb, whole_numbers
+
+LOG = logging.getLogger(__name__)
 
 DAY_S = 86_400.0
 MIN_LIFETIME_S = 1.0
@@ -106,6 +109,8 @@ def _read_events(table: Table, vmid: str, time: str, kind: str, vcpus: str, ram:
             lifetime_s[created[name]] = times_s[row] - times_s[created[name]]
             if lifetime_s[created[name]] < 0:
                 raise table.error(row, f"VM {name[:40]!r} is deleted before it is created")
+    if orphans := [row for name, row in deleted.items() if name not in created]:
+        LOG.warning(table.error(orphans[0], f"deletes a VM that no row creates; skipped {len(orphans)} such"))
     return trace_of(*(column[~deletes] for column in (times_s, lifetime_s, *_sizes(table, vcpus, ram))))
 
 

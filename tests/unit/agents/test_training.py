@@ -1,0 +1,94 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nova_green.cli.main import main
+from nova_green.core.features import FEATURE_COUNT, PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
+from nova_green.demo.fleet import SERVER_MODELS
+from nova_green.errors import InputError
+from nova_green.policy.file import Policy, PolicyInfo, load_policy
+from nova_green_agents.episodes import scenario_episodes
+from nova_green_agents.imitation import agreement, imitate, ranked_pairs
+from nova_green_agents.network import Network, Weights, export, initial_weights, practise
+from nova_green_agents.placement import QUICK, cost, improve
+from nova_green_sim.engine import NOWHERE, initial_state, world_of
+from nova_green_sim.fleet import fleet_of
+from nova_green_sim.run import simulate
+from nova_green_sim.scenario import Scenario
+from nova_green_sim.workload import Workload, generate
+
+INFO = PolicyInfo("placement", PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES, "test", 0, {})
+
+
+def worlds(count, seed, ratio=1):
+    fleet, rng = fleet_of(SERVER_MODELS, 2), np.random.default_rng(seed)
+    traces = [generate(Workload(days=1, peak_share=0.4), fleet, rng) for _ in range(count)]
+    return [world_of(fleet._replace(vcpus=fleet.cpus * ratio), trace) for trace in traces]
+
+
+def save_trace(path, rows):
+    path.write_text("arrival_s,lifetime_s,vcpus,ram_gb\n" + "".join(f"{t},{s},{n},2\n" for t, s, n in rows))
+    return path
+
+
+@pytest.mark.parametrize(("least_gate", "ratio"), [(1.0, 1), (0.0, 1), (0.0, 4)])
+def test_the_exported_file_decides_as_the_network_in_training_did(least_gate, ratio):
+    rng, (world,) = np.random.default_rng(0), worlds(1, 0, ratio)
+    weights = Weights._make(rng.normal(size=part.shape) for part in initial_weights(rng)).as_numpy()
+    network = Network(rng.normal(size=FEATURE_COUNT).astype(np.float32), least_gate, weights)
+    state = initial_state(world)
+    practise(world, state, world.trace.span_s, network)
+    assert simulate(world, Policy(export(network, INFO), "test")).host_of.tolist() == state.host_of.tolist()
+
+
+@pytest.mark.parametrize("rule", ["efficient", "marginal"])
+def test_imitation_carries_over_to_other_days(rule):
+    rng = np.random.default_rng(0)
+    weights = imitate(ranked_pairs(worlds(8, 0), rule, rng), 500, rng)
+    assert agreement(weights, ranked_pairs(worlds(4, 1), rule, rng)) > 0.98
+
+
+def test_reinforcement_alone_learns_to_save_energy():
+    rng, training, (unseen,) = np.random.default_rng(0), worlds(4, 0), worlds(1, 1)
+    # No imitation: it starts with equal scores, so takes the first host that fits.
+    start = Network(np.zeros(FEATURE_COUNT, dtype=np.float32), 1.0, initial_weights(rng))
+    baselines = [simulate(world, "efficient") for world in training]
+    *_, end = improve(start, training, baselines, replace(QUICK, rounds=25, trials_per_round=8), rng)
+    before, after = (simulate(unseen, Policy(export(n, INFO), "test")).energy_kwh for n in (start, end))
+    assert after < 0.7 * before
+
+
+def test_refusing_work_never_pays():
+    (world,) = worlds(1, 0)
+    served = simulate(world, "efficient")
+    lazy = replace(served, energy_kwh=0.0, host_of=np.full_like(served.host_of, NOWHERE))
+    assert cost(world, lazy, served) > cost(world, served, served) == 0
+
+
+def test_validation_days_are_kept_from_training(tmp_path):
+    trace = save_trace(tmp_path / "t.csv", [(t, 50, 1 if t < 750 else 2) for t in range(1001)])
+    episodes = scenario_episodes(Scenario(trace=trace), 5, np.random.default_rng(0))
+    assert {n for world in episodes.training for n in world.trace.vcpus} == {1}
+    assert {n for _, world in episodes.validation for n in world.trace.vcpus} == {2}
+
+
+def test_a_short_trace_is_refused(tmp_path):
+    trace = save_trace(tmp_path / "t.csv", [(0, 5, 1), (9, 5, 1)])
+    with pytest.raises(InputError, match=r"t\.csv: too short"):
+        scenario_episodes(Scenario(trace=trace), 5, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("own_trace", [False, True])
+def test_the_command_is_seeded_and_writes_what_the_weigher_loads(tmp_path, capsys, own_trace):
+    trace = save_trace(tmp_path / "t.csv", [(60 * t, 900 * (t % 17), 1 + t % 16) for t in range(600)])
+    flags = ["--quick", "--seed", "3", "-f", "json", *(["--trace", str(trace)] if own_trace else [])]
+    for name in ("a.onnx", "b.onnx"):
+        assert main(["train", "placement", "--out", str(tmp_path / name), *flags]) == 0
+        table = json.loads(capsys.readouterr().out)
+    assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
+    info = load_policy(tmp_path / "a.onnx", "placement").info
+    assert (info.seed, info.validation["table"]) == (3, table)
+    assert info.scenario == ("mixed-fleet, t.csv" if own_trace else "random clouds")
+    assert np.mean([row["energy_ratio"] for row in table]) < 1.02

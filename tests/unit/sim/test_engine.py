@@ -1,0 +1,139 @@
+import itertools
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from nova_green.core.features import placement_features
+from nova_green.core.placement import RULES, Hosts, Request
+from nova_green.core.power import power_w
+from nova_green.demo.fleet import SERVER_MODELS, ServerModel
+from nova_green_sim import engine, jit
+from nova_green_sim.engine import NOWHERE, RULE_NAMES, world_of
+from nova_green_sim.fleet import fleet_of, read_fleet
+from nova_green_sim.floor import floor_kwh
+from nova_green_sim.run import advance, find_policy, simulate
+from nova_green_sim.trace import peak, read_trace, trace_of
+from nova_green_sim.workload import Workload, generate
+from tests.support.data import public_file
+
+# 100 W idle, and 10 W more for each vCPU.
+LINEAR = ServerModel("linear", 10, 20, 5, tuple(range(100, 201, 10)))
+
+
+def vms(*rows):
+    return trace_of(*np.array(rows, dtype=float).T.copy())
+
+
+@pytest.fixture(scope="module")
+def crowded():
+    fleet = fleet_of(SERVER_MODELS, 2)
+    trace = generate(Workload(days=1, peak_share=2, flavor_decay=0.8), fleet, np.random.default_rng(0))
+    return world_of(fleet, trace)
+
+
+@pytest.mark.parametrize(
+    ("sleep", "empty_j"), [(True, 2 * 600 * 100 + (1400 + 2400) * 5), (False, 5000 * 100)]
+)
+def test_energy_of_a_worked_example(sleep, empty_j):
+    world = world_of(fleet_of([LINEAR], 2), vms((50, 1000, 3, 1), (3050, 5, 1, 1)), sleep)
+    assert simulate(world, "efficient").energy_kwh * 3.6e6 == pytest.approx(1000 * 130 + empty_j)
+
+
+def test_departures_come_first_and_what_does_not_fit_is_refused():
+    trace = vms((10, 5, 10, 1), (0, 10, 10, 1), (12, 9, 1, 1), (20, 0, 1, 20), (20, 9, 1, 1), (21, 9, 1, 20))
+    outcome = simulate(world_of(fleet_of([LINEAR], 1), trace), "pack")
+    assert outcome.host_of.tolist() == [0, 0, NOWHERE, 0, NOWHERE, 0]
+
+
+@pytest.mark.parametrize("name", [*RULES, "learned"])
+def test_compiled_choices_are_those_of_the_interpreted_core(crowded, name):
+    fleet, trace, policy = crowded.fleet, crowded.trace, find_policy(name)
+    host_of = np.full(len(trace.vcpus), NOWHERE)
+    for vm in crowded.arrivals:
+        living = (host_of != NOWHERE) & (trace.end_s > trace.arrival_s[vm])
+        used, used_gb = (
+            np.bincount(host_of[living], x[living], 10) * 1.0 for x in (trace.vcpus, trace.ram_gb)
+        )
+        fit = (used + trace.vcpus[vm] <= fleet.vcpus) & (used_gb + trace.ram_gb[vm] <= fleet.ram_gb)
+        if fit.any():
+            columns = (fleet.cpus, used, fleet.vcpus, used, fleet.ram_gb, used_gb, fleet.curves_w)
+            choice = Hosts._make(c[fit] for c in columns), Request(*(x[vm] for x in trace[2:]))
+            scores = RULES[name](*choice) if name in RULES else policy.score(placement_features(*choice))
+            host_of[vm] = np.flatnonzero(fit)[scores.argmax()]
+    outcome = simulate(crowded, policy)
+    assert outcome.refused > 0
+    assert outcome.host_of.tolist() == host_of.tolist()
+    assert set(RULE_NAMES) == set(RULES)
+
+
+def test_compiled_features_equal_interpreted_ones(crowded):
+    world = world_of(crowded.fleet._replace(vcpus=crowded.fleet.cpus * 4), crowded.trace, expected_use=0.25)
+    state = engine.initial_state(world)
+    advance(world, state, 40_000.0, "spread")
+    features = engine.next_features(world, state, np.inf, NOWHERE)
+    assert len(features) > 1
+    assert features == pytest.approx(
+        placement_features(*engine.choice(world, state, len(features))), abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("name", ["marginal", "learned"])
+def test_a_run_in_steps_equals_a_run_in_one(crowded, name):
+    policy, state, end_s = find_policy(name), engine.initial_state(crowded), crowded.trace.span_s
+    for until_s in np.linspace(0, end_s, 50):
+        advance(crowded, state, until_s, policy)
+        assert (state.host_of[crowded.trace.arrival_s > until_s] == NOWHERE).all()
+    whole = simulate(crowded, policy)
+    assert state.host_of.tolist() == whole.host_of.tolist()
+    assert engine.energy_kwh(crowded, state, end_s) == whole.energy_kwh
+
+
+@pytest.mark.parametrize("load", [1, 60, 130, 215, 500])
+def test_floor_is_the_best_of_all_splits(load):
+    fleet = fleet_of(SERVER_MODELS[:2], 1)
+    splits = np.array([s for s in itertools.product(range(65), range(129)) if sum(s) == min(load, 192)])
+    best_w = min(np.where(s, power_w(fleet.curves_w, s / fleet.cpus), fleet.sleep_w).sum() for s in splits)
+    assert floor_kwh(fleet, vms((0, 9999, load, 1), (3600, 1, 1, 1))) == pytest.approx(best_w / 1000)
+
+
+def test_published_figures_on_the_huawei_trace():
+    fleet = read_fleet(public_file("../benchmarks/mixed_fleet_60.csv"))
+    assert all(np.array_equal(*pair) for pair in zip(fleet, fleet_of(SERVER_MODELS, 12), strict=True))
+    world = world_of(fleet, read_trace(public_file("vm_traces/huawei_east1_days01-20.csv.gz"))[1])
+    assert [round(simulate(world, rule).energy_kwh) for rule in RULE_NAMES] == [5632, 4889, 3568, 2782]
+    assert round(floor_kwh(fleet, world.trace)) == 2452
+
+
+def test_generated_work_is_seeded_and_sized_to_the_fleet():
+    fleet = fleet_of(SERVER_MODELS, 12)
+    first, again, other = (generate(Workload(), fleet, np.random.default_rng(seed)) for seed in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert 0.45 < peak(first, first.vcpus) / fleet.vcpus.sum() < 0.85
+
+
+def test_cache_moves_when_the_core_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    (tmp_path / "rule.py").write_text("a")
+    before = jit.cache_dir((tmp_path,))
+    assert before == jit.cache_dir((tmp_path,))
+    (tmp_path / "rule.py").write_text("b")
+    assert before != jit.cache_dir((tmp_path,))
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_compiled_code_is_never_cached_beside_the_package(tmp_path, writable):
+    base = tmp_path / "cache"
+    if not writable:
+        base.write_text("a file, where a directory should be")
+    code = (
+        "import json, numpy as np; from nova_green_sim.floor import _with_host as f;"
+        "print(json.dumps([f(np.ones(1), np.ones(1), np.full(1, 9.0))[0], f.stats.cache_path]))"
+    )
+    env = {**os.environ, "NUMBA_CACHE_DIR": str(base)}
+    result, cache = json.loads(subprocess.check_output([sys.executable, "-c", code], env=env))
+    assert result == 2
+    assert cache.startswith(str(base / "nova-green")) if writable else cache is None
