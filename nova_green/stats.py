@@ -17,6 +17,9 @@ CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"
 LOAD_KEY = "green_load"  # "UNIX_TIME_S,LOAD_SHARE,GUEST_VCPUS"
 STATUS_KEY = "green_status"  # for people: the state of the meter and the curve
 
+# The scheduler reads every host's values for every request. This covers a cloud of 10,000 hosts twice over.
+CACHED_VALUES = 20_000
+
 
 class Curve(NamedTuple):
     scope: str
@@ -38,8 +41,6 @@ def format_load(load: Load) -> str:
     return f"{load.time_s:.0f},{load.share:.3f},{load.vcpus_used:.0f}"
 
 
-# Curves change rarely and are read for every host on every request. The size covers a cloud of 10,000 hosts.
-@functools.lru_cache(maxsize=32_768)
 def parse_watts(text: str) -> tuple[float, ...] | None:
     """Eleven comma-separated watts, as in `green:power_curve`, if they make a physical curve."""
     try:
@@ -50,14 +51,24 @@ def parse_watts(text: str) -> tuple[float, ...] | None:
 
 
 def read_curve(stats: Mapping[str, object]) -> Curve | None:
-    scope, _, watts = str(stats.get(CURVE_KEY)).partition(":")
+    return _parse_curve(str(stats.get(CURVE_KEY)))
+
+
+def read_load(stats: Mapping[str, object]) -> Load | None:
+    return _parse_load(str(stats.get(LOAD_KEY)))
+
+
+@functools.lru_cache(maxsize=CACHED_VALUES)
+def _parse_curve(text: str) -> Curve | None:
+    scope, _, watts = text.partition(":")
     power_w = parse_watts(watts) if scope in SCOPES else None
     return Curve(scope, power_w) if power_w else None
 
 
-def read_load(stats: Mapping[str, object]) -> Load | None:
+@functools.lru_cache(maxsize=CACHED_VALUES)
+def _parse_load(text: str) -> Load | None:
     try:
-        time_s, share, vcpus_used = map(float, str(stats.get(LOAD_KEY)).split(","))
+        time_s, share, vcpus_used = map(float, text.split(","))
     except ValueError:
         return None
     valid = math.isfinite(time_s) and 0 <= share <= 1 and 0 <= vcpus_used < math.inf

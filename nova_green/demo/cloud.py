@@ -39,6 +39,12 @@ cpu_allocation_ratio = 1.0
 [wsgi]
 api_paste_config = {prefix}/etc/nova/api-paste.ini
 
+[api]
+response_validation = ignore
+
+[notifications]
+notification_format = unversioned
+
 [quota]
 driver = nova.quota.NoopQuotaDriver
 
@@ -70,6 +76,7 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
 
     __test__ = False
     compute_driver = "fake.FakeDriver"  # replaced for each host by `add_host`
+    scheduler_service: Any
 
     def __init__(self, directory: Path) -> None:
         super().__init__("setUp")
@@ -164,7 +171,7 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
             servers = self.api.get_servers(search_opts=reservation)
             if all(server["status"] != "BUILD" for server in servers):
                 return list(servers)
-            time.sleep(0.05)
+            time.sleep(0.3)
         raise GreenError(f"a server was still building after {TIMEOUT_S} s")
 
     def delete_servers(self) -> None:

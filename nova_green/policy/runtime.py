@@ -7,10 +7,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
-Session = onnxruntime.InferenceSession
 
-
-def open_session(model: bytes) -> Session:
+def open_session(model: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     # With thread pools, releasing a session in a forked worker segfaults, and large hosts can hang at load.
     options.intra_op_num_threads = 1

@@ -3,9 +3,10 @@
 Nothing here reads `HostState.instances`, whose objects may load from the database when touched.
 """
 
+import itertools
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from nova_green import stats
 from nova_green.core.curve_choice import choose_curves
 from nova_green.core.placement import Hosts, Mask, Request
-from nova_green.core.power import CURVE_POINTS, SCOPES, Floats
+from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, Floats
 from nova_green.scheduler.settings import LogOnce
 
 CURVE_METADATA_KEY = "green:power_curve"
@@ -32,7 +33,7 @@ class Candidates(NamedTuple):
 
 def read_candidates(states: Sequence[Any], spec: Any, options: Any, now_s: float) -> Candidates:
     """All but the curves, which the filter has no use for: see `read_curves`."""
-    columns = np.array([_numbers(state) for state in states], dtype=np.float64).T
+    columns = _rows(map(_numbers, states)).T
     shared, dedicated, pinned, cpu_ratio, vcpus_used, ram_mb, free_mb, ram_ratio, servers = columns[:9]
     sampled_at_s, load, vcpus_when_sampled = columns[9:]
 
@@ -70,12 +71,14 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
     """Each host's measured curve, else its aggregate's, else the prior."""
     measured = [stats.read_curve(_stats(state)) for state in states]
     by_aggregate: dict[int, tuple[float, ...] | None] = {}
-    curves_w, unknown = choose_curves(
-        cpus,
-        np.array([curve.power_w if curve else _NO_CURVE for curve in measured]),
-        np.array([SCOPES.index(curve.scope) if curve else -1 for curve in measured]),
-        np.array([_declared_curve(state, by_aggregate, log_once) for state in states]),
-    )
+    scopes = np.array([SCOPES.index(curve.scope) if curve else -1 for curve in measured])
+    declared_w = np.full((len(states), CURVE_POINTS), np.nan)
+    if len(others := np.flatnonzero(scopes != SCOPES.index(WALL))):
+        declared_w[others] = _rows(
+            _declared_curve(states[i], by_aggregate, log_once) for i in others.tolist()
+        )
+    measured_w = _rows(curve.power_w if curve else _NO_CURVE for curve in measured)
+    curves_w, unknown = choose_curves(cpus, measured_w, scopes, declared_w)
     if unknown.any():
         log_once(
             logging.WARNING,
@@ -85,6 +88,12 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
             states[int(unknown.argmax())].host,
         )
     return curves_w
+
+
+def _rows(rows: Iterable[tuple[float, ...]]) -> Floats:
+    """Twice as fast as `np.array`, which first inspects every element."""
+    listed = list(rows)
+    return np.fromiter(itertools.chain.from_iterable(listed), np.float64).reshape(len(listed), -1)
 
 
 def _stats(state: Any) -> Any:

@@ -171,7 +171,9 @@ def test_soft_affinity_outranks_energy(policy, best):
 
 
 def test_build_failures_and_pci_devices_outrank_energy():
-    assert ranking([host_state("a", "r7425", stats={"failed_builds": "1"}), host_state("b", "r820")])[0] == "b"
+    assert (
+        ranking([host_state("a", "r7425", stats={"failed_builds": "1"}), host_state("b", "r820")])[0] == "b"
+    )
     pool = objects.PciDevicePool(vendor_id="10de", product_id="20b0", numa_node=0, tags={}, count=1)
     gpu = host_state("a", "r7425", pci_device_pools=objects.PciDevicePoolList(objects=[pool]))
     assert ranking([gpu, host_state("b", "r820")])[0] == "b"
@@ -253,7 +255,9 @@ def test_empty_unknown_and_stale_hosts_pass():
     assert passing(states) == ["empty", "unknown", "stale", "future"]
 
 
-@pytest.mark.parametrize("changes", [{"pinned": True}, {"scheduler_hints": {"_nova_check_type": ["rebuild"]}}])
+@pytest.mark.parametrize(
+    "changes", [{"pinned": True}, {"scheduler_hints": {"_nova_check_type": ["rebuild"]}}]
+)
 def test_pinned_requests_and_rebuilds_pass_even_when_strict(configure, changes):
     configure(strict=True)
     assert passing([host_state("busy", used=8, load=0.9)], request_spec(**changes)) == ["busy"]

@@ -74,7 +74,9 @@ def request_spec(vcpus=4, pinned=False, **changes):
     )
     fields = {
         "instance_uuid": str(uuid.uuid4()),
-        "flavor": objects.Flavor(vcpus=vcpus, memory_mb=2048, root_gb=1, ephemeral_gb=0, swap=0, extra_specs={}),
+        "flavor": objects.Flavor(
+            vcpus=vcpus, memory_mb=2048, root_gb=1, ephemeral_gb=0, swap=0, extra_specs={}
+        ),
         "image": objects.ImageMeta(properties=objects.ImageMetaProps()),
         "numa_topology": objects.InstanceNUMATopology(cells=[cell]) if pinned else None,
         "num_instances": 1,

@@ -1,0 +1,11 @@
+from pathlib import Path
+
+from oslo_config import generator
+
+ETC = Path(__file__).parents[2] / "etc"
+
+
+def test_the_sample_config_is_current(tmp_path):
+    fresh = tmp_path / "sample"
+    generator.main(["--config-file", str(ETC / "config-generator.conf"), "--output-file", str(fresh)])
+    assert fresh.read_text() == (ETC / "nova-green.conf.sample").read_text(), "run `make config`"
