@@ -13,7 +13,8 @@ from tests.cloud.harness.processes import wait_until
 
 class Ipmi:
     def __init__(self, bmc):
-        self._ipmi = command.Command(bmc.address, bmc.username, bmc.password, port=bmc.port)
+        # Given str credentials, pyghmi 1.6.19 waits for ever on a second login to the same BMC.
+        self._ipmi = command.Command(bmc.address, bmc.username.encode(), bmc.password.encode(), port=bmc.port)
 
     def switch(self, action):
         self._ipmi.set_power({"soft": "softoff"}.get(action, action))
@@ -50,16 +51,10 @@ class Redfish:
         return watts, chassis.thermal.temperatures[-1].reading_celsius
 
 
-@pytest.fixture(scope="module")
-def clients(running_cloud):
-    # One login for each: pyghmi 1.6.19 can wait for ever on a second one to the same BMC.
-    kinds = {"ipmi": Ipmi, "redfish": Redfish}
-    return {host: kinds[host.bmc.protocol](host.bmc) for host in running_cloud.hosts.values()}
-
-
 @pytest.fixture
-def bmcs(cloud, clients):
-    return clients
+def bmcs(cloud):
+    kinds = {"ipmi": Ipmi, "redfish": Redfish}
+    return {host: kinds[host.bmc.protocol](host.bmc) for host in cloud.hosts.values()}
 
 
 def test_each_bmc_reports_its_own_host(bmcs):

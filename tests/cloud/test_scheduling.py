@@ -2,14 +2,11 @@
 
 import json
 import re
-import time
-from functools import partial
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from nova_green import stats
 from nova_green.core.features import PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
 from nova_green.policy.file import PolicyInfo
 from tests.cloud.harness.clients import host_of
@@ -21,32 +18,9 @@ from tests.cloud.harness.processes import wait_until
 BEST, SECOND, WORST = "r7425", "r730", "r820"
 
 
-def is_true_curve(power_w, host):
-    return np.allclose(power_w, host.model.power_w, atol=0.06 * host.model.power_w[-1])
-
-
-def publishes_true_curve(cloud, host):
-    curve = stats.read_curve(cloud.host_stats(host))
-    return curve and is_true_curve(curve.power_w, host)
-
-
-def publishes_idle(cloud, host):
-    load = stats.read_load(cloud.host_stats(host))
-    return load and load.share == 0
-
-
 @pytest.fixture
 def measured(cloud):
-    """The cloud, once every host has been through all loads and publishes the curve of its model."""
-    hosts = cloud.hosts.values()
-    if not all(publishes_true_curve(cloud, host) for host in hosts):
-        for share in (1.0, 0.8, 0.6, 0.4, 0.2, 0):
-            for host in hosts:
-                host.set_extra_load(share)
-            time.sleep(1.2)
-    for host in hosts:
-        wait_until(partial(publishes_true_curve, cloud, host), f"the true curve of {host}", timeout_s=30)
-        wait_until(partial(publishes_idle, cloud, host), f"{host} to publish no load", timeout_s=30)
+    cloud.learn_curves()
     return cloud
 
 
@@ -86,7 +60,7 @@ def test_samples_from_both_cells_become_curves_in_the_database(measured):
 
     assert {host: status for host, status, _ in rows} == dict.fromkeys(measured.hosts, "ok")
     for host, _, power_w in rows:
-        assert is_true_curve(json.loads(power_w), measured.hosts[host])
+        assert measured.hosts[host].is_true_curve(json.loads(power_w))
 
 
 def test_servers_fill_the_most_efficient_host_and_then_the_next_in_another_cell(measured):

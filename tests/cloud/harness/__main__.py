@@ -9,6 +9,7 @@ from tests.cloud.harness.site import BIN
 
 def main():
     with contextlib.suppress(KeyboardInterrupt), Cloud() as cloud:
+        cloud.learn_curves()
         openrc, clouds_yaml = cloud.write_credentials()
         print("\nThe cloud is up. Ctrl-C ends it and removes its state. In another terminal:\n")
         print(f"  . {openrc}")

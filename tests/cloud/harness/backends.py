@@ -83,7 +83,6 @@ class Databases:
         self._socket = site.state / "mariadb.sock"
         self._options = (
             "--no-defaults",
-            f"--user={getpass.getuser()}",
             f"--datadir={site.state / 'mariadb'}",
             # The data is thrown away, so nothing need wait for the disk.
             "--debug-no-sync",
@@ -97,6 +96,7 @@ class Databases:
             "mariadb",
             "mariadbd",
             *self._options,
+            f"--user={getpass.getuser()}",
             f"--socket={self._socket}",
             "--skip-networking",
             "--character-set-server=utf8",

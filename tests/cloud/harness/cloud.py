@@ -6,7 +6,7 @@ import sys
 import time
 from concurrent import futures
 
-from nova_green import rpc
+from nova_green import rpc, stats
 from tests.cloud.harness.backends import Broker, Databases
 from tests.cloud.harness.clients import Admin, User
 from tests.cloud.harness.hosts import LAYOUT, Host
@@ -64,8 +64,28 @@ class Cloud:
     def host_stats(self, host):
         """The `stats` of a host's compute node, which the scheduler reads and no API shows."""
         sql = "SELECT stats FROM compute_nodes WHERE host = %s AND deleted = 0"
-        [(stats,)] = self.databases.query(host.cell, sql, host.name)
-        return json.loads(stats)
+        [(text,)] = self.databases.query(host.cell, sql, host.name)
+        return json.loads(text)
+
+    def learn_curves(self):
+        """Take the empty hosts through all loads, until each publishes its model's curve and no load."""
+        hosts = self.hosts.values()
+
+        def has_curve(host):
+            curve = stats.read_curve(self.host_stats(host))
+            return curve and host.is_true_curve(curve.power_w)
+
+        def is_idle(host):
+            load = stats.read_load(self.host_stats(host))
+            return load and load.share == 0
+
+        if not all(map(has_curve, hosts)):
+            for share in (1.0, 0.8, 0.6, 0.4, 0.2, 0):
+                for host in hosts:
+                    host.set_extra_load(share)
+                time.sleep(1.2)
+        wait_until(lambda: all(map(has_curve, hosts)), "every host to publish its true curve", timeout_s=30)
+        wait_until(lambda: all(map(is_idle, hosts)), "every host to publish no load", timeout_s=30)
 
     def wait_state(self, host, state):
         """Wait until Nova calls a host `up` or `down`."""
@@ -97,6 +117,9 @@ class Cloud:
             self.services[name].kill()
             self.site.restore_config(name)
         for host in self.hosts.values():
+            # One that is shutting down still counts as running.
+            if any(record["action"] == "soft" for record in host.power_log()[-1:]):
+                host.service.kill()
             host.reset()
         stopped = [service for service in self.services.values() if not service.running]
         for service in stopped:

@@ -3,6 +3,8 @@
 import contextlib
 import uuid
 
+import numpy as np
+
 from nova_green.demo.fleet import SERVER_MODELS
 from tests.cloud.harness.bmc import ipmi_bmc, redfish_bmc
 from tests.cloud.harness.machine import Machine
@@ -55,6 +57,8 @@ class Host(Machine):
                 "compute_driver": "modelled.Driver",
                 "cpu_allocation_ratio": 1.0,
                 "reserved_host_memory_mb": 0,
+                # A reply lost in a broker restart holds up the host's heartbeat for this long.
+                "rpc_response_timeout": 15,
                 "update_resources_interval": 5,
             },
             "green_sampler": {
@@ -75,6 +79,9 @@ class Host(Machine):
     def guests(self):
         """The UUIDs of the servers that the hypervisor holds, whatever Nova believes."""
         return self.read("guests")
+
+    def is_true_curve(self, power_w):
+        return np.allclose(power_w, self.model.power_w, atol=0.06 * self.model.power_w[-1])
 
     def set_extra_load(self, share):
         """Add CPU load that no guest accounts for."""
