@@ -1,4 +1,4 @@
-"""The tables. Each has one row for a host, whatever the number of reports.
+"""The tables. Old actions are purged, and no other table grows with time.
 
 Samples are packed as `curves.window.SAMPLE` records. The schema's revision versions that layout too.
 """
@@ -30,5 +30,42 @@ SAMPLE_WINDOWS = sa.Table(
     METADATA,
     sa.Column("host", sa.String(255), primary_key=True),
     sa.Column("samples", sa.LargeBinary, nullable=False),
+    mysql_charset="utf8mb4",
+)
+
+
+def _by_host(name: str, *columns: sa.Column) -> sa.Table:
+    host = sa.Column("host", sa.String(255), primary_key=True)
+    return sa.Table(name, METADATA, host, *columns, mysql_charset="utf8mb4")
+
+
+# Each JSON column holds a dataclass. A new field gets a default, so that older rows still open.
+HOST_REPORTS = _by_host("host_reports", sa.Column("report", sa.JSON, nullable=False))
+BMC_READINGS = _by_host("bmc_readings", sa.Column("reading", sa.JSON, nullable=False))
+HOST_VIEWS = _by_host("host_views", sa.Column("view", sa.JSON, nullable=False))
+HOSTS = _by_host(
+    "hosts",
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("record", sa.JSON, nullable=False),
+)
+
+SETTINGS = sa.Table(
+    "settings",
+    METADATA,
+    sa.Column("name", sa.String(64), primary_key=True),
+    sa.Column("value", sa.JSON, nullable=False),
+    mysql_charset="utf8mb4",
+)
+
+ACTIONS = sa.Table(
+    "actions",
+    METADATA,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("time_s", sa.Double, nullable=False, index=True),
+    sa.Column("host", sa.String(255), index=True),
+    sa.Column("action", sa.String(32), nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("advised", sa.Boolean, nullable=False),
+    sa.Column("saving_w", sa.Double),
     mysql_charset="utf8mb4",
 )

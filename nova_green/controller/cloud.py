@@ -1,0 +1,73 @@
+"""What one look at Nova and Placement shows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from nova_green.core.records import DISABLED_PREFIX
+from nova_green.errors import GreenError
+
+DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
+
+
+class CloudError(GreenError):
+    """Nova or Placement gave no answer, or none that can be trusted."""
+
+
+@dataclass(frozen=True)
+class Service:
+    """A nova-compute service."""
+
+    id: str
+    host: str
+    zone: str
+    up: bool
+    enabled: bool
+    disabled_reason: str = ""
+    forced_down: bool = False
+
+    @property
+    def ours(self) -> bool:
+        return not self.enabled and self.disabled_reason.startswith(DISABLED_PREFIX)
+
+    @property
+    def taken(self) -> bool:
+        """Someone else has disabled or fenced it, so it is not ours to touch."""
+        return self.forced_down or not (self.enabled or self.ours)
+
+
+@dataclass(frozen=True)
+class Provider:
+    """A host's tree of resource providers, added up by resource class."""
+
+    uuid: str
+    cpus: int  # without overcommit
+    total: Mapping[str, float]
+    used: Mapping[str, float]
+    largest: Mapping[str, float]
+    traits: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    id: int
+    name: str
+    hosts: frozenset[str]
+    metadata: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Flavor:
+    name: str
+    vcpus: int
+    ram_mb: int
+    disk_gb: int = 0
+    extra_specs: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    services: Mapping[str, Service]  # by host, as is the next
+    providers: Mapping[str, Provider]  # only of hosts with exactly one node
+    aggregates: tuple[Aggregate, ...] = ()
+    flavors: tuple[Flavor, ...] = ()
+    unreachable: frozenset[str] = frozenset()  # the hosts of cells that do not answer

@@ -1,0 +1,149 @@
+"""Every call to Nova and Placement. Each failure comes out as CloudError."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from keystoneauth1 import adapter, loading, session
+from keystoneauth1 import exceptions as keystone_errors
+from novaclient import client
+from novaclient import exceptions as nova_errors
+from oslo_config import cfg
+
+from nova_green import conf as options
+from nova_green.controller.cloud import DISABLED_TRAIT, Aggregate, CloudError, Flavor, Service, Snapshot
+from nova_green.controller.placement_api import PlacementApi
+from nova_green.core.records import DISABLED_REASON
+from nova_green.errors import GreenError
+
+MICROVERSION = "2.88"
+# `done` is an evacuation away from a host, which stays so until the host's next start.
+ENDED_MIGRATIONS = frozenset({"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"})
+
+
+@contextlib.contextmanager
+def cloud_errors() -> Iterator[None]:
+    try:
+        yield
+    except (keystone_errors.ClientException, nova_errors.ClientException) as error:
+        raise CloudError(" ".join(str(error).split())) from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise CloudError(f"an answer that is not Nova's or Placement's: {error!r}") from error
+
+
+class Gateway:
+    def __init__(self, keystone: session.Session, interface: str, region_name: str | None) -> None:
+        where: dict[str, Any] = {"session": keystone, "region_name": region_name}
+        self._nova = client.Client(MICROVERSION, endpoint_type=interface, **where)
+        self._placement = PlacementApi(
+            adapter.Adapter(service_type="placement", interface=interface, **where)
+        )
+
+    @cloud_errors()
+    def observe(self) -> Snapshot:
+        services, unreachable = self.services()
+        nodes = defaultdict(list)
+        for hypervisor in self._pages("/os-hypervisors/detail", "hypervisors"):
+            nodes[hypervisor["service"]["host"]].append(hypervisor["id"])
+        roots = {uuids[0]: host for host, uuids in nodes.items() if len(uuids) == 1 and host in services}
+        providers = {roots[root]: found for root, found in self._placement.providers(roots).items()}
+        aggregates = tuple(
+            Aggregate(entry.id, entry.name, frozenset(entry.hosts), entry.metadata)
+            for entry in self._nova.aggregates.list()
+        )
+        flavors = tuple(
+            Flavor(
+                entry["name"],
+                entry["vcpus"],
+                entry["ram"],
+                entry["disk"] + entry["OS-FLV-EXT-DATA:ephemeral"],
+                entry.get("extra_specs", {}),
+            )
+            for entry in self._pages("/flavors/detail", "flavors", is_public="none")
+        )
+        return Snapshot(services, providers, aggregates, flavors, unreachable)
+
+    @cloud_errors()
+    def services(self, host: str | None = None) -> tuple[dict[str, Service], frozenset[str]]:
+        """The compute services by host, and the hosts of cells that do not answer."""
+        entries = [entry.to_dict() for entry in self._nova.services.list(host=host, binary="nova-compute")]
+        services = {
+            entry["host"]: Service(
+                id=entry["id"],
+                host=entry["host"],
+                zone=entry["zone"],
+                up=entry["state"] == "up",
+                enabled=entry["status"] == "enabled",
+                disabled_reason=entry["disabled_reason"] or "",
+                forced_down=entry["forced_down"],
+            )
+            for entry in entries
+            if entry["status"] != "UNKNOWN"
+        }
+        return services, frozenset(entry["host"] for entry in entries) - services.keys()
+
+    def service(self, host: str) -> Service:
+        services, _ = self.services(host)
+        if host not in services:
+            raise CloudError(f"Nova does not list {host}, or its cell does not answer")
+        return services[host]
+
+    @cloud_errors()
+    def disable(self, service: Service) -> None:
+        self._nova.services.disable_log_reason(service.id, DISABLED_REASON)
+
+    @cloud_errors()
+    def enable(self, service: Service) -> None:
+        self._nova.services.enable(service.id)
+
+    @cloud_errors()
+    def is_offered(self, provider_uuid: str) -> bool:
+        """Whether Placement offers the host to the scheduler, which can lag behind the service's status."""
+        return DISABLED_TRAIT not in self._placement.traits(provider_uuid)
+
+    @cloud_errors()
+    def occupant(self, host: str, provider_uuid: str) -> str:
+        """Something that is on the host or on its way there, or "" if Placement and Nova know of nothing.
+
+        Nova leaves a dead cell out of its lists without a word, so the caller must ask `service` afterwards.
+        """
+        consumers = self._placement.consumers(provider_uuid)
+        if consumers is None:
+            raise CloudError(f"Placement does not know {host}")
+        if consumers:
+            return f"allocation of {consumers[0]}"
+        for server in self._pages("/servers", "servers", all_tenants=1, host=host):
+            return f"server {server['id']}"
+        for migration in self._pages("/os-migrations", "migrations", host=host):
+            if migration["status"] not in ENDED_MIGRATIONS:
+                return f"migration of server {migration['instance_uuid']}"
+        return ""
+
+    def _pages(self, path: str, key: str, **query: Any) -> Iterator[dict[str, Any]]:
+        while True:
+            _, body = self._nova.client.get(f"{path}?{urlencode(query)}")
+            yield from body[key]
+            following = [link["href"] for link in body.get(f"{key}_links", []) if link["rel"] == "next"]
+            if not following:
+                return
+            # The link itself may name a front end that the controller cannot reach.
+            query["marker"] = parse_qs(urlsplit(following[0]).query)["marker"][0]
+
+
+def open_gateway(conf: cfg.ConfigOpts) -> Gateway | None:
+    """With the credentials of [green_nova], or None if there are none."""
+    options.register(conf, options.nova)
+    settings = conf.green_nova
+    if not settings.auth_type:
+        return None
+    try:
+        loader: Any = loading.get_plugin_loader(settings.auth_type)
+        conf.register_opts(loading.get_auth_plugin_conf_options(loader), group="green_nova")
+        auth = loader.load_from_options_getter(lambda option: conf.green_nova[option.dest])
+    except keystone_errors.ClientException as error:
+        raise GreenError(f"[green_nova]: {error}") from error
+    verify = not settings.insecure and (settings.cafile or True)
+    keystone = session.Session(auth, verify=verify, timeout=settings.timeout_s, app_name="nova-green")
+    return Gateway(keystone, settings.interface, settings.region_name)

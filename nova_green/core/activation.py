@@ -1,0 +1,218 @@
+"""Which hosts to wake and which to put to sleep. The controller and the simulator both ask `Planner`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nova_green.core import spares
+from nova_green.core.bursts import BurstHistory
+from nova_green.core.placement import Mask
+from nova_green.core.power import Floats
+from nova_green.core.spares import Capacity, Demand, Group, Shape
+
+# A host sleeps only if this many times the spare room remains, so that small changes do not wake it again.
+HYSTERESIS = 1.2
+# Measured curves of one model differ a little. Hosts within this ratio are not worth swapping.
+EFFICIENCY_STEP = 1.1
+
+
+@dataclass(frozen=True)
+class ActivationSettings:
+    """The options of [green_activation] with the same names, where each is explained."""
+
+    interval_s: float = 30.0
+    min_empty_s: float = 600.0
+    min_on_s: float = 1800.0
+    min_off_s: float = 300.0
+    max_sleep_s: float = 7 * 86_400.0
+    max_sleeps_per_hour: int | None = None
+    max_wakes_per_hour: int | None = None
+    burst_history_h: int = 72
+    burst_quantile: float = 1.0
+    evacuation_reserve: bool = True
+    warm_up_s: float = 3600.0
+
+
+class Fleet(NamedTuple):
+    """Every host, managed or not. One that is none of `awake`, `waking` and `asleep` is of no use for now."""
+
+    capacity: Capacity
+    w_per_cpu: Floats  # at full load
+    awake: Mask  # takes servers now
+    waking: Mask  # expected to, soon
+    asleep: Mask  # ours to wake
+    down: Mask  # should be running, and is not
+    may_sleep: Mask  # ours to switch off, once it is empty and not needed
+    state_s: Floats  # time since it woke or fell asleep
+    empty_s: Floats  # time since its last server left
+
+
+class Situation(NamedTuple):
+    now_s: float
+    wake_s: float  # from the decision until a host takes servers
+    sleeps_last_hour: int
+    wakes_last_hour: int
+    # Each wakes a fitting host at once, unless one is on its way: a failed build, or a host that was lost.
+    urgent: Sequence[Demand] = ()
+
+
+class Plan(NamedTuple):
+    wake: dict[int, str]  # host: reason
+    sleep: dict[int, str]
+    kept: dict[int, str]  # why each other empty host that may sleep stays awake
+
+
+class Planner:
+    """Remembers recent bursts, and nothing else. Call it once a cycle."""
+
+    def __init__(self, settings: ActivationSettings, saved: dict[str, Any] | None = None) -> None:
+        self.settings = settings
+        self._history = BurstHistory(settings.burst_history_h, saved and saved["bursts"])
+        self._watched_s: float = saved["watched_s"] if saved else 0.0
+        self._last_s: float | None = None
+
+    def to_saved(self) -> dict[str, Any]:
+        return {"bursts": self._history.to_saved(), "watched_s": self._watched_s}
+
+    def demands(
+        self, fleet: Fleet, groups: Sequence[Group], shapes: Sequence[Shape], situation: Situation
+    ) -> list[Demand]:
+        """Take note of the present use, and return the room that must stay free."""
+        settings, now_s = self.settings, situation.now_s
+        lead_s = situation.wake_s + settings.interval_s
+        self._watched_s += 0.0 if self._last_s is None else min(max(now_s - self._last_s, 0.0), lead_s)
+        self._last_s = now_s
+        pools = spares.split_into_pools(fleet.capacity, groups)
+        spares.observe_bursts(self._history, fleet.capacity, pools, now_s, lead_s)
+        quantile, evacuate = settings.burst_quantile, settings.evacuation_reserve
+        return list(
+            spares.spare_demands(fleet.capacity, pools, shapes, self._history, quantile, evacuate, fleet.down)
+        )
+
+    def plan(self, fleet: Fleet, demands: Sequence[Demand], situation: Situation) -> Plan:
+        planning = _Planning(fleet, demands, situation, self.settings)
+        planning.wake_for_emergencies(situation.urgent)
+        planning.wake_spares()
+        wanted = planning.wake_for_efficiency()
+        planning.wake_long_sleepers()
+        planning.sleep_the_rest(wanted, warm=self._watched_s >= self.settings.warm_up_s)
+        return planning.plan
+
+
+def hourly_budget(configured: int | None, hosts: int) -> int:
+    return max(10, hosts // 4) if configured is None else configured
+
+
+class _Planning:
+    def __init__(
+        self, fleet: Fleet, demands: Sequence[Demand], situation: Situation, settings: ActivationSettings
+    ) -> None:
+        self.plan = Plan({}, {}, {})
+        self._fleet, self._settings = fleet, settings
+        hosts = len(fleet.awake)
+        self._wakes_left = hourly_budget(settings.max_wakes_per_hour, hosts) - situation.wakes_last_hour
+        self._sleeps_left = hourly_budget(settings.max_sleeps_per_hour, hosts) - situation.sleeps_last_hour
+        self._free = fleet.capacity.total - fleet.capacity.used
+        self._fit_by_size: dict[bytes, Floats] = {}
+        # The choosiest first, as what they wake serves the others too.
+        self._demands = sorted(demands, key=lambda demand: np.count_nonzero(demand.hosts))
+        self._fits = [self._fit(demand) for demand in self._demands]
+        self._on = fleet.awake | fleet.waking
+        self._rested = fleet.asleep & (fleet.state_s >= settings.min_off_s)
+        self._idle = fleet.awake & fleet.may_sleep & ~fleet.capacity.used.any(axis=1)
+        # Best first. Among equals, what is in use, then what is on, so that nothing is switched for no gain.
+        self._grade = np.round(np.log(fleet.w_per_cpu / fleet.w_per_cpu.min()) / np.log(EFFICIENCY_STEP))
+        self._order = np.lexsort((fleet.w_per_cpu, self._idle, ~self._on, self._grade))
+
+    def _fit(self, demand: Demand) -> Floats:
+        key = demand.size.tobytes()
+        if key not in self._fit_by_size:
+            self._fit_by_size[key] = spares.pieces_that_fit(self._fleet.capacity, demand.size, self._free)
+        return self._fit_by_size[key] * demand.hosts
+
+    def _best(self, among: Mask, fit: Floats, pieces: float | Floats) -> list[int]:
+        """The most efficient hosts that give room for `pieces`, or all that help."""
+        if pieces <= 0:
+            return []
+        order = self._order[(among & (fit > 0))[self._order]]
+        return list(order[: np.searchsorted(fit[order].cumsum(), pieces) + 1].tolist())
+
+    def _wake(self, host: int, reason: str) -> None:
+        self.plan.wake[host] = reason
+        self._on[host], self._rested[host] = True, False
+        self._wakes_left -= 1
+
+    def wake_for_emergencies(self, urgent: Sequence[Demand]) -> None:
+        """Within the budget, since any user can make a build fail."""
+        for demand in urgent:
+            fit = self._fit(demand)
+            missing = demand.pieces - fit @ (self._on & ~self._fleet.awake)
+            for host in self._best(self._fleet.asleep & ~self._on, fit, missing)[: max(self._wakes_left, 0)]:
+                self._wake(host, demand.reason)
+
+    def wake_spares(self) -> None:
+        """Whatever the budget: a refused server costs more than a power cycle."""
+        for demand, fit in zip(self._demands, self._fits, strict=True):
+            if not demand.efficient:
+                for host in self._best(self._rested, fit, demand.pieces - fit @ self._on):
+                    self._wake(host, demand.reason)
+
+    def wake_for_efficiency(self) -> dict[int, str]:
+        """Wake better hosts to take the new servers, or the place of idle spares. Returns the best choice."""
+        wanted: dict[int, str] = {}
+        for demand, fit in zip(self._demands, self._fits, strict=True):
+            if demand.efficient:
+                for host in self._best(self._on | self._rested, fit, demand.pieces):
+                    if not self._on[host] and self._wakes_left > 0:
+                        self._wake(host, demand.reason)
+                    wanted.setdefault(host, demand.reason)
+        staying = self._on & ~self._idle
+        staying[list(wanted)] = True
+        for demand, fit in zip(self._demands, self._fits, strict=True):
+            if demand.efficient:
+                continue
+            best = self._best(
+                (self._idle | self._rested) & ~staying, fit, _with_margin(demand) - fit @ staying
+            )
+            staying[best] = True
+            spare_grades = np.sort(self._grade[self._idle & ~staying & (fit > 0)])[::-1]
+            for host, worst in zip([host for host in best if not self._on[host]], spare_grades, strict=False):
+                if self._grade[host] < worst - 1 and self._wakes_left > 0:
+                    self._wake(host, f"more efficient than a present spare, as {demand.reason}")
+        return wanted
+
+    def wake_long_sleepers(self) -> None:
+        """One at a time, so that hosts which fell asleep together do not wake together."""
+        overdue = self._rested & (self._fleet.state_s >= self._settings.max_sleep_s)
+        if overdue.any() and self._wakes_left > 0:
+            self._wake(int(np.argmax(overdue * self._fleet.state_s)), "asleep for the longest time allowed")
+
+    def sleep_the_rest(self, wanted: dict[int, str], warm: bool) -> None:
+        """Only hosts that take servers now count as room: one that is still waking may fail."""
+        fleet, settings = self._fleet, self._settings
+        binding = [index for index, demand in enumerate(self._demands) if not demand.efficient]
+        fits = np.array([self._fits[index] for index in binding]).reshape(len(binding), len(fleet.awake))
+        surplus = fits @ fleet.awake - [_with_margin(self._demands[index]) for index in binding]
+        for host in self._order[self._idle[self._order]][::-1].tolist():
+            needed_for = np.flatnonzero((fits[:, host] > 0) & (fits[:, host] > surplus))
+            if len(needed_for):
+                self.plan.kept[host] = self._demands[binding[needed_for[0]]].reason
+            elif host in wanted:
+                self.plan.kept[host] = wanted[host]
+            elif not warm:
+                self.plan.kept[host] = "bursts have not been watched for long enough"
+            elif fleet.state_s[host] < settings.min_on_s or fleet.empty_s[host] < settings.min_empty_s:
+                self.plan.kept[host] = "it has not been on, or empty, for long enough"
+                # It is next to go. Counting it as room would send a better host to sleep in its place.
+                surplus -= fits[:, host]
+            elif len(self.plan.sleep) >= self._sleeps_left:
+                self.plan.kept[host] = "this hour's budget of sleeps is spent"
+            else:
+                self.plan.sleep[host] = "empty, and not needed as a spare"
+                surplus -= fits[:, host]
+
+
+def _with_margin(demand: Demand) -> float:
+    return float(np.floor(demand.pieces * HYSTERESIS))

@@ -1,0 +1,49 @@
+"""How fast demand has grown lately, which is how much room must be free while a host wakes."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+HOUR_S = 3600
+
+
+class BurstHistory:
+    """For each named series, every hour's largest rise within the time that new capacity takes to arrive."""
+
+    def __init__(self, hours: int, saved: dict[str, Any] | None = None) -> None:
+        self._hours = hours
+        self._peaks: dict[str, dict[int, float]] = {
+            name: {int(hour): rise for hour, rise in peaks} for name, peaks in (saved or {}).items()
+        }
+        self._recent: dict[str, deque[tuple[float, float]]] = {}
+        self._members: dict[str, int] = {}
+
+    def observe(self, name: str, members: int, now_s: float, used: float, lead_s: float) -> None:
+        """`members` identifies the hosts that `used` covers. Hosts that join are not a burst."""
+        if self._members.get(name) != members:
+            self._members[name], self._recent[name] = members, deque()
+        recent = self._recent[name]
+        # One reading from before the window stays, so that slow cycles still see a rise.
+        while len(recent) > 1 and recent[1][0] <= now_s - lead_s:
+            recent.popleft()
+        recent.append((now_s, used))
+        peaks, hour = self._peaks.setdefault(name, {}), int(now_s // HOUR_S)
+        if hour not in peaks:
+            self._forget_before(hour - self._hours)
+            self._peaks[name] = peaks
+        peaks[hour] = max(peaks.get(hour, 0.0), used - min(level for _, level in recent))
+
+    def rise(self, name: str, quantile: float) -> float:
+        peaks = sorted(self._peaks.get(name, {0: 0.0}).values())
+        return peaks[int(np.ceil(quantile * (len(peaks) - 1)))]
+
+    def to_saved(self) -> dict[str, Any]:
+        return {name: sorted(peaks.items()) for name, peaks in self._peaks.items()}
+
+    def _forget_before(self, hour: int) -> None:
+        for name, peaks in list(self._peaks.items()):
+            for old in [old for old in peaks if old <= hour]:
+                del peaks[old]
+            if not peaks:
+                del self._peaks[name]

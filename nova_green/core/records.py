@@ -1,0 +1,95 @@
+"""What the controller remembers about hosts, and what it shows of them."""
+
+import enum
+from dataclasses import dataclass, field
+
+# Nova's disabled reason starts with this on every host that we took out of service, and on no other.
+DISABLED_PREFIX = "nova-green:"
+DISABLED_REASON = f"{DISABLED_PREFIX} asleep to save energy"
+
+
+class Phase(enum.StrEnum):
+    """Stored before the step is taken, so that any controller can carry on from it."""
+
+    AWAKE = "awake"
+    DISABLING = "disabling"  # out of service, and being proved empty; the power has not been touched
+    STOPPING = "stopping"  # the shutdown may have been sent
+    ASLEEP = "asleep"
+    WAKING = "waking"  # waiting for nova-compute, and then for the operator's command
+    ENABLING = "enabling"  # waiting for Placement to offer it again
+
+
+@dataclass(frozen=True)
+class HostRecord:
+    host: str
+    revision: int = 0  # of the row that was read, or 0 for a new host
+    phase: str = Phase.AWAKE
+    since_s: float = 0.0  # when the phase began
+    reason: str = ""  # for the phase
+    due_s: float | None = None  # when the phase's wait ends, or its next attempt is made
+    failures: int = 0  # of the present wake
+    prepared: bool = False  # the before-sleep command was started, so the after-wake command must run
+    powered_on_s: float | None = None  # when we switched it on, in the present wake
+    wake_s: float | None = None  # the last measured time from power-on to service; None until it is proven
+    hold_until_s: float = 0.0  # it stays awake until then
+    hold_reason: str = ""
+    quarantine: str = ""  # why it may not sleep until `host clear`
+    advised_asleep_s: float | None = None  # in advise mode, when it would have gone to sleep
+    saved_kwh: float = 0.0  # by finished sleeps: idle power less sleep power
+    advised_kwh: float = 0.0  # the same, for sleeps that were only advised
+
+
+@dataclass(frozen=True)
+class HostReport:
+    """The latest word from the host's own sampler."""
+
+    time_s: float  # of its arrival, by the controller's clock
+    cell: str  # names the broker and virtual host that it came through, as Nova's API does not show cells
+    uuid: str | None = None  # from the host's firmware
+    serial: str | None = None
+    guests: int | None = None  # on the hypervisor, whether or not Nova knows them
+    load: float | None = None
+    power_w: float | None = None
+    scope: str | None = None
+
+
+@dataclass(frozen=True)
+class BmcReading:
+    time_s: float
+    power_w: float | None = None
+    inlet_c: float | None = None
+    problem: str = ""  # why a value is missing
+
+
+@dataclass(frozen=True)
+class HostView:
+    """The acting controller's summary, for `host list` and `host show`."""
+
+    state: str  # a phase, or: quarantined, disabled (by someone else), down, missing
+    managed: bool = False
+    zone: str | None = None
+    awake_because: list[str] = field(default_factory=list)
+    saving_w: float = 0.0  # now; in advise mode, what would be saved
+
+
+class Event(enum.StrEnum):
+    SLEEP = "sleep"  # decided
+    POWER_OFF = "power_off"
+    ASLEEP = "asleep"
+    WAKE = "wake"  # decided
+    AWAKE = "awake"
+    CANCEL = "cancel"  # a sleep was called off
+    FAILURE = "failure"  # counts towards the breaker
+    QUARANTINE = "quarantine"
+    CLEAR = "clear"
+    MAINTENANCE = "maintenance"
+
+
+@dataclass(frozen=True)
+class Action:
+    time_s: float
+    host: str | None
+    action: str
+    reason: str
+    advised: bool = False
+    saving_w: float | None = None

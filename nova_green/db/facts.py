@@ -1,0 +1,53 @@
+"""Tables in which a host's row is simply replaced by the next one."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, fields
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+from oslo_db.exception import DBDuplicateEntry
+
+from nova_green.core.records import BmcReading, HostReport, HostView
+from nova_green.db import models
+from nova_green.db.database import Database
+
+Fact = TypeVar("Fact", BmcReading, HostReport, HostView)
+Stored = TypeVar("Stored")
+
+
+def from_json(kind: type[Stored], values: Mapping[str, Any]) -> Stored:
+    """Leaves out the fields that a newer controller on the same database has added."""
+    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in values.items() if name in known})
+
+
+class Facts(Generic[Fact]):
+    def __init__(self, table: sa.Table, kind: type[Fact]) -> None:
+        self._table, self._column = table, table.c[1]
+        self._kind: type[Fact] = kind
+
+    def load(self, database: Database, hosts: Collection[str] | None = None) -> dict[str, Fact]:
+        query = self._table.select()
+        with database.transaction() as connection:
+            rows = connection.execute(query if hosts is None else query.where(self._table.c.host.in_(hosts)))
+            return {host: from_json(self._kind, values) for host, values in rows}
+
+    def save(self, database: Database, facts: Mapping[str, Fact]) -> None:
+        try:
+            with database.transaction() as connection:
+                for host, fact in facts.items():
+                    values = {self._column.name: asdict(fact)}
+                    update = self._table.update().where(self._table.c.host == host)
+                    if not connection.execute(update, values).rowcount:
+                        connection.execute(self._table.insert(), {"host": host, **values})
+        except DBDuplicateEntry:
+            self.save(database, facts)  # another writer added the row first, so now it can be updated
+
+    def delete(self, database: Database, hosts: Collection[str]) -> None:
+        with database.transaction() as connection:
+            connection.execute(self._table.delete().where(self._table.c.host.in_(hosts)))
+
+
+REPORTS = Facts(models.HOST_REPORTS, HostReport)
+READINGS = Facts(models.BMC_READINGS, BmcReading)
+VIEWS = Facts(models.HOST_VIEWS, HostView)
