@@ -3,12 +3,19 @@
 Version 1.0 has one call:
 
     report_samples(host: str, scope: str | None, cpus: int, samples: [[time_s, load, power_w], ...],
-                   calibration: bool = False)
-        -> {"status": str, "scope": str | None, "power_w": [11 watts] | None}
+                   calibration: bool = False, state: dict | None = None)
+        -> {"status": str, "scope": str | None, "power_w": [11 watts] | None, "clock_s": float}
 
 `load` is a share from 0 to 1, and `power_w` is null where the meter gave nothing. A sample sent twice is
 stored once. The receiver ignores arguments it does not know, and the sender ignores such keys in the reply,
 so that either side can be upgraded first. `calibration` asks for a fit at once.
+
+`state` has `uuid`, `serial`, `guests`, `load`, `power_w` and `clock_s`, any of which may be null. Only a call
+with a `state` replaces the host's stored report, and gets the controller's time as `clock_s` in its reply.
+
+A call expires in the broker with its timeout, but not once a stalled controller has prefetched it. So the
+host dates its state: `clock_s` is that of the last reply, plus the time from that reply's arrival until just
+before the guests were counted. This is never later than the truth, however wrong the host's own clock is.
 """
 
 from typing import NamedTuple

@@ -158,7 +158,7 @@ def _send(config: cfg.ConfigOpts, host: str, scope: str, samples: Sequence[rpc.S
     def call() -> None:
         try:
             send = reporting.controller_call(oslo_messaging.get_rpc_transport(config), reporting.TIMEOUT_S)
-            reply.set_result(send(host, scope, samples, True))
+            reply.set_result(send(host, scope, samples, True, None))
         except Exception as error:
             reply.set_exception(error)
 

@@ -42,6 +42,7 @@ class GreenComputeManager(manager.ComputeManager):
             read_settings(CONF, self.host, lambda: self.driver.get_host_cpu_stats()),
             self._green_vcpus_used,
             controller_call(nova.rpc.TRANSPORT),
+            lambda: len(self.driver.list_instance_uuids()),
         )
         from_driver = self.driver.get_available_resource
 

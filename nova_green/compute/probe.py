@@ -66,6 +66,7 @@ class Probe:
         """`scope` is what the host's meter covered last time, and stands until a meter is open."""
         self.samples: deque[Sample] = deque(maxlen=MAX_BUFFERED_SAMPLES)
         self.load: Load | None = None
+        self.power_w: float | None = None  # the latest reading
         self.scope = scope
         self.meter_name = ""
         self.lag_s = settings.meter_lag_s or 0.0
@@ -120,6 +121,7 @@ class Probe:
             raise
 
     def _record(self, power_w: float | None) -> None:
+        self.power_w = power_w
         start_s, self._read_at_s = self._read_at_s, self._clock()
         # An answer that was long in coming says nothing of the time spent waiting.
         start_s = max(start_s, self._read_at_s - self.meter_loop.hung_after_s)
@@ -134,6 +136,7 @@ class Probe:
         if meter.scope != self.scope:
             self._readings.clear()
             self.samples.clear()
+            self.power_w = None
         if self._settings.meter_lag_s is None:
             self.lag_s = meter.lag_s
         self._meter, self.scope, self._failures = meter, meter.scope, 0

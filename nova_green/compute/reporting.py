@@ -18,15 +18,19 @@ LOG = logging.getLogger(__name__)
 CACHE_VERSION = 1
 TIMEOUT_S = 30.0
 
-# (host, scope, samples, calibration) -> the controller's reply
-Report = Callable[[str, str | None, Sequence[rpc.Sample], bool], Mapping[str, Any]]
+# (host, scope, samples, calibration, state) -> the controller's reply
+Report = Callable[[str, str | None, Sequence[rpc.Sample], bool, Mapping[str, Any] | None], Mapping[str, Any]]
 
 
 def controller_call(transport: oslo_messaging.Transport, timeout_s: float = TIMEOUT_S) -> Report:
     client = oslo_messaging.get_rpc_client(transport, rpc.target(), timeout=timeout_s, retry=1)
 
     def report(
-        host: str, scope: str | None, samples: Sequence[rpc.Sample], calibration: bool
+        host: str,
+        scope: str | None,
+        samples: Sequence[rpc.Sample],
+        calibration: bool,
+        state: Mapping[str, Any] | None,
     ) -> Mapping[str, Any]:
         try:
             return client.call(
@@ -37,6 +41,7 @@ def controller_call(transport: oslo_messaging.Transport, timeout_s: float = TIME
                 cpus=os.cpu_count() or 1,
                 samples=[list(sample) for sample in samples],
                 calibration=calibration,
+                state=state,
             )
         except oslo_messaging.MessagingTimeout as error:
             # Its own text holds a message id, and would be logged anew each time.

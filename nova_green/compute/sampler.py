@@ -2,7 +2,8 @@
 
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from nova_green import rpc, stats
 from nova_green.compute.probe import MAX_BUFFERED_SAMPLES, Loop, Probe
@@ -18,8 +19,16 @@ BAD_SENSOR = ("stuck", "no_power", "implausible")
 class Sampler:
     """No public method but `report` waits for a meter, a hypervisor or the broker."""
 
-    def __init__(self, settings: Settings, vcpus_used: Callable[[], float], send: Report) -> None:
-        self._settings, self._send = settings, send
+    def __init__(
+        self,
+        settings: Settings,
+        vcpus_used: Callable[[], float],
+        send: Report,
+        count_guests: Callable[[], int],
+    ) -> None:
+        self._settings, self._send, self._count_guests = settings, send, count_guests
+        self._firmware: dict[str, str] = {}
+        self._controller_ahead_s: float | None = None  # of our own clock, at least
         self._curve: stats.Curve | None = None
         self._saved: stats.Curve | None = None
         self._file_stamp: tuple[int, int] | None = None
@@ -38,8 +47,7 @@ class Sampler:
 
     def start(self) -> None:
         self.probe.start()
-        if self._settings.meters:
-            self._report_loop.start()
+        self._report_loop.start()
 
     def stop(self) -> None:
         self.probe.stop()
@@ -80,6 +88,10 @@ class Sampler:
 
     def report(self) -> None:
         """Send what has been measured. Samples that do not get through are kept for the next time."""
+        if not self._settings.meters:
+            self.probe.samples.clear()
+            self._call(None, [])
+            return
         self._adopt_file()
         scope = self.probe.scope
         if scope != self._unsent_scope:
@@ -88,8 +100,9 @@ class Sampler:
             while self.probe.scope == scope:
                 self._unsent.append(self.probe.samples.popleft())
         del self._unsent[:-MAX_BUFFERED_SAMPLES]
-        while batch := self._unsent[: rpc.MAX_SAMPLES_PER_CALL]:
-            reply = self._send(self._settings.host, scope, batch, False)
+        for _ in range(0, len(self._unsent) or 1, rpc.MAX_SAMPLES_PER_CALL):
+            batch = self._unsent[: rpc.MAX_SAMPLES_PER_CALL]
+            reply = self._call(scope, batch)
             del self._unsent[: len(batch)]
             self._verdict = str(reply.get("status"))[:40]
             curve = curve_in(reply)
@@ -100,6 +113,29 @@ class Sampler:
         if self._curve != self._saved:
             save_curve(self._settings.curve_file, self._curve)
             self._saved, self._file_stamp = self._curve, self._stamp()
+
+    def _call(self, scope: str | None, samples: list[rpc.Sample]) -> Mapping[str, Any]:
+        reply = self._send(self._settings.host, scope, samples, False, self._state())
+        clock_s = reply.get("clock_s")
+        self._controller_ahead_s = clock_s - self._clock() if isinstance(clock_s, float) else None
+        return reply
+
+    def _state(self) -> dict[str, Any]:
+        if len(self._firmware) < 2:
+            self._firmware = self._settings.firmware()
+        ahead_s, probe = self._controller_ahead_s, self.probe
+        clock_s = None if ahead_s is None else self._clock() + ahead_s
+        try:
+            guests = self._count_guests()
+        except Exception:
+            LOG.debug("The guests cannot be counted", exc_info=True)
+            guests = None
+        return self._firmware | {
+            "clock_s": clock_s,
+            "guests": guests,
+            "load": probe.load[1] if probe.load and not probe.load_loop.problem else None,
+            "power_w": None if probe.meter_loop.problem else probe.power_w,
+        }
 
     def _adopt_file(self) -> None:
         """Take the cached curve at start-up, and again whenever `curve calibrate` has replaced it."""

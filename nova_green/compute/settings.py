@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 from oslo_config import cfg
 
+from nova_green.compute.firmware import read_firmware
 from nova_green.compute.load import CpuCounters
 from nova_green.conf import sampler
 from nova_green.drivers.meters import AUTO_METERS, MeterSetup
@@ -24,6 +26,7 @@ class Settings:
     report_interval_s: float
     meter_lag_s: float | None
     smoothing_s: float
+    firmware: Callable[[], dict[str, str]] = dict
 
 
 def read_settings(
@@ -37,8 +40,10 @@ def read_settings(
         if value != value or (value is None and opt.default is not None):
             raise InputError(f"[green_sampler] {opt.dest} must be a number")
 
+    uri = conf.libvirt.connection_uri or "qemu:///system"
+    on_libvirt = (getattr(conf, "compute_driver", None) or "").startswith("libvirt.")
+
     def counters() -> CpuCounters:
-        uri = conf.libvirt.connection_uri or "qemu:///system"
         return CpuCounters(options.load_source.lower(), uri, driver_stats)
 
     meter = options.meter.lower() or "auto"
@@ -61,4 +66,5 @@ def read_settings(
         report_interval_s=options.report_interval_s,
         meter_lag_s=options.meter_lag_s,
         smoothing_s=options.smoothing_s,
+        firmware=partial(read_firmware, Path(options.dmi_path), uri if on_libvirt else None),
     )

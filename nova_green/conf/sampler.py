@@ -47,6 +47,12 @@ OPTS = [
         help="Load and watts are averaged over this many seconds, and over one interval at least.",
     ),
     cfg.StrOpt(
+        "dmi_path",
+        default="/sys/class/dmi/id",
+        help="The directory with `product_uuid` and `product_serial`, by which the host's BMC is recognised. "
+        "If they cannot be read, libvirt is asked.",
+    ),
+    cfg.StrOpt(
         "ipmi_command",
         default="ipmitool",
         secret=True,

@@ -11,29 +11,37 @@ import numpy as np
 import oslo_messaging
 
 from nova_green import rpc
-from nova_green.core.power import SCOPES, WALL
+from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
+from nova_green.core.records import HostReport
 from nova_green.curves import window
 from nova_green.curves.fit import fit_curve
 from nova_green.curves.sensor import Samples, Status
 from nova_green.db.curves import HostCurve, load_curve, load_window, save_curve
 from nova_green.db.database import Database
+from nova_green.db.facts import REPORTS
 
 LOG = logging.getLogger(__name__)
 
 MAX_PENDING_SAMPLES = 200
 MAX_CPUS = 2**20
 WRITE_ATTEMPTS = 10
+MAX_TEXT = 255
 
 
 class ReportEndpoint:
     target = oslo_messaging.Target(version=rpc.VERSION)
 
     def __init__(
-        self, database: Database, refit_interval_s: float, clock: Callable[[], float] = time.time
+        self,
+        database: Database,
+        refit_interval_s: float,
+        clock: Callable[[], float] = time.time,
+        cell: str = "",
     ) -> None:
         self._database = database
         self._refit_interval_s = refit_interval_s
         self._clock = clock
+        self._cell = cell
 
     @oslo_messaging.expected_exceptions(ValueError)
     def report_samples(
@@ -45,16 +53,40 @@ class ReportEndpoint:
         cpus: Any = None,
         samples: Any = None,
         calibration: Any = False,
+        state: Any = None,
         **_from_newer_senders: object,
     ) -> dict[str, Any]:
         _check_report(host, scope, cpus, samples)
+        if isinstance(state, dict):
+            self._store_state(host, scope, state)
         new = _parse_samples(samples)
         if scope is None:
             new["power_w"] = 0  # watts that cover who knows what are of no use
         for _ in range(WRITE_ATTEMPTS):
             if curve := self._record(host, scope, cpus, new, calibration is True):
-                return {"status": str(curve.status), "scope": curve.scope, "power_w": curve.power_w}
+                reply = {"status": str(curve.status), "scope": curve.scope, "power_w": curve.power_w}
+                return reply | {"clock_s": float(self._clock())} if state else reply
         raise TimeoutError(f"too many simultaneous reports from {host}")
+
+    def _store_state(self, host: str, scope: str | None, state: dict[str, Any]) -> None:
+        now_s, counted_s = self._clock(), _number(state.get("clock_s"))
+        guests, load, power_w = state.get("guests"), _number(state.get("load")), _number(state.get("power_w"))
+        # An undated count may have waited for any length of time, so it proves nothing.
+        dated = not math.isnan(counted_s)
+        report = HostReport(
+            time_s=min(counted_s, now_s) if dated else now_s,
+            cell=self._cell,
+            uuid=_text(state.get("uuid")),
+            serial=_text(state.get("serial")),
+            guests=guests if dated and type(guests) is int and guests >= 0 else None,
+            load=load if 0 <= load <= 1 else None,
+            power_w=power_w if scope and 0 < power_w <= MAX_POWER_W else None,
+            scope=scope,
+        )
+        stored = REPORTS.load(self._database, [host]).get(host)
+        # A delayed report must not replace a later one, unless that was stored before our clock was set back.
+        if not (stored and report.time_s < stored.time_s <= now_s):
+            REPORTS.save(self._database, {host: report})
 
     def _record(
         self, host: str, scope: str | None, cpus: int, new: Samples, calibration: bool
@@ -112,6 +144,10 @@ def _parse_samples(samples: list[Any]) -> Samples:
     """Bad samples are skipped. Refusing the report would have the host send them again for ever."""
     rows = [row[:3] for row in samples if isinstance(row, list | tuple) and len(row) >= 3]
     return window.make_samples(*([_number(row[column]) for row in rows] for column in range(3)))
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) and 0 < len(value) <= MAX_TEXT and value.isprintable() else None
 
 
 def _number(value: object) -> float:

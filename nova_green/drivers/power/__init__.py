@@ -1,6 +1,7 @@
 """Switching a host on and off, and reading its sensors, from outside it."""
 
 import abc
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from nova_green.errors import GreenError
@@ -8,6 +9,9 @@ from nova_green.errors import GreenError
 
 class BmcError(GreenError):
     """The text is fit for logs and the API: it holds no secret."""
+
+
+Secret = Callable[[], str]  # read at each login, so that a password can be changed without a restart
 
 
 class Identity(NamedTuple):
@@ -27,7 +31,12 @@ class Bmc(abc.ABC):
     """Each call ends within the driver's timeout, and raises nothing but BmcError. There is no hard off.
 
     Any thread may call. A reading in progress never holds up a switch for longer than one request.
+
+    A driver's keyword arguments are its keys in the inventory. Its constructor uses no network, and raises
+    ValueError for a value that it cannot use.
     """
+
+    endpoint: Hashable = None  # equal for two entries that would switch the same server
 
     @abc.abstractmethod
     def is_on(self) -> bool: ...

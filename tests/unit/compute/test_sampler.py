@@ -19,21 +19,23 @@ class Host:
     def __init__(self, folder):
         self.file = folder / "curve.json"
         self.now_s, self.reply, self.received = 0.0, OK, []
+        self.guests = []
         self.restart()
 
     def restart(self, meters=("model",)):
         counters = CpuCounters("driver", "", self.cpu_stats)
         setup = MeterSetup(counters.read, lambda: self.now_s, model_power_w=CURVE_W)
         settings = Settings("cn1", self.file, counters, meters, setup, 10, 60, None, 0)
-        self.sampler = Sampler(settings, lambda: 4, self.send)
+        self.sampler = Sampler(settings, lambda: 4, self.send, lambda: len(self.guests))
 
     def cpu_stats(self):
         return {"user": self.now_s * 2e9, "kernel": self.now_s * 1e9, "idle": self.now_s * 7e9, "iowait": 0}
 
-    def send(self, host, scope, samples, calibration):
+    def send(self, host, scope, samples, calibration, state):
         if self.reply is None:
             raise ConnectionError
         self.received.append((scope, list(samples)))
+        self.state = state
         return self.reply
 
     def run(self, intervals=3):
@@ -120,7 +122,7 @@ def test_an_outage_keeps_the_newest_samples_and_no_more(host):
     host.reply = OK
     host.sampler.report()
     host.sampler.report()
-    assert [len(samples) for _, samples in host.received] == [1000, 1000, 1000]
+    assert [len(samples) for _, samples in host.received] == [1000, 1000, 1000, 0]
 
 
 @pytest.mark.parametrize(
