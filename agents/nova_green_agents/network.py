@@ -37,7 +37,7 @@ class Weights(NamedTuple):
 
 class Network(NamedTuple):
     imitated: NDArray[np.float32]  # [feature]
-    least_gate: float  # the gate is the larger of this and the `overcommit` feature
+    least_gate: float  # 1 holds the gate open; with 0 it is the `overcommit` feature
     weights: Weights
 
 
@@ -78,8 +78,8 @@ def export(network: Network, info: PolicyInfo) -> bytes:
     direct, hidden, bias, output = network.weights
     tensors = {
         "imitated": network.imitated[:, None],
-        "least_gate": np.array(network.least_gate, dtype=np.float32),
-        "gate_column": np.array([OVERCOMMIT]),
+        "least_gate": np.array([network.least_gate], dtype=np.float32),
+        "gate_weights": np.eye(FEATURE_COUNT, dtype=np.float32)[:, [OVERCOMMIT]] * (1 - network.least_gate),
         "direct": direct[:, None],
         "hidden": hidden,
         "bias": bias,
@@ -91,8 +91,7 @@ def export(network: Network, info: PolicyInfo) -> bytes:
             helper.make_node("Relu", ["sums"], ["units"]),
             helper.make_node("MatMul", ["features", "direct"], ["linear"]),
             helper.make_node("Gemm", ["units", "output", "linear"], ["correction"]),
-            helper.make_node("Gather", ["features", "gate_column"], ["overcommit"], axis=1),
-            helper.make_node("Max", ["overcommit", "least_gate"], ["gate"]),
+            helper.make_node("Gemm", ["features", "gate_weights", "least_gate"], ["gate"]),
             helper.make_node("Mul", ["gate", "correction"], ["gated"]),
             helper.make_node("Gemm", ["features", "imitated", "gated"], ["scores"]),
         ],

@@ -51,3 +51,8 @@ def compiled(function: Function) -> Function:
         return numba.njit(cache=_CACHE_DIR is not None, **OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = previous
+
+
+def specialised(function: Any, *arguments: Any) -> Callable[..., Any]:
+    """A compiled function for arguments of exactly these types, without the cost of checking them again."""
+    return function.compile(tuple(map(numba.typeof, arguments)))

@@ -9,6 +9,7 @@ from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim import engine
 from nova_green_sim.engine import NOWHERE, RULE_NAMES, State, World
 from nova_green_sim.fleet import Ints
+from nova_green_sim.jit import specialised
 from nova_green_sim.output import write_output
 
 
@@ -38,8 +39,9 @@ def advance(world: World, state: State, until_s: float, policy: str | Policy) ->
     if isinstance(policy, str):
         engine.advance_by_rule(world, state, until_s, RULE_NAMES.index(policy))
         return
-    chosen = NOWHERE
-    while len(features := engine.next_features(world, state, until_s, chosen)):
+    chosen, until_s = NOWHERE, float(until_s)
+    next_features = specialised(engine.next_features, world, state, until_s, chosen)
+    while len(features := next_features(world, state, until_s, chosen)):
         chosen = int(policy.score(features).argmax())
 
 
