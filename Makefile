@@ -38,6 +38,7 @@ lint: $(VENV)/.dev
 
 config: $(VENV)/.dev
 	$(BIN)/oslo-config-generator --config-file etc/config-generator.conf
+	$(BIN)/oslopolicy-sample-generator --namespace nova_green --output-file etc/policy.yaml.sample
 
 policies: $(VENV)/.dev
 	$(BIN)/nova-green train placement --out nova_green/policy/shipped/placement.onnx

@@ -5,11 +5,11 @@ from types import ModuleType
 
 from oslo_config import cfg
 
-from nova_green.conf import activation, controller, database, green, nova, sampler
+from nova_green.conf import activation, api, controller, database, green, nova, sampler
 
 LOG = logging.getLogger(__name__)
 
-MODULES = (green, sampler, controller, database, nova, activation)
+MODULES = (green, sampler, controller, database, nova, activation, api)
 
 
 def register(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:

@@ -24,6 +24,7 @@ class Service:
     enabled: bool
     disabled_reason: str = ""
     forced_down: bool = False
+    heartbeat: str | None = None  # changes at each report, and when the service is enabled or disabled
 
     @property
     def ours(self) -> bool:

@@ -18,7 +18,8 @@ from nova_green.controller.placement_api import PlacementApi
 from nova_green.core.records import DISABLED_REASON
 from nova_green.errors import GreenError
 
-MICROVERSION = "2.88"
+# From 2.88, listing hypervisors can call every host for its uptime.
+MICROVERSION = "2.87"
 # `done` is an evacuation away from a host, which stays so until the host's next start.
 ENDED_MIGRATIONS = frozenset({"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"})
 
@@ -78,6 +79,7 @@ class Gateway:
                 enabled=entry["status"] == "enabled",
                 disabled_reason=entry["disabled_reason"] or "",
                 forced_down=entry["forced_down"],
+                heartbeat=entry["updated_at"],
             )
             for entry in entries
             if entry["status"] != "UNKNOWN"

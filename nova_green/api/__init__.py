@@ -1,0 +1,1 @@
+"""nova-green-api: what the controller knows, behind keystone tokens and oslo.policy."""

@@ -1,0 +1,166 @@
+"""/v1/hosts: each host's state, watts and curve."""
+
+import contextlib
+from dataclasses import replace
+from typing import Any
+
+import flask
+
+from nova_green.api import policy, web
+from nova_green.api.actions import describe_action
+from nova_green.api.maintenance import describe_controller
+from nova_green.core.power import WALL
+from nova_green.core.records import Action, BmcReading, Event, HostRecord, HostReport, HostView
+from nova_green.db import hosts as store
+from nova_green.db.curves import HostCurve
+from nova_green.db.facts import READINGS, REPORTS, VIEWS
+from nova_green.db.listing import host_names, load_curves
+
+routes = flask.Blueprint("hosts", __name__)
+
+MAX_REPORT_AGE_S = 300
+SLOW_BMC_S = 60
+RECENT_ACTIONS = 10
+WRITE_ATTEMPTS = 10
+
+
+@routes.get("/hosts")
+def list_hosts() -> dict[str, Any]:
+    backend = web.authorize(policy.READ_HOSTS)
+    given = web.query("marker", "limit")
+    limit = web.page_size(given)
+    names = host_names(backend.database, web.host_name(given.get("marker", "")), limit + 1)
+    return {
+        "hosts": _describe(backend, names[:limit]),
+        "next_marker": names[limit - 1] if len(names) > limit else None,
+        "controller": describe_controller(backend),
+    }
+
+
+@routes.get("/hosts/<name>")
+def show_host(name: str) -> dict[str, Any]:
+    backend = web.authorize(policy.READ_HOSTS)
+    host = _find(backend, name)
+    actions = store.actions_of(backend.database, name, RECENT_ACTIONS)
+    return {
+        "host": host | {"actions": [describe_action(action) for action in actions]},
+        "controller": describe_controller(backend),
+    }
+
+
+@routes.post("/hosts/<name>/clear")
+def clear_host(name: str) -> dict[str, Any]:
+    backend = web.authorize(policy.CLEAR_HOST)
+    database = backend.database
+
+    def action(cleared: list[str]) -> Action:
+        text = f"by {web.caller()}: {', '.join(cleared) or 'nothing to clear'}"
+        return Action(backend.clock(), name, Event.CLEAR, text)
+
+    if _find(backend, name)["state"] == "missing":
+        store.forget_host(database, name)
+        store.add_actions(database, action(["forgotten"]))
+        return {"host": name, "cleared": ["forgotten"]}
+    for _ in range(WRITE_ATTEMPTS):
+        record = store.load_records(database, [name]).get(name)
+        if record is None:
+            store.add_actions(database, action([]))
+            return {"host": name, "cleared": []}
+        held = record.hold_until_s > backend.clock()
+        found = {"quarantine": record.quarantine, "hold": held, "failures": record.failures}
+        cleared = [what for what, present in found.items() if present]
+        # A host that failed to wake must prove itself again.
+        wake_s = None if record.quarantine else record.wake_s
+        record = replace(record, quarantine="", hold_until_s=0.0, hold_reason="", failures=0, wake_s=wake_s)
+        with contextlib.suppress(store.Conflict):
+            store.save_record(database, record, action(cleared), leader=None)
+            return {"host": name, "cleared": cleared}
+    raise web.ApiError(409, "conflict", f"the record of {name} keeps changing: try again")
+
+
+def _find(backend: web.Backend, name: str) -> dict[str, Any]:
+    for host in _describe(backend, [web.host_name(name)]):
+        return host
+    raise web.ApiError(404, "host_not_found", f"nova-green knows no host named {name}")
+
+
+def _describe(backend: web.Backend, names: list[str]) -> list[dict[str, Any]]:
+    """Those of the hosts that are known, in a fixed number of queries."""
+    database, now_s = backend.database, backend.clock()
+    views, reports = VIEWS.load(database, names), REPORTS.load(database, names)
+    records, readings = store.load_records(database, names), READINGS.load(database, names)
+    curves, last = load_curves(database, names), store.last_actions(database, names)
+    hosts = []
+    for name in names:
+        if name in views or name in records or name in reports:
+            record = records.get(name, HostRecord(name))
+            hosts.append(
+                _state(record, views.get(name), now_s)
+                | _sensors(record, reports.get(name), readings.get(name), now_s, backend.sensor_interval_s)
+                | _curve(curves.get(name))
+                | {"last_action": describe_action(last[name]) if name in last else None}
+            )
+    return hosts
+
+
+def _state(record: HostRecord, view: HostView | None, now_s: float) -> dict[str, Any]:
+    stored = "quarantined" if record.quarantine else record.phase
+    view = view or HostView(stored if record.revision else "unknown")
+    held = record.hold_until_s > now_s
+    return {
+        "host": record.host,
+        # The view is a cycle old, and `host clear` may have come since.
+        "state": stored if view.state == "quarantined" else view.state,
+        "managed": view.managed,
+        "zone": view.zone,
+        "phase": record.phase,
+        "phase_since": web.timestamp(record.since_s),
+        "phase_reason": record.reason or None,
+        "awake_because": view.awake_because,
+        "hold_until": web.timestamp(record.hold_until_s) if held else None,
+        "hold_reason": record.hold_reason if held else None,
+        "quarantine": record.quarantine or None,
+        "failures": record.failures,
+        "wake_s": _rounded(record.wake_s),
+        "saving_w": _rounded(view.saving_w),
+        "saved_kwh": round(record.saved_kwh, 6),
+        "advised_kwh": round(record.advised_kwh, 6),
+    }
+
+
+def _sensors(
+    record: HostRecord, report: HostReport | None, reading: BmcReading | None, now_s: float, interval_s: float
+) -> dict[str, Any]:
+    if not reading or abs(now_s - reading.time_s) > 2 * interval_s + SLOW_BMC_S:
+        reading = BmcReading(0)
+    if not report or abs(now_s - report.time_s) > MAX_REPORT_AGE_S:
+        report = HostReport(0, "")
+    # Watts from before the host fell asleep or woke say nothing of it now, however recent.
+    offers = ((reading, WALL, "bmc"), (report, report.scope, "sampler"))
+    power_w, scope, source = next(
+        (
+            (fact.power_w, scope, source)
+            for fact, scope, source in offers
+            if fact.power_w and fact.time_s >= record.since_s
+        ),
+        (None, None, None),
+    )
+    return {
+        "power_w": _rounded(power_w),
+        "power_scope": scope,
+        "power_source": source,
+        "inlet_c": _rounded(reading.inlet_c),
+        "sensor_problem": reading.problem or None,
+    }
+
+
+def _curve(curve: HostCurve | None) -> dict[str, Any]:
+    return {
+        "curve_status": curve and curve.status,
+        "curve_scope": curve and curve.scope,
+        "curve_w": curve and curve.power_w,
+    }
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 1)

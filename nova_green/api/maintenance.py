@@ -1,0 +1,64 @@
+"""/v1/maintenance: waking every host and suspending all actions."""
+
+from typing import Any
+
+import flask
+
+from nova_green.api import policy, web
+from nova_green.core.records import Action, Event, Phase
+from nova_green.db.hosts import MAINTENANCE, STATUS, load_records, load_setting, save_setting
+
+routes = flask.Blueprint("maintenance", __name__)
+
+MAX_REASON_CHARS = 255
+MISSED_CYCLES = 3
+SLOW_CYCLE_S = 60
+
+
+def describe_controller(backend: web.Backend) -> dict[str, Any]:
+    """The last word of the controller that led."""
+    status = load_setting(backend.database, STATUS) or {}
+    patience_s = MISSED_CYCLES * status.get("interval_s", 0) + SLOW_CYCLE_S
+    return {
+        "acting": bool(status) and abs(backend.clock() - status["time_s"]) <= patience_s,
+        "name": status.get("controller"),
+        "mode": status.get("mode"),
+        "last_cycle": web.timestamp(status.get("time_s")),
+        "sleep_suspended": status.get("sleep_suspended", []),
+    }
+
+
+def _describe(backend: web.Backend) -> dict[str, Any]:
+    setting = load_setting(backend.database, MAINTENANCE) or {}
+    records = sorted(load_records(backend.database).items())
+    return {
+        "on": setting.get("on", False),
+        "reason": setting.get("reason", ""),
+        "since": web.timestamp(setting.get("time_s")),
+        "not_awake": {host: record.phase for host, record in records if record.phase != Phase.AWAKE},
+        "controller": describe_controller(backend),
+    }
+
+
+@routes.get("/maintenance")
+def show_maintenance() -> dict[str, Any]:
+    return _describe(web.authorize(policy.READ_MAINTENANCE))
+
+
+@routes.put("/maintenance")
+def set_maintenance() -> dict[str, Any]:
+    backend = web.authorize(policy.SET_MAINTENANCE)
+    given = web.body("on", "reason")
+    on, reason = given.get("on"), given.get("reason", "")
+    if not isinstance(on, bool):
+        raise web.bad_request("on must be true or false")
+    if not (isinstance(reason, str) and len(reason) <= MAX_REASON_CHARS and reason.isprintable()):
+        raise web.bad_request(f"reason must be one line of at most {MAX_REASON_CHARS} printable characters")
+    old = load_setting(backend.database, MAINTENANCE) or {"on": False, "reason": ""}
+    # Asking again, as one does to wait again, keeps the first reason and time.
+    if on != old["on"] or reason not in ("", old["reason"]):
+        now_s = backend.clock()
+        text = f"{'on' if on else 'off'}, by {web.caller()}" + (f": {reason}" if reason else "")
+        setting = {"on": on, "reason": reason, "time_s": now_s}
+        save_setting(backend.database, MAINTENANCE, setting, Action(now_s, None, Event.MAINTENANCE, text))
+    return _describe(backend)

@@ -1,0 +1,90 @@
+"""What every route shares: the backend, errors, the policy check, and reading queries and bodies."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import flask
+from oslo_policy.policy import Enforcer
+
+from nova_green.db.database import Database
+
+MAX_BODY_BYTES = 64 * 1024
+MAX_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class Backend:
+    database: Database
+    enforcer: Enforcer
+    sensor_interval_s: float
+    clock: Callable[[], float]
+
+
+class ApiError(Exception):
+    """Clients may rely on `code`. The message is for people."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+
+def bad_request(message: str) -> ApiError:
+    return ApiError(400, "bad_request", message)
+
+
+def authorize(rule: str) -> Backend:
+    """Routes get the backend here alone, so none can forget the policy."""
+    backend: Backend = flask.current_app.extensions["nova_green"]
+    if not backend.enforcer.authorize(rule, {}, flask.g.context):
+        raise ApiError(403, "forbidden", f"the policy {rule} does not allow this")
+    return backend
+
+
+def caller() -> str:
+    return str(flask.g.context.user_name or flask.g.context.user_id)
+
+
+def query(*known: str) -> dict[str, str]:
+    """A misspelt filter is refused, since ignoring it would look like a result."""
+    for name, values in flask.request.args.lists():
+        if name not in known or len(values) > 1:
+            raise bad_request(f"the query takes {', '.join(known)}, once each")
+    return flask.request.args.to_dict()
+
+
+def whole_number(name: str, text: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text) or not int(text):
+        raise bad_request(f"{name} must be a whole number above 0")
+    return int(text)
+
+
+def page_size(given: dict[str, str]) -> int:
+    return min(whole_number("limit", given["limit"]), MAX_PAGE) if "limit" in given else MAX_PAGE
+
+
+def host_name(text: str) -> str:
+    # oslo.db talks to MariaDB in three-byte UTF-8.
+    if len(text) > 255 or not text.isprintable() or max(text, default="") > "\uffff":
+        raise bad_request("a host's name has at most 255 printable characters")
+    return text
+
+
+def body(*known: str) -> dict[str, Any]:
+    data = flask.request.get_data()
+    if len(data) > MAX_BODY_BYTES:
+        flask.abort(413)
+    try:
+        values = json.loads(data)
+    except (ValueError, RecursionError):
+        raise bad_request("the body is not JSON") from None
+    if not isinstance(values, dict) or values.keys() - known:
+        raise bad_request(f"the body must be an object with no keys but {', '.join(known)}")
+    return values
+
+
+def timestamp(time_s: float | None) -> str | None:
+    return datetime.fromtimestamp(time_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time_s else None

@@ -1,0 +1,9 @@
+"""For uWSGI, mod_wsgi or gunicorn. It reads the default configuration files, or NOVA_GREEN_CONFIG."""
+
+import os
+
+from nova_green.api.app import create_app
+from nova_green.api.main import configure
+
+_path = os.environ.get("NOVA_GREEN_CONFIG")
+application = create_app(configure(["--config-file", _path] if _path else []))

@@ -1,0 +1,96 @@
+"""`nova-green host list`, `host show`, `host clear` and `action list`"""
+
+import argparse
+import itertools
+from typing import Any
+from urllib.parse import quote
+
+from cliff.lister import Lister
+from cliff.show import ShowOne
+
+from nova_green.cli.client import ApiCommand, Shown, table, warn_unless_acting
+from nova_green.errors import InputError
+
+HOST_COLUMNS = (
+    "host",
+    "state",
+    "managed",
+    "power_w",
+    "power_scope",
+    "saving_w",
+    "curve_status",
+    "last_action",
+)
+ACTION_COLUMNS = ("time", "host", "action", "advised", "saving_w", "reason")
+
+
+def _brief(action: dict[str, Any]) -> str:
+    return f"{action['time']} {action['action']}{' (advised)' if action['advised'] else ''}"
+
+
+class HostList(ApiCommand, Lister):
+    """List the hosts with their state, watts, saving and last action."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        pages = list(self.connect(parsed_args).pages("hosts"))
+        warn_unless_acting(pages[-1]["controller"])
+        hosts = [host for page in pages for host in page["hosts"]]
+        for host in hosts:
+            last = host["last_action"]
+            text = _brief(last) if last else ""
+            host["last_action"] = text if parsed_args.formatter in ("csv", "value") else Shown(last, text)
+        return table(HOST_COLUMNS, hosts, parsed_args.formatter)
+
+
+class HostCommand(ApiCommand, ShowOne):
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("host", metavar="HOST", help="as Nova names its compute service")
+        return parser
+
+    def call(self, parsed_args: argparse.Namespace, method: str, suffix: str = "") -> dict[str, Any]:
+        name = parsed_args.host
+        # These would name another route.
+        if not name.strip(".") or "/" in name:
+            raise InputError(f"{name!r} is not a host's name")
+        return self.connect(parsed_args).call(method, f"hosts/{quote(name)}{suffix}")
+
+
+class HostShow(HostCommand):
+    """Show a host's state, what keeps it awake, its sensors, curve, savings and recent actions."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        answer = self.call(parsed_args, "GET")
+        warn_unless_acting(answer["controller"])
+        host = answer["host"]
+        last, actions = host["last_action"], host["actions"]
+        host["last_action"] = Shown(last, _brief(last) if last else "")
+        host["actions"] = Shown(actions, "\n".join(f"{_brief(one)}: {one['reason']}" for one in actions))
+        host["awake_because"] = Shown(host["awake_because"], "\n".join(host["awake_because"]))
+        return tuple(host), tuple(host.values())
+
+
+class HostClear(HostCommand):
+    """Clear a host's quarantine, hold and failures, or forget a host that Nova no longer has."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        answer = self.call(parsed_args, "POST", "/clear")
+        cleared = Shown(answer["cleared"], ", ".join(answer["cleared"]) or "nothing")
+        return ("host", "cleared"), (answer["host"], cleared)
+
+
+class ActionList(ApiCommand, Lister):
+    """List what was done or advised, newest first, with reasons and savings."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("--host", metavar="HOST", help="only this host's actions")
+        parser.add_argument("--limit", type=int, default=100, metavar="N", help="at most N (default: 100)")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        pages = self.connect(parsed_args).pages("actions", host=parsed_args.host, limit=parsed_args.limit)
+        if parsed_args.limit < 1:
+            raise InputError("--limit must be 1 or more")
+        actions = itertools.islice((one for page in pages for one in page["actions"]), parsed_args.limit)
+        return table(ACTION_COLUMNS, actions, parsed_args.formatter)

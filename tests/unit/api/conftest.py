@@ -1,0 +1,143 @@
+"""The real API, middleware, policy and database, beside a keystone that knows a few fixed tokens."""
+
+import contextlib
+import json
+import logging
+import os
+import threading
+from types import SimpleNamespace
+
+import flask
+import pytest
+from keystoneauth1 import fixture
+from oslo_config import cfg
+from werkzeug.serving import make_server
+
+from nova_green.api.app import create_app
+from nova_green.cli.main import main
+
+NOW_S = 1_800_000_000.0  # 2027-01-15T08:00:00Z
+PASSWORD = "s3cret-word"
+
+
+@contextlib.contextmanager
+def serving(app):
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    thread = threading.Thread(target=server.serve_forever, args=[0.01])
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{server.port}"
+    finally:
+        server.shutdown()
+        thread.join()
+
+
+@pytest.fixture
+def keystone(monkeypatch):
+    """A user's token is its name, and so is its role."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    app, state = flask.Flask("keystone"), SimpleNamespace(catalogue={}, up=True, password=PASSWORD)
+
+    def token(user):
+        if user not in ("admin", "member", "reader", "domain-admin"):
+            flask.abort(404)
+        body = fixture.V3Token(user_name=user)
+        body.set_domain_scope() if user == "domain-admin" else body.set_project_scope()
+        body.add_role(name=user.removeprefix("domain-"))
+        for kind, url in {"identity": state.url, **state.catalogue}.items():
+            body.add_service(kind).add_standard_endpoints(public=url, internal=url)
+        return dict(body), {"X-Subject-Token": user}
+
+    @app.get("/v3")
+    def version():
+        return {"version": dict(fixture.V3Discovery(state.url))}
+
+    @app.route("/v3/auth/tokens", methods=["GET", "POST"])
+    def tokens():
+        if not state.up:
+            flask.abort(503)
+        if flask.request.method == "GET":
+            return token(flask.request.headers["X-Subject-Token"])
+        user = flask.request.json["auth"]["identity"]["password"]["user"]
+        return token(user["name"]) if user["password"] == PASSWORD else flask.abort(401)
+
+    with serving(app) as url:
+        state.url = f"{url}/v3"
+        state.credentials = {
+            "auth_url": state.url,
+            "username": "admin",
+            "password": PASSWORD,
+            "project_name": "admin",
+            "user_domain_id": "default",
+            "project_domain_id": "default",
+        }
+        yield state
+
+
+@pytest.fixture
+def config_file(tmp_path, keystone):
+    path = tmp_path / "nova-green.conf"
+    path.write_text(
+        f"[green_database]\nconnection = sqlite:///{tmp_path}/green.sqlite\n"
+        f"[keystone_authtoken]\nauth_type = password\nwww_authenticate_uri = {keystone.url}\n"
+        + "".join(f"{key} = {value}\n" for key, value in keystone.credentials.items())
+    )
+    return path
+
+
+@pytest.fixture
+def start(config_file):
+    def start():
+        conf = cfg.ConfigOpts()
+        conf(["--config-file", str(config_file)])
+        return create_app(conf, clock=lambda: NOW_S)
+
+    return start
+
+
+@pytest.fixture
+def app(start):
+    return start()
+
+
+@pytest.fixture
+def now_s():
+    return NOW_S
+
+
+@pytest.fixture
+def database(app):
+    return app.extensions["nova_green"].database
+
+
+@pytest.fixture
+def admin(app):
+    client = app.test_client()
+    client.environ_base["HTTP_X_AUTH_TOKEN"] = "admin"
+    return client
+
+
+@pytest.fixture
+def cli(app, keystone, monkeypatch, tmp_path, capsys):
+    for name in [name for name in os.environ if name.startswith("OS_")]:
+        monkeypatch.delenv(name)
+    for key, value in keystone.credentials.items():
+        monkeypatch.setenv(f"OS_{key.upper()}", value)
+    (tmp_path / "clouds.yaml").write_text("clouds: {}")
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(tmp_path / "clouds.yaml"))
+
+    # The API runs in this process, and its log is no part of the command's output.
+    monkeypatch.setattr(logging.getLogger("keystonemiddleware"), "propagate", False)
+    monkeypatch.setattr(logging.getLogger("keystonemiddleware"), "handlers", [logging.NullHandler()])
+
+    def run(*words, form="json"):
+        capsys.readouterr()
+        with monkeypatch.context() as patch:
+            patch.setattr("logging.root.handlers", [])  # cliff adds one at each run
+            status = main([*words, "-f", form])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=json.loads(out) if out and form == "json" else out, err=err)
+
+    with serving(app) as url:
+        keystone.catalogue["nova-green"] = url
+        yield run
