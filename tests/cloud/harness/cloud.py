@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 import time
 from concurrent import futures
@@ -10,8 +11,8 @@ from nova_green import rpc, stats
 from tests.cloud.harness.backends import Broker, Databases
 from tests.cloud.harness.clients import Admin, User
 from tests.cloud.harness.hosts import LAYOUT, Host
-from tests.cloud.harness.openstack import API_VHOST, CELLS, DATABASES, REGION, OpenStack
-from tests.cloud.harness.processes import wait_until
+from tests.cloud.harness.openstack import API_VHOST, CELLS, DATABASES, REGION, OpenStack, answers
+from tests.cloud.harness.processes import LOOPBACK, environment, wait_until
 from tests.cloud.harness.site import BIN, Site
 
 GREEN_DATABASE = "nova_green"
@@ -28,6 +29,9 @@ class Cloud:
         self.openstack = OpenStack(self.site, self.broker, self.databases)
         self.hosts = {name: Host(self.site, self.broker, self.openstack, name) for name in LAYOUT}
         self.controllers = {}
+        self._api_port = self.site.port()
+        self.api_url = f"http://{LOOPBACK}:{self._api_port}"
+        self.inventory = self.write_inventory()
         self.admin = Admin(self.openstack.credentials())
         self.member = User(self.openstack.credentials("member", "demo"))
 
@@ -47,7 +51,45 @@ class Cloud:
                 "refit_interval_s": 2,
             },
             "green_database": {"connection": self.databases.url(GREEN_DATABASE)},
+            "green_nova": self.openstack.auth_section,
+            "green_activation": {"inventory": self.inventory},
         }
+
+    def write_inventory(self, name="inventory", **bmcs):
+        """Write an inventory and return its path. A keyword gives a host another's BMC, or None."""
+        password_file = self.site.write("etc/bmc-password", self.site.password)
+        lines = ["version = 1", "[defaults]", f'password_file = "{password_file}"', "timeout_s = 5"]
+        for host, bmc in ({host.name: host.bmc for host in self.hosts.values()} | bmcs).items():
+            if bmc:
+                lines += [f'[hosts."{host}"]', f'driver = "{bmc.protocol}"']
+                lines += [f'address = "{bmc.url}"', f'username = "{bmc.username}"']
+        return self.site.write(f"etc/{name}.toml", "\n".join(lines) + "\n")
+
+    def start_api(self):
+        config = {
+            "green_api": {"bind_port": self._api_port},
+            "green_database": {"connection": self.databases.url(GREEN_DATABASE)},
+        }
+        path = self.site.write_config("green-api", config, self.openstack.authtoken_config)
+        argv = (BIN / "nova-green-api", "--config-file", path)
+        self.site.service("green-api", *argv, ready=lambda: answers(self.api_url)).restart()
+
+    def run_cli(self, *words, env=None):
+        """Run `nova-green WORDS -f json`, as the admin unless `env` has other OS_* variables."""
+        return subprocess.run(
+            [BIN / "nova-green", *map(str, words), "-f", "json"],
+            env=environment() | (self.admin.environment if env is None else env),
+            cwd=self.site.state,
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
+
+    def cli(self, *words, env=None):
+        """The result of a command that must succeed."""
+        done = self.run_cli(*words, env=env)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
 
     def start_controller(self, config=None, name="controller"):
         """Start a controller afresh, with `config` on top. Another name runs beside the first."""
@@ -161,6 +203,7 @@ class Cloud:
         yield "glance", stack.start_glance, ("databases",)
         yield "catalogue", self._fill_keystone, ("keystone",)
         yield "controller", self.start_controller, ("databases", "broker")
+        yield "green-api", self.start_api, ("databases",)
         for cell in CELLS:
             yield cell, lambda cell=cell: stack.start_conductor(cell), control_needs
         yield "super-conductor", stack.start_conductor, control_needs
@@ -172,7 +215,7 @@ class Cloud:
             yield host.name, lambda host=host: self._start_host(host), (host.cell,)
 
     def _fill_keystone(self):
-        for service_type, url in self.openstack.endpoints.items():
+        for service_type, url in (self.openstack.endpoints | {"nova-green": self.api_url}).items():
             self.admin.add_endpoint(service_type, url, REGION)
         self.admin.add_member(self.member.credentials)
         # The catalogue comes with the token.
