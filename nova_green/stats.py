@@ -17,6 +17,9 @@ CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"
 LOAD_KEY = "green_load"  # "UNIX_TIME_S,LOAD_SHARE,GUEST_VCPUS"
 STATUS_KEY = "green_status"  # for people: the state of the meter and the curve
 
+# On an aggregate, for its hosts that publish no curve.
+CURVE_METADATA_KEY = "green:power_curve"
+
 # The scheduler reads every host's values for every request. This covers a cloud of 10,000 hosts twice over.
 CACHED_VALUES = 20_000
 

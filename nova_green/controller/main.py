@@ -14,7 +14,7 @@ from nova_green.errors import GreenError
 def main(argv: list[str] | None = None) -> int:
     conf = cfg.ConfigOpts()
     log.register_options(conf)
-    options.register(conf, options.controller, options.database)
+    options.register(conf, options.controller, options.database, options.activation)
     try:
         conf(argv, project="nova-green", prog="nova-green-controller", version=version("nova-green"))
         log.set_defaults(default_log_levels=[*log.get_default_log_levels(), "alembic.runtime.plugins=WARN"])

@@ -5,21 +5,31 @@ import threading
 from oslo_config import cfg
 from oslo_service import service
 
+from nova_green.controller.activation_service import ActivationService
 from nova_green.controller.curve_service import CurveService
+from nova_green.controller.gateway import open_gateway
 from nova_green.db.database import open_database
+from nova_green.errors import GreenError
 
 
 class Controller(service.ServiceBase):
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         # Built before the launcher runs, so that a bad option ends the program with one line.
-        self._curves = CurveService(conf, open_database(conf))
+        database = open_database(conf)
+        self._parts: list[CurveService | ActivationService] = [CurveService(conf, database)]
+        if gateway := open_gateway(conf):
+            self._parts.append(ActivationService(conf, database, gateway))
+        elif conf.green_activation.mode == "act":
+            raise GreenError("[green_activation] mode = act needs credentials in [green_nova]")
         self._stopped = threading.Event()
 
     def start(self) -> None:
-        self._curves.start()
+        for part in self._parts:
+            part.start()
 
     def stop(self) -> None:
-        self._curves.stop()
+        for part in reversed(self._parts):
+            part.stop()
         self._stopped.set()
 
     def wait(self) -> None:

@@ -27,6 +27,7 @@ class HostRecord:
     since_s: float = 0.0  # when the phase began
     reason: str = ""  # for the phase
     due_s: float | None = None  # when the phase's wait ends, or its next attempt is made
+    command_due_s: float = 0.0  # when the after-wake command may be tried again
     failures: int = 0  # of the present wake
     prepared: bool = False  # the before-sleep command was started, so the after-wake command must run
     powered_on_s: float | None = None  # when we switched it on, in the present wake

@@ -28,6 +28,13 @@ def load_curve(database: Database, host: str) -> HostCurve | None:
     return HostCurve(**row._asdict()) if row else None
 
 
+def fitted_curves(database: Database) -> dict[str, tuple[str, list[float]]]:
+    """The scope and watts of every host that has a curve."""
+    query = sa.select(CURVES.c.host, CURVES.c.scope, CURVES.c.power_w).where(CURVES.c.power_w.is_not(None))
+    with database.transaction() as connection:
+        return {host: (scope, power_w) for host, scope, power_w in connection.execute(query)}
+
+
 def load_window(database: Database, host: str) -> bytes:
     query = sa.select(SAMPLE_WINDOWS.c.samples).where(SAMPLE_WINDOWS.c.host == host)
     with database.transaction() as connection:

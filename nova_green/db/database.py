@@ -17,6 +17,7 @@ from nova_green import conf as options
 from nova_green.errors import GreenError
 
 UPGRADE_LOCK_TIMEOUT_S = 300
+DATABASE_ERRORS = (db_exception.DBError, sa.exc.SQLAlchemyError)
 
 
 class Database:
@@ -66,7 +67,7 @@ def open_database(conf: cfg.ConfigOpts) -> Database:
         database.upgrade()
     except alembic.util.CommandError as error:
         raise GreenError(f"the database was upgraded by a newer nova-green: {error}") from error
-    except (db_exception.DBError, sa.exc.SQLAlchemyError, ImportError) as error:
+    except (*DATABASE_ERRORS, ImportError) as error:
         cause = str(error).partition("\n")[0]
         # The query may hold a password too.
         raise GreenError(f"[green_database] connection: cannot use {url.set(query={})}: {cause}") from error

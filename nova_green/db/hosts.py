@@ -10,11 +10,11 @@ from oslo_db.exception import DBDuplicateEntry
 from nova_green.core.records import Action, Event, HostRecord, Phase
 from nova_green.db.database import Database
 from nova_green.db.facts import from_json
-from nova_green.db.models import ACTIONS, HOSTS, SETTINGS
+from nova_green.db.models import ACTIONS, HOSTS, METADATA, SETTINGS
 
 LEADER = "leader"  # the token of the one controller whose writes are accepted
 MAINTENANCE = "maintenance"  # {"on": bool, "reason": str, "time_s": float}
-STATUS = "status"  # {"controller": str, "mode": str, "time_s": float, "sleep_suspended": [str]}
+STATUS = "status"  # {"controller": str, "mode": str, "time_s", "interval_s": float, "sleep_suspended": [str]}
 PLANNER = "planner"
 
 MAX_REASON_CHARS = 1000
@@ -60,6 +60,14 @@ def save_record(database: Database, record: HostRecord, *actions: Action, leader
 def delete_record(database: Database, host: str) -> None:
     with database.transaction() as connection:
         connection.execute(HOSTS.delete().where(HOSTS.c.host == host))
+
+
+def forget_host(database: Database, host: str) -> None:
+    """Remove all that is known of a host, but for the record of actions."""
+    with database.transaction() as connection:
+        for table in METADATA.sorted_tables:
+            if "host" in table.primary_key.columns:
+                connection.execute(table.delete().where(table.c.host == host))
 
 
 def add_actions(database: Database, *actions: Action) -> None:

@@ -17,8 +17,6 @@ from nova_green.core.placement import Hosts, Mask, Request
 from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, Floats
 from nova_green.scheduler.settings import LogOnce
 
-CURVE_METADATA_KEY = "green:power_curve"
-
 _NO_CURVE = (math.nan,) * CURVE_POINTS
 _NO_LOAD = (math.nan,) * 3
 
@@ -136,10 +134,12 @@ def _declared_curve(
     for aggregate in state.aggregates:
         # Hosts share the objects of their aggregates, so each is read once for a request.
         if id(aggregate) not in by_aggregate:
-            text = aggregate.metadata.get(CURVE_METADATA_KEY)
+            text = aggregate.metadata.get(stats.CURVE_METADATA_KEY)
             by_aggregate[id(aggregate)] = text and stats.parse_watts(text)
             if text and not by_aggregate[id(aggregate)]:
-                log_once(logging.WARNING, "Ignoring %s=%r: not 11 rising watts", CURVE_METADATA_KEY, text)
+                log_once(
+                    logging.WARNING, "Ignoring %s=%r: not 11 rising watts", stats.CURVE_METADATA_KEY, text
+                )
         curve = by_aggregate[id(aggregate)]
         if curve and (worst is _NO_CURVE or curve[::-1] > worst[::-1]):
             worst = curve

@@ -1,0 +1,263 @@
+"""The leader's cycle: observe, plan, record the intent, and let each host take its next step."""
+
+import dataclasses
+import logging
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nova_green.controller.cloud import CloudError, Snapshot
+from nova_green.controller.failed_builds import FailedBuilds
+from nova_green.controller.gateway import Gateway
+from nova_green.controller.journal import Journal
+from nova_green.controller.layout import Layout, plannable_hosts
+from nova_green.controller.lifecycle import Lifecycle, RunHooks
+from nova_green.controller.standing import Standing
+from nova_green.controller.steps import Steps, survive
+from nova_green.core import spares
+from nova_green.core.activation import ActivationSettings, Fleet, Plan, Planner, Situation
+from nova_green.core.bursts import HOUR_S
+from nova_green.core.records import Action, Event, HostRecord, Phase
+from nova_green.db import facts, hosts
+from nova_green.drivers.power import Bmc
+
+LOG = logging.getLogger(__name__)
+
+J_PER_KWH = 3.6e6
+FORGET_AFTER_S = HOUR_S
+# Hosts that are all wanted back at once start in batches, to spare the power feeds and Nova's conductors.
+MAX_HAND_BACKS_PER_CYCLE = 50
+TRIAL_SHARE = 0.05
+IN_PROGRESS = (Phase.DISABLING, Phase.STOPPING, Phase.WAKING, Phase.ENABLING)
+
+
+class Cycle:
+    """Lives as long as one spell of leadership."""
+
+    def __init__(
+        self,
+        name: str,
+        journal: Journal,
+        gateway: Gateway,
+        bmcs: Mapping[str, Bmc],
+        options: Any,
+        failed_builds: FailedBuilds,
+        steps: Steps,
+        clock: Callable[[], float],
+        run_hooks: RunHooks,
+    ) -> None:
+        self.journal = journal
+        self._name, self._gateway, self._bmcs, self._options = name, gateway, bmcs, options
+        self._failed_builds, self._steps, self._clock = failed_builds, steps, clock
+        self._lifecycle = Lifecycle(journal, gateway, bmcs, options, clock, run_hooks)
+        settings = {
+            field.name: getattr(options, field.name) for field in dataclasses.fields(ActivationSettings)
+        }
+        self._planner = Planner(
+            ActivationSettings(**settings), hosts.load_setting(journal.database, hosts.PLANNER)
+        )
+        self._empty_since_s: dict[str, float] = {}
+        self._missing_since_s: dict[str, float] = {}
+        self._planned: set[str] = set()
+        self._relied_on: set[str] = set()
+        self._suspended: list[str] = []
+
+    def run(self) -> None:
+        # Taken first: no other host's record can change between here and the snapshot.
+        busy = self._steps.busy()
+        self.journal.refresh(busy, self._clock() - max(HOUR_S, self._options.breaker_window_s))
+        if not self.journal.loaded:
+            return
+        try:
+            snapshot = self._gateway.observe()
+        except CloudError as error:
+            self._publish_status([f"Nova or Placement does not answer: {error}"])
+            return
+        missing = self._missing(snapshot)
+        standing = Standing(snapshot, self.journal, self._bmcs, self._options, missing, self._clock())
+        layout = (
+            Layout(snapshot, self.journal.reports, self.journal.curves) if plannable_hosts(snapshot) else None
+        )
+        saving_w = self._savings_w(layout) if layout else {}
+        self._reconcile(standing, busy, saving_w)
+        kept = self._activate(layout, standing, busy, saving_w) if layout else {}
+        for host, record in list(self.journal.records.items()):
+            if record.phase in IN_PROGRESS and host in snapshot.services and host not in busy:
+                provider = snapshot.providers.get(host)
+                step = self._lifecycle.advance
+                self._steps.start(host, step, record, snapshot.services[host], provider and provider.uuid)
+        with survive("the views"):
+            self._publish_views(standing, kept, saving_w)
+        self._publish_status(standing.suspended)
+
+    def _missing(self, snapshot: Snapshot) -> set[str]:
+        """Known hosts that a listing lacks, which is how Nova shows a dead cell."""
+        missing = {*self.journal.views, *self.journal.records} - snapshot.services.keys()
+        missing |= self._planned.intersection(self.journal.views) - snapshot.providers.keys()
+        self._planned = set(snapshot.providers) | (self._planned & missing)
+        now_s = self._clock()
+        since_s = {} if snapshot.unreachable else self._missing_since_s
+        self._missing_since_s = {host: since_s.get(host, now_s) for host in missing}
+        for host, start_s in self._missing_since_s.items():
+            if now_s - start_s > FORGET_AFTER_S and self.journal.record(host).phase == Phase.AWAKE:
+                with survive(host):
+                    LOG.info("Forgetting %s, which Nova no longer lists", host)
+                    hosts.forget_host(self.journal.database, host)
+        return missing
+
+    def _savings_w(self, layout: Layout) -> dict[str, float]:
+        """What each host saves while asleep. Nothing is claimed for a host whose curve is a guess."""
+        saving_w = np.maximum(layout.curves_w[:, 0] - self._options.sleep_w, 0) * ~layout.curve_is_guess
+        return dict(zip(layout.names, saving_w.round(1).tolist(), strict=True))
+
+    def _reconcile(self, standing: Standing, busy: Collection[str], saving_w: Mapping[str, float]) -> None:
+        """Whatever the plan, bring back the hosts that must not be asleep."""
+        handed_back = 0
+        for host, service in standing.snapshot.services.items():
+            record = self.journal.record(host)
+            if host in busy:
+                continue
+            with survive(host):
+                if record.phase == Phase.AWAKE and service.ours and standing.acting:
+                    self._lifecycle.adopt(record)
+                elif record.phase == Phase.ASLEEP and not service.taken and (service.up or service.enabled):
+                    reason = f"someone else {'powered it on' if service.up else 'enabled it'}"
+                    held = self._lifecycle.held(record, reason, self._options.manual_hold_s)
+                    self._wake(held, reason, saving_w.get(host, 0.0))
+                elif handed_back < MAX_HAND_BACKS_PER_CYCLE and (reason := standing.must_wake(host)):
+                    self._wake(record, reason, saving_w.get(host, 0.0))
+                    handed_back += record.phase == Phase.ASLEEP
+
+    def _activate(
+        self, layout: Layout, standing: Standing, busy: Collection[str], saving_w: Mapping[str, float]
+    ) -> dict[str, str]:
+        """Plan and begin sleeps and wakes. Returns why the spare hosts stay awake."""
+        fleet = self._fleet(layout, standing, busy)
+        now_s = standing.now_s
+        done = Counter(
+            action.action
+            for action in self.journal.recent
+            if now_s - action.time_s < HOUR_S and action.advised != standing.acting
+        )
+        timed_s = [
+            record.wake_s for record in list(self.journal.records.values()) if record.wake_s is not None
+        ]
+        wake_s = float(np.quantile(timed_s, 0.9)) if timed_s else self._options.wake_time_s
+        urgent = [*self._lost_hosts(layout, fleet), *self._unplaced(layout, now_s)]
+        situation = Situation(now_s, wake_s, done[Event.SLEEP], done[Event.WAKE], urgent)
+        demands = self._planner.demands(fleet, layout.groups, layout.shapes(), situation)
+        plan = self._planner.plan(fleet, demands, situation)
+        self._carry_out(plan, layout.names, standing, saving_w)
+        return {layout.names[index]: reason for index, reason in plan.kept.items()}
+
+    def _fleet(self, layout: Layout, standing: Standing, busy: Collection[str]) -> Fleet:
+        now_s, names = standing.now_s, layout.names
+        self._empty_since_s = {
+            host: self._empty_since_s.get(host, now_s) for host in names if not standing.is_occupied(host)
+        }
+        roles = np.array([standing.role(host) for host in names])
+        free_to_act = ~layout.mask(busy)
+        return Fleet(
+            capacity=layout.capacity,
+            w_per_cpu=layout.curves_w[:, -1] / layout.cpus,
+            awake=roles == "awake",
+            waking=roles == "waking",
+            asleep=(roles == "asleep") & free_to_act,
+            down=roles == "down",
+            may_sleep=np.array([not standing.obstacles(host) for host in names]) & free_to_act,
+            state_s=np.array([standing.state_s(host) for host in names]),
+            empty_s=np.array([now_s - self._empty_since_s.get(host, now_s) for host in names]),
+        )
+
+    def _lost_hosts(self, layout: Layout, fleet: Fleet) -> list[spares.Demand]:
+        """A replacement for each host that has gone down, or failed to wake, since the last cycle."""
+        demands = []
+        for host in sorted(self._relied_on & layout.index.keys()):
+            index = layout.index[host]
+            if fleet.down[index] or self.journal.record(host).failures:
+                used = layout.capacity.used[index]
+                need = used if used.any() else layout.capacity.total[index] * spares.PIECE_SHARE
+                reason = f"{host} went down" if fleet.down[index] else f"{host} failed to wake"
+                demands.append(spares.in_pieces(layout.capacity, reason, layout.peers(index), need))
+        self._relied_on = {layout.names[index] for index in np.flatnonzero(fleet.awake | fleet.waking)}
+        return demands
+
+    def _unplaced(self, layout: Layout, now_s: float) -> list[spares.Demand]:
+        zones = {zone.name: zone.hosts for zone in layout.zones}
+        demands: dict[tuple[str, str | None], spares.Demand] = {}
+        for build in self._failed_builds.take(now_s):
+            if shape := layout.shape(build.flavor):
+                able = shape.hosts & zones.get(f"zone {build.zone}", not build.zone)
+                key = shape.name, build.zone
+                pieces = demands[key].pieces + 1 if key in demands else 1
+                demands[key] = spares.Demand(f"a build of {shape.name} failed", able, shape.size, pieces)
+        return list(demands.values())
+
+    def _carry_out(
+        self, plan: Plan, names: Sequence[str], standing: Standing, saving_w: Mapping[str, float]
+    ) -> None:
+        for index, reason in plan.wake.items():
+            with survive(host := names[index]):
+                self._wake(self.journal.record(host), reason, saving_w[host])
+                self._relied_on.add(host)
+        # A host's first sleep is a trial, from which it is woken at once. Few are at stake at a time.
+        records = list(self.journal.records.values())
+        trials = sum(r.phase != Phase.AWAKE and r.wake_s is None and not r.quarantine for r in records)
+        for index, reason in plan.sleep.items():
+            record = self.journal.record(host := names[index])
+            with survive(host):
+                if not standing.acting:
+                    advice = Action(standing.now_s, host, Event.SLEEP, reason, True, saving_w[host])
+                    self.journal.save(replace(record, advised_asleep_s=standing.now_s), advice)
+                elif record.wake_s is not None:
+                    self._lifecycle.begin_sleep(record, reason, saving_w[host])
+                elif trials < max(1, TRIAL_SHARE * len(names)):
+                    self._lifecycle.begin_sleep(record, "a trial, to prove that it wakes", 0.0)
+                    trials += 1
+                else:
+                    plan.kept[index] = "it waits for its turn to prove that it wakes"
+
+    def _wake(self, record: HostRecord, reason: str, saving_w: float) -> None:
+        now_s = self._clock()
+        if record.advised_asleep_s is not None:
+            advised_kwh = record.advised_kwh + saving_w * (now_s - record.advised_asleep_s) / J_PER_KWH
+            record = replace(record, advised_asleep_s=None, advised_kwh=advised_kwh, since_s=now_s)
+            self.journal.save(record, Action(now_s, record.host, Event.WAKE, reason, advised=True))
+            return
+        if record.phase == Phase.ASLEEP:
+            record = replace(
+                record, saved_kwh=record.saved_kwh + saving_w * (now_s - record.since_s) / J_PER_KWH
+            )
+        self._lifecycle.begin_wake(record, reason)
+
+    def _publish_views(
+        self, standing: Standing, kept: Mapping[str, str], saving_w: Mapping[str, float]
+    ) -> None:
+        if not self.journal.online:
+            return
+        known = standing.snapshot.services.keys() | (standing.missing & self.journal.views.keys())
+        views = {host: standing.view(host, kept.get(host), saving_w.get(host, 0.0)) for host in known}
+        changed = {host: view for host, view in views.items() if view != self.journal.views.get(host)}
+        facts.VIEWS.save(self.journal.database, changed)
+        hosts.save_setting(self.journal.database, hosts.PLANNER, self._planner.to_saved())
+        hosts.purge_actions(self.journal.database, standing.now_s - self._options.keep_actions_days * 86_400)
+
+    def _publish_status(self, suspended: list[str]) -> None:
+        if suspended != self._suspended:
+            LOG.warning(
+                "%s", "Nothing sleeps: " + "; ".join(suspended) if suspended else "Hosts may sleep again"
+            )
+            self._suspended = suspended
+        status = {
+            "controller": self._name,
+            "mode": self._options.mode,
+            "time_s": self._clock(),
+            "interval_s": self._options.interval_s,
+            "sleep_suspended": suspended,
+        }
+        if self.journal.online:
+            with survive("the status"):
+                hosts.save_setting(self.journal.database, hosts.STATUS, status)

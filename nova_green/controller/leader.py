@@ -1,0 +1,82 @@
+"""Which controller acts.
+
+A lock alone is not enough: its holder can lose it without noticing, and tooz's MySQL driver never tells. So
+whoever takes the lock also writes a token to the database, and writes under an older token are refused.
+"""
+
+import contextlib
+import logging
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import tooz
+from tooz import coordination
+
+from nova_green.db import hosts
+from nova_green.db.database import DATABASE_ERRORS, Database
+
+LOG = logging.getLogger(__name__)
+
+LOCK_NAME = b"nova-green-controller"
+
+
+class Leadership:
+    def __init__(self, database: Database, url: str, silence_s: float, clock: Callable[[], float]) -> None:
+        """`silence_s` is how long the controller that displaced this one must be silent to count as dead."""
+        self._database, self._url, self._silence_s, self._clock = database, url, silence_s, clock
+        self._coordinator: Any = None
+        self._lock: Any = None
+        self._displaced = False
+        self.token: str | None = None
+
+    def check(self) -> str | None:
+        """The token if this controller leads, after trying to take the lead if it does not."""
+        try:
+            if self.token is None:
+                self._take()
+            elif not self._still_leads():
+                LOG.warning("This controller has lost the lead")
+                self.resign()
+        except Exception as error:  # each tooz driver lets its client's errors through
+            # Such errors may quote the URL, with its password.
+            LOG.error("Not acting, as the lock or the database is out of reach: %s", type(error).__name__)
+            self.resign()
+        return self.token
+
+    def resign(self) -> None:
+        lock, coordinator = self._lock, self._coordinator
+        self.token = self._lock = self._coordinator = None
+        with contextlib.suppress(Exception):
+            lock.release()
+        with contextlib.suppress(Exception):
+            coordinator.stop()
+
+    def _take(self) -> None:
+        if self._displaced:
+            # Controllers that each have a lock of their own would otherwise displace each other for ever.
+            status = hosts.load_setting(self._database, hosts.STATUS)
+            if status and abs(self._clock() - status["time_s"]) < self._silence_s:
+                return
+        token = uuid.uuid4().hex
+        if self._coordinator is None:
+            self._coordinator = coordination.get_coordinator(self._url, token.encode())
+            self._coordinator.start(start_heart=True)
+        lock = self._coordinator.get_lock(LOCK_NAME)
+        if lock.acquire(blocking=False):
+            self._lock = lock
+            hosts.save_setting(self._database, hosts.LEADER, token)
+            self.token, self._displaced = token, False
+            LOG.info("This controller now leads")
+
+    def _still_leads(self) -> bool:
+        try:
+            holds_lock = self._lock.is_still_owner()
+        except tooz.NotImplemented:
+            holds_lock = None
+        try:
+            self._displaced = hosts.load_setting(self._database, hosts.LEADER) != self.token
+        except DATABASE_ERRORS:
+            # With the lock's word for it, hosts can still be woken while the database is away.
+            return bool(holds_lock)
+        return holds_lock is not False and not self._displaced
