@@ -68,7 +68,7 @@ def hung_meter_and_dead_broker():
     time.sleep(1.1)
     eventually(lambda: published(manager)["green_load"].split(",")[0] != load.split(",")[0])
     dict(manager._periodic_tasks)["_green_watch_sampler"](manager, None)
-    seen = {"stats": published(manager)}
+    seen = {"stats": published(manager), "state": manager.green_sampler._state()}
     seen["new_threads"] = threading.active_count() + len(os.listdir("/proc/self/task")) - threads
     manager.green_sampler.stop()
     return seen

@@ -21,6 +21,7 @@ def test_nothing_of_ours_holds_nova_up(tmp_path, threading):
     (tmp_path / "green-curve-cn1.json").write_text(
         json.dumps({"version": 1, "scope": "wall", "power_w": list(range(100, 111))})
     )
+    (tmp_path / "product_serial").write_text("SN1\n")
     with socket.socket() as broker:
         broker.bind(("127.0.0.1", 0))
         (tmp_path / "nova.conf").write_text(
@@ -29,7 +30,7 @@ def test_nothing_of_ours_holds_nova_up(tmp_path, threading):
             f"transport_url = rabbit://u:p@127.0.0.1:{broker.getsockname()[1]}/\n"
             "[upgrade_levels]\ncompute = 6.0\n"
             "[green_sampler]\nmeter = hwmon\nload_source = proc\ninterval_s = 0.05\nreport_interval_s = 0.1\n"
-            "meter_lag_s = 0\nsmoothing_s = half a minute\n"
+            f"dmi_path = {tmp_path}\nmeter_lag_s = 0\nsmoothing_s = half a minute\n"
         )
         # The process must also exit, with a thread still stuck in the meter.
         done = subprocess.run(
@@ -55,6 +56,7 @@ def test_nothing_of_ours_holds_nova_up(tmp_path, threading):
     assert stats.read_curve(seen["stats"]).power_w[0] == 100
     assert stats.read_load(seen["stats"]).vcpus_used == 6
     assert seen["stats"]["uptime"] == "kept"
+    assert [seen["state"][key] for key in ("serial", "guests", "power_w")] == ["SN1", 0, None]
     assert seen["new_threads"] <= 0
     assert "meter: ipmi: ipmitool took over 0.1 s" in seen["ipmi"]
     assert seen["off"] == seen["bad_setup"] == ["uptime"]

@@ -1,0 +1,119 @@
+"""A real sampler's reports, through the real endpoint, into the database."""
+
+import math
+from functools import partial
+
+import oslo_messaging
+import pytest
+from oslo_config import cfg
+
+from nova_green.compute.firmware import read_firmware
+from nova_green.compute.load import CpuCounters
+from nova_green.compute.sampler import Sampler
+from nova_green.compute.settings import Settings
+from nova_green.controller.curve_service import cell_name
+from nova_green.controller.reports import ReportEndpoint
+from nova_green.core.records import HostReport
+from nova_green.db.database import Database
+from nova_green.db.facts import REPORTS
+from nova_green.drivers.meters import MeterSetup
+
+
+class Pair:
+    def __init__(self, folder, meters=("model",)):
+        self.now_s, self.guests, self.calls = 1000.0, [], []
+        (folder / "product_uuid").write_text("U\n")
+        self.database = Database(f"sqlite:///{folder}/green.sqlite")
+        self.database.upgrade()
+        self.endpoint = ReportEndpoint(self.database, 900, lambda: self.now_s, "mq:5672/cell1")
+        counters = CpuCounters("driver", "", lambda: {"user": self.now_s, "kernel": 0, "idle": self.now_s})
+        setup = MeterSetup(counters.read, lambda: self.now_s + 7777, model_power_w=range(100, 301, 20))
+        firmware = partial(read_firmware, folder, None)
+        settings = Settings("a", folder / "curve", counters, meters, setup, 10, 60, None, 0, firmware)
+        self.sampler, self.meters = Sampler(settings, lambda: 0, self.send, lambda: len(self.guests)), meters
+
+    def send(self, host, scope, samples, calibration, state):
+        self.calls.append(
+            partial(self.endpoint.report_samples, {}, host, scope, 8, samples, calibration, state)
+        )
+        return self.calls[-1]()
+
+    def report(self):
+        self.now_s += 10
+        if self.meters:
+            self.sampler.probe.read_meter()
+        self.sampler.probe.read_load()
+        self.sampler.report()
+        return self.stored
+
+    @property
+    def stored(self):
+        return REPORTS.load(self.database)["a"]
+
+
+@pytest.mark.parametrize(("meters", "power"), [(("model",), (200, "wall")), ((), (None, None))])
+def test_a_host_reports_with_or_without_a_meter(tmp_path, meters, power):
+    pair = Pair(tmp_path, meters)
+    assert pair.report().guests is None
+    pair.guests = ["x", "y"]
+    expected = HostReport(
+        pytest.approx(1020),
+        "mq:5672/cell1",
+        "U",
+        None,
+        2,
+        pytest.approx(0.5),
+        pytest.approx(power[0]),
+        power[1],
+    )
+    assert pair.report() == expected
+    pair.send("a", "wall", [], True, None)  # as `curve calibrate` does
+    assert pair.stored == expected
+    pair.guests = None
+    assert pair.report().guests is None
+
+
+def test_a_delayed_count_neither_looks_fresh_nor_replaces_a_later_one(tmp_path):
+    pair = Pair(tmp_path)
+    pair.report()
+    pair.report()
+    empty = pair.calls[-1]
+    pair.now_s += 500
+    empty()
+    assert (pair.stored.time_s, pair.stored.guests) == (pytest.approx(1020), 0)
+    pair.guests = ["x"]
+    pair.report()
+    empty()
+    assert pair.stored.guests == 1
+    pair.now_s = 50.0  # the controller's clock is set back
+    empty()
+    assert pair.stored.time_s == 50
+
+
+@pytest.mark.parametrize("bad", [-1, False, math.nan, [], "x" * 999])
+def test_bad_fields_are_dropped(tmp_path, bad):
+    pair = Pair(tmp_path)
+    fields = dict.fromkeys(("uuid", "serial", "guests", "load", "power_w"), bad)
+    pair.send("a", "wall", [], False, fields | {"clock_s": 1e12})
+    assert pair.stored == HostReport(1000, "mq:5672/cell1", scope="wall")
+
+
+def test_libvirt_gives_what_the_files_do_not(tmp_path, monkeypatch):
+    libvirt = pytest.importorskip("libvirt")
+    (tmp_path / "product_serial").write_text("SN1\n")
+    assert read_firmware(tmp_path, "test:///default") == {"serial": "SN1"}  # it describes only a BIOS
+    system = "<system><entry name='serial'>SN2</entry><entry name='uuid'>U</entry></system>"
+    sysinfo = f"<sysinfo>{system}<chassis><entry name='serial'>SN3</entry></chassis></sysinfo>"
+    monkeypatch.setattr(libvirt.virConnect, "getSysinfo", lambda _: sysinfo)
+    assert read_firmware(tmp_path, "test:///default") == {"serial": "SN1", "uuid": "U"}
+    assert read_firmware(tmp_path / "absent", "test:///default") == {"serial": "SN2", "uuid": "U"}
+
+
+def test_a_cell_has_one_name_and_no_login():
+    urls = (
+        "rabbit://a:hunter2@MQ1,a:hunter2@mq2:5672/c1",
+        "rabbit://b:x@mq2,b:x@mq1:5672/c1?ssl=0",
+        "rabbit://mq1//",
+    )
+    names = [cell_name(oslo_messaging.TransportURL.parse(cfg.ConfigOpts(), url)) for url in urls]
+    assert names == ["mq1:5672,mq2:5672/c1"] * 2 + ["mq1:5672/"]
