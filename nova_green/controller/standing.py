@@ -111,7 +111,7 @@ class Standing:
         record, service = self._journal.record(host), self.snapshot.services.get(host)
         managed = host in self._managed
         if service is None:
-            return HostView("missing", managed)
+            return HostView("unreachable" if host in self.snapshot.unreachable else "missing", managed)
         state = record.phase
         if service.taken:
             state = "disabled"

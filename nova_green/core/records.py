@@ -66,7 +66,7 @@ class BmcReading:
 class HostView:
     """The acting controller's summary, for `host list` and `host show`."""
 
-    state: str  # a phase, or: quarantined, disabled (by someone else), down, missing
+    state: str  # a phase, or: quarantined, disabled (by someone else), down, unreachable, missing
     managed: bool = False
     zone: str | None = None
     awake_because: list[str] = field(default_factory=list)

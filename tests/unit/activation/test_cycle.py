@@ -241,6 +241,7 @@ def test_nothing_sleeps_while_a_cell_or_a_known_host_is_missing():
     cloud.run(30)
     cloud.cell_down = True
     cloud.run(7200)
+    assert view(cloud, "h4").state == "unreachable"
     cloud.cell_down = False
     del cloud.machines["h4"]
     cloud.run(3000)
