@@ -1,10 +1,12 @@
 """Which hosts to wake and which to put to sleep. The controller and the simulator both ask `Planner`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nova_green.core import spares
 from nova_green.core.bursts import BurstHistory
@@ -16,6 +18,7 @@ from nova_green.core.spares import Capacity, Demand, Group, Shape
 HYSTERESIS = 1.2
 # Measured curves of one model differ a little. Hosts within this ratio are not worth swapping.
 EFFICIENCY_STEP = 1.1
+SAVED_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,16 @@ class Planner:
 
     def __init__(self, settings: ActivationSettings, saved: dict[str, Any] | None = None) -> None:
         self.settings = settings
+        if saved and saved.get("version") != SAVED_VERSION:
+            saved = None  # the warm-up makes it safe to start again
         self._history = BurstHistory(settings.burst_history_h, saved and saved["bursts"])
         self._watched_s: float = saved["watched_s"] if saved else 0.0
         self._last_s: float | None = None
+        self._layout: list[Any] = []
+        self._pools: spares.Pools
 
     def to_saved(self) -> dict[str, Any]:
-        return {"bursts": self._history.to_saved(), "watched_s": self._watched_s}
+        return {"version": SAVED_VERSION, "bursts": self._history.to_saved(), "watched_s": self._watched_s}
 
     def demands(
         self, fleet: Fleet, groups: Sequence[Group], shapes: Sequence[Shape], situation: Situation
@@ -84,12 +91,18 @@ class Planner:
         lead_s = situation.wake_s + settings.interval_s
         self._watched_s += 0.0 if self._last_s is None else min(max(now_s - self._last_s, 0.0), lead_s)
         self._last_s = now_s
-        pools = spares.split_into_pools(fleet.capacity, groups)
-        spares.observe_bursts(self._history, fleet.capacity, pools, now_s, lead_s)
+        capacity = fleet.capacity
+        layout = [capacity.resources, capacity.total.tobytes(), capacity.largest.tobytes()]
+        layout += [(group.name, group.hosts.tobytes()) for group in groups]
+        layout += [(shape.name, shape.size.tobytes(), shape.hosts.tobytes()) for shape in shapes]
+        if layout != self._layout:
+            self._pools, self._layout = spares.Pools(capacity, groups, shapes), layout
+        self._pools.observe_bursts(self._history, capacity, now_s, lead_s)
         quantile, evacuate = settings.burst_quantile, settings.evacuation_reserve
-        return list(
-            spares.spare_demands(fleet.capacity, pools, shapes, self._history, quantile, evacuate, fleet.down)
-        )
+        return [
+            *self._pools.burst_demands(capacity, self._history, quantile, evacuate, fleet.down),
+            *self._pools.shape_demands(capacity, fleet.awake),
+        ]
 
     def plan(self, fleet: Fleet, demands: Sequence[Demand], situation: Situation) -> Plan:
         planning = _Planning(fleet, demands, situation, self.settings)
@@ -105,6 +118,24 @@ def hourly_budget(configured: int | None, hosts: int) -> int:
     return max(10, hosts // 4) if configured is None else configured
 
 
+class _Room(NamedTuple):
+    """A demand, the hosts that could help to meet it with the best first, and how many pieces each takes."""
+
+    demand: Demand
+    hosts: NDArray[np.intp]
+    fit: Floats
+
+    def on(self, among: Mask) -> float:
+        return float(self.fit @ among[self.hosts])
+
+    def best(self, among: Mask, pieces: float) -> list[int]:
+        """The most efficient hosts that give room for `pieces`, or all that help."""
+        if pieces <= 0:
+            return []
+        chosen = among[self.hosts]
+        return list(self.hosts[chosen][: self.fit[chosen].cumsum().searchsorted(pieces) + 1].tolist())
+
+
 class _Planning:
     def __init__(
         self, fleet: Fleet, demands: Sequence[Demand], situation: Situation, settings: ActivationSettings
@@ -116,28 +147,33 @@ class _Planning:
         self._sleeps_left = hourly_budget(settings.max_sleeps_per_hour, hosts) - situation.sleeps_last_hour
         self._free = fleet.capacity.total - fleet.capacity.used
         self._fit_by_size: dict[bytes, Floats] = {}
-        # The choosiest first, as what they wake serves the others too.
-        self._demands = sorted(demands, key=lambda demand: np.count_nonzero(demand.hosts))
-        self._fits = [self._fit(demand) for demand in self._demands]
         self._on = fleet.awake | fleet.waking
         self._rested = fleet.asleep & (fleet.state_s >= settings.min_off_s)
         self._idle = fleet.awake & fleet.may_sleep & ~fleet.capacity.used.any(axis=1)
         # Best first. Among equals, what is in use, then what is on, so that nothing is switched for no gain.
-        self._grade = np.round(np.log(fleet.w_per_cpu / fleet.w_per_cpu.min()) / np.log(EFFICIENCY_STEP))
+        self._grade = np.rint(np.log(fleet.w_per_cpu / fleet.w_per_cpu.min()) / math.log(EFFICIENCY_STEP))
         self._order = np.lexsort((fleet.w_per_cpu, self._idle, ~self._on, self._grade))
+        # The choosiest first, as what they wake serves the others too.
+        demands = sorted(demands, key=lambda demand: np.count_nonzero(demand.hosts))
+        self._preferred = [self._room(demand) for demand in demands if demand.efficient]
+        # What is met by hosts that cannot sleep has no bearing on the plan. Most demands are.
+        fixed = fleet.awake & ~self._idle
+        self._binding = [
+            self._room(demand)
+            for demand in demands
+            if not demand.efficient and self._fit(demand) @ (demand.hosts & fixed) < _with_margin(demand)
+        ]
 
     def _fit(self, demand: Demand) -> Floats:
         key = demand.size.tobytes()
         if key not in self._fit_by_size:
             self._fit_by_size[key] = spares.pieces_that_fit(self._fleet.capacity, demand.size, self._free)
-        return self._fit_by_size[key] * demand.hosts
+        return self._fit_by_size[key]
 
-    def _best(self, among: Mask, fit: Floats, pieces: float | Floats) -> list[int]:
-        """The most efficient hosts that give room for `pieces`, or all that help."""
-        if pieces <= 0:
-            return []
-        order = self._order[(among & (fit > 0))[self._order]]
-        return list(order[: np.searchsorted(fit[order].cumsum(), pieces) + 1].tolist())
+    def _room(self, demand: Demand) -> _Room:
+        fit = self._fit(demand)
+        hosts = self._order[(demand.hosts & (fit > 0))[self._order]]
+        return _Room(demand, hosts, fit[hosts])
 
     def _wake(self, host: int, reason: str) -> None:
         self.plan.wake[host] = reason
@@ -146,73 +182,80 @@ class _Planning:
 
     def wake_for_emergencies(self, urgent: Sequence[Demand]) -> None:
         """Within the budget, since any user can make a build fail."""
-        for demand in urgent:
-            fit = self._fit(demand)
-            missing = demand.pieces - fit @ (self._on & ~self._fleet.awake)
-            for host in self._best(self._fleet.asleep & ~self._on, fit, missing)[: max(self._wakes_left, 0)]:
-                self._wake(host, demand.reason)
+        for room in map(self._room, urgent):
+            missing = room.demand.pieces - room.on(self._on & ~self._fleet.awake)
+            for host in room.best(self._fleet.asleep & ~self._on, missing)[: max(self._wakes_left, 0)]:
+                self._wake(host, room.demand.reason)
 
     def wake_spares(self) -> None:
         """Whatever the budget: a refused server costs more than a power cycle."""
-        for demand, fit in zip(self._demands, self._fits, strict=True):
-            if not demand.efficient:
-                for host in self._best(self._rested, fit, demand.pieces - fit @ self._on):
-                    self._wake(host, demand.reason)
+        for room in self._binding:
+            for host in room.best(self._rested, room.demand.pieces - room.on(self._on)):
+                self._wake(host, room.demand.reason)
 
     def wake_for_efficiency(self) -> dict[int, str]:
         """Wake better hosts to take the new servers, or the place of idle spares. Returns the best choice."""
         wanted: dict[int, str] = {}
-        for demand, fit in zip(self._demands, self._fits, strict=True):
-            if demand.efficient:
-                for host in self._best(self._on | self._rested, fit, demand.pieces):
-                    if not self._on[host] and self._wakes_left > 0:
-                        self._wake(host, demand.reason)
-                    wanted.setdefault(host, demand.reason)
+        for room in self._preferred:
+            for host in room.best(self._on | self._rested, room.demand.pieces):
+                if not self._on[host] and self._wakes_left > 0:
+                    self._wake(host, room.demand.reason)
+                wanted.setdefault(host, room.demand.reason)
         staying = self._on & ~self._idle
         staying[list(wanted)] = True
-        for demand, fit in zip(self._demands, self._fits, strict=True):
-            if demand.efficient:
-                continue
-            best = self._best(
-                (self._idle | self._rested) & ~staying, fit, _with_margin(demand) - fit @ staying
+        for room in self._binding:
+            best = room.best(
+                (self._idle | self._rested) & ~staying, _with_margin(room.demand) - room.on(staying)
             )
             staying[best] = True
-            spare_grades = np.sort(self._grade[self._idle & ~staying & (fit > 0)])[::-1]
-            for host, worst in zip([host for host in best if not self._on[host]], spare_grades, strict=False):
-                if self._grade[host] < worst - 1 and self._wakes_left > 0:
-                    self._wake(host, f"more efficient than a present spare, as {demand.reason}")
+            if better := [host for host in best if not self._on[host]]:
+                spares_worst_first = room.hosts[(self._idle & ~staying)[room.hosts]][::-1]
+                for host, spare in zip(better, spares_worst_first, strict=False):
+                    if self._grade[host] < self._grade[spare] - 1 and self._wakes_left > 0:
+                        self._wake(host, f"more efficient than a present spare, as {room.demand.reason}")
         return wanted
 
     def wake_long_sleepers(self) -> None:
         """One at a time, so that hosts which fell asleep together do not wake together."""
-        overdue = self._rested & (self._fleet.state_s >= self._settings.max_sleep_s)
-        if overdue.any() and self._wakes_left > 0:
-            self._wake(int(np.argmax(overdue * self._fleet.state_s)), "asleep for the longest time allowed")
+        asleep_s = self._rested * self._fleet.state_s
+        if asleep_s[host := int(asleep_s.argmax())] >= self._settings.max_sleep_s and self._wakes_left > 0:
+            self._wake(host, "asleep for the longest time allowed")
 
     def sleep_the_rest(self, wanted: dict[int, str], warm: bool) -> None:
         """Only hosts that take servers now count as room: one that is still waking may fail."""
         fleet, settings = self._fleet, self._settings
-        binding = [index for index, demand in enumerate(self._demands) if not demand.efficient]
-        fits = np.array([self._fits[index] for index in binding]).reshape(len(binding), len(fleet.awake))
-        surplus = fits @ fleet.awake - [_with_margin(self._demands[index]) for index in binding]
-        for host in self._order[self._idle[self._order]][::-1].tolist():
-            needed_for = np.flatnonzero((fits[:, host] > 0) & (fits[:, host] > surplus))
-            if len(needed_for):
-                self.plan.kept[host] = self._demands[binding[needed_for[0]]].reason
-            elif host in wanted:
+        fixed = fleet.awake & ~self._idle
+        # Hosts go worst first, so only the best few that would meet some demand can be needed.
+        needed = np.zeros(len(fixed), dtype=bool)
+        for room in self._binding:
+            needed[room.best(self._idle, _with_margin(room.demand) - room.on(fixed))] = True
+        surplus = [room.on(fixed | needed) - _with_margin(room.demand) for room in self._binding]
+        serves: dict[int, list[tuple[int, float]]] = {
+            host: [] for host in self._order[self._idle[self._order]][::-1].tolist()
+        }
+        for index, room in enumerate(self._binding):
+            among = needed[room.hosts]
+            for host, fit in zip(room.hosts[among].tolist(), room.fit[among].tolist(), strict=True):
+                serves[host].append((index, fit))
+        for host, shares in serves.items():
+            if needed_for := [index for index, fit in shares if fit > surplus[index]]:
+                self.plan.kept[host] = self._binding[needed_for[0]].demand.reason
+                continue
+            if host in wanted:
                 self.plan.kept[host] = wanted[host]
-            elif not warm:
+                continue
+            if not warm:
                 self.plan.kept[host] = "bursts have not been watched for long enough"
             elif fleet.state_s[host] < settings.min_on_s or fleet.empty_s[host] < settings.min_empty_s:
                 self.plan.kept[host] = "it has not been on, or empty, for long enough"
-                # It is next to go. Counting it as room would send a better host to sleep in its place.
-                surplus -= fits[:, host]
             elif len(self.plan.sleep) >= self._sleeps_left:
                 self.plan.kept[host] = "this hour's budget of sleeps is spent"
             else:
                 self.plan.sleep[host] = "empty, and not needed as a spare"
-                surplus -= fits[:, host]
+            # Even if it stays, it is next to go. Counting it as room would send a better host in its place.
+            for index, fit in shares:
+                surplus[index] -= fit
 
 
-def _with_margin(demand: Demand) -> float:
-    return float(np.floor(demand.pieces * HYSTERESIS))
+def _with_margin(demand: Demand) -> int:
+    return math.floor(demand.pieces * HYSTERESIS)

@@ -1,9 +1,8 @@
 """How fast demand has grown lately, which is how much room must be free while a host wakes."""
 
+import math
 from collections import deque
 from typing import Any
-
-import numpy as np
 
 HOUR_S = 3600
 
@@ -18,6 +17,7 @@ class BurstHistory:
         }
         self._recent: dict[str, deque[tuple[float, float]]] = {}
         self._members: dict[str, int] = {}
+        self._hour: int | None = None
 
     def observe(self, name: str, members: int, now_s: float, used: float, lead_s: float) -> None:
         """`members` identifies the hosts that `used` covers. Hosts that join are not a burst."""
@@ -28,15 +28,15 @@ class BurstHistory:
         while len(recent) > 1 and recent[1][0] <= now_s - lead_s:
             recent.popleft()
         recent.append((now_s, used))
-        peaks, hour = self._peaks.setdefault(name, {}), int(now_s // HOUR_S)
-        if hour not in peaks:
+        if (hour := int(now_s // HOUR_S)) != self._hour:
+            self._hour = hour
             self._forget_before(hour - self._hours)
-            self._peaks[name] = peaks
+        peaks = self._peaks.setdefault(name, {})
         peaks[hour] = max(peaks.get(hour, 0.0), used - min(level for _, level in recent))
 
     def rise(self, name: str, quantile: float) -> float:
         peaks = sorted(self._peaks.get(name, {0: 0.0}).values())
-        return peaks[int(np.ceil(quantile * (len(peaks) - 1)))]
+        return peaks[math.ceil(quantile * (len(peaks) - 1))]
 
     def to_saved(self) -> dict[str, Any]:
         return {name: sorted(peaks.items()) for name, peaks in self._peaks.items()}

@@ -1,5 +1,6 @@
 """The room that must stay free on awake hosts, because a build or an evacuation that finds none is final."""
 
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from nova_green.core.power import Floats
 
 # Room counts in pieces of about this share of a host, so that crumbs on many full hosts do not add up.
 PIECE_SHARE = 1 / 8
+# The bursts of this share of hours should find room on the most efficient hosts.
+USUAL_QUANTILE = 0.5
 
 
 class Capacity(NamedTuple):
@@ -50,13 +53,26 @@ class Demand(NamedTuple):
     efficient: bool = False
 
 
+class Pool(NamedTuple):
+    """Hosts that can stand in for each other, and what holds for them until the cloud is rearranged."""
+
+    name: str
+    hosts: Mask
+    members: int  # a checksum of `hosts`
+    piece: Floats
+    weights: Floats  # of each resource, in finding the fullest host
+    able: dict[int, Mask]  # by shape: the hosts that could take it when empty
+    covers: Mask  # [shape, shape]: room for the first is room for the second
+
+
 def pieces_that_fit(capacity: Capacity, size: Floats, free: Floats) -> Floats:
     """How many servers of `size` each host could take."""
-    asked = np.flatnonzero(size > 0)
-    if not len(asked):
-        return np.zeros(len(free))
-    fit = np.floor(free[:, asked] / size[asked] + 1e-9).min(axis=1)
-    return np.maximum(fit, 0.0) * (capacity.largest[:, asked] >= size[asked]).all(axis=1)
+    fit = None
+    for resource, amount in enumerate(size.tolist()):
+        if amount > 0:
+            count = free[:, resource] / amount * (capacity.largest[:, resource] >= amount)
+            fit = count if fit is None else np.minimum(fit, count)
+    return np.zeros(len(free)) if fit is None else np.floor(np.maximum(fit, 0.0) + 1e-9)
 
 
 def split_into_pools(capacity: Capacity, groups: Sequence[Group]) -> list[Group]:
@@ -73,58 +89,91 @@ def split_into_pools(capacity: Capacity, groups: Sequence[Group]) -> list[Group]
     return list(pools.values())
 
 
-def observe_bursts(
-    history: BurstHistory, capacity: Capacity, pools: Sequence[Group], now_s: float, lead_s: float
-) -> None:
-    for pool in pools:
-        members = zlib.crc32(pool.hosts.tobytes())
-        for resource, used in zip(capacity.resources, (pool.hosts @ capacity.used).tolist(), strict=True):
-            history.observe(f"{pool.name}/{resource}", members, now_s, used, lead_s)
+class Pools:
+    """Costly to work out, so it is kept for as long as the hosts, groups and flavors stay the same."""
 
+    def __init__(self, capacity: Capacity, groups: Sequence[Group], shapes: Sequence[Shape]) -> None:
+        self._shapes = shapes
+        self._sizes = np.array([shape.size for shape in shapes]).reshape(-1, len(capacity.resources))
+        self._able = np.array(
+            [shape.hosts & (pieces_that_fit(capacity, shape.size, capacity.total) > 0) for shape in shapes],
+            dtype=bool,
+        ).reshape(-1, len(capacity.total))
+        no_smaller = np.asarray((self._sizes[:, None] >= self._sizes).all(axis=2))
+        self._pools = [
+            self._pool(capacity, group, no_smaller) for group in split_into_pools(capacity, groups)
+        ]
 
-def spare_demands(
-    capacity: Capacity,
-    pools: Sequence[Group],
-    shapes: Sequence[Shape],
-    history: BurstHistory,
-    burst_quantile: float,
-    evacuate: bool,
-    down: Mask,
-) -> Iterator[Demand]:
-    """In each pool: room for a burst and an evacuation together, and for one server of every shape."""
-    could_take = [
-        shape.hosts & (pieces_that_fit(capacity, shape.size, capacity.total) > 0) for shape in shapes
-    ]
-    for pool in pools:
-        series = [f"{pool.name}/{resource}" for resource in capacity.resources]
-        need = np.array([history.rise(name, burst_quantile) for name in series])
-        hosts, reason = pool.hosts, "a burst"
-        if evacuate:
-            # Servers on a host that is down are yet to be evacuated, and another host may fail meanwhile.
-            need += (pool.hosts & down) @ capacity.used
-            share = (capacity.used / np.maximum(capacity.total[pool.hosts].max(axis=0), 1e-9)).sum(axis=1)
-            share *= pool.hosts & ~down
-            if share.any():
-                hosts = pool.hosts.copy()
-                hosts[share.argmax()] = False
-                need += capacity.used[share.argmax()]
-                reason = "a burst and an evacuation"
-        if need.any():
-            yield in_pieces(capacity, f"room for {reason} in {pool.name}", pool.hosts, need)._replace(
-                hosts=hosts
-            )
-        usual = np.array([history.rise(name, 0.5) for name in series])
-        if usual.any():
-            reason = f"new servers in {pool.name} belong on efficient hosts"
-            yield in_pieces(capacity, reason, pool.hosts, usual)._replace(efficient=True)
-        for shape, able in zip(shapes, could_take, strict=True):
-            if (able := able & pool.hosts).any():
-                yield Demand(f"room for {shape.name} in {pool.name}", able, shape.size, 1)
+    def _pool(self, capacity: Capacity, group: Group, no_smaller: Mask) -> Pool:
+        within = self._able[:, group.hosts].astype(np.float32)
+        covers = no_smaller & (within @ (1 - within).T == 0)
+        covers &= ~np.tril(covers.T)  # of two that cover each other, the first stands for both
+        # Most shapes fit the same hosts, and can share one mask.
+        masks: dict[bytes, Mask] = {}
+        able = {}
+        for shape in np.flatnonzero(within.any(axis=1)).tolist():
+            hosts = self._able[shape] & group.hosts
+            able[shape] = masks.setdefault(hosts.tobytes(), hosts)
+        weights = 1 / np.maximum(capacity.total[group.hosts].max(axis=0), 1e-9)
+        return Pool(
+            *group, zlib.crc32(group.hosts.tobytes()), _piece(capacity, group.hosts), weights, able, covers
+        )
+
+    def observe_bursts(self, history: BurstHistory, capacity: Capacity, now_s: float, lead_s: float) -> None:
+        for pool in self._pools:
+            for resource, used in zip(capacity.resources, (pool.hosts @ capacity.used).tolist(), strict=True):
+                history.observe(f"{pool.name}/{resource}", pool.members, now_s, used, lead_s)
+
+    def burst_demands(
+        self, capacity: Capacity, history: BurstHistory, quantile: float, evacuate: bool, down: Mask
+    ) -> Iterator[Demand]:
+        """In each pool, room for a burst and an evacuation together."""
+        for pool in self._pools:
+            series = [f"{pool.name}/{resource}" for resource in capacity.resources]
+            need = np.array([history.rise(name, quantile) for name in series])
+            hosts, reason = pool.hosts, "a burst"
+            if evacuate:
+                # Servers on a host that is down are yet to be evacuated, and another may fail meanwhile.
+                need += (pool.hosts & down) @ capacity.used
+                share = capacity.used @ pool.weights * (pool.hosts & ~down)
+                if share[fullest := share.argmax()]:
+                    hosts = pool.hosts.copy()
+                    hosts[fullest] = False
+                    need += capacity.used[fullest]
+                    reason = "a burst and an evacuation"
+            if any(need.tolist()):
+                yield Demand(f"room for {reason} in {pool.name}", hosts, *_cut(need, pool.piece))
+            usual = [history.rise(name, USUAL_QUANTILE) for name in series]
+            if any(usual):
+                reason = f"new servers in {pool.name} belong on efficient hosts"
+                yield Demand(reason, pool.hosts, *_cut(np.array(usual), pool.piece), efficient=True)
+
+    def shape_demands(self, capacity: Capacity, awake: Mask) -> Iterator[Demand]:
+        """In each pool, room for one server of every shape.
+
+        A larger shape stands for those that it covers only while it has room: it may never get any.
+        """
+        room = self._able & awake
+        for resource, free in enumerate((capacity.total - capacity.used + 1e-9).T):
+            room &= self._sizes[:, resource, None] <= np.maximum(free, 0.0)
+        for pool in self._pools:
+            covered = ((room & pool.hosts).any(axis=1) @ pool.covers).tolist()
+            for index, hosts in pool.able.items():
+                if not covered[index]:
+                    shape = self._shapes[index]
+                    yield Demand(f"room for {shape.name} in {pool.name}", hosts, shape.size, 1)
 
 
 def in_pieces(capacity: Capacity, reason: str, hosts: Mask, need: Floats) -> Demand:
     """`need` in all, cut into equal pieces that each of `hosts` could take when empty."""
-    piece = np.minimum(capacity.total[hosts].mean(axis=0) * PIECE_SHARE, capacity.largest[hosts].min(axis=0))
-    need = need * (piece > 0)
-    pieces = max(float(np.ceil((need / np.maximum(piece, 1e-9)).max())), 1.0)
-    return Demand(reason, hosts, need / pieces, pieces)
+    return Demand(reason, hosts, *_cut(need, _piece(capacity, hosts)))
+
+
+def _piece(capacity: Capacity, hosts: Mask) -> Floats:
+    return np.minimum(capacity.total[hosts].mean(axis=0) * PIECE_SHARE, capacity.largest[hosts].min(axis=0))
+
+
+def _cut(need: Floats, piece: Floats) -> tuple[Floats, int]:
+    pairs = zip(need.tolist(), piece.tolist(), strict=True)
+    pieces = max([1, *(math.ceil(amount / most) for amount, most in pairs if most > 0)])
+    return need * (piece > 0) / pieces, pieces

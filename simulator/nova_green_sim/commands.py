@@ -15,6 +15,7 @@ from nova_green_sim.scenario import MIXED_FLEET, Scenario, find_scenario
 from nova_green_sim.trace import peak, read_trace
 
 COLUMNS = ("policy", "energy_kwh", "grid_kwh", "floor_kwh", "requests", "refused", "moves", "run_s")
+REALISTIC_COLUMNS = ("wakes", "mean_hosts_on")
 
 
 def add_scenario_arguments(parser: argparse.ArgumentParser, default: str) -> None:
@@ -23,17 +24,26 @@ def add_scenario_arguments(parser: argparse.ArgumentParser, default: str) -> Non
     add("scenario", nargs="?", help=f"{MIXED_FLEET} or a TOML file (default: {default})")
     add("--fleet", type=Path, metavar="CSV", help="server models, their counts and their power curves")
     add("--trace", type=Path, metavar="FILE", help="requests for VMs (default: a generated week)")
-    add("--wake-time", type=float, metavar="S", help="seconds to wake a host; only 0 is simulated")
     add("--no-sleep", dest="sleep", action="store_false", default=None, help="keep empty hosts awake")
     add("--seed", type=int, help="for all that is random (default: 0)")
 
 
-def scenario_from(args: argparse.Namespace, policies: list[str] | None = None) -> Scenario:
+def scenario_from(args: argparse.Namespace) -> Scenario:
+    """For training, which knows only the ideal case."""
+    scenario = _scenario(args)
+    if scenario.wake_time_s:
+        raise InputError(f"{scenario.name}: wake_time_s is {scenario.wake_time_s}, but training needs 0")
+    return scenario
+
+
+def _scenario(
+    args: argparse.Namespace, policies: list[str] | None = None, wake_time_s: float | None = None
+) -> Scenario:
     return find_scenario(
         args.scenario or MIXED_FLEET,
         fleet=args.fleet,
         trace=args.trace,
-        wake_time_s=args.wake_time,
+        wake_time_s=wake_time_s,
         sleep=args.sleep,
         seed=args.seed,
         policies=tuple(policies) if policies else None,
@@ -52,18 +62,26 @@ class Simulate(Lister):
             metavar="NAME_OR_FILE",
             help="spread, pack, marginal, efficient, learned or an ONNX file; repeat it (default: all five)",
         )
+        parser.add_argument(
+            "--wake-time",
+            type=float,
+            metavar="S",
+            help="seconds to wake a host. Above 0, the controller's planner decides which hosts sleep "
+            "(default: 0, the ideal case)",
+        )
         parser.add_argument("--decisions", type=Path, metavar="CSV", help="log one policy's placements here")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
+            from nova_green_sim.controller import control_of
             from nova_green_sim.engine import world_of
             from nova_green_sim.floor import floor_kwh
             from nova_green_sim.run import find_policy, simulate, write_decisions
         except ImportError as error:
             raise missing_extra(error, "sim") from error
 
-        scenario = scenario_from(parsed_args, parsed_args.policy)
+        scenario = _scenario(parsed_args, parsed_args.policy, parsed_args.wake_time)
         if parsed_args.decisions:
             if len(scenario.policies) != 1:
                 raise InputError("--decisions logs one policy: give exactly one --policy")
@@ -71,17 +89,21 @@ class Simulate(Lister):
         policies = [find_policy(name) for name in scenario.policies]
         fleet, trace = scenario.load()
         world, requests = world_of(fleet, trace, scenario.sleep), len(trace.vcpus)
+        control = control_of(scenario, trace)
         print(f"Simulating {requests} requests on {len(fleet.cpus)} hosts", file=sys.stderr)
         floor = round(floor_kwh(fleet, trace), 6)
         rows = []
         for name, policy in zip(scenario.policies, policies, strict=True):
-            outcome = simulate(world, policy)
+            outcome = simulate(world, policy, control)
             if parsed_args.decisions:
                 write_decisions(parsed_args.decisions, world, outcome)
             # No scenario has its own generation or moves a VM, so all energy is from the grid.
             energy = round(outcome.energy_kwh, 6)
-            rows.append((name, energy, energy, floor, requests, outcome.refused, 0, round(outcome.run_s, 6)))
-        return COLUMNS, rows
+            row = [name, energy, energy, floor, requests, outcome.refused, 0, round(outcome.run_s, 6)]
+            if outcome.mean_hosts_on is not None:
+                row += [outcome.wakes, round(outcome.mean_hosts_on, 2)]
+            rows.append(row)
+        return COLUMNS + (REALISTIC_COLUMNS if control else ()), rows
 
 
 class TraceShow(ShowOne):

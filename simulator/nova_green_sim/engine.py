@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.features import FEATURE_COUNT, placement_features
-from nova_green.core.placement import Hosts, Request, efficient, marginal, pack, spread
+from nova_green.core.placement import Hosts, Mask, Request, efficient, marginal, pack, spread
 from nova_green.core.power import CURVE_POINTS, Floats
 from nova_green_sim.fleet import Fleet, Ints
 from nova_green_sim.jit import compiled
@@ -43,6 +43,8 @@ class State(NamedTuple):
     busy_cpus: Floats
     changed_s: Floats  # when its load last changed
     energy_j: Floats  # up to then
+    in_service: Mask  # only an empty host may leave service
+    out_of_service_w: Floats  # what it draws meanwhile
     # Working space, whose first elements are the hosts that fit the current request:
     fitting: Ints
     fitting_model: Ints
@@ -65,6 +67,8 @@ def initial_state(world: World) -> State:
         busy_cpus=np.zeros(hosts),
         changed_s=np.zeros(hosts),
         energy_j=np.zeros(hosts),
+        in_service=np.ones(hosts, dtype=bool),
+        out_of_service_w=np.zeros(hosts),
         fitting=np.zeros(hosts, dtype=np.int64),
         fitting_model=np.full(hosts, NOWHERE),
         candidates=Hosts._make((*np.zeros((6, hosts)), np.zeros((hosts, CURVE_POINTS)))),
@@ -75,6 +79,8 @@ def initial_state(world: World) -> State:
 def _unmetered_j(world: World, state: State, host: int, now_s: float) -> float:
     """What a host has drawn since its load last changed."""
     fleet, span_s = world.fleet, now_s - state.changed_s[host]
+    if not state.in_service[host]:
+        return span_s * state.out_of_service_w[host]
     if state.vcpus_used[host] == 0:
         awake_s = min(span_s, world.sleep_after_s)
         return awake_s * fleet.curves_w[host, 0] + (span_s - awake_s) * fleet.sleep_w[host]
@@ -95,11 +101,17 @@ def energy_kwh(world: World, state: State, now_s: float) -> float:
 
 
 @compiled
+def meter(world: World, state: State, host: int, now_s: float) -> None:
+    """Call before changing anything that a host's power depends on."""
+    state.energy_j[host] += _unmetered_j(world, state, host, now_s)
+    state.changed_s[host] = now_s
+
+
+@compiled
 def _load(world: World, state: State, vm: int, sign: float, now_s: float) -> None:
     """Add a VM to its host, or take it away."""
     trace, host = world.trace, state.host_of[vm]
-    state.energy_j[host] += _unmetered_j(world, state, host, now_s)
-    state.changed_s[host] = now_s
+    meter(world, state, host, now_s)
     state.vcpus_used[host] += sign * trace.vcpus[vm]
     state.ram_used_gb[host] += sign * trace.ram_gb[vm]
     state.busy_cpus[host] += sign * trace.busy_cpus[vm]
@@ -112,6 +124,8 @@ def _gather(fleet: Fleet, state: State, vcpus: float, ram_gb: float) -> int:
     """Copy the hosts that have room into the working space, and count them."""
     into, count = state.candidates, 0
     for host in range(len(fleet.cpus)):
+        if not state.in_service[host]:
+            continue
         used, used_gb = state.vcpus_used[host], state.ram_used_gb[host]
         if used + vcpus > fleet.vcpus[host] or used_gb + ram_gb > fleet.ram_gb[host] + 1e-9:
             continue

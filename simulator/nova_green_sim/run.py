@@ -1,12 +1,16 @@
 """One policy on one world, and the log of what it decided."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim import engine
+from nova_green_sim.controller import Control, Controller
 from nova_green_sim.engine import NOWHERE, RULE_NAMES, State, World
 from nova_green_sim.fleet import Ints
 from nova_green_sim.jit import specialised
@@ -18,6 +22,9 @@ class Outcome:
     energy_kwh: float
     host_of: Ints
     run_s: float
+    # The ideal case switches no host, and has neither.
+    wakes: int | None = None
+    mean_hosts_on: float | None = None
 
     @property
     def refused(self) -> int:
@@ -34,24 +41,41 @@ def find_policy(name: str) -> str | Policy:
     return load_policy(path, "placement")
 
 
-def advance(world: World, state: State, until_s: float, policy: str | Policy) -> None:
-    """Handle all that happens up to and including `until_s`."""
+def advancer(world: World, state: State, policy: str | Policy) -> Callable[[float], None]:
+    """A function that handles all that happens up to and including a time."""
     if isinstance(policy, str):
-        engine.advance_by_rule(world, state, until_s, RULE_NAMES.index(policy))
-        return
-    chosen, until_s = NOWHERE, float(until_s)
-    next_features = specialised(engine.next_features, world, state, until_s, chosen)
-    while len(features := next_features(world, state, until_s, chosen)):
-        chosen = int(policy.score(features).argmax())
+        rule = RULE_NAMES.index(policy)
+        by_rule = specialised(engine.advance_by_rule, world, state, 0.0, rule)
+        return lambda until_s: by_rule(world, state, until_s, rule)
+    next_features = specialised(engine.next_features, world, state, 0.0, NOWHERE)
+
+    def by_file(until_s: float) -> None:
+        chosen = NOWHERE
+        while len(features := next_features(world, state, until_s, chosen)):
+            chosen = int(policy.score(features).argmax())
+
+    return by_file
 
 
-def simulate(world: World, policy: str | Policy) -> Outcome:
+def advance(world: World, state: State, until_s: float, policy: str | Policy) -> None:
+    advancer(world, state, policy)(float(until_s))
+
+
+def simulate(world: World, policy: str | Policy, control: Control | None = None) -> Outcome:
+    """The ideal case or, with `control`, the realistic one."""
+    if control:
+        world = world._replace(sleep_after_s=np.inf)
     state, end_s = engine.initial_state(world), world.trace.span_s
-    advance(world, state, -1.0, policy)  # nothing happens before time 0, but this compiles
+    advance_to = advancer(world, state, policy)
+    controller = Controller(world, state, control) if control else None
     started = time.perf_counter()
-    advance(world, state, end_s, policy)
+    if controller:
+        controller.run(advance_to, end_s)
+    else:
+        advance_to(end_s)
     run_s = time.perf_counter() - started
-    return Outcome(engine.energy_kwh(world, state, end_s), state.host_of, run_s)
+    switching = (controller.wakes, controller.mean_hosts_on) if controller else ()
+    return Outcome(engine.energy_kwh(world, state, end_s), state.host_of, run_s, *switching)
 
 
 def write_decisions(path: Path, world: World, outcome: Outcome) -> None:

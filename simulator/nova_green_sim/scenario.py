@@ -1,5 +1,6 @@
 """What to simulate: a built-in scenario or a TOML file, with flags on top."""
 
+import math
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from nova_green.conf.activation import OPTS
+from nova_green.core.activation import ActivationSettings
 from nova_green.core.placement import RULES
 from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.errors import InputError
@@ -20,6 +23,8 @@ HOSTS_PER_MODEL = 12
 FORMAT_VERSION = 1
 MAX_SCENARIO_BYTES = 64 * 2**10
 MAX_SEED = 2**32 - 1
+LIMITS = {"seed": MAX_SEED, "wake_time_s": 86_400, "watcher_spare_pct": 1000}
+FLAGS = {"seed": "--seed", "wake_time_s": "--wake-time"}
 
 # Each key of a scenario file, the types that it takes, and their name in a message.
 KEYS: dict[str, tuple[tuple[type, ...], str]] = {
@@ -29,6 +34,8 @@ KEYS: dict[str, tuple[tuple[type, ...], str]] = {
     "wake_time_s": ((int, float), "a number"),
     "sleep": ((bool,), "true or false"),
     "seed": ((int,), "a whole number"),
+    "activation": ((dict,), "a table of [green_activation] options"),
+    "watcher_spare_pct": ((int, float), "a number"),
 }
 
 
@@ -41,6 +48,8 @@ class Scenario:
     wake_time_s: float = 0.0
     sleep: bool = True
     seed: int = 0
+    activation: ActivationSettings = ActivationSettings()  # noqa: RUF009  (it is frozen)
+    watcher_spare_pct: float | None = None
 
     @property
     def files(self) -> tuple[Path | None, ...]:
@@ -57,12 +66,13 @@ def find_scenario(name: str, **overrides: Any) -> Scenario:
     """Overrides that are None leave the scenario's own value."""
     given = {key: value for key, value in overrides.items() if value is not None}
     scenario = replace(Scenario() if name == MIXED_FLEET else _read_scenario(Path(name)), **given)
-    if scenario.wake_time_s != 0:
-        source = "--wake-time" if "wake_time_s" in given else f"{name}: wake_time_s"
-        raise InputError(f"{source} is {scenario.wake_time_s}, but only 0 (the ideal case) is simulated")
-    if not 0 <= scenario.seed <= MAX_SEED:
-        source = "--seed" if "seed" in given else f"{name}: seed"
-        raise InputError(f"{source} is {scenario.seed}, but must be from 0 to {MAX_SEED}")
+    for key, most in LIMITS.items():
+        if (value := getattr(scenario, key)) is not None and not 0 <= value <= most:
+            source = FLAGS[key] if key in given else f"{name}: {key}"
+            raise InputError(f"{source} is {value}, but must be from 0 to {most}")
+    tuned = scenario.activation != ActivationSettings() or scenario.watcher_spare_pct is not None
+    if tuned and not scenario.wake_time_s and "wake_time_s" not in given:
+        raise InputError(f"{name}: activation and watcher_spare_pct need a wake_time_s above 0")
     return scenario
 
 
@@ -88,7 +98,24 @@ def _read_scenario(path: Path) -> Scenario:
         if not all(isinstance(name, str) for name in names):
             raise InputError(f"{path}: policies is {names!r}, but must be a list of names")
         fields["policies"] = tuple(n if n in (*RULES, LEARNED) else str(beside(n)) for n in names)
+    fields["activation"] = _read_activation(path, fields.get("activation", {}))
     return Scenario(name=str(path), **fields)
+
+
+def _read_activation(path: Path, table: dict[str, Any]) -> ActivationSettings:
+    """Checked as the controller checks its own options."""
+    types = {option.dest: option.type for option in OPTS if hasattr(ActivationSettings, option.dest)}
+    values = {}
+    for key, value in table.items():
+        if key not in types:
+            raise InputError(f"{path}: unknown key {key!r} in [activation]: the keys are {', '.join(types)}")
+        try:
+            values[key] = types[key](str(value))
+            if values[key] is None or not math.isfinite(values[key]):
+                raise ValueError("not a finite number")
+        except ValueError as error:
+            raise InputError(f"{path}: activation.{key} is {value!r}: {error}") from error
+    return ActivationSettings(**values)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -1,0 +1,54 @@
+"""Draws energy against refusals as a small SVG."""
+
+import math
+from collections.abc import Mapping, Sequence
+from xml.sax.saxutils import escape
+
+WIDTH, HEIGHT = 640, 420
+LEFT, RIGHT, TOP, BOTTOM = 60, 620, 70, 370
+COLORS = ("#1b7837", "#b35806", "#542788")
+REFUSED_TICKS_PCT = (0, 0.01, 0.1, 1, 10)
+LINEAR_BELOW_PCT = 0.005  # the axis is logarithmic above this, and still has a place for 0
+
+
+def tradeoff_svg(
+    series: Mapping[str, Sequence[tuple[str, float, float]]], max_refused_pct: float, max_times_floor: float
+) -> str:
+    """Each point is a label, the percentage refused, and the energy as a multiple of the floor."""
+    highest = math.ceil(max(energy for points in series.values() for *_, energy in points) * 4 + 0.2) / 4
+
+    def x(pct: float) -> int:
+        share = math.asinh(pct / LINEAR_BELOW_PCT) / math.asinh(REFUSED_TICKS_PCT[-1] / LINEAR_BELOW_PCT)
+        return round(LEFT + (RIGHT - LEFT) * share)
+
+    def y(times_floor: float) -> int:
+        return round(BOTTOM - (BOTTOM - TOP) * (times_floor - 1) / (highest - 1))
+
+    def text(at_x: int, at_y: int, words: str, anchor: str = "start", color: str = "#222") -> str:
+        return f'<text x="{at_x}" y="{at_y}" text-anchor="{anchor}" fill="{color}">{escape(words)}</text>'
+
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
+        'font-family="sans-serif" font-size="12">',
+        f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
+        f'<path d="M{LEFT} {BOTTOM}V{y(max_times_floor)}H{x(max_refused_pct)}V{BOTTOM}z" fill="#e3f3df"/>',
+        text(LEFT + 6, BOTTOM - 6, "target"),
+        text(10, TOP - 14, "Energy, times the floor"),
+        text(
+            (LEFT + RIGHT) // 2, BOTTOM + 38, "Refused, of the VMs that an always-on cloud serves", "middle"
+        ),
+    ]
+    for pct in REFUSED_TICKS_PCT:
+        parts.append(f'<path d="M{x(pct)} {TOP}V{BOTTOM}" stroke="#ccc"/>')
+        parts.append(text(x(pct), BOTTOM + 18, f"{pct:g}%", "middle"))
+    for quarter in range(4, int(highest * 4) + 1):
+        parts.append(f'<path d="M{LEFT} {y(quarter / 4)}H{RIGHT}" stroke="#ccc"/>')
+        parts.append(text(LEFT - 8, y(quarter / 4) + 4, f"{quarter / 4:.2f}", "end"))
+    for number, ((name, points), color) in enumerate(zip(series.items(), COLORS, strict=False)):
+        line = " ".join(f"{x(pct)},{y(energy)}" for _, pct, energy in points)
+        parts.append(text(RIGHT, 20 + 17 * number, name, "end", color))
+        parts.append(f'<polyline points="{line}" fill="none" stroke="{color}" stroke-width="2"/>')
+        for label, pct, energy in points:
+            parts.append(f'<circle cx="{x(pct)}" cy="{y(energy)}" r="4" fill="{color}"/>')
+            parts.append(text(x(pct) + 4, y(energy) - 8, label, color=color))
+    return "\n".join([*parts, "</svg>\n"])
