@@ -15,8 +15,8 @@ MODULES = (green, sampler, controller, database, nova, activation, api)
 def register(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
     """Register the given groups, or all of them."""
     for module in modules or MODULES:
-        conf.register_group(module.GROUP)
-        conf.register_opts(module.OPTS, group=module.GROUP)
+        # By name: configs that are given the same group object also share its overrides.
+        conf.register_opts(module.OPTS, group=module.GROUP.name)
 
 
 def repair(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
@@ -34,7 +34,7 @@ def repair(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
             except (cfg.Error, ValueError, TypeError) as error:
                 value = "off" if opt.dest == "mode" else opt.default
                 LOG.error("[%s] %s is invalid, using %s: %s", module.GROUP.name, opt.dest, value, error)
-                conf.set_override(opt.dest, value, group=module.GROUP)
+                conf.set_override(opt.dest, value, group=module.GROUP.name)
 
 
 def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
