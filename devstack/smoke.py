@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Check nova-green on a running cloud, with an admin's OS_* variables or --os-cloud.
+
+It boots three small servers without networks, makes one aggregate, and removes them again.
+The exit status is 0 if all is well, 1 if not, and 77 if one host alone leaves the weigher unchecked.
+"""
+
+import argparse
+import contextlib
+import sys
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from keystoneauth1 import adapter, exceptions
+
+from nova_green.cli.client import Client, add_cloud_option, open_cloud, seconds
+from nova_green.errors import GreenError
+
+UNCHECKED = 77
+MICROVERSION = "2.53"
+# Enough to win from any rank, even against Nova's build-failure weigher.
+FAVOUR = {"green_weight_multiplier": "1e9"}
+# Nova tells the scheduler of a changed aggregate by a cast, which nothing acknowledges.
+AGGREGATE_DELAY_S = 1.0
+POLL_S = 0.4
+
+
+class Smoke:
+    def __init__(self, args: argparse.Namespace) -> None:
+        cloud = open_cloud(args.os_cloud)
+        where = {"interface": cloud.get_interface(), "region_name": cloud.get_region_name() or None}
+        self._args, self._green = args, Client(cloud, None)
+        self._glance = adapter.Adapter(cloud.get_session(), "image", **where)
+        self._nova = adapter.Adapter(
+            cloud.get_session(), "compute", default_microversion=MICROVERSION, **where
+        )
+        self._name = f"nova-green-smoke-{uuid.uuid4().hex[:8]}"
+
+    def run(self) -> int:
+        services = self._nova.get("/os-services?binary=nova-compute").json()["services"]
+        hosts = sorted(s["host"] for s in services if (s["status"], s["state"]) == ("enabled", "up"))
+        if not hosts:
+            raise GreenError("no compute host is enabled and up")
+        self._wait(self._controller_problem)
+        print("ok: the API answers, and a controller is running")
+        self._wait(lambda: self._sampler_problem(hosts))
+        print(f"ok: the controller has heard the sampler of {', '.join(hosts)}")
+        if len(hosts) == 1:
+            print("unchecked: Nova calls no weigher for one host. Add a subnode, or use VIRT_DRIVER=fake")
+            return UNCHECKED
+        with contextlib.ExitStack() as undo:
+            self._check_weigher(hosts, undo)
+        print("ok: GreenWeigher steers servers")
+        return 0
+
+    def _controller_problem(self) -> str | None:
+        acting = self._green.call("GET", "maintenance")["controller"]["acting"]
+        return None if acting else "no controller is running"
+
+    def _sampler_problem(self, hosts: list[str]) -> str | None:
+        rows = [row for page in self._green.pages("hosts") for row in page["hosts"]]
+        silent = set(hosts) - {row["host"] for row in rows if row["curve_status"]}
+        return f"no sampler has reported from {', '.join(sorted(silent))}" if silent else None
+
+    def _check_weigher(self, hosts: list[str], undo: contextlib.ExitStack) -> None:
+        """Let Nova choose a host, then steer two servers to another by metadata that only we read.
+
+        Spreading may send the second server there, but not the third too. Packing sends neither.
+        """
+        request = self._request()
+        first = self._boot(request, undo)
+        favoured = next(host for host in hosts if host != first)
+
+        created = self._nova.post("/os-aggregates", json={"aggregate": {"name": self._name}})
+        path = f"/os-aggregates/{created.json()['aggregate']['id']}"
+        undo.callback(self._nova.delete, path)
+        self._nova.post(f"{path}/action", json={"set_metadata": {"metadata": FAVOUR}})
+        self._nova.post(f"{path}/action", json={"add_host": {"host": favoured}})
+        undo.callback(self._nova.post, f"{path}/action", json={"remove_host": {"host": favoured}})
+        time.sleep(AGGREGATE_DELAY_S)
+
+        for _ in range(2):
+            if (chosen := self._boot(request, undo)) != favoured:
+                raise GreenError(
+                    f"GreenWeigher is not in effect: a server went to {chosen}, not {favoured}. "
+                    f"Check weight_classes and [green] mode, and that {favoured} has room"
+                )
+
+    def _request(self) -> dict[str, Any]:
+        images = self._glance.get("/v2/images?status=active&sort=size:asc").json()["images"]
+        # Kernels and ramdisks do not boot alone.
+        images = [image for image in images if image["disk_format"] not in ("aki", "ari")]
+        flavors = self._nova.get("/flavors/detail").json()["flavors"]
+        flavors.sort(key=lambda flavor: (flavor["vcpus"], flavor["ram"]))
+        return {
+            "name": self._name,
+            "imageRef": _pick("image", images, self._args.image),
+            "flavorRef": _pick("flavor", flavors, self._args.flavor),
+            "networks": "none",
+        }
+
+    def _boot(self, request: dict[str, Any], undo: contextlib.ExitStack) -> str:
+        path = f"/servers/{self._nova.post('/servers', json={'server': request}).json()['server']['id']}"
+        undo.callback(self._delete, path)
+        server: dict[str, Any] = {}
+
+        def problem() -> str | None:
+            server.update(self._nova.get(path).json()["server"])
+            if server["status"] == "ERROR":
+                raise GreenError(f"a server failed to boot: {server.get('fault', {}).get('message')}")
+            return None if server["status"] == "ACTIVE" else f"a server is still in {server['status']}"
+
+        self._wait(problem)
+        return server["OS-EXT-SRV-ATTR:host"]
+
+    def _delete(self, path: str) -> None:
+        self._nova.delete(path)
+        self._wait(lambda: f"{path} is not deleted" if self._nova.get(path, raise_exc=False).ok else None)
+
+    def _wait(self, problem: Callable[[], str | None]) -> None:
+        deadline_s = time.monotonic() + self._args.timeout
+        while text := problem():
+            if time.monotonic() >= deadline_s:
+                raise GreenError(f"after {self._args.timeout:g} s, {text}")
+            time.sleep(POLL_S)
+
+
+def _pick(kind: str, found: list[dict[str, Any]], wanted: str | None) -> str:
+    for item in found:
+        if wanted is None or wanted in (item["id"], item["name"]):
+            return item["id"]
+    raise GreenError(f"there is no {kind} {wanted or 'to boot with'}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_cloud_option(parser)
+    parser.add_argument("--image", help="a name or ID (default: the smallest)")
+    parser.add_argument("--flavor", help="a name or ID (default: the smallest)")
+    parser.add_argument(
+        "--timeout", type=seconds, default=180, metavar="S", help="for each wait (default: 180)"
+    )
+    try:
+        return Smoke(parser.parse_args()).run()
+    except (GreenError, exceptions.ClientException) as error:
+        print(f"FAILED: {error}", file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
