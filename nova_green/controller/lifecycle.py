@@ -109,7 +109,7 @@ class Lifecycle:
     def _stop(self, record: HostRecord, provider_uuid: str, disabled_s: float) -> None:
         options, host = self._options, record.host
         report = self._journal.fresh_report(host)
-        if report is None or report.time_s < disabled_s:
+        if report is None or report.guests is None or report.time_s < disabled_s:
             if self._clock() - disabled_s > options.settle_s + options.shutdown_timeout_s:
                 raise Veto("its sampler has been silent since it was disabled")
             return
@@ -133,6 +133,10 @@ class Lifecycle:
         if report is None:
             raise Veto("its sampler has never reported")
         known = self._bmc(host).identity()
+        # Cloned firmware gives several hosts one identity, and then a match proves nothing.
+        for name, other in self._journal.reports.items():
+            if name != host and not identity.mismatch(other.uuid, other.serial, known.uuids, known.serials):
+                raise Veto(f"the BMC is not shown to be this host's: it matches {name}")
         if mismatch := identity.mismatch(report.uuid, report.serial, known.uuids, known.serials):
             raise Veto(f"the BMC is not shown to be this host's: {mismatch}")
 

@@ -136,13 +136,15 @@ def test_a_server_that_arrives_during_the_operators_command_is_seen():
     assert "not empty: a server" in cloud.record("h4").hold_reason
 
 
-@pytest.mark.parametrize("fault", ["orphan", "swapped", "veto", "silent"])
+@pytest.mark.parametrize("fault", ["orphan", "swapped", "clone", "veto", "silent"])
 def test_a_failed_check_keeps_the_host_in_service(fault):
     cloud = ToyCloud()
     if fault == "orphan":
         cloud.machines["h4"].orphans = 1
     elif fault == "swapped":
         cloud.bmcs["h4"], cloud.bmcs["h0"] = cloud.bmcs["h0"], cloud.bmcs["h4"]
+    elif fault == "clone":
+        cloud.machines["h4"].uuid = cloud.machines["h0"].uuid
     elif fault == "veto":
         cloud.failing_hooks.add("before")
     else:
@@ -153,9 +155,13 @@ def test_a_failed_check_keeps_the_host_in_service(fault):
     cloud.run(1200)
     assert not cloud.shutdowns["h4"]
     assert cloud.serves(cloud.machines["h4"]) and not cloud.machines["h4"].prepared
-    cause = {"orphan": "1 guests", "swapped": "not shown to be", "veto": "vetoed", "silent": "been silent"}[
-        fault
-    ]
+    cause = {
+        "orphan": "1 guests",
+        "swapped": "not shown to be",
+        "clone": "it matches h0",
+        "veto": "vetoed",
+        "silent": "been silent",
+    }[fault]
     assert cause in " ".join(view(cloud, "h4").awake_because)
 
 
