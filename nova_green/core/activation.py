@@ -203,6 +203,7 @@ class _Planning:
                 wanted.setdefault(host, room.demand.reason)
         staying = self._on & ~self._idle
         staying[list(wanted)] = True
+        swaps: dict[int, str] = {}
         for room in self._binding:
             best = room.best(
                 (self._idle | self._rested) & ~staying, _with_margin(room.demand) - room.on(staying)
@@ -211,8 +212,18 @@ class _Planning:
             if better := [host for host in best if not self._on[host]]:
                 spares_worst_first = room.hosts[(self._idle & ~staying)[room.hosts]][::-1]
                 for host, spare in zip(better, spares_worst_first, strict=False):
-                    if self._grade[host] < self._grade[spare] - 1 and self._wakes_left > 0:
-                        self._wake(host, f"more efficient than a present spare, as {room.demand.reason}")
+                    if self._grade[host] < self._grade[spare] - 1:
+                        swaps[host] = f"more efficient than a present spare, as {room.demand.reason}"
+        if swaps and self._wakes_left > 0:
+            # Where pools overlap, a better host may relieve no worse one, or be sent straight back to sleep.
+            coming = self._on & ~self._fleet.awake
+            woken = np.isin(np.arange(len(coming)), list(swaps))
+            before = self._needed(self._on, self._idle | coming, wanted)
+            after = self._needed(self._on | woken, self._idle | coming | woken, wanted)
+            worst = self._grade[list(before.keys() - after.keys())].max(initial=0)
+            for host, reason in swaps.items():
+                if host in after and self._grade[host] < worst - 1 and self._wakes_left > 0:
+                    self._wake(host, reason)
         return wanted
 
     def wake_long_sleepers(self) -> None:
@@ -224,27 +235,14 @@ class _Planning:
     def sleep_the_rest(self, wanted: dict[int, str], warm: bool) -> None:
         """Only hosts that take servers now count as room: one that is still waking may fail."""
         fleet, settings = self._fleet, self._settings
-        fixed = fleet.awake & ~self._idle
-        # Hosts go worst first, so only the best few that would meet some demand can be needed.
-        needed = np.zeros(len(fixed), dtype=bool)
-        for room in self._binding:
-            needed[room.best(self._idle, _with_margin(room.demand) - room.on(fixed))] = True
-        surplus = [room.on(fixed | needed) - _with_margin(room.demand) for room in self._binding]
-        serves: dict[int, list[tuple[int, float]]] = {
-            host: [] for host in self._order[self._idle[self._order]][::-1].tolist()
-        }
-        for index, room in enumerate(self._binding):
-            among = needed[room.hosts]
-            for host, fit in zip(room.hosts[among].tolist(), room.fit[among].tolist(), strict=True):
-                serves[host].append((index, fit))
-        for host, shares in serves.items():
-            if needed_for := [index for index, fit in shares if fit > surplus[index]]:
-                self.plan.kept[host] = self._binding[needed_for[0]].demand.reason
-                continue
-            if host in wanted:
-                self.plan.kept[host] = wanted[host]
-                continue
-            if not warm:
+        needed = self._needed(fleet.awake, self._idle, wanted)
+        if (coming := self._on & ~fleet.awake).any():
+            # It may take an idle host and a waking one together to relieve a worse spare.
+            needed = self._needed(self._on, self._idle | coming, wanted) | needed
+        for host in self._worst_first(self._idle):
+            if host in needed:
+                self.plan.kept[host] = needed[host]
+            elif not warm:
                 self.plan.kept[host] = "bursts have not been watched for long enough"
             elif fleet.state_s[host] < settings.min_on_s or fleet.empty_s[host] < settings.min_empty_s:
                 self.plan.kept[host] = "it has not been on, or empty, for long enough"
@@ -252,9 +250,31 @@ class _Planning:
                 self.plan.kept[host] = "this hour's budget of sleeps is spent"
             else:
                 self.plan.sleep[host] = "empty, and not needed as a spare"
-            # Even if it stays, it is next to go. Counting it as room would send a better host in its place.
-            for index, fit in shares:
-                surplus[index] -= fit
+
+    def _worst_first(self, among: Mask) -> list[int]:
+        return list(self._order[among[self._order]][::-1].tolist())
+
+    def _needed(self, awake: Mask, idle: Mask, wanted: dict[int, str]) -> dict[int, str]:
+        """The idle hosts that remain, and why, when all that can be spared have gone, worst first."""
+        fixed = awake & ~idle
+        # Only the best few that would meet some demand can be among them.
+        best = np.zeros(len(fixed), dtype=bool)
+        for room in self._binding:
+            best[room.best(idle, _with_margin(room.demand) - room.on(fixed))] = True
+        surplus = [room.on(fixed | best) - _with_margin(room.demand) for room in self._binding]
+        serves: dict[int, list[tuple[int, float]]] = {host: [] for host in self._worst_first(best)}
+        for index, room in enumerate(self._binding):
+            among = best[room.hosts]
+            for host, fit in zip(room.hosts[among].tolist(), room.fit[among].tolist(), strict=True):
+                serves[host].append((index, fit))
+        needed = dict(wanted)
+        for host, shares in serves.items():
+            if short := [index for index, fit in shares if fit > surplus[index]]:
+                needed[host] = self._binding[short[0]].demand.reason
+            elif host not in wanted:
+                for index, fit in shares:
+                    surplus[index] -= fit
+        return needed
 
 
 def _with_margin(demand: Demand) -> int:

@@ -11,10 +11,12 @@ from nova_green.core.bursts import BurstHistory
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
 
-# Room counts in pieces of about this share of a host, so that crumbs on many full hosts do not add up.
-PIECE_SHARE = 1 / 8
+# Room counts in pieces of about this share of a host: small gaps are of no use to large servers.
+PIECE_SHARE = 1 / 2
 # The bursts of this share of hours should find room on the most efficient hosts.
 USUAL_QUANTILE = 0.5
+# The largest burst of the last n hours is beaten about once in n hours, so room is kept for a larger one.
+BURST_MARGIN = 1.5
 
 
 class Capacity(NamedTuple):
@@ -130,7 +132,7 @@ class Pools:
         """In each pool, room for a burst and an evacuation together."""
         for pool in self._pools:
             series = [f"{pool.name}/{resource}" for resource in capacity.resources]
-            need = np.array([history.rise(name, quantile) for name in series])
+            need = np.array([BURST_MARGIN * history.rise(name, quantile) for name in series])
             hosts, reason = pool.hosts, "a burst"
             if evacuate:
                 # Servers on a host that is down are yet to be evacuated, and another may fail meanwhile.

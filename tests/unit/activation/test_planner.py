@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
-from nova_green.core.spares import Capacity, Demand, Group, Shape
+from nova_green.core.spares import BURST_MARGIN, Capacity, Demand, Group, Shape
 
 RESOURCES = ("VCPU", "MEMORY_GB", "VGPU", "PCPU")
 PLAIN, HUGE, GPU, PINNED = (64, 256, 0, 0), (256, 1024, 0, 0), (64, 256, 4, 0), (0, 256, 0, 64)
@@ -58,7 +58,7 @@ class Cloud:
         return ((self.total - self.used)[hosts][:, asked] / size[asked] + 1e-9).min(axis=1).astype(int).sum()
 
     def burst_vcpus(self):
-        return sum(d.size[0] * d.pieces for d in self.demands if "burst" in d.reason)
+        return sum(d.size[0] * d.pieces for d in self.demands if "burst" in d.reason) / BURST_MARGIN
 
 
 def test_each_group_keeps_its_own_best_spare_and_shares_it():
@@ -205,6 +205,8 @@ def test_no_sleep_takes_room_that_is_needed(seed):
 
 @seeded
 @given(st.integers(0, 10**6))
+@example(224)  # a better spare was woken, found to be one too many, and woken again
+@example(505)  # two good spares took turns, while the wasteful one stayed for another pool
 def test_steady_load_comes_to_rest_with_room_for_every_flavor_in_every_group(seed):
     cloud = random_cloud(seed)
     cloud.settle()
