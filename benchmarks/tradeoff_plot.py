@@ -48,7 +48,8 @@ def tradeoff_svg(
         line = " ".join(f"{x(pct)},{y(energy)}" for _, pct, energy in points)
         parts.append(text(RIGHT, 20 + 17 * number, name, "end", color))
         parts.append(f'<polyline points="{line}" fill="none" stroke="{color}" stroke-width="2"/>')
-        for label, pct, energy in points:
+        for (label, pct, energy), after in zip(points, [*points[1:], None], strict=True):
+            crowded = after and math.dist((x(pct), y(energy)), (x(after[1]), y(after[2]))) < 15
             parts.append(f'<circle cx="{x(pct)}" cy="{y(energy)}" r="4" fill="{color}"/>')
-            parts.append(text(x(pct) + 4, y(energy) - 8, label, color=color))
+            parts.append(text(x(pct) + 6, y(energy) + (10 if crowded else -8), label, color=color))
     return "\n".join([*parts, "</svg>\n"])
