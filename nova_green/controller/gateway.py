@@ -41,14 +41,18 @@ class Gateway:
         self._placement = PlacementApi(
             adapter.Adapter(service_type="placement", interface=interface, **where)
         )
+        self._nodes: dict[str, str] = {}  # by host, as last listed
 
     @cloud_errors()
     def observe(self) -> Snapshot:
         services, unreachable = self.services()
-        nodes = defaultdict(list)
-        for hypervisor in self._pages("/os-hypervisors/detail", "hypervisors"):
-            nodes[hypervisor["service"]["host"]].append(hypervisor["id"])
-        roots = {uuids[0]: host for host, uuids in nodes.items() if len(uuids) == 1 and host in services}
+        # Listing hypervisors fails outright while any cell is down, and hosts of the others must still wake.
+        if not unreachable:
+            nodes = defaultdict(list)
+            for hypervisor in self._pages("/os-hypervisors/detail", "hypervisors"):
+                nodes[hypervisor["service"]["host"]].append(hypervisor["id"])
+            self._nodes = {host: uuids[0] for host, uuids in nodes.items() if len(uuids) == 1}
+        roots = {uuid: host for host, uuid in self._nodes.items() if host in services}
         providers = {roots[root]: found for root, found in self._placement.providers(roots).items()}
         aggregates = tuple(
             Aggregate(entry.id, entry.name, frozenset(entry.hosts), entry.metadata)
