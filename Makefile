@@ -19,7 +19,7 @@ test-cloud: packages $(VENV)/.cloud
 	$(BIN)/pytest tests/cloud
 
 cloud: packages $(VENV)/.cloud
-	$(BIN)/python -m tests.cloud.harness
+	$(BIN)/python -m tests.cloud.harness $(MODE)
 
 # The test cloud's servers, and what libvirt-python needs to build.
 PACKAGES := gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config rabbitmq-server

@@ -4,6 +4,7 @@ import pytest
 
 from tests.cloud.harness.cloud import Cloud
 from tests.cloud.harness.processes import ROOT
+from tests.cloud.harness.sleep import SleepRig
 
 CLOUD = pytest.StashKey()
 
@@ -17,10 +18,21 @@ def running_cloud():
 @pytest.fixture
 def cloud(running_cloud, request):
     """The session's cloud, with every service running and no servers."""
-    running_cloud.reset()
+    running_cloud.reset(start_controller="rig" not in request.fixturenames)
     marks = {name: service.mark() for name, service in running_cloud.services.items()}
     request.node.stash[CLOUD] = running_cloud, marks
     return running_cloud
+
+
+@pytest.fixture
+def rig(cloud):
+    """For tests of host sleep. Afterwards no server may have lost power, and every host must come back."""
+    rig = SleepRig(cloud)
+    try:
+        yield rig
+        rig.check_and_wake_all()
+    finally:
+        rig.close()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -63,15 +63,24 @@ class Broker:
 
     def consumers(self, vhost, queue):
         """How many listen on a queue, or None while the broker is down."""
-        address = f"{LOOPBACK}:{self._port}"
         try:
-            with amqp.Connection(address, self.USER, self._password, virtual_host=vhost) as connection:
+            with self._connect(vhost) as connection:
                 try:
                     return connection.channel().queue_declare(queue, passive=True).consumer_count
                 except amqp.NotFound:
                     return 0
         except (OSError, amqp.AMQPError):
             return None
+
+    def take(self, vhost, queue):
+        """Consume what waits in a queue, and return it as one text."""
+        with self._connect(vhost) as connection:
+            channel = connection.channel()
+            messages = iter(lambda: channel.basic_get(queue, no_ack=True), None)
+            return "\n".join(str(message.body) for message in messages)
+
+    def _connect(self, vhost):
+        return amqp.Connection(f"{LOOPBACK}:{self._port}", self.USER, self._password, virtual_host=vhost)
 
 
 class Databases:
@@ -142,6 +151,15 @@ class Databases:
             yield
         finally:
             self._link(name).symlink_to(self._socket)
+
+    @contextlib.contextmanager
+    def inserts_stalled(self, name, table):
+        """Hold up writes to a table, but not reads. Gives a check of whether an insert is waiting."""
+        sql = "SELECT 1 FROM information_schema.processlist WHERE info LIKE %s"
+        with self._cursor(name) as cursor:
+            cursor.execute("BEGIN")
+            cursor.execute(f"SELECT * FROM {table} FOR UPDATE")
+            yield lambda: self.query(None, sql, f"INSERT INTO {table} %")
 
     def _link(self, name):
         return self._site.state / "run" / f"{name}.sock"

@@ -97,6 +97,14 @@ class Admin(User):
 
         return wait_until(reached, f"the migration of {server.id} to be {status}", timeout_s, interval_s=0.4)
 
+    def manage(self, *names):
+        """Let the controller put these hosts to sleep."""
+        found = self.nova.aggregates.findall(name="managed")
+        aggregate = found[0] if found else self.nova.aggregates.create("managed", None)
+        aggregate.set_metadata({"green:managed": "true"})
+        for name in names:
+            aggregate.add_host(name)
+
     def add_endpoint(self, service_type, url, region):
         service_id = self._add("service", type=service_type, name=service_type)
         for interface in ("public", "internal"):
@@ -114,8 +122,8 @@ class Admin(User):
         headers = {"Content-Type": "application/octet-stream"}
         self.glance.put(f"/v2/images/{IMAGE_ID}/file", data=bytes(1024), headers=headers)
 
-    def add_flavors(self):
-        for vcpus in FLAVOR_VCPUS:
+    def add_flavors(self, sizes=FLAVOR_VCPUS):
+        for vcpus in sizes:
             self.nova.flavors.create(f"c{vcpus}", ram=2048 * vcpus, vcpus=vcpus, disk=1, flavorid=f"c{vcpus}")
 
     def _add(self, kind, **fields):

@@ -121,12 +121,18 @@ class Cloud:
             load = stats.read_load(self.host_stats(host))
             return load and load.share == 0
 
-        if not all(map(has_curve, hosts)):
+        def sweep():
             for share in (1.0, 0.8, 0.6, 0.4, 0.2, 0):
                 for host in hosts:
                     host.set_extra_load(share)
                 time.sleep(1.2)
-        wait_until(lambda: all(map(has_curve, hosts)), "every host to publish its true curve", timeout_s=30)
+
+        # On a busy machine, one sweep may give a host too few samples.
+        wait_until(
+            lambda: all(map(has_curve, hosts)) or sweep(),
+            "every host to publish its true curve",
+            timeout_s=60,
+        )
         wait_until(lambda: all(map(is_idle, hosts)), "every host to publish no load", timeout_s=30)
 
     def wait_state(self, host, state):
@@ -136,6 +142,11 @@ class Cloud:
             f"{host} to be {state}",
             interval_s=0.5,
         )
+
+    def expire_heartbeat(self, host):
+        """Have Nova call a stopped host down now, instead of after its time of silence."""
+        sql = "UPDATE services SET last_seen_up = '2000-01-01' WHERE host = %s"
+        self.databases.query(host.cell, sql, host.name)
 
     def write_credentials(self):
         """Write an openrc for the admin and a clouds.yaml for both users, and return their paths."""
@@ -148,7 +159,7 @@ class Cloud:
             self.site.write("clouds.yaml", json.dumps({"clouds": clouds}, indent=2)),
         )
 
-    def reset(self):
+    def reset(self, start_controller=True):
         """Undo what a test did to servers, aggregates, services and hosts. The learned curves stay."""
         for name in self.controllers.keys() - {"controller"}:
             self.controllers.pop(name)
@@ -164,6 +175,9 @@ class Cloud:
                 host.service.kill()
             host.reset()
         stopped = [service for service in self.services.values() if not service.running]
+        if not start_controller:
+            self.services["controller"].kill()
+            stopped = [service for service in stopped if service.name != "controller"]
         for service in stopped:
             service.spawn()
         for service in stopped:

@@ -56,6 +56,7 @@ class Host(Machine):
                 "state_path": self.directory,
                 "compute_driver": "modelled.Driver",
                 "cpu_allocation_ratio": 1.0,
+                "graceful_shutdown_timeout": 1,
                 "reserved_host_memory_mb": 0,
                 # A reply lost in a broker restart holds up the host's heartbeat for this long.
                 "rpc_response_timeout": 15,

@@ -171,12 +171,12 @@ class OpenStack:
         self._site.write("etc/api-paste.ini", (PASTE_FILES / "nova/api-paste.ini").read_text())
         self._serve("nova-api", "load('nova.wsgi.osapi_compute')", env=THREADS)
 
-    def start_conductor(self, cell=None):
-        """Start a cell's conductor, or the super-conductor."""
+    def start_conductor(self, cell=None, config=None):
+        """Start a cell's conductor, or the super-conductor, afresh and with `config` on top."""
         name, vhost = f"conductor-{cell or 'super'}", cell or API_VHOST
-        path = self._site.write_config(name, self._control_config(vhost, cell or "cell0"))
+        path = self._site.write_config(name, self._control_config(vhost, cell or "cell0"), config or {})
         argv = (BIN / "nova-conductor", "--config-file", path)
-        self._site.service(name, *argv, ready=lambda: self._broker.consumers(vhost, "conductor")).start()
+        self._site.service(name, *argv, ready=lambda: self._broker.consumers(vhost, "conductor")).restart()
 
     def start_scheduler(self, config=None):
         """Start the scheduler afresh, with the documented settings and then `config`."""
@@ -197,7 +197,8 @@ class OpenStack:
             "DEFAULT": {"host": f"control-{vhost}"},
             "api_database": {"connection": self._databases.url("nova_api")},
             "conductor": {"workers": 1},
-            "database": {"connection": self._databases.url(database)},
+            # Or a worker that first meets a cell while it is down holds up a build for a minute.
+            "database": {"connection": self._databases.url(database), "max_retries": 0},
             "quota": {"driver": "nova.quota.NoopQuotaDriver"},
             "scheduler": {"workers": SCHEDULER_WORKERS},
         }
@@ -216,6 +217,7 @@ class OpenStack:
             name,
             BIN / "gunicorn",
             "--no-control-socket",
+            *(["--access-logfile=-", "--access-logformat=request: %(r)s"] if name == "nova-api" else []),
             f"--bind={LOOPBACK}:{self._ports[name]}",
             # An idle connection that gunicorn closes just as it is reused fails that request.
             "--keep-alive=0",
