@@ -19,6 +19,8 @@ STATUS_KEY = "green_status"  # for people: the state of the meter and the curve
 
 # On an aggregate, for its hosts that publish no curve.
 CURVE_METADATA_KEY = "green:power_curve"
+# On the aggregate in which the controller keeps the hosts that it is emptying.
+DRAINING_METADATA_KEY = "green:draining"
 
 # The scheduler reads every host's values for every request. This covers a cloud of 10,000 hosts twice over.
 CACHED_VALUES = 20_000

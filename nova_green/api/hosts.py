@@ -15,6 +15,7 @@ from nova_green.db import hosts as store
 from nova_green.db.curves import HostCurve
 from nova_green.db.facts import READINGS, REPORTS, VIEWS
 from nova_green.db.listing import host_names, load_curves
+from nova_green.db.moves import load_moves, save_move
 
 routes = flask.Blueprint("hosts", __name__)
 
@@ -61,21 +62,31 @@ def clear_host(name: str) -> dict[str, Any]:
         store.forget_host(database, name)
         store.add_actions(database, action(["forgotten"]))
         return {"host": name, "cleared": ["forgotten"]}
+    cleared: list[str] = []
     for _ in range(WRITE_ATTEMPTS):
-        record = store.load_records(database, [name]).get(name)
-        if record is None:
-            store.add_actions(database, action([]))
-            return {"host": name, "cleared": []}
-        held = record.hold_until_s > backend.clock()
-        found = {"quarantine": record.quarantine, "hold": held, "failures": record.failures}
-        cleared = [what for what, present in found.items() if present]
-        # A host that failed to wake must prove itself again.
-        wake_s = None if record.quarantine else record.wake_s
-        record = replace(record, quarantine="", hold_until_s=0.0, hold_reason="", failures=0, wake_s=wake_s)
         with contextlib.suppress(store.Conflict):
-            store.save_record(database, record, action(cleared), leader=None)
+            for move in load_moves(database):
+                # One that is merely under way will end by itself.
+                if move.went_wrong and name in {move.source, move.target}.difference(move.cleared):
+                    save_move(database, replace(move, cleared=[*move.cleared, name]), leader=None)
+                    cleared.append(f"move of {move.server}")
+            cleared += _clear_record(backend, name)
+            store.add_actions(database, action(cleared))
             return {"host": name, "cleared": cleared}
     raise web.ApiError(409, "conflict", f"the record of {name} keeps changing: try again")
+
+
+def _clear_record(backend: web.Backend, name: str) -> list[str]:
+    record = store.load_records(backend.database, [name]).get(name)
+    if record is None:
+        return []
+    held = record.hold_until_s > backend.clock()
+    found = {"quarantine": record.quarantine, "hold": held, "failures": record.failures}
+    # A host that failed to wake must prove itself again.
+    wake_s = None if record.quarantine else record.wake_s
+    record = replace(record, quarantine="", hold_until_s=0.0, hold_reason="", failures=0, wake_s=wake_s)
+    store.save_record(backend.database, record, leader=None)
+    return [what for what, present in found.items() if present]
 
 
 def _find(backend: web.Backend, name: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from oslo_policy import policy
 READ_HOSTS = "green:hosts:read"
 CLEAR_HOST = "green:hosts:clear"
 READ_ACTIONS = "green:actions:read"
+READ_PLAN = "green:plan:read"
 READ_MAINTENANCE = "green:maintenance:read"
 SET_MAINTENANCE = "green:maintenance:update"
 
@@ -26,6 +27,7 @@ def list_rules() -> list[policy.RuleDefault]:
         _rule(READ_HOSTS, "green:read", "List and show hosts.", "GET", "/v1/hosts", "/v1/hosts/{name}"),
         _rule(CLEAR_HOST, "green:change", "Clear or forget a host.", "POST", "/v1/hosts/{name}/clear"),
         _rule(READ_ACTIONS, "green:read", "List actions.", "GET", "/v1/actions"),
+        _rule(READ_PLAN, "green:read", "Show the plan of moves.", "GET", "/v1/plan"),
         _rule(READ_MAINTENANCE, "green:read", "Show maintenance.", "GET", "/v1/maintenance"),
         _rule(SET_MAINTENANCE, "green:change", "Begin or end maintenance.", "PUT", "/v1/maintenance"),
     ]

@@ -71,7 +71,7 @@ class HostShow(HostCommand):
 
 
 class HostClear(HostCommand):
-    """Clear a host's quarantine, hold and failures, or forget a host that Nova no longer has."""
+    """Clear a host's quarantine, hold and failed moves, or forget a host that Nova no longer has."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         answer = self.call(parsed_args, "POST", "/clear")

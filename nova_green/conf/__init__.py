@@ -1,15 +1,19 @@
 """Options. Each module holds one group, as `GROUP` and `OPTS`, to register on whichever config is in use."""
 
 import logging
+from dataclasses import fields
 from types import ModuleType
+from typing import Any, TypeVar
 
 from oslo_config import cfg
 
-from nova_green.conf import activation, api, controller, database, green, nova, sampler
+from nova_green.conf import activation, api, consolidation, controller, database, green, nova, sampler
 
 LOG = logging.getLogger(__name__)
 
-MODULES = (green, sampler, controller, database, nova, activation, api)
+Settings = TypeVar("Settings")
+
+MODULES = (green, sampler, controller, database, nova, activation, consolidation, api)
 
 
 def register(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
@@ -35,6 +39,11 @@ def repair(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
                 value = "off" if opt.dest == "mode" else opt.default
                 LOG.error("[%s] %s is invalid, using %s: %s", module.GROUP.name, opt.dest, value, error)
                 conf.set_override(opt.dest, value, group=module.GROUP.name)
+
+
+def settings_from(options: Any, kind: type[Settings]) -> Settings:
+    """One of the core's dataclasses, filled from the options with the same names."""
+    return kind(**{field.name: options[field.name] for field in fields(kind)})  # type: ignore[arg-type]
 
 
 def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import oslo_messaging
 from oslo_config import cfg
@@ -22,6 +23,7 @@ from nova_green.controller.leader import Leadership
 from nova_green.controller.listener import Listener, stop_all
 from nova_green.controller.sensors import SensorPoller
 from nova_green.controller.steps import Steps, survive
+from nova_green.core.windows import parse_window
 from nova_green.db.database import Database
 from nova_green.drivers.power.inventory import load_inventory
 from nova_green.errors import GreenError
@@ -33,10 +35,10 @@ MIN_PAUSE_S = 1.0
 
 class ActivationService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database, gateway: Gateway) -> None:
-        options.register(conf, options.activation, options.controller)
+        options.register(conf, options.activation, options.consolidation, options.controller)
         self._conf, self._database, self._gateway = conf, database, gateway
         self._options = settings = conf.green_activation
-        _check(settings)
+        _check(conf)
         self._bmcs = load_inventory(Path(settings.inventory)) if settings.inventory else {}
         lock_url = settings.coordination_url or f"file://{tempfile.gettempdir()}/nova-green-{os.getuid()}"
         self._leadership = Leadership(database, lock_url, 5 * settings.interval_s, time.time)
@@ -89,7 +91,7 @@ class ActivationService:
         self._cycle, self._listeners = None, []
         if token:
             name = f"{socket.gethostname()}:{os.getpid()}"
-            peers = (self._gateway, self._bmcs, self._options, self._failed_builds, self._steps)
+            peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._steps)
             self._cycle = Cycle(name, Journal(self._database, token), *peers, time.time, run_hooks)
             urls = [None, *filter(None, self._conf.green_controller.cell_transport_urls)]
             for number, url in enumerate(urls):
@@ -104,12 +106,14 @@ class ActivationService:
         return oslo_messaging.get_notification_listener(transport, targets, [self._failed_builds], pool=POOL)
 
 
-def _check(settings: cfg.ConfigOpts.GroupAttr) -> None:
+def _check(conf: cfg.ConfigOpts) -> None:
     """Read every option now, so that a bad one stops the program and not a sleep halfway."""
-    for option in options.activation.OPTS:
-        value = settings[option.dest]
-        if (value is None and option.default is not None) or value != value:
-            raise GreenError(f"[green_activation] {option.dest} must have a value")
+    for module in (options.activation, options.consolidation):
+        for option in module.OPTS:
+            value = conf[module.GROUP.name][option.dest]
+            if (value is None and option.default is not None) or value != value:
+                raise GreenError(f"[{module.GROUP.name}] {option.dest} must have a value")
+    settings, moving = conf.green_activation, conf.green_consolidation
     for name in ("before_sleep_command", "after_wake_command"):
         try:
             [shlex.split(command) for command in settings[name]]
@@ -117,3 +121,10 @@ def _check(settings: cfg.ConfigOpts.GroupAttr) -> None:
             raise GreenError(f"[green_activation] {name}: {error}") from error
     if settings.mode == "act" and not settings.inventory:
         raise GreenError("[green_activation] mode = act needs an inventory")
+    if moving.mode == "act" and settings.mode != "act":
+        raise GreenError("[green_consolidation] mode = act needs [green_activation] mode = act")
+    try:
+        ZoneInfo(moving.time_zone)
+        [parse_window(text) for text in moving.windows]
+    except (KeyError, OSError, ValueError) as error:
+        raise GreenError(f"[green_consolidation] windows or time_zone: {error}") from error

@@ -7,6 +7,7 @@ from nova_green.core.records import DISABLED_PREFIX
 from nova_green.errors import GreenError
 
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
+DRAINING_AGGREGATE = "nova-green-draining"
 
 
 class CloudError(GreenError):
@@ -66,9 +67,52 @@ class Flavor:
 
 
 @dataclass(frozen=True)
+class Hypervisor:
+    """What Nova compares before a live migration."""
+
+    type: str = ""
+    version: int = 0
+    cpu: str = ""  # architecture and vendor
+    cpu_features: frozenset[str] = frozenset()
+
+    def can_migrate_to(self, target: "Hypervisor", compare_cpus: bool) -> bool:
+        cpus_match = self.cpu == target.cpu and self.cpu_features <= target.cpu_features
+        return (
+            self.type == target.type and self.version <= target.version and (cpus_match or not compare_cpus)
+        )
+
+
+@dataclass(frozen=True)
+class Server:
+    id: str
+    host: str | None
+    flavor: Flavor  # with the disk that it really takes from its host
+    created_s: float
+    status: str = "ACTIVE"
+    task_state: str | None = None
+    locked: bool = False
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ServerGroup:
+    policy: str
+    members: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Migration:
+    id: int
+    uuid: str
+    status: str
+    target: str | None  # once the scheduler has accepted one
+
+
+@dataclass(frozen=True)
 class Snapshot:
     services: Mapping[str, Service]  # by host, as is the next
     providers: Mapping[str, Provider]  # only of hosts with exactly one node
     aggregates: tuple[Aggregate, ...] = ()
     flavors: tuple[Flavor, ...] = ()
     unreachable: frozenset[str] = frozenset()  # the hosts of cells that do not answer
+    hypervisors: Mapping[str, Hypervisor] = field(default_factory=dict)

@@ -1,6 +1,5 @@
 """The leader's cycle: observe, plan, record the intent, and let each host take its next step."""
 
-import dataclasses
 import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -9,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from nova_green import conf
 from nova_green.controller.cloud import CloudError, Snapshot
+from nova_green.controller.consolidator import Consolidator
 from nova_green.controller.failed_builds import FailedBuilds
 from nova_green.controller.gateway import Gateway
 from nova_green.controller.journal import Journal
@@ -31,6 +32,7 @@ FORGET_AFTER_S = HOUR_S
 # Hosts that are all wanted back at once start in batches, to spare the power feeds and Nova's conductors.
 MAX_HAND_BACKS_PER_CYCLE = 50
 TRIAL_SHARE = 0.05
+CONSOLIDATION = "the round of consolidation"  # its name among the steps, which no host can have
 IN_PROGRESS = (Phase.DISABLING, Phase.STOPPING, Phase.WAKING, Phase.ENABLING)
 
 
@@ -43,22 +45,19 @@ class Cycle:
         journal: Journal,
         gateway: Gateway,
         bmcs: Mapping[str, Bmc],
-        options: Any,
+        config: Any,
         failed_builds: FailedBuilds,
         steps: Steps,
         clock: Callable[[], float],
         run_hooks: RunHooks,
     ) -> None:
-        self.journal = journal
+        self.journal, options = journal, config.green_activation
         self._name, self._gateway, self._bmcs, self._options = name, gateway, bmcs, options
         self._failed_builds, self._steps, self._clock = failed_builds, steps, clock
         self._lifecycle = Lifecycle(journal, gateway, bmcs, options, clock, run_hooks)
-        settings = {
-            field.name: getattr(options, field.name) for field in dataclasses.fields(ActivationSettings)
-        }
-        self._planner = Planner(
-            ActivationSettings(**settings), hosts.load_setting(journal.database, hosts.PLANNER)
-        )
+        saved = hosts.load_setting(journal.database, hosts.PLANNER)
+        self._planner = Planner(conf.settings_from(options, ActivationSettings), saved)
+        self._consolidator = Consolidator(journal, gateway, config.green_consolidation, options, clock)
         self._empty_since_s: dict[str, float] = {}
         self._missing_since_s: dict[str, float] = {}
         self._planned: set[str] = set()
@@ -134,7 +133,7 @@ class Cycle:
     def _activate(
         self, layout: Layout, standing: Standing, busy: Collection[str], saving_w: Mapping[str, float]
     ) -> dict[str, str]:
-        """Plan and begin sleeps and wakes. Returns why the spare hosts stay awake."""
+        """Plan and begin sleeps and wakes. Returns why hosts that may sleep stay awake."""
         fleet = self._fleet(layout, standing, busy)
         now_s = standing.now_s
         done = Counter(
@@ -151,7 +150,10 @@ class Cycle:
         demands = self._planner.demands(fleet, layout.groups, layout.shapes(), situation)
         plan = self._planner.plan(fleet, demands, situation)
         self._carry_out(plan, layout.names, standing, saving_w)
-        return {layout.names[index]: reason for index, reason in plan.kept.items()}
+        if CONSOLIDATION not in busy and self.journal.online:
+            self._steps.start(CONSOLIDATION, self._consolidator.run, layout, standing, demands)
+        notes = {host: note for host, note in self._consolidator.notes.items() if standing.is_occupied(host)}
+        return notes | {layout.names[index]: reason for index, reason in plan.kept.items()}
 
     def _fleet(self, layout: Layout, standing: Standing, busy: Collection[str]) -> Fleet:
         now_s, names = standing.now_s, layout.names

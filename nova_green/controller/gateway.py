@@ -1,8 +1,10 @@
 """Every call to Nova and Placement. Each failure comes out as CloudError."""
 
 import contextlib
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from datetime import datetime
 from typing import Any
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -13,10 +15,23 @@ from novaclient import exceptions as nova_errors
 from oslo_config import cfg
 
 from nova_green import conf as options
-from nova_green.controller.cloud import DISABLED_TRAIT, Aggregate, CloudError, Flavor, Service, Snapshot
+from nova_green.controller.cloud import (
+    DISABLED_TRAIT,
+    DRAINING_AGGREGATE,
+    Aggregate,
+    CloudError,
+    Flavor,
+    Hypervisor,
+    Migration,
+    Server,
+    ServerGroup,
+    Service,
+    Snapshot,
+)
 from nova_green.controller.placement_api import PlacementApi
 from nova_green.core.records import DISABLED_REASON
 from nova_green.errors import GreenError
+from nova_green.stats import DRAINING_METADATA_KEY
 
 # From 2.88, listing hypervisors can call every host for its uptime.
 MICROVERSION = "2.87"
@@ -42,6 +57,7 @@ class Gateway:
             adapter.Adapter(service_type="placement", interface=interface, **where)
         )
         self._nodes: dict[str, str] = {}  # by host, as last listed
+        self._hypervisors: dict[str, Hypervisor] = {}
 
     @cloud_errors()
     def observe(self) -> Snapshot:
@@ -51,6 +67,7 @@ class Gateway:
             nodes = defaultdict(list)
             for hypervisor in self._pages("/os-hypervisors/detail", "hypervisors"):
                 nodes[hypervisor["service"]["host"]].append(hypervisor["id"])
+                self._hypervisors[hypervisor["service"]["host"]] = _hypervisor(hypervisor)
             self._nodes = {host: uuids[0] for host, uuids in nodes.items() if len(uuids) == 1}
         roots = {uuid: host for host, uuid in self._nodes.items() if host in services}
         providers = {roots[root]: found for root, found in self._placement.providers(roots).items()}
@@ -68,7 +85,7 @@ class Gateway:
             )
             for entry in self._pages("/flavors/detail", "flavors", is_public="none")
         )
-        return Snapshot(services, providers, aggregates, flavors, unreachable)
+        return Snapshot(services, providers, aggregates, flavors, unreachable, dict(self._hypervisors))
 
     @cloud_errors()
     def services(self, host: str | None = None) -> tuple[dict[str, Service], frozenset[str]]:
@@ -127,6 +144,65 @@ class Gateway:
                 return f"migration of server {migration['instance_uuid']}"
         return ""
 
+    @cloud_errors()
+    def servers(self, host: str | None = None) -> list[Server]:
+        where = {"host": host} if host else {}
+        entries = self._pages("/servers/detail", "servers", all_tenants=1, **where)
+        # A dead cell's servers come with nothing but an id and a status.
+        return [_server(entry) for entry in entries if "flavor" in entry]
+
+    @cloud_errors()
+    def server(self, uuid: str) -> Server | None:
+        """None if it has been deleted."""
+        try:
+            return _server(self._nova.servers.get(uuid).to_dict())
+        except nova_errors.NotFound:
+            return None
+
+    @cloud_errors()
+    def server_groups(self) -> list[ServerGroup]:
+        groups: list[ServerGroup] = []
+        while page := self._nova.server_groups.list(all_projects=True, offset=len(groups)):
+            groups += [ServerGroup(group.policy, frozenset(group.members)) for group in page]
+        return groups
+
+    @cloud_errors()
+    def live_migrations(self, server: str) -> list[Migration]:
+        entries = self._pages(
+            "/os-migrations", "migrations", instance_uuid=server, migration_type="live-migration"
+        )
+        return [
+            Migration(entry["id"], entry["uuid"], entry["status"], entry["dest_compute"]) for entry in entries
+        ]
+
+    @cloud_errors()
+    def live_migrate(self, server: str, target: str) -> str:
+        """Nova's reason if it refuses outright, else "". A move cannot be forced: the scheduler checks it."""
+        try:
+            self._nova.servers.live_migrate(server, target, block_migration="auto")
+        except (nova_errors.BadRequest, nova_errors.Conflict, nova_errors.NotFound) as error:
+            return str(error.message)
+        return ""
+
+    @cloud_errors()
+    def holdings(self, consumer: str) -> set[str]:
+        return self._placement.holdings(consumer)
+
+    @cloud_errors()
+    def mark_draining(self, hosts: Set[str], aggregate: Aggregate | None) -> None:
+        """Make these the members of our aggregate. Nova tells every scheduler of the change at once."""
+        aggregates = self._nova.aggregates
+        if aggregate is None:
+            aggregate = Aggregate(aggregates.create(DRAINING_AGGREGATE, None).id, "", frozenset(), {})
+        if DRAINING_METADATA_KEY not in aggregate.metadata:
+            aggregates.set_metadata(aggregate.id, {DRAINING_METADATA_KEY: "true"})
+        for host in sorted(aggregate.hosts - hosts):
+            with contextlib.suppress(nova_errors.NotFound):
+                aggregates.remove_host(aggregate.id, host)
+        for host in sorted(hosts - aggregate.hosts):
+            with contextlib.suppress(nova_errors.Conflict):
+                aggregates.add_host(aggregate.id, host)
+
     def _pages(self, path: str, key: str, **query: Any) -> Iterator[dict[str, Any]]:
         while True:
             _, body = self._nova.client.get(f"{path}?{urlencode(query)}")
@@ -136,6 +212,30 @@ class Gateway:
                 return
             # The link itself may name a front end that the controller cannot reach.
             query["marker"] = parse_qs(urlsplit(following[0]).query)["marker"][0]
+
+
+def _hypervisor(entry: dict[str, Any]) -> Hypervisor:
+    cpu = entry["cpu_info"] or {}
+    maker, features = f"{cpu.get('arch')} {cpu.get('vendor')}", frozenset(cpu.get("features", ()))
+    return Hypervisor(entry["hypervisor_type"], entry["hypervisor_version"], maker, features)
+
+
+def _server(entry: dict[str, Any]) -> Server:
+    size = entry["flavor"]
+    # A server with no image boots from a volume.
+    disk_gb = size["disk"] * bool(entry["image"]) + size["ephemeral"] + math.ceil((size["swap"] or 0) / 1024)
+    return Server(
+        id=entry["id"],
+        host=entry["OS-EXT-SRV-ATTR:host"],
+        flavor=Flavor(
+            size["original_name"], size["vcpus"], size["ram"], disk_gb, size.get("extra_specs", {})
+        ),
+        created_s=datetime.fromisoformat(entry["created"]).timestamp(),
+        status=entry["status"],
+        task_state=entry["OS-EXT-STS:task_state"],
+        locked=entry["locked"],
+        metadata=entry["metadata"],
+    )
 
 
 def open_gateway(conf: cfg.ConfigOpts) -> Gateway | None:

@@ -5,8 +5,8 @@ import logging
 import threading
 from collections.abc import Collection
 
-from nova_green.core.records import Action, HostRecord, HostReport, HostView, Phase
-from nova_green.db import curves, facts, hosts
+from nova_green.core.records import Action, HostRecord, HostReport, HostView, Move, Phase
+from nova_green.db import curves, facts, hosts, moves
 from nova_green.db.database import DATABASE_ERRORS, Database
 
 LOG = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ class Journal:
         self.views: dict[str, HostView] = {}
         self.curves: dict[str, tuple[str, list[float]]] = {}
         self.recent: list[Action] = []
+        self.open_moves: list[Move] = []
         self.maintenance = False
         self._unsaved: dict[str, list[Action]] = {}
         self._lock = threading.Lock()
@@ -41,6 +42,7 @@ class Journal:
             self.reports = facts.REPORTS.load(self.database)
             self.views = facts.VIEWS.load(self.database)
             self.curves = curves.fitted_curves(self.database)
+            self.open_moves = moves.load_moves(self.database, only_open=True)
             self.recent = hosts.actions_since(self.database, actions_since_s)
             self.maintenance = bool((hosts.load_setting(self.database, hosts.MAINTENANCE) or {}).get("on"))
         except DATABASE_ERRORS as error:

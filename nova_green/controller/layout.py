@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 from nova_green import stats
-from nova_green.controller.cloud import Aggregate, Flavor, Snapshot
+from nova_green.controller.cloud import DRAINING_AGGREGATE, Aggregate, Flavor, Snapshot
 from nova_green.core.curve_choice import choose_curves
 from nova_green.core.flavors import needs_of
 from nova_green.core.placement import Mask
@@ -130,6 +130,6 @@ def managed_hosts(snapshot: Snapshot) -> set[str]:
 
 def _may_confine_requests(aggregate: Aggregate) -> bool:
     """One with only our own keys does not. One with no keys may: routed networks make such aggregates."""
-    return not aggregate.metadata or not all(
-        key.startswith(("green:", "green_")) for key in aggregate.metadata
+    return aggregate.name != DRAINING_AGGREGATE and (
+        not aggregate.metadata or not all(key.startswith(("green:", "green_")) for key in aggregate.metadata)
     )

@@ -37,6 +37,10 @@ class PlacementApi:
         held = [self._get(f"/resource_providers/{uuid}/allocations")["allocations"] for uuid in tree]
         return [consumer for allocations in held for consumer in allocations] if tree else None
 
+    def holdings(self, consumer: str) -> set[str]:
+        """The providers on which a server or a migration has allocations."""
+        return set(self._get(f"/allocations/{consumer}")["allocations"])
+
     def traits(self, uuid: str) -> list[str]:
         return list(self._get(f"/resource_providers/{uuid}/traits")["traits"])
 

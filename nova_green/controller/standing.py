@@ -6,10 +6,15 @@ from typing import Any
 from nova_green.controller.cloud import DISABLED_TRAIT, Snapshot
 from nova_green.controller.journal import Journal
 from nova_green.controller.layout import MANAGED_METADATA_KEY, managed_hosts
-from nova_green.core.records import Event, HostView, Phase
+from nova_green.core.records import Event, HostView, MoveState, Phase
 
 MAX_REPORT_AGE_S = 900
 MAINTENANCE = "maintenance is on"
+_MOVE_STATES: dict[str, str] = {
+    MoveState.MOVING: "is under way",
+    MoveState.OVERDUE: "is overdue",
+    MoveState.FAILED: "failed, and has not been verified or cleared",
+}
 
 
 class Standing:
@@ -27,8 +32,13 @@ class Standing:
         self.acting = options.mode == "act"
         self._managed = managed_hosts(snapshot)
         # Advice is wanted most before anything has been set up.
-        self._eligible = self._managed if self._managed or self.acting else snapshot.services.keys()
+        self.eligible = self._managed if self._managed or self.acting else snapshot.services.keys()
         self.suspended = self._doubts()
+        self._blocked = {
+            host: f"the move of server {move.server} to {move.target} {_MOVE_STATES[move.state]}"
+            for move in journal.open_moves
+            for host in move.blocks
+        }
 
     def _doubts(self) -> list[str]:
         """Why no host at all may go to sleep."""
@@ -73,6 +83,10 @@ class Standing:
 
     def obstacles(self, host: str) -> list[str]:
         """Why the host may not go to sleep, even if it is empty and not needed."""
+        return self.lasting_obstacles(host) + ([self._blocked[host]] if host in self._blocked else [])
+
+    def lasting_obstacles(self, host: str) -> list[str]:
+        """The same, but for moves, which a drain has under way itself."""
         found = [*self.suspended, *self._own_obstacles(host)]
         report = self._journal.reports.get(host)
         if self.acting and (report is None or self.now_s - report.time_s > MAX_REPORT_AGE_S):
@@ -82,7 +96,7 @@ class Standing:
     def _own_obstacles(self, host: str) -> list[str]:
         record = self._journal.record(host)
         obstacles = {
-            f"it is in no aggregate with {MANAGED_METADATA_KEY}=true": host not in self._eligible,
+            f"it is in no aggregate with {MANAGED_METADATA_KEY}=true": host not in self.eligible,
             "it has no BMC in the inventory": self.acting and host not in self._with_bmc,
             f"quarantined: {record.quarantine}": record.quarantine,
             record.hold_reason: record.hold_until_s > self.now_s,

@@ -14,6 +14,17 @@ _TRAIT = re.compile(r"trait[\w-]*:(\w+)")
 _OPERATORS = ("=", "<", ">", "!", "s=", "s!", "s<", "s>")
 
 
+# What these ask for either cannot be live-migrated, or only between hosts that the API does not let us match.
+_TIED_TO_HOST = (
+    "accel:device_profile",
+    "hw:mem_encryption",
+    "hw:pmem",
+    "hw:tpm_version",
+    "pci_passthrough:alias",
+)
+PORTABLE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB", "DISK_GB"})
+
+
 class Needs(NamedTuple):
     resources: dict[str, float]
     required_traits: frozenset[str]
@@ -40,3 +51,11 @@ def needs_of(vcpus: int, ram_mb: int, disk_gb: int, extra_specs: Mapping[str, st
             metadata[key.removeprefix(AGGREGATE_PREFIX)] = value
     resources = {name: float(amount) for name, amount in (Counter(own) + in_groups).items()}
     return Needs(resources, frozenset(traits["required"]), frozenset(traits["forbidden"]), metadata)
+
+
+def tie_to_host(extra_specs: Mapping[str, str]) -> str:
+    """The extra spec or resource class that keeps such a server from moving, or ""."""
+    specs = [key for key in _TIED_TO_HOST if extra_specs.get(key, "false").lower() != "false"]
+    return next(
+        iter(specs + sorted(needs_of(1, 1, 0, extra_specs).resources.keys() - PORTABLE_RESOURCES)), ""
+    )

@@ -73,6 +73,45 @@ class HostView:
     saving_w: float = 0.0  # now; in advise mode, what would be saved
 
 
+class MoveState(enum.StrEnum):
+    MOVING = "moving"  # Nova may have been asked, and has not said that it is over
+    OVERDUE = "overdue"  # the same, past the timeout
+    FAILED = "failed"  # the guest could be on either host, or on both
+    COMPLETED = "completed"
+    DECLINED = "declined"  # it never began
+    VERIFIED = "verified"  # it failed, and all is as Nova says
+
+
+@dataclass(frozen=True)
+class Move:
+    server: str
+    source: str
+    target: str
+    started_s: float
+    earlier_migration: int  # the id of the server's latest migration before this one, or 0
+    relief: bool = False  # of an overloaded host, which is not being emptied
+    state: str = MoveState.MOVING
+    changed_s: float = 0.0  # when the state last did
+    migration_uuid: str | None = None
+    cleared: list[str] = field(default_factory=list)  # the hosts for which an operator has vouched
+    id: int = 0
+    revision: int = 0
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.state not in (MoveState.MOVING, MoveState.COMPLETED)
+
+    @property
+    def blocks(self) -> list[str]:
+        """The hosts that must stay awake for it."""
+        unresolved = self.state in (MoveState.MOVING, MoveState.OVERDUE, MoveState.FAILED)
+        return [host for host in (self.source, self.target) if unresolved and host not in self.cleared]
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.blocks)
+
+
 class Event(enum.StrEnum):
     SLEEP = "sleep"  # decided
     POWER_OFF = "power_off"
@@ -84,6 +123,11 @@ class Event(enum.StrEnum):
     QUARANTINE = "quarantine"
     CLEAR = "clear"
     MAINTENANCE = "maintenance"
+    DRAIN = "drain"  # decided
+    MOVE = "move"  # asked of Nova
+    MOVED = "moved"
+    NOT_MOVED = "not_moved"  # Nova declined, or never heard
+    VERIFIED = "verified"  # a failed move left nothing behind
 
 
 @dataclass(frozen=True)

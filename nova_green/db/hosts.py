@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from oslo_db.exception import DBDuplicateEntry
 
-from nova_green.core.records import Action, Event, HostRecord, Phase
+from nova_green.core.records import Action, Event, HostRecord
 from nova_green.db.database import Database
 from nova_green.db.facts import from_json
 from nova_green.db.models import ACTIONS, HOSTS, METADATA, SETTINGS
@@ -16,12 +16,21 @@ LEADER = "leader"  # the token of the one controller whose writes are accepted
 MAINTENANCE = "maintenance"  # {"on": bool, "reason": str, "time_s": float}
 STATUS = "status"  # {"controller": str, "mode": str, "time_s", "interval_s": float, "sleep_suspended": [str]}
 PLANNER = "planner"
+PLAN = "plan"  # the latest plan of moves, as the API shows it
 
 MAX_REASON_CHARS = 1000
 
 
 class Conflict(Exception):
     """Nothing was written, because someone else wrote first, took the lead or began maintenance."""
+
+
+def fence(connection: sa.Connection, leader: str | None, outside_maintenance: bool) -> None:
+    """The reads lock their rows, so a takeover or `maintenance on` is wholly before or after this write."""
+    if leader is not None and _read_setting(connection, LEADER, lock=True) != leader:
+        raise Conflict("another controller has taken the lead")
+    if outside_maintenance and (_read_setting(connection, MAINTENANCE, lock=True) or {}).get("on"):
+        raise Conflict("maintenance has begun")
 
 
 def load_records(database: Database, hosts: Collection[str] | None = None) -> dict[str, HostRecord]:
@@ -39,19 +48,13 @@ def save_record(database: Database, record: HostRecord, *actions: Action, leader
     row = {"host": values.pop("host"), "revision": values.pop("revision") + 1, "record": values}
     try:
         with database.transaction() as connection:
-            # These reads lock their rows, so a takeover or `maintenance on` is wholly before or after this.
-            if leader is not None and _read_setting(connection, LEADER, lock=True) != leader:
-                raise Conflict("another controller has taken the lead")
-            if record.phase == Phase.STOPPING and any(action.action == Event.POWER_OFF for action in actions):
-                maintenance = _read_setting(connection, MAINTENANCE, lock=True)
-                if maintenance and maintenance["on"]:
-                    raise Conflict("maintenance has begun")
+            fence(connection, leader, any(action.action == Event.POWER_OFF for action in actions))
             unchanged = (HOSTS.c.host == record.host) & (HOSTS.c.revision == record.revision)
             if not record.revision:
                 connection.execute(HOSTS.insert(), row)
             elif not connection.execute(HOSTS.update().where(unchanged).values(row)).rowcount:
                 raise Conflict(f"the record of {record.host} has changed")
-            _insert_actions(connection, actions)
+            insert_actions(connection, actions)
     except DBDuplicateEntry:
         raise Conflict(f"the record of {record.host} has changed") from None
     return replace(record, revision=row["revision"])
@@ -72,7 +75,7 @@ def forget_host(database: Database, host: str) -> None:
 
 def add_actions(database: Database, *actions: Action) -> None:
     with database.transaction() as connection:
-        _insert_actions(connection, actions)
+        insert_actions(connection, actions)
 
 
 def actions_since(database: Database, time_s: float) -> list[Action]:
@@ -110,7 +113,7 @@ def save_setting(database: Database, name: str, value: Any, *actions: Action) ->
                 SETTINGS.update().where(SETTINGS.c.name == name), {"value": value}
             ).rowcount:
                 connection.execute(SETTINGS.insert(), {"name": name, "value": value})
-            _insert_actions(connection, actions)
+            insert_actions(connection, actions)
     except DBDuplicateEntry:
         save_setting(database, name, value, *actions)  # the row exists now
 
@@ -120,7 +123,7 @@ def _read_setting(connection: sa.Connection, name: str, lock: bool = False) -> A
     return connection.scalar(query.with_for_update(read=True) if lock else query)
 
 
-def _insert_actions(connection: sa.Connection, actions: Collection[Action]) -> None:
+def insert_actions(connection: sa.Connection, actions: Collection[Action]) -> None:
     for action in actions:
         # Reasons quote BMCs and commands, and MariaDB refuses what is outside three-byte UTF-8.
         reason = "".join(

@@ -69,3 +69,15 @@ ACTIONS = sa.Table(
     sa.Column("saving_w", sa.Double),
     mysql_charset="utf8mb4",
 )
+
+# Closed moves are kept for a day, to enforce the budgets. The record of actions has their history.
+MOVES = sa.Table(
+    "moves",
+    METADATA,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("started_s", sa.Double, nullable=False),
+    sa.Column("open", sa.Boolean, nullable=False),
+    sa.Column("move", sa.JSON, nullable=False),
+    mysql_charset="utf8mb4",
+)

@@ -18,6 +18,7 @@ from nova_green.policy.watch import WatchedPolicy
 from nova_green.scheduler.candidates import read_candidates, read_curves
 from nova_green.scheduler.filter import OVERLOADED
 from nova_green.scheduler.settings import CONF, LOG, LogOnce
+from nova_green.stats import DRAINING_METADATA_KEY
 
 MULTIPLIER_METADATA_KEY = "green_weight_multiplier"
 OUTRANKING_MULTIPLIERS = (
@@ -43,6 +44,8 @@ class GreenWeigher(weights.BaseHostWeigher):
         self._policy_name: str = CONF.green.policy or "efficient"
         self._rule = RULES.get(self._policy_name.lower(), efficient)
         self._watched: WatchedPolicy | None = None
+        # By id. Nova replaces an aggregate's object when it changes, and holding it keeps the id from reuse.
+        self._without_multiplier: dict[int, Any] = {}
         if CONF.green.mode.lower() != "off" and self._policy_name.lower() not in RULES:
             path = policy_path(self._policy_name, "placement")
             self._watched = WatchedPolicy(path, "placement", CONF.green.policy_check_interval_s)
@@ -53,9 +56,9 @@ class GreenWeigher(weights.BaseHostWeigher):
             LOG.warning("Energy outranks %s: raise them to %g", ", ".join(drowned), 100 * self._multiplier)
 
     def weight_multiplier(self, host_state: Any) -> float:
-        # Nova's helper is slow for a call made once per host, so it runs only where the key is set.
+        # Nova's helper is slow for a call made once per host, so it runs only where the key may be set.
         for aggregate in host_state.aggregates:
-            if MULTIPLIER_METADATA_KEY in aggregate.metadata:
+            if id(aggregate) not in self._without_multiplier:
                 value = utils.get_weight_multiplier(host_state, MULTIPLIER_METADATA_KEY, self._multiplier)
                 return value if math.isfinite(value) else self._multiplier
         return self._multiplier
@@ -92,13 +95,32 @@ class GreenWeigher(weights.BaseHostWeigher):
         scores = self._score(hosts, candidates.request)
         if not np.isfinite(scores).all():
             raise ValueError("scores are not finite")
+        avoided = self._avoided(states)
         # Ties go to a host with a migration coming in, which otherwise looks empty, and then by name, so
         # that every worker fills the same host.
         keys = [
-            (getattr(state, OVERLOADED, False), -score, -state.vcpus_used, state.host, state.nodename)
-            for state, score in zip(states, scores.tolist(), strict=True)
+            (avoid, -score, -state.vcpus_used, state.host, state.nodename)
+            for state, avoid, score in zip(states, avoided, scores.tolist(), strict=True)
         ]
         return sorted(range(len(keys)), key=keys.__getitem__)
+
+    def _avoided(self, states: list[Any]) -> list[int]:
+        """1 for a host that is being emptied and 2 for one over the load limit. Both rank last."""
+        aggregates = {id(aggregate): aggregate for state in states for aggregate in state.aggregates}
+        self._without_multiplier = {
+            key: aggregate
+            for key, aggregate in aggregates.items()
+            if MULTIPLIER_METADATA_KEY not in aggregate.metadata
+        }
+        draining = {
+            key for key, aggregate in aggregates.items() if DRAINING_METADATA_KEY in aggregate.metadata
+        }
+        return [
+            2
+            if getattr(state, OVERLOADED, False)
+            else bool(draining) and not draining.isdisjoint(map(id, state.aggregates))
+            for state in states
+        ]
 
     def _score(self, hosts: Hosts, request: Request) -> Floats:
         try:

@@ -120,6 +120,11 @@ def test_rapl_is_never_ranked_against_wall_power(configure, policy):
     assert ranking([*rapl, host_state("wall", "r7425")]) == ["r7425", "r820", "wall"]
 
 
+def test_a_draining_host_ranks_last_but_is_still_offered():
+    draining = host_state("draining", "r7425", 60, aggregates=[aggregate(**{"green:draining": "true"})])
+    assert ranking([draining, host_state("other", "r820")]) == ["other", "draining"]
+
+
 def test_bare_metal_nodes_keep_novas_order():
     nodes = [host_state(name, scope=None, vcpus=0, free_ram_mb=free) for name, free in [("a", 1), ("b", 9)]]
     assert ranking(nodes) == ["b", "a"]

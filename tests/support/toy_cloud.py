@@ -131,11 +131,12 @@ class ToyCloud:
         self.database.upgrade()
         self.database.cloud = self
         self.conf = cfg.ConfigOpts()
-        options.register(self.conf, options.activation)
+        options.register(self.conf, options.activation, options.consolidation)
         self.conf([], default_config_files=[], default_config_dirs=[])
         quick = {"mode": "act", "warm_up_s": 0, "min_on_s": 60, "min_empty_s": 60, "min_off_s": 60}
         hooks = {"before_sleep_command": ["before"], "after_wake_command": ["after"]}
         self.configure(**quick | hooks | {"wake_timeout_s": 300, "max_sleeps_per_hour": 99} | settings)
+        self.conf.set_override("mode", "off", "green_consolidation")
         self.failed_builds = FailedBuilds(lambda: None)
         self.cycle = self.new_controller()
 
@@ -146,7 +147,7 @@ class ToyCloud:
     def new_controller(self):
         token = f"{self.now_s}-{id(object())}-{hosts.load_setting(self.database, hosts.LEADER)}"[:200]
         hosts.save_setting(self.database, hosts.LEADER, token)
-        peers = (self, self.bmcs, self.conf.green_activation, self.failed_builds, InlineSteps())
+        peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps())
         return Cycle("toy", Journal(self.database, token), *peers, lambda: self.now_s, self._run_hooks)
 
     def require(self, holds, violation):

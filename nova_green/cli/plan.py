@@ -1,0 +1,48 @@
+"""`nova-green plan show`"""
+
+import argparse
+from typing import Any
+
+from cliff.lister import Lister
+
+from nova_green.cli.client import ApiCommand, progress, table, warn_unless_acting
+
+DRAIN_COLUMNS = ("host", "purpose", "moves", "targets", "saving_w", "gain_kwh")
+MOVE_COLUMNS = ("server", "source", "target")
+
+
+class PlanShow(ApiCommand, Lister):
+    """Show which hosts consolidation would empty or relieve, and what that saves."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("--moves", action="store_true", help="a row for each server, not for each host")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        answer = self.connect(parsed_args).call("GET", "plan")
+        warn_unless_acting(answer["controller"])
+        plan = answer["plan"]
+        progress(_summary(plan) if plan else "No plan has been made yet.")
+        drains = plan["drains"] if plan else []
+        if parsed_args.moves:
+            moves = [move | {"source": drain["host"]} for drain in drains for move in drain["moves"]]
+            return table(MOVE_COLUMNS, moves, parsed_args.formatter)
+        rows = [
+            drain
+            | {
+                "purpose": "relieve" if drain["relief"] else "empty",
+                "moves": len(drain["moves"]),
+                "targets": ", ".join(sorted({move["target"] for move in drain["moves"]})),
+            }
+            for drain in drains
+        ]
+        return table(DRAIN_COLUMNS, rows, parsed_args.formatter)
+
+
+def _summary(plan: dict[str, Any]) -> str:
+    if plan["suspended"]:
+        return f"Nothing is planned while {'; '.join(plan['suspended'])}."
+    shown = sum(len(drain["moves"]) for drain in plan["drains"])
+    cut = f" The first {shown} are shown." if shown < plan["moves"] else ""
+    return "Plan of {time} (mode {mode}): {moves} moves save {saving_w:.0f} W.".format(**plan) + cut

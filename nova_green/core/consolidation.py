@@ -1,0 +1,355 @@
+"""Which servers to move, so that hosts can sleep or stop being overloaded.
+
+Allocations decide what fits. Measured load only predicts watts, and keeps targets under the load limit.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nova_green.core import spares
+from nova_green.core.activation import EFFICIENCY_STEP, HYSTERESIS
+from nova_green.core.placement import Mask
+from nova_green.core.power import Floats, power_w
+from nova_green.core.spares import Capacity, Demand
+
+Ints = NDArray[np.int64]
+
+# A live migration copies memory at about 1 GB a second, after a fixed set-up.
+MOVE_S_PER_GB, MOVE_SETUP_S = 1.0, 10.0
+MOVE_W = 60.0  # drawn by the two hosts together for the copying; an assumption
+# Waiting lets young servers end by themselves. These waits are weighed against moving now.
+WAITS_S = np.array([900.0, 3600.0, 4 * 3600.0])
+# Relief aims this far below the limit, so that the next wobble does not call for another move.
+RELIEF_MARGIN = 0.9
+NEAREST_TARGETS = 48  # tried first, as nearly every server fits one of them
+
+
+@dataclass(frozen=True)
+class ConsolidationSettings:
+    """The options of [green_consolidation] with the same names, where each is explained."""
+
+    plan_interval_s: float = 600.0
+    max_concurrent_moves: int = 4
+    max_moves_per_hour: int = 120
+    max_moves_per_server_per_day: int = 2
+    min_gain_wh: float = 20.0
+    horizon_s: float = 86_400.0
+    load_limit_pct: float = 80.0
+    overload_pct: float = 90.0
+    overload_s: float = 900.0
+
+
+class Site(NamedTuple):
+    """The hosts. Capacity in use includes both ends of every move under way."""
+
+    capacity: Capacity
+    cpus: Floats
+    busy_cpus: Floats
+    curves_w: Floats
+    sleep_w: Floats
+    awake: Mask  # counts as spare room
+    asleep: Mask  # could be woken to replace room that a drain removes
+    may_receive: Mask  # where waking is instant, sleeping hosts too
+    may_drain: Mask  # it could sleep if it were empty, and all that is on it is in `Servers`
+    draining: Mask
+    overloaded: Mask  # for long enough to act on
+    kind: Ints  # hosts of one kind share cell, zone, CPU and hypervisor
+    compatible: Mask  # [source kind, target kind]
+
+
+class Servers(NamedTuple):
+    """One that is moving now is listed at its target, and as immovable."""
+
+    host: Ints
+    size: Floats  # [server, resource]
+    vcpus: Floats
+    ram_gb: Floats
+    age_s: Floats
+    movable: Mask
+    apart: Ints  # its anti-affinity group, or -1
+    needs: Ints  # its row of `allowed`
+    allowed: Mask  # [row, host]: where its traits and aggregates let it run
+
+
+class Drain(NamedTuple):
+    host: int
+    moves: list[tuple[int, int]]  # server, target
+    saving_w: float
+    gain_wh: float  # over the time that the host would have stayed on, less the moves' own energy
+    relief: bool = False  # the host is overloaded, and only some servers leave
+
+
+def move_s(ram_gb: Floats) -> Floats:
+    return MOVE_SETUP_S + MOVE_S_PER_GB * ram_gb
+
+
+def plan_moves(
+    site: Site,
+    servers: Servers,
+    demands: Sequence[Demand],
+    settings: ConsolidationSettings,
+    max_moves: float = np.inf,
+) -> list[Drain]:
+    """In the order to carry them out. The drain that passes `max_moves` is the last."""
+    planning = _Planning(site, servers, demands, settings)
+    drains: list[Drain] = []
+    moves = 0
+    for host, relief in planning.sources():
+        # A drain that has begun is finished, whatever else there is to do.
+        if moves >= max_moves and not site.draining[host]:
+            break
+        if drain := planning.relieve(host) if relief else planning.drain(host):
+            drains.append(drain)
+            moves += len(drain.moves)
+    return drains
+
+
+def next_moves(
+    drains: Sequence[Drain],
+    servers: Servers,
+    moving: int,
+    moving_groups: Collection[int],
+    moves_last_hour: int,
+    settings: ConsolidationSettings,
+) -> list[tuple[Drain, int, int]]:
+    """The moves to start now, within the budgets, as (drain, server, target)."""
+    free = min(settings.max_concurrent_moves - moving, settings.max_moves_per_hour - moves_last_hour)
+    chosen: list[tuple[Drain, int, int]] = []
+    groups = set(moving_groups)
+    for drain in drains:
+        for server, target in drain.moves:
+            if len(chosen) >= free:
+                return chosen
+            # Nova checks anti-affinity against where members are, not where they are going.
+            if servers.apart[server] < 0 or servers.apart[server] not in groups:
+                groups.add(servers.apart[server])
+                chosen.append((drain, server, target))
+    return chosen
+
+
+class _Planning:
+    """The site as it will be after the drains accepted so far."""
+
+    def __init__(
+        self, site: Site, servers: Servers, demands: Sequence[Demand], settings: ConsolidationSettings
+    ) -> None:
+        self._site, self._servers, self._settings = site, servers, settings
+        hosts = len(site.cpus)
+        self._free = site.capacity.total - site.capacity.used
+        self._busy = site.busy_cpus.astype(float)
+        self._limit = site.cpus * settings.load_limit_pct / 100
+        self._occupied = site.capacity.used.sum(axis=1) > 0
+        self._received = np.zeros(hosts, dtype=bool)
+        self._receiving = site.may_receive & ~site.draining & ~site.overloaded
+
+        self._by_host = np.argsort(servers.host, kind="stable")
+        self._starts = np.searchsorted(servers.host[self._by_host], np.arange(hosts + 1))
+        self._stuck = np.bincount(servers.host, ~servers.movable, hosts) > 0
+        # Only a host's load is measured, so its servers share it by their size.
+        vcpus = np.maximum(np.bincount(servers.host, servers.vcpus, hosts), 1e-9)
+        self._server_busy = servers.vcpus * (site.busy_cpus / vcpus)[servers.host]
+        self._group_hosts: dict[int, list[int]] = {}
+        for server in np.flatnonzero(servers.apart >= 0).tolist():
+            self._group_hosts.setdefault(int(servers.apart[server]), []).append(int(servers.host[server]))
+
+        # A host that cannot be emptied burns its idle power anyway, so only its slope is a cost.
+        sunk_w = site.curves_w[:, 0] * (self._occupied & (self._stuck | ~site.may_drain))
+        w_per_cpu = np.maximum(site.curves_w[:, -1] - sunk_w, 1e-9) / site.cpus
+        self._grade = np.round(np.log(w_per_cpu / w_per_cpu.min()) / np.log(EFFICIENCY_STEP))
+        self._fullness = (site.capacity.used / np.maximum(site.capacity.total, 1e-9)).max(axis=1)
+        self._order = np.lexsort((-self._fullness, self._grade))
+        self._smallest = servers.size.min(axis=0, initial=np.inf)
+        self._receiving &= (self._free >= self._smallest).all(axis=1)
+        self._spare = _SpareRoom(site, [demand for demand in demands if not demand.efficient])
+
+    def sources(self) -> list[tuple[int, bool]]:
+        """Overloaded hosts, then drains that have begun, then the least efficient and emptiest."""
+        site = self._site
+        drainable = site.may_drain & ~self._stuck & ~site.overloaded & (np.diff(self._starts) > 0)
+        order = np.lexsort((self._fullness, -self._grade, ~site.draining))
+        relief = [(host, True) for host in np.flatnonzero(site.overloaded).tolist()]
+        return relief + [(host, False) for host in order[drainable[order]].tolist()]
+
+    def drain(self, host: int) -> Drain | None:
+        site, servers, settings = self._site, self._servers, self._settings
+        if self._received[host]:
+            return None
+        on_it = self._servers_on(host)
+        now_w = float(power_w(site.curves_w[[host]], self._busy[[host]] / site.cpus[host])[0])
+        # The fraction of servers that outlive a wait falls as a Pareto tail does: the old are likely to stay.
+        age_s = np.maximum(servers.age_s[on_it], 1.0)
+        ending = (WAITS_S / (age_s[:, None] + WAITS_S)).sum(axis=0)
+        stays_s = min(float(age_s.max()), settings.horizon_s)
+        cost_wh = MOVE_W * move_s(servers.ram_gb[on_it]).sum() / 3600
+        # A drain that has begun needs only to still pay, or it could be dropped and begun again for ever.
+        price_wh = settings.min_gain_wh * (not site.draining[host])
+        needed_w = 3600 * max(
+            (cost_wh + price_wh * len(on_it)) / stays_s, (price_wh * ending / WAITS_S).max()
+        )
+        if now_w - site.sleep_w[host] <= needed_w:
+            return None
+
+        moves = self._place(host, on_it[np.argsort(-servers.ram_gb[on_it], kind="stable")], all_or_none=True)
+        if not moves:
+            return None
+        targets, added, added_busy = self._totals(moves)
+        change = self._spare.change(host, targets, self._free, added)
+        saving_w = now_w - site.sleep_w[host] - self._added_w(targets, added_busy) - change.cost_w
+        if saving_w <= needed_w:
+            return None
+        self._spare.accept(change)
+        self._accept(host, moves)
+        return Drain(host, moves, float(saving_w), float(saving_w * stays_s / 3600 - cost_wh))
+
+    def relieve(self, host: int) -> Drain | None:
+        """Move the most load for the least memory copied."""
+        servers, on_it = self._servers, self._servers_on(host)
+        on_it = on_it[servers.movable[on_it]]
+        on_it = on_it[
+            np.lexsort((-servers.age_s[on_it], -servers.vcpus[on_it] / move_s(servers.ram_gb[on_it])))
+        ]
+        excess = self._busy[host] - RELIEF_MARGIN * self._limit[host]
+        moves = self._place(host, on_it, all_or_none=False, enough_cpus=excess)
+        if not moves:
+            return None
+        self._accept(host, moves)
+        return Drain(host, moves, 0.0, 0.0, relief=True)
+
+    def _servers_on(self, host: int) -> Ints:
+        return self._by_host[self._starts[host] : self._starts[host + 1]]
+
+    def _place(
+        self, host: int, leaving: Ints, all_or_none: bool, enough_cpus: float = np.inf
+    ) -> list[tuple[int, int]]:
+        """First fit, on the most efficient and fullest hosts. Nothing is changed."""
+        site, servers = self._site, self._servers
+        open_to = self._receiving & site.compatible[site.kind[host]][site.kind]
+        open_to[host] = False
+        targets = self._order[open_to[self._order]]
+        free, room_cpus = self._free[targets], (self._limit - self._busy)[targets]
+        moves: list[tuple[int, int]] = []
+        for server in leaving.tolist():
+            if enough_cpus <= 0:
+                break
+            size, busy, group = servers.size[server], self._server_busy[server], int(servers.apart[server])
+            for count in (NEAREST_TARGETS, len(targets)):
+                some = targets[:count]
+                fits = (free[:count] >= size).all(axis=1) & (room_cpus[:count] >= busy - 1e-9)
+                fits &= (site.capacity.largest[some] >= size).all(axis=1)
+                fits &= servers.allowed[servers.needs[server], some]
+                if group >= 0:
+                    mates = [target for other, target in moves if servers.apart[other] == group]
+                    fits &= ~np.isin(some, self._group_hosts[group] + mates)
+                if fits.any():
+                    slot = int(fits.argmax())
+                    free[slot] -= size
+                    room_cpus[slot] -= busy
+                    enough_cpus -= busy
+                    moves.append((server, int(targets[slot])))
+                    break
+            else:
+                if all_or_none:
+                    return []
+        return moves
+
+    def _totals(self, moves: list[tuple[int, int]]) -> tuple[Ints, Floats, Floats]:
+        """Each target, with the resources and the load that it gains."""
+        leaving, to = np.array(moves).T
+        targets, slot = np.unique(to, return_inverse=True)
+        added = np.zeros((len(targets), self._free.shape[1]))
+        np.add.at(added, slot, self._servers.size[leaving])
+        return targets, added, np.bincount(slot, self._server_busy[leaving]).astype(float)
+
+    def _added_w(self, targets: Ints, added_busy: Floats) -> float:
+        site = self._site
+        curves_w, cpus, busy = site.curves_w[targets], site.cpus[targets], self._busy[targets]
+        # An empty target would otherwise sleep, unless it is a spare; then `_SpareRoom` prices its room.
+        stays_on = self._occupied[targets] | self._spare.is_needed(targets)
+        before_w = np.where(stays_on, power_w(curves_w, busy / cpus), site.sleep_w[targets])
+        return float((power_w(curves_w, (busy + added_busy) / cpus) - before_w).sum())
+
+    def _accept(self, host: int, moves: list[tuple[int, int]]) -> None:
+        targets, added, added_busy = self._totals(moves)
+        self._free[targets] -= added
+        self._busy[targets] += added_busy
+        self._received[targets] = self._occupied[targets] = True
+        self._receiving[targets] = (self._free[targets] >= self._smallest).all(axis=1)
+        self._receiving[host] = False
+        for server, target in moves:
+            if self._servers.apart[server] >= 0:
+                self._group_hosts[int(self._servers.apart[server])].append(target)
+
+
+class _Change(NamedTuple):
+    surplus: Floats
+    woken: list[int]
+    cost_w: float
+
+
+class _SpareRoom:
+    """A drain saves little if the spare rule then keeps the host on, or wakes as bad a one in its place."""
+
+    def __init__(self, site: Site, demands: Sequence[Demand]) -> None:
+        self._site = site
+        self._hosts = np.array([demand.hosts for demand in demands], dtype=bool).reshape(
+            len(demands), len(site.cpus)
+        )
+        self._sizes = np.array([demand.size for demand in demands])
+        free = site.capacity.total - site.capacity.used
+        self._surplus = np.array(
+            [
+                spares.pieces_that_fit(site.capacity, demand.size, free) @ (demand.hosts & site.awake)
+                - np.floor(demand.pieces * HYSTERESIS)
+                for demand in demands
+            ]
+        )
+        # What is short already is not this plan's doing.
+        self._surplus = np.maximum(self._surplus, 0.0)
+        order = np.argsort(site.curves_w[:, -1] / site.cpus, kind="stable")
+        self._sleepers = order[site.asleep[order]]
+
+    def is_needed(self, hosts: Ints) -> Mask:
+        if not len(self._surplus):
+            return np.zeros(len(hosts), dtype=bool)
+        return (self._fit(hosts, self._site.capacity.total[hosts]) > self._surplus[:, None]).sum(axis=0) > 0
+
+    def change(self, host: int, targets: Ints, free: Floats, added: Floats) -> _Change:
+        site = self._site
+        if not len(self._surplus):
+            return _Change(self._surplus, [], 0.0)
+        touched = np.append(targets, host)
+        surplus = self._surplus - self._fit(touched, free[touched]).sum(axis=1)
+        surplus += self._fit(targets, free[targets] - added).sum(axis=1)
+        if (surplus >= 0).all():
+            return _Change(surplus, [], 0.0)
+        idle_w = site.curves_w[:, 0] - site.sleep_w
+        restored = np.maximum(surplus + self._fit(np.array([host]), site.capacity.total[[host]])[:, 0], 0.0)
+        kept_on = _Change(restored, [], float(idle_w[host]))
+        woken: list[int] = []
+        helpful = self._sleepers[self._hosts[surplus < 0][:, self._sleepers].any(axis=0)]
+        for sleeper in helpful[:3].tolist():
+            woken.append(sleeper)
+            surplus = surplus + self._fit(np.array([sleeper]), site.capacity.total[[sleeper]])[:, 0]
+            if (surplus >= 0).all():
+                return min(
+                    kept_on, _Change(surplus, woken, float(idle_w[woken].sum())), key=lambda c: c.cost_w
+                )
+        return kept_on
+
+    def accept(self, change: _Change) -> None:
+        self._surplus = change.surplus
+        if change.woken:
+            self._sleepers = self._sleepers[~np.isin(self._sleepers, change.woken)]
+
+    def _fit(self, hosts: Ints, free: Floats) -> Floats:
+        """[demand, host]"""
+        sizes = self._sizes[:, None, :]
+        pieces = np.where(sizes > 0, np.floor(free / np.maximum(sizes, 1e-12) + 1e-9), np.inf).min(axis=2)
+        large_enough = (self._site.capacity.largest[hosts] >= sizes).all(axis=2)
+        return np.where(
+            large_enough & self._hosts[:, hosts] & np.isfinite(pieces), np.maximum(pieces, 0), 0.0
+        )

@@ -1,0 +1,39 @@
+"""The live migrations of the last day, and any older one that is still unresolved."""
+
+from dataclasses import asdict, replace
+
+from nova_green.core.records import Action, Move
+from nova_green.db import hosts
+from nova_green.db.database import Database
+from nova_green.db.facts import from_json
+from nova_green.db.models import MOVES
+
+
+def load_moves(database: Database, only_open: bool = False) -> list[Move]:
+    query = MOVES.select().where(MOVES.c.open) if only_open else MOVES.select()
+    with database.transaction() as connection:
+        return [
+            from_json(Move, {**row.move, "id": row.id, "revision": row.revision})
+            for row in connection.execute(query.order_by(MOVES.c.id))
+        ]
+
+
+def save_move(database: Database, move: Move, *actions: Action, leader: str | None) -> Move:
+    """As `hosts.save_record`. A new move is refused during maintenance."""
+    values = asdict(move)
+    del values["id"], values["revision"]
+    row = {"revision": move.revision + 1, "started_s": move.started_s, "open": move.is_open, "move": values}
+    with database.transaction() as connection:
+        hosts.fence(connection, leader, outside_maintenance=not move.revision)
+        unchanged = (MOVES.c.id == move.id) & (MOVES.c.revision == move.revision)
+        if not move.revision:
+            move = replace(move, id=connection.execute(MOVES.insert(), row).lastrowid)
+        elif not connection.execute(MOVES.update().where(unchanged).values(row)).rowcount:
+            raise hosts.Conflict(f"the move of {move.server} has changed")
+        hosts.insert_actions(connection, actions)
+    return replace(move, revision=move.revision + 1)
+
+
+def purge_moves(database: Database, before_s: float) -> None:
+    with database.transaction() as connection:
+        connection.execute(MOVES.delete().where(~MOVES.c.open & (MOVES.c.started_s < before_s)))

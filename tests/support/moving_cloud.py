@@ -1,0 +1,120 @@
+"""The toy cloud, with servers that can be live-migrated."""
+
+import itertools
+from dataclasses import replace
+
+from nova_green.controller.cloud import (
+    DRAINING_AGGREGATE,
+    Aggregate,
+    CloudError,
+    Flavor,
+    Hypervisor,
+    Migration,
+    Server,
+)
+from nova_green.db import facts
+from tests.support.toy_cloud import ToyCloud
+
+MOVE_S = 45
+
+
+class Guest(int):
+    """Its vCPUs. It is in the `servers` of each machine that holds an allocation for it."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
+class MovingCloud(ToyCloud):
+    def __init__(self, count=4, mode="act", **settings):
+        self.guests, self.groups, self.draining, self.migrations = {}, [], set(), []
+        self.hypervisors, self.loads = {}, {}
+        self.outcome = "completed"  # or: declined, failed, split (it runs on both hosts), hung, lost
+        super().__init__(count, evacuation_reserve=False, burst_history_h=1)
+        self.now_s += 86_400
+        for name, value in ({"mode": mode, "plan_interval_s": 120} | settings).items():
+            self.conf.set_override(name, value, "green_consolidation")
+        self.cycle = None
+
+    def add(self, host, vcpus=4, age_s=86_400, extra_specs=None, **fields):
+        guest = Guest(vcpus)
+        flavor = Flavor("f", vcpus, 1024 * vcpus, 0, extra_specs or {})
+        guest.server = Server(f"s{len(self.guests)}", host, flavor, self.now_s - age_s, **fields)
+        self.guests[guest.server.id] = guest
+        self.machines[host].servers.append(guest)
+        return guest.server.id
+
+    def hosts_in_use(self):
+        return {name for name, machine in self.machines.items() if machine.servers}
+
+    def observe(self):
+        snapshot = super().observe()
+        ours = Aggregate(99, DRAINING_AGGREGATE, frozenset(self.draining), {"green:draining": "true"})
+        hypervisors = {name: self.hypervisors.get(name, Hypervisor()) for name in snapshot.services}
+        return replace(snapshot, aggregates=(*snapshot.aggregates, ours), hypervisors=hypervisors)
+
+    def mark_draining(self, hosts, aggregate):
+        with self._api():
+            self.draining = set(hosts)
+
+    def servers(self, host=None):
+        return [guest.server for guest in self.guests.values() if host in (None, guest.server.host)]
+
+    def server(self, uuid):
+        return self.guests[uuid].server
+
+    def server_groups(self):
+        return self.groups
+
+    def holdings(self, consumer):
+        return {
+            name for name, machine in self.machines.items() if self.guests.get(consumer) in machine.servers
+        }
+
+    def live_migrations(self, server):
+        with self._api():
+            return [entry["migration"] for entry in self.migrations if entry["server"] == server]
+
+    def live_migrate(self, server, target):
+        with self._api():
+            if self.outcome == "lost":
+                raise CloudError("timed out")
+            guest, declined = self.guests[server], self.outcome == "declined"
+            self.require(guest.server.task_state is None, f"{server} was asked to move twice")
+            number = len(self.migrations) + 1
+            status, to = ("error", None) if declined else ("running", target)
+            migration = Migration(number, f"m{number}", status, to)
+            self.migrations.append({"server": server, "migration": migration, "due_s": self.now_s + MOVE_S})
+            if not declined:
+                guest.server = replace(guest.server, status="MIGRATING", task_state="migrating")
+                self.machines[target].servers.append(guest)
+                self.require(sum(self.machines[target].servers) <= 32, f"{target} is overfilled")
+            return ""
+
+    def running(self):
+        return [entry for entry in self.migrations if entry["migration"].status == "running"]
+
+    def _tick(self):
+        super()._tick()
+        for entry in self.running():
+            if entry["due_s"] <= self.now_s and self.outcome != "hung":
+                self._end(entry, self.guests[entry["server"]], entry["migration"].target)
+        reports = facts.REPORTS.load(self.database)
+        for name, report in reports.items():
+            machine = self.machines[name]
+            if report.time_s == self.now_s:
+                guests = len(self.servers(name)) + machine.orphans
+                load = self.loads.get(name, 0.5) * sum(machine.servers) / 32
+                reports[name] = replace(report, guests=guests, load=load)
+        facts.REPORTS.save(self.database, reports)
+
+    def _end(self, entry, guest, target):
+        completed = self.outcome == "completed"
+        self.machines[guest.server.host if completed else target].servers.remove(guest)
+        self.machines[target].orphans += self.outcome == "split"
+        host = target if completed else guest.server.host
+        guest.server = replace(guest.server, host=host, status="ACTIVE", task_state=None)
+        entry["migration"] = replace(entry["migration"], status="completed" if completed else "error")
+
+
+def spread(cloud, each=2):
+    return [cloud.add(host) for host, _ in itertools.product(cloud.machines, range(each))]
