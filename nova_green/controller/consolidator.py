@@ -145,7 +145,8 @@ class Consolidator:
             sleep_w=np.full(len(layout.names), self._activation.sleep_w),
             awake=roles == "awake",
             asleep=roles == "asleep",
-            may_receive=usable,
+            # A host that could not be emptied this time is still meant to be, so it must not be filled.
+            may_receive=usable & ~layout.mask(move.source for move in residents.setbacks),
             may_drain=usable & may_sleep & residents.accounted,
             draining=layout.mask(marked),
             overloaded=usable & layout.mask(overloaded - relieved),

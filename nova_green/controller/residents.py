@@ -34,6 +34,14 @@ class Residents:
         self._layout, self._now_s = layout, now_s
         self.listed = [server for server in servers if server.host in layout.index]
         self._under_way = {move.server: move for move in moves if move.is_open}
+        # The moves whose servers are being left alone for a while.
+        self.setbacks = [
+            move
+            for move in moves
+            if move.went_wrong
+            and move.source not in move.cleared
+            and now_s - move.changed_s < REST_S.get(move.state, DAY_S)
+        ]
         self._bound = self._bound_by_history(moves, max_moves_per_server) | self._bound_by_groups(groups)
         self._shapes: dict[tuple[object, ...], tuple[int, Shape | None, str]] = {}
         self.why_stuck: dict[str, str] = {}  # by host: the first server that cannot leave it
@@ -47,11 +55,7 @@ class Residents:
             for server in self.listed
             if attempts[server.id] >= limit
         }
-        for move in recent:
-            resting = self._now_s - move.changed_s < REST_S.get(move.state, DAY_S)
-            if move.went_wrong and resting and move.source not in move.cleared:
-                bound[move.server] = "its last move did not succeed"
-        return bound
+        return bound | {move.server: "its last move did not succeed" for move in self.setbacks}
 
     def _bound_by_groups(self, groups: Sequence[ServerGroup]) -> dict[str, str]:
         """Nova refuses to move one of an affinity group from the rest. Soft affinity is honoured alike."""

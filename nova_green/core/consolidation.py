@@ -25,6 +25,7 @@ MOVE_W = 60.0  # drawn by the two hosts together for the copying; an assumption
 WAITS_S = np.array([900.0, 3600.0, 4 * 3600.0])
 # Relief aims this far below the limit, so that the next wobble does not call for another move.
 RELIEF_MARGIN = 0.9
+MIN_SAVING_W = 10.0  # less is within the error of a fitted curve
 NEAREST_TARGETS = 48  # tried first, as nearly every server fits one of them
 
 
@@ -199,7 +200,7 @@ class _Planning:
         targets, added, added_busy = self._totals(moves)
         change = self._spare.change(host, targets, self._free, added)
         saving_w = now_w - site.sleep_w[host] - self._added_w(targets, added_busy) - change.cost_w
-        if saving_w <= needed_w:
+        if saving_w <= max(needed_w, MIN_SAVING_W):
             return None
         self._spare.accept(change)
         self._accept(host, moves)

@@ -5,9 +5,10 @@ import pytest
 
 from nova_green.api import web
 from nova_green.cli import maintenance
-from nova_green.core.records import Action, Event, HostRecord, HostView, Phase
+from nova_green.core.records import Action, Event, HostRecord, HostView, Move, MoveState, Phase
 from nova_green.db import hosts as store
 from nova_green.db.facts import VIEWS
+from nova_green.db.moves import load_moves, save_move
 
 
 @pytest.fixture
@@ -88,3 +89,29 @@ def test_a_failure_is_one_line(cli, monkeypatch, variables, words, message):
     assert (done.status, done.out) == (1, "")
     assert message in done.err
     assert done.err.count("\n") == 1
+
+
+def test_plan_show(cli, database, now_s):
+    assert "No plan" in cli("plan", "show").err
+    moves = [{"server": "s1", "target": "b"}, {"server": "s2", "target": "c"}]
+    drain = {"host": "a", "relief": False, "saving_w": 90.0, "gain_kwh": 2.1, "moves": moves}
+    plan = {
+        "time_s": now_s,
+        "mode": "advise",
+        "suspended": [],
+        "saving_w": 90.0,
+        "moves": 2,
+        "drains": [drain],
+    }
+    store.save_setting(database, store.PLAN, plan)
+    done = cli("plan", "show")
+    assert [list(row.values()) for row in done.out] == [["a", "empty", 2, "b, c", 90.0, 2.1]]
+    assert "(mode advise): 2 moves save 90 W" in done.err
+    assert cli("plan", "show", "--moves").out[1] == {"server": "s2", "source": "a", "target": "c"}
+
+
+def test_clear_releases_one_host_from_a_failed_move_but_not_from_one_under_way(cli, asleep, database, now_s):
+    for server, state in [("s1", MoveState.FAILED), ("s2", MoveState.MOVING)]:
+        save_move(database, Move(server, "a", "b", now_s, 0, state=state), leader=None)
+    assert cli("host", "clear", "a").out["cleared"] == ["move of s1"]
+    assert [move.blocks for move in load_moves(database)] == [["b"], ["a", "b"]]
