@@ -63,8 +63,8 @@ OPTS = [
         default=_DEFAULT.burst_quantile,
         min=0,
         max=1,
-        help="Spare capacity covers the worst burst of this share of those hours. Lower saves energy, and "
-        "refuses more servers.",
+        help="Spare capacity covers 1.5 times the worst burst of this share of those hours. Lower saves "
+        "energy, and refuses more servers.",
     ),
     cfg.BoolOpt(
         "evacuation_reserve",
