@@ -145,7 +145,7 @@ class Cycle:
             record.wake_s for record in list(self.journal.records.values()) if record.wake_s is not None
         ]
         wake_s = float(np.quantile(timed_s, 0.9)) if timed_s else self._options.wake_time_s
-        urgent = [*self._lost_hosts(layout, fleet), *self._unplaced(layout, now_s)]
+        urgent = [*self._lost_hosts(layout, fleet), *self._unplaced(layout, fleet, busy, now_s)]
         situation = Situation(now_s, wake_s, done[Event.SLEEP], done[Event.WAKE], urgent)
         demands = self._planner.demands(fleet, layout.groups, layout.shapes(), situation)
         plan = self._planner.plan(fleet, demands, situation)
@@ -187,12 +187,21 @@ class Cycle:
         self._relied_on = {layout.names[index] for index in np.flatnonzero(fleet.awake | fleet.waking)}
         return demands
 
-    def _unplaced(self, layout: Layout, now_s: float) -> list[spares.Demand]:
+    def _unplaced(
+        self, layout: Layout, fleet: Fleet, busy: Collection[str], now_s: float
+    ) -> list[spares.Demand]:
+        stopping = [host for host in layout.names if self.journal.record(host).phase == Phase.STOPPING]
+        soon_asleep = layout.mask([*stopping, *busy])
         zones = {zone.name: zone.hosts for zone in layout.zones}
         demands: dict[tuple[str, str | None], spares.Demand] = {}
         for build in self._failed_builds.take(now_s):
             if shape := layout.shape(build.flavor):
                 able = shape.hosts & zones.get(f"zone {build.zone}", not build.zone)
+                able &= spares.pieces_that_fit(layout.capacity, shape.size, layout.capacity.total) > 0
+                # A shutdown cannot be recalled, so the build waits for it to end.
+                if (able & soon_asleep).any() and not (able & (fleet.asleep | fleet.waking)).any():
+                    self._failed_builds.put_back(build)
+                    continue
                 key = shape.name, build.zone
                 pieces = demands[key].pieces + 1 if key in demands else 1
                 demands[key] = spares.Demand(f"a build of {shape.name} failed", able, shape.size, pieces)

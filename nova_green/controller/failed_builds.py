@@ -45,6 +45,9 @@ class FailedBuilds:
         else:
             self._on_arrival()
 
+    def put_back(self, build: FailedBuild) -> None:
+        self._waiting.append(build)
+
     def take(self, now_s: float) -> list[FailedBuild]:
         """Those that came since the last call. Nova may announce one server in both formats."""
         builds = [self._waiting.popleft() for _ in range(len(self._waiting))]

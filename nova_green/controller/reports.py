@@ -17,7 +17,7 @@ from nova_green.curves import window
 from nova_green.curves.fit import fit_curve
 from nova_green.curves.sensor import Samples, Status
 from nova_green.db.curves import HostCurve, load_curve, load_window, save_curve
-from nova_green.db.database import Database
+from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.facts import REPORTS
 
 LOG = logging.getLogger(__name__)
@@ -43,7 +43,8 @@ class ReportEndpoint:
         self._clock = clock
         self._cell = cell
 
-    @oslo_messaging.expected_exceptions(ValueError)
+    # The host is told, and keeps its samples. A traceback for each report would drown the log.
+    @oslo_messaging.expected_exceptions(ValueError, *DATABASE_ERRORS)
     def report_samples(
         self,
         context: object,

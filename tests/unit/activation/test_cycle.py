@@ -269,6 +269,13 @@ def test_a_failed_build_wakes_a_fitting_host_at_once():
     assert cloud.off() == SURPLUS - {"h1"}
 
 
+def test_a_failed_build_waits_for_the_only_fitting_host_to_finish_stopping():
+    cloud = ToyCloud(2, min_off_s=86_400)
+    assert cloud.run(3600, lambda: cloud.shutdowns["h1"] == 2)
+    fail_build(cloud)
+    assert cloud.run(600, lambda: cloud.serves(cloud.machines["h1"]))
+
+
 def test_a_host_going_down_wakes_another_at_once():
     cloud = settled(min_off_s=86_400)
     cloud.machines["h0"].boots = False

@@ -1,0 +1,82 @@
+"""From Nova's flavors and aggregates to the spare hosts that they need."""
+
+import numpy as np
+import pytest
+
+from nova_green.controller.cloud import Aggregate, Flavor, Provider, Service, Snapshot
+from nova_green.controller.layout import Layout
+from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
+from nova_green.core.flavors import needs_of, tie_to_host
+
+PLAIN = {"VCPU": 256, "MEMORY_MB": 262_144, "DISK_GB": 500}
+HOSTS = {
+    "a-plain": (PLAIN, []),
+    "b-plain": (PLAIN, []),
+    "gpu": (PLAIN | {"VGPU": 4}, []),
+    "large": (PLAIN | {"VCPU": 512}, []),
+    "licensed": (PLAIN, ["CUSTOM_WINDOWS"]),
+    "pinned": ({"PCPU": 64, "MEMORY_MB": 262_144, "DISK_GB": 500}, []),
+    "ssd": (PLAIN, []),
+}
+
+
+def awake_for(*flavors, aggregates=()):
+    """The hosts that an empty cloud keeps on. With no curves, ties go to the first name."""
+    providers = {}
+    for name, (total, traits) in HOSTS.items():
+        cpus = total.get("PCPU") or total["VCPU"] // 4
+        largest = total | ({"VCPU": cpus} if "VCPU" in total else {})
+        providers[name] = Provider(name, cpus, total, {}, largest, frozenset(traits))
+    services = {name: Service(name, name, "nova", True, True) for name in HOSTS}
+    layout = Layout(Snapshot(services, providers, aggregates, flavors), {}, {})
+    every, long_s = np.ones(len(HOSTS), bool), np.full(len(HOSTS), 1e6)
+    fleet = Fleet(layout.capacity, np.ones(len(HOSTS)), every, ~every, ~every, ~every, every, long_s, long_s)
+    planner, situation = Planner(ActivationSettings(warm_up_s=0)), Situation(0, 300, 0, 0)
+    plan = planner.plan(fleet, planner.demands(fleet, layout.groups, layout.shapes(), situation), situation)
+    return {name for index, name in enumerate(layout.names) if index not in plan.sleep}
+
+
+@pytest.mark.parametrize(
+    ("vcpus", "extra_specs", "expected"),
+    [
+        (4, {"resources:VGPU": "1"}, {"gpu"}),
+        (4, {"hw:cpu_policy": "dedicated"}, {"pinned"}),
+        (4, {"trait:CUSTOM_WINDOWS": "required"}, {"licensed"}),
+        (4, {"resources:CUSTOM_FPGA": "1"}, set()),
+        # Overcommit gives the others 256 vCPUs, but no server may have more than a host's real CPUs.
+        (96, {}, {"large"}),
+    ],
+)
+def test_a_flavor_keeps_a_host_that_can_take_it(vcpus, extra_specs, expected):
+    assert awake_for(Flavor("f", vcpus, 4096, 10, extra_specs)) == expected
+
+
+def test_a_flavor_tied_to_an_aggregate():
+    ssd = Aggregate(1, "ssd", frozenset(["ssd"]), {"disk": "nvme, ssd"})
+    flavor = Flavor("f", 4, 4096, 10, {"aggregate_instance_extra_specs:disk": "ssd"})
+    assert awake_for(flavor, aggregates=(ssd,)) == {"ssd"}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "kept"), [({}, True), ({"tenant": "x"}, True), ({"green:managed": "true"}, False)]
+)
+def test_an_aggregate_has_its_own_spare_unless_it_is_only_ours(metadata, kept):
+    aggregate = Aggregate(1, "some", frozenset(["ssd"]), metadata)
+    assert ("ssd" in awake_for(Flavor("f", 4, 4096), aggregates=(aggregate,))) == kept
+
+
+def test_a_flavor_too_large_for_any_disk_may_still_boot_from_a_volume():
+    assert awake_for(Flavor("f", 96, 4096, 9000)) == {"large"}
+
+
+def test_extra_specs_replace_or_add_resources():
+    specs = {"resources:VCPU": "0", "resources:CUSTOM_A": "1", "resources1:VGPU": "1", "resources2:VGPU": "2"}
+    assert needs_of(4, 512, 0, specs).resources == {"MEMORY_MB": 512, "CUSTOM_A": 1, "VGPU": 3}
+
+
+@pytest.mark.parametrize(
+    ("extra_specs", "tie"),
+    [({"resources:VGPU": "1"}, "VGPU"), ({"hw:mem_encryption": "False", "hw:cpu_policy": "dedicated"}, "")],
+)
+def test_what_ties_a_server_to_its_host(extra_specs, tie):
+    assert tie_to_host(extra_specs) == tie

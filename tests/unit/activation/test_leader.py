@@ -1,0 +1,42 @@
+import pytest
+
+from nova_green.controller.leader import Leadership
+from nova_green.db import hosts
+from nova_green.db.database import Database
+
+
+@pytest.fixture
+def controller(tmp_path):
+    database, made = Database("sqlite://"), []
+    database.upgrade()
+
+    def controller(lock="lock", url=None):
+        made.append(Leadership(database, url or f"file://{tmp_path}/{lock}", 150, lambda: 1000))
+        return made[-1]
+
+    controller.database = database
+    yield controller
+    for leadership in made:
+        leadership.resign()
+
+
+def test_one_leads_and_the_other_takes_over(controller):
+    first, second = controller(), controller()
+    assert first.check() and not second.check()
+    first.resign()
+    assert second.check() and not first.check()
+
+
+def test_controllers_with_separate_locks_do_not_take_turns(controller):
+    first, second = controller("one"), controller("two")
+    assert first.check() and second.check()
+    hosts.save_setting(controller.database, hosts.STATUS, {"time_s": 990})
+    for _ in range(3):
+        assert not first.check() and second.check()
+    hosts.save_setting(controller.database, hosts.STATUS, {"time_s": 800})
+    assert first.check() and not second.check()
+
+
+def test_a_lock_that_cannot_be_had_means_no_lead_and_no_password_in_the_log(controller, caplog, tmp_path):
+    assert controller(url=f"mysql://me:hunter2@localhost/db?unix_socket={tmp_path}/none").check() is None
+    assert "Not acting" in caplog.text and "hunter2" not in caplog.text
