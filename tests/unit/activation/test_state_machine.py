@@ -80,7 +80,9 @@ class Sleep(RuleBasedStateMachine):
     @rule(name=NAMES)
     def swap_bmcs_of_serving_hosts(self, name):
         cloud = self.cloud
-        if cloud.bmcs["h0"].machine.name == "h0" and cloud.serves(cloud.machines[name]):
+        # Nothing could wake a host whose BMC was swapped after it fell asleep.
+        serving = all(cloud.serves(cloud.machines[host]) for host in ("h0", name))
+        if serving and cloud.bmcs["h0"].machine.name == "h0":
             cloud.bmcs[name], cloud.bmcs["h0"] = cloud.bmcs["h0"], cloud.bmcs[name]
         self.wait(1)
 
