@@ -84,7 +84,7 @@ class Consolidator:
                 if residents.listed
                 else []
             )
-            self._explain(drains, layout, standing, residents, site)
+            self._explain(drains, layout, standing, residents, site, touched)
             if may_start:
                 # A drain's moves wait for the round after its mark, when its servers have just been listed.
                 ready = [drain for drain in drains if drain.relief or layout.names[drain.host] in marked]
@@ -104,6 +104,8 @@ class Consolidator:
             return True
         if changing:
             fresh = {server.id: server for host in sorted(changing) for server in self._gateway.servers(host)}
+            if fresh.keys() - self._servers.keys():
+                self._groups = self._gateway.server_groups()
             self._servers = {
                 uuid: old for uuid, old in self._servers.items() if old.host not in changing
             } | fresh
@@ -140,7 +142,7 @@ class Consolidator:
         return Site(
             capacity=layout.capacity,
             cpus=layout.cpus,
-            busy_cpus=self._busy_cpus(layout, standing.now_s),
+            busy_cpus=self._busy_cpus(layout, moves, standing.now_s),
             curves_w=layout.curves_w,
             sleep_w=np.full(len(layout.names), self._activation.sleep_w),
             awake=roles == "awake",
@@ -154,17 +156,29 @@ class Consolidator:
             compatible=compatible,
         )
 
-    def _busy_cpus(self, layout: Layout, now_s: float) -> np.ndarray:
-        """As measured; else as the overcommit ratio expects, like the weigher."""
+    def _busy_cpus(self, layout: Layout, moves: Sequence[Move], now_s: float) -> np.ndarray:
+        """As measured; else as the overcommit ratio expects, like the weigher. Moves count as made."""
         columns = [name in ("VCPU", "PCPU") for name in layout.capacity.resources]
-        load = layout.capacity.used[:, columns].sum(axis=1) / layout.capacity.total[:, columns].sum(
-            axis=1
-        ).clip(1)
+        allocated = layout.capacity.used[:, columns].sum(axis=1)
+        expected_per_vcpu = layout.cpus / layout.capacity.total[:, columns].sum(axis=1).clip(1)
+        busy, measured_s = allocated * expected_per_vcpu, {}
         for index, host in enumerate(layout.names):
             report = self._journal.reports.get(host)
             if report and report.load is not None and now_s - report.time_s < MAX_REPORT_AGE_S:
-                load[index] = report.load
-        return load * layout.cpus
+                busy[index], measured_s[host] = report.load * layout.cpus[index], report.time_s
+        per_vcpu = np.where(allocated > 0, busy / allocated.clip(1), expected_per_vcpu).clip(max=1)
+        for move in moves:
+            server, source = self._servers.get(move.server), layout.index.get(move.source)
+            if server is None or source is None:
+                continue
+            under_way = move.is_open and move.state != MoveState.FAILED
+            carried = server.flavor.vcpus * per_vcpu[source]
+            busy[source] -= carried * under_way
+            if move.target in measured_s and (
+                under_way or (move.state == MoveState.COMPLETED and measured_s[move.target] < move.changed_s)
+            ):
+                busy[layout.index[move.target]] += carried
+        return busy.clip(0)
 
     def _kinds(self, layout: Layout, standing: Standing) -> tuple[Ints, Mask]:
         """Servers stay in their cell, zone and aggregates: the API does not show which of these bind them."""
@@ -216,11 +230,18 @@ class Consolidator:
         }
 
     def _explain(
-        self, drains: Sequence[Drain], layout: Layout, standing: Standing, residents: Residents, site: Site
+        self,
+        drains: Sequence[Drain],
+        layout: Layout,
+        standing: Standing,
+        residents: Residents,
+        site: Site,
+        touched: set[str],
     ) -> None:
         acting, names = self._options.mode == "act", layout.names
         notes = {names[index]: NOT_WORTH_IT for index in np.flatnonzero(site.may_drain)} | residents.why_stuck
-        for index in np.flatnonzero(~residents.accounted):
+        # A move holds an allocation at each of its ends.
+        for index in np.flatnonzero(~residents.accounted & ~layout.mask(touched)):
             notes.setdefault(names[index], "Placement has allocations on it that its servers do not explain")
         for drain in drains:
             notes[names[drain.host]] = f"{'planned' if acting else 'advised'}: {_purpose(drain)}"

@@ -200,3 +200,38 @@ def test_killed_before_or_after_any_call():
         if cloud.kill_after_calls is not None:
             break
     assert calls >= 10
+
+
+def test_a_move_under_way_is_not_called_an_unexplained_allocation():
+    cloud, _ = pair()
+    cloud.add("h0")
+    cloud.outcome = "hung"
+    cloud.run(600)
+    assert "is under way" in why_awake(cloud, "h0") and "do not explain" not in why_awake(cloud, "h0")
+
+
+def test_a_server_that_lands_on_a_draining_host_is_not_parted_from_its_new_group():
+    cloud, _ = pair(plan_interval_s=3600)
+    cloud.add("h0", locked=True)
+    cloud.cycle = None
+    assert cloud.run(7200, lambda: cloud.draining)
+    together = [cloud.add("h1"), cloud.add("h1")]
+    cloud.groups = [ServerGroup("soft-affinity", frozenset(together))]
+    cloud.run(600)
+    assert not [entry for entry in cloud.migrations if entry["server"] in together]
+
+
+def test_the_load_that_is_on_its_way_to_a_target_counts_against_its_limit():
+    cloud = MovingCloud(3, max_concurrent_moves=2, move_timeout_s=3600, load_limit_pct=60)
+    cloud.loads = dict.fromkeys(cloud.machines, 1.0)
+    cloud.add("h0", vcpus=8, locked=True)
+    cloud.add("h2", vcpus=8)
+    cloud.add("h1", vcpus=8, locked=True)
+    cloud.outcome = "hung"
+    assert cloud.run(600, lambda: cloud.migrations)
+    assert cloud.migrations[0]["migration"].target == "h0"
+    # h0 still measures 25% but will be at 50%, so it has no room for the load of this one.
+    cloud.loads["h0"] = 0.5
+    cloud.guests["s2"].server = replace(cloud.server("s2"), locked=False)
+    cloud.run(400)
+    assert len(cloud.migrations) == 1
