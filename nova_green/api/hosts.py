@@ -19,7 +19,7 @@ from nova_green.db.moves import load_moves, save_move
 
 routes = flask.Blueprint("hosts", __name__)
 
-MAX_REPORT_AGE_S = 300
+MAX_SHOWN_AGE_S = 300
 SLOW_BMC_S = 60
 RECENT_ACTIONS = 10
 WRITE_ATTEMPTS = 10
@@ -144,7 +144,7 @@ def _sensors(
 ) -> dict[str, Any]:
     if not reading or abs(now_s - reading.time_s) > 2 * interval_s + SLOW_BMC_S:
         reading = BmcReading(0)
-    if not report or abs(now_s - report.time_s) > MAX_REPORT_AGE_S:
+    if not report or abs(now_s - report.time_s) > MAX_SHOWN_AGE_S:
         report = HostReport(0, "")
     # Watts from before the host fell asleep or woke say nothing of it now, however recent.
     offers = ((reading, WALL, "bmc"), (report, report.scope, "sampler"))

@@ -6,6 +6,7 @@ import flask
 
 from nova_green.api import policy, web
 from nova_green.core.records import Action, Event, Phase
+from nova_green.db.facts import VIEWS
 from nova_green.db.hosts import MAINTENANCE, STATUS, load_records, load_setting, save_setting
 
 routes = flask.Blueprint("maintenance", __name__)
@@ -30,12 +31,16 @@ def describe_controller(backend: web.Backend) -> dict[str, Any]:
 
 def _describe(backend: web.Backend) -> dict[str, Any]:
     setting = load_setting(backend.database, MAINTENANCE) or {}
-    records = sorted(load_records(backend.database).items())
+    # A host can be asleep with no record, if the database has been replaced.
+    phases = {
+        host: view.state for host, view in VIEWS.load(backend.database).items() if view.state == Phase.ASLEEP
+    }
+    phases |= {host: r.phase for host, r in load_records(backend.database).items() if r.phase != Phase.AWAKE}
     return {
         "on": setting.get("on", False),
         "reason": setting.get("reason", ""),
         "since": web.timestamp(setting.get("time_s")),
-        "not_awake": {host: record.phase for host, record in records if record.phase != Phase.AWAKE},
+        "not_awake": dict(sorted(phases.items())),
         "controller": describe_controller(backend),
     }
 

@@ -36,7 +36,8 @@ OPTS = [
     _seconds(
         "min_off_s",
         _DEFAULT.min_off_s,
-        "Seconds that a host stays off, unless a build has failed, a host is lost or maintenance begins.",
+        "Seconds that a host stays off, unless no spare room is left, a build has failed, a host is lost "
+        "or maintenance begins.",
     ),
     _seconds(
         "max_sleep_s",

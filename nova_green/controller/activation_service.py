@@ -19,11 +19,11 @@ from nova_green.controller.failed_builds import POOL, FailedBuilds
 from nova_green.controller.gateway import Gateway
 from nova_green.controller.hooks import run_hooks
 from nova_green.controller.journal import Journal
-from nova_green.controller.leader import Leadership
+from nova_green.controller.leader import Leadership, check_url
 from nova_green.controller.listener import Listener, stop_all
 from nova_green.controller.sensors import SensorPoller
 from nova_green.controller.steps import Steps, survive
-from nova_green.core.windows import parse_window
+from nova_green.core.windows import parse_windows
 from nova_green.db.database import Database
 from nova_green.drivers.power.inventory import load_inventory
 from nova_green.errors import GreenError
@@ -41,6 +41,7 @@ class ActivationService:
         _check(conf)
         self._bmcs = load_inventory(Path(settings.inventory)) if settings.inventory else {}
         lock_url = settings.coordination_url or f"file://{tempfile.gettempdir()}/nova-green-{os.getuid()}"
+        check_url(lock_url)
         self._leadership = Leadership(database, lock_url, 5 * settings.interval_s, time.time)
         self._sensors = SensorPoller(
             database, self._bmcs, settings.sensor_interval_s, lambda: self._leadership.token is not None
@@ -125,6 +126,6 @@ def _check(conf: cfg.ConfigOpts) -> None:
         raise GreenError("[green_consolidation] mode = act needs [green_activation] mode = act")
     try:
         ZoneInfo(moving.time_zone)
-        [parse_window(text) for text in moving.windows]
+        parse_windows(moving.windows)
     except (KeyError, OSError, ValueError) as error:
         raise GreenError(f"[green_consolidation] windows or time_zone: {error}") from error

@@ -1,7 +1,6 @@
 """The leader's cycle: observe, plan, record the intent, and let each host take its next step."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,6 +20,7 @@ from nova_green.controller.steps import Steps, survive
 from nova_green.core import spares
 from nova_green.core.activation import ActivationSettings, Fleet, Plan, Planner, Situation
 from nova_green.core.bursts import HOUR_S
+from nova_green.core.flavors import needs_devices
 from nova_green.core.records import Action, Event, HostRecord, Phase
 from nova_green.db import facts, hosts
 from nova_green.drivers.power import Bmc
@@ -62,6 +62,7 @@ class Cycle:
         self._missing_since_s: dict[str, float] = {}
         self._planned: set[str] = set()
         self._relied_on: set[str] = set()
+        self._planned_wakes_s: list[float] = []
         self._suspended: list[str] = []
 
     def run(self) -> None:
@@ -101,7 +102,7 @@ class Cycle:
         since_s = {} if snapshot.unreachable else self._missing_since_s
         self._missing_since_s = {host: since_s.get(host, now_s) for host in missing}
         for host, start_s in self._missing_since_s.items():
-            if now_s - start_s > FORGET_AFTER_S and self.journal.record(host).phase == Phase.AWAKE:
+            if now_s - start_s > FORGET_AFTER_S:
                 with survive(host):
                     LOG.info("Forgetting %s, which Nova no longer lists", host)
                     hosts.forget_host(self.journal.database, host)
@@ -120,7 +121,11 @@ class Cycle:
             if host in busy:
                 continue
             with survive(host):
-                if record.phase == Phase.AWAKE and service.ours and standing.acting:
+                if (
+                    record.phase == Phase.AWAKE
+                    and service.ours
+                    and (standing.acting or self.journal.maintenance)
+                ):
                     self._lifecycle.adopt(record)
                 elif record.phase == Phase.ASLEEP and not service.taken and (service.up or service.enabled):
                     reason = f"someone else {'powered it on' if service.up else 'enabled it'}"
@@ -136,8 +141,8 @@ class Cycle:
         """Plan and begin sleeps and wakes. Returns why hosts that may sleep stay awake."""
         fleet = self._fleet(layout, standing, busy)
         now_s = standing.now_s
-        done = Counter(
-            action.action
+        sleeps = sum(
+            action.action == Event.SLEEP
             for action in self.journal.recent
             if now_s - action.time_s < HOUR_S and action.advised != standing.acting
         )
@@ -146,7 +151,9 @@ class Cycle:
         ]
         wake_s = float(np.quantile(timed_s, 0.9)) if timed_s else self._options.wake_time_s
         urgent = [*self._lost_hosts(layout, fleet), *self._unplaced(layout, fleet, busy, now_s)]
-        situation = Situation(now_s, wake_s, done[Event.SLEEP], done[Event.WAKE], urgent)
+        # Trials and hand-backs must not spend the budget that failed builds need.
+        self._planned_wakes_s = [time_s for time_s in self._planned_wakes_s if now_s - time_s < HOUR_S]
+        situation = Situation(now_s, wake_s, sleeps, len(self._planned_wakes_s), urgent)
         demands = self._planner.demands(fleet, layout.groups, layout.shapes(), situation)
         plan = self._planner.plan(fleet, demands, situation)
         self._carry_out(plan, layout.names, standing, saving_w)
@@ -193,7 +200,7 @@ class Cycle:
         stopping = [host for host in layout.names if self.journal.record(host).phase == Phase.STOPPING]
         soon_asleep = layout.mask([*stopping, *busy])
         zones = {zone.name: zone.hosts for zone in layout.zones}
-        demands: dict[tuple[str, str | None], spares.Demand] = {}
+        demands: dict[tuple[str, str | None, str], spares.Demand] = {}
         for build in self._failed_builds.take(now_s):
             if shape := layout.shape(build.flavor):
                 able = shape.hosts & zones.get(f"zone {build.zone}", not build.zone)
@@ -202,9 +209,15 @@ class Cycle:
                 if (able & soon_asleep).any() and not (able & (fleet.asleep | fleet.waking)).any():
                     self._failed_builds.put_back(build)
                     continue
-                key = shape.name, build.zone
-                pieces = demands[key].pieces + 1 if key in demands else 1
-                demands[key] = spares.Demand(f"a build of {shape.name} failed", able, shape.size, pieces)
+                # Any group could be the one that has the devices.
+                groups = (
+                    layout.groups if needs_devices(build.flavor.extra_specs) else [spares.Group("", able)]
+                )
+                for group in groups:
+                    key = shape.name, build.zone, group.name
+                    pieces = demands[key].pieces + 1 if key in demands else 1
+                    reason = f"a build of {shape.name} failed"
+                    demands[key] = spares.Demand(reason, able & group.hosts, shape.size, pieces)
         return list(demands.values())
 
     def _carry_out(
@@ -214,6 +227,7 @@ class Cycle:
             with survive(host := names[index]):
                 self._wake(self.journal.record(host), reason, saving_w[host])
                 self._relied_on.add(host)
+                self._planned_wakes_s.append(standing.now_s)
         # A host's first sleep is a trial, from which it is woken at once. Few are at stake at a time.
         records = list(self.journal.records.values())
         trials = sum(r.phase != Phase.AWAKE and r.wake_s is None and not r.quarantine for r in records)

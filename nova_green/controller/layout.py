@@ -8,7 +8,7 @@ import numpy as np
 from nova_green import stats
 from nova_green.controller.cloud import DRAINING_AGGREGATE, Aggregate, Flavor, Snapshot
 from nova_green.core.curve_choice import choose_curves
-from nova_green.core.flavors import needs_of
+from nova_green.core.flavors import needs_devices, needs_of
 from nova_green.core.placement import Mask
 from nova_green.core.power import CURVE_POINTS, SCOPES, Floats
 from nova_green.core.records import HostReport
@@ -60,6 +60,9 @@ class Layout:
         if needs.resources.keys() - {*self.capacity.resources, "DISK_GB"}:
             return None
         hosts = np.ones(len(self.names), dtype=bool)
+        if needs_devices(flavor.extra_specs):
+            # Only an empty host is sure to have its devices free.
+            hosts &= ~self.capacity.used.any(axis=1)
         if needs.required_traits or needs.forbidden_traits:
             hosts &= [
                 needs.required_traits <= provider.traits

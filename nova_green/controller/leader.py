@@ -15,10 +15,23 @@ from tooz import coordination
 
 from nova_green.db import hosts
 from nova_green.db.database import DATABASE_ERRORS, Database
+from nova_green.errors import GreenError
 
 LOG = logging.getLogger(__name__)
 
 LOCK_NAME = b"nova-green-controller"
+
+
+def check_url(url: str) -> None:
+    """Load the driver, which connects to nothing yet. A controller that can never lead should not start."""
+    try:
+        coordination.get_coordinator(url, b"check")
+    except Exception:  # the text may quote the URL, with its password
+        scheme = url.partition("://")[0][:30] if "://" in url else ""
+        raise GreenError(
+            f"[green_activation] coordination_url: tooz cannot use this {scheme}:// URL; "
+            "check it, and that the driver's extra, such as tooz[redis], is installed"
+        ) from None
 
 
 class Leadership:

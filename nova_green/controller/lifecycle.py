@@ -40,7 +40,7 @@ class Lifecycle:
 
     def begin_sleep(self, record: HostRecord, reason: str, saving_w: float) -> None:
         action = Action(self._clock(), record.host, Event.SLEEP, reason, saving_w=saving_w)
-        self._journal.save(self._entering(record, Phase.DISABLING, reason), action)
+        self._journal.save(self._entering(replace(record, vetted=False), Phase.DISABLING, reason), action)
 
     def begin_wake(self, record: HostRecord, reason: str) -> None:
         """Wake a sleeping host, or call off a sleep that has not touched the power."""
@@ -113,11 +113,14 @@ class Lifecycle:
             if self._clock() - disabled_s > options.settle_s + options.shutdown_timeout_s:
                 raise Veto("its sampler has been silent since it was disabled")
             return
-        if any(options.before_sleep_command):
+        if any(options.before_sleep_command) and not record.vetted:
             self._prove_empty(host, provider_uuid)
             record = self._journal.save(replace(record, prepared=True))
             if failure := self._run_hooks(options.before_sleep_command, host, options.command_timeout_s):
                 raise Veto(f"vetoed: {failure}")
+            # Commands can take minutes, so the next cycle looks at the whole cloud again first.
+            self._journal.save(replace(record, vetted=True))
+            return
         # The slow checks come first, so that the proof is as fresh as can be when the power goes.
         self._match_identity(host, report)
         self._prove_empty(host, provider_uuid)
@@ -135,7 +138,8 @@ class Lifecycle:
         known = self._bmc(host).identity()
         # Cloned firmware gives several hosts one identity, and then a match proves nothing.
         for name, other in self._journal.reports.items():
-            if name != host and not identity.mismatch(other.uuid, other.serial, known.uuids, known.serials):
+            listed = name != host and name in self._journal.views
+            if listed and not identity.mismatch(other.uuid, other.serial, known.uuids, known.serials):
                 raise Veto(f"the BMC is not shown to be this host's: it matches {name}")
         if mismatch := identity.mismatch(report.uuid, report.serial, known.uuids, known.serials):
             raise Veto(f"the BMC is not shown to be this host's: {mismatch}")
@@ -156,7 +160,8 @@ class Lifecycle:
             raise Veto("it went down by itself")
 
     def _await_power_off(self, record: HostRecord, service: Service) -> None:
-        if service.enabled and service.up:
+        overdue = self._clock() >= (record.due_s or 0)
+        if service.enabled and service.up and not overdue:
             # The shutdown cannot be recalled, so servers must stay away until the host is back.
             held = self.held(record, "someone else enabled it", self._options.manual_hold_s)
             record = self._journal.save(held)
@@ -169,7 +174,7 @@ class Lifecycle:
         # Nova shows a stopped host as up for a while. Once it has not, any later heartbeat is a real one.
         if off and not service.up:
             self._enter(record, Phase.ASLEEP, Event.ASLEEP, record.reason)
-        elif self._clock() >= (record.due_s or 0) and not service.taken:
+        elif overdue and not service.taken:
             reason = f"no shutdown was seen: {'it reports, yet its BMC is off' if off else problem}"
             held = self.held(record, reason, self._options.veto_hold_s)
             record = self._enter(held, Phase.WAKING, Event.FAILURE, reason)

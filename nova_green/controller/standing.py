@@ -131,6 +131,8 @@ class Standing:
             state = "disabled"
         elif record.quarantine:
             state = "quarantined"
+        elif record.phase == Phase.AWAKE and service.ours:
+            state = Phase.ASLEEP  # by a controller whose database this is not
         elif record.phase == Phase.AWAKE and not service.up:
             state = "down"
         asleep = record.phase == Phase.ASLEEP or record.advised_asleep_s is not None

@@ -192,6 +192,10 @@ class _Planning:
         for room in self._binding:
             for host in room.best(self._rested, room.demand.pieces - room.on(self._on)):
                 self._wake(host, room.demand.reason)
+            # With no room left at all, the next server would be refused while a host finishes its rest.
+            if not room.on(self._on):
+                for host in room.best(self._fleet.asleep & ~self._on, 1):
+                    self._wake(host, room.demand.reason)
 
     def wake_for_efficiency(self) -> dict[int, str]:
         """Wake better hosts to take the new servers, or the place of idle spares. Returns the best choice."""

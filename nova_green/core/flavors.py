@@ -15,13 +15,8 @@ _OPERATORS = ("=", "<", ">", "!", "s=", "s!", "s<", "s>")
 
 
 # What these ask for either cannot be live-migrated, or only between hosts that the API does not let us match.
-_TIED_TO_HOST = (
-    "accel:device_profile",
-    "hw:mem_encryption",
-    "hw:pmem",
-    "hw:tpm_version",
-    "pci_passthrough:alias",
-)
+_DEVICES = ("accel:device_profile", "hw:pmem", "pci_passthrough:alias")
+_TIED_TO_HOST = (*_DEVICES, "hw:mem_encryption", "hw:tpm_version")
 PORTABLE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB", "DISK_GB"})
 
 
@@ -51,6 +46,11 @@ def needs_of(vcpus: int, ram_mb: int, disk_gb: int, extra_specs: Mapping[str, st
             metadata[key.removeprefix(AGGREGATE_PREFIX)] = value
     resources = {name: float(amount) for name, amount in (Counter(own) + in_groups).items()}
     return Needs(resources, frozenset(traits["required"]), frozenset(traits["forbidden"]), metadata)
+
+
+def needs_devices(extra_specs: Mapping[str, str]) -> bool:
+    """Such a flavor names an alias or a profile, and the API does not say which hosts have one free."""
+    return any(key in extra_specs for key in _DEVICES)
 
 
 def tie_to_host(extra_specs: Mapping[str, str]) -> str:

@@ -30,6 +30,7 @@ class HostRecord:
     command_due_s: float = 0.0  # when the after-wake command may be tried again
     failures: int = 0  # of the present wake
     prepared: bool = False  # the before-sleep command was started, so the after-wake command must run
+    vetted: bool = False  # the before-sleep command has passed
     powered_on_s: float | None = None  # when we switched it on, in the present wake
     wake_s: float | None = None  # the last measured time from power-on to service; None until it is proven
     hold_until_s: float = 0.0  # it stays awake until then
@@ -44,7 +45,7 @@ class HostRecord:
 class HostReport:
     """The latest word from the host's own sampler."""
 
-    time_s: float  # of its arrival, by the controller's clock
+    time_s: float  # when its guests were counted, by the controller's clock
     cell: str  # names the broker and virtual host that it came through, as Nova's API does not show cells
     uuid: str | None = None  # from the host's firmware
     serial: str | None = None

@@ -17,6 +17,7 @@ PIECE_SHARE = 1 / 2
 USUAL_QUANTILE = 0.5
 # The largest burst of the last n hours is beaten about once in n hours, so room is kept for a larger one.
 BURST_MARGIN = 1.5
+USUAL_RESOURCES = ("VCPU", "MEMORY_", "DISK_")
 
 
 class Capacity(NamedTuple):
@@ -82,11 +83,15 @@ def split_into_pools(capacity: Capacity, groups: Sequence[Group]) -> list[Group]
     kinds, kind_of = np.unique(capacity.total > 0, axis=0, return_inverse=True)
     pools: dict[bytes, Group] = {}
     for group in groups:
-        present = np.unique(kind_of.ravel()[group.hosts])
-        for kind in present:
+        for kind in np.unique(kind_of.ravel()[group.hosts]):
             hosts = group.hosts & (kind_of.ravel() == kind)
-            offered = "+".join(np.array(capacity.resources)[kinds[kind]])
-            name = group.name if len(present) == 1 else f"{group.name} ({offered})"
+            # Bursts are remembered by this name, so it must not depend on what other hosts offer.
+            unusual = [
+                f"{'with' if offered else 'without'} {resource}"
+                for resource, offered in zip(capacity.resources, kinds[kind].tolist(), strict=True)
+                if offered != resource.startswith(USUAL_RESOURCES)
+            ]
+            name = f"{group.name} ({', '.join(unusual)})" if unusual else group.name
             pools.setdefault(hosts.tobytes(), Group(name, hosts))
     return list(pools.values())
 

@@ -1,5 +1,6 @@
 """Weekly windows of time, as in `Mon-Fri 22:00-06:00`."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -17,6 +18,15 @@ class Window(NamedTuple):
     days: frozenset[int]  # on which it opens; Monday is 0
     start_minute: int
     minutes: int
+
+
+def parse_windows(texts: Sequence[str]) -> list[Window]:
+    for first, second in itertools.pairwise(texts):
+        if ":" not in first and ":" in second:
+            raise ValueError(
+                f"it is unclear whether {first!r} shares the hours of {second!r}: give it its own"
+            )
+    return [parse_window(text) for text in texts]
 
 
 def parse_window(text: str) -> Window:

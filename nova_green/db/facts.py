@@ -43,10 +43,6 @@ class Facts(Generic[Fact]):
         except DBDuplicateEntry:
             self.save(database, facts)  # another writer added the row first, so now it can be updated
 
-    def delete(self, database: Database, hosts: Collection[str]) -> None:
-        with database.transaction() as connection:
-            connection.execute(self._table.delete().where(self._table.c.host.in_(hosts)))
-
 
 REPORTS = Facts(models.HOST_REPORTS, HostReport)
 READINGS = Facts(models.BMC_READINGS, BmcReading)

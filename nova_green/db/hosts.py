@@ -60,11 +60,6 @@ def save_record(database: Database, record: HostRecord, *actions: Action, leader
     return replace(record, revision=row["revision"])
 
 
-def delete_record(database: Database, host: str) -> None:
-    with database.transaction() as connection:
-        connection.execute(HOSTS.delete().where(HOSTS.c.host == host))
-
-
 def forget_host(database: Database, host: str) -> None:
     """Remove all that is known of a host, but for the record of actions."""
     with database.transaction() as connection:

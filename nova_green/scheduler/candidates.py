@@ -70,6 +70,9 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
     measured = [stats.read_curve(_stats(state)) for state in states]
     by_aggregate: dict[int, tuple[float, ...] | None] = {}
     scopes = np.array([SCOPES.index(curve.scope) if curve else -1 for curve in measured])
+    for index in np.flatnonzero(scopes < 0).tolist():
+        if stats.CURVE_KEY in _stats(states[index]):
+            log_once(logging.WARNING, "Ignoring unreadable curves, such as %s's", states[index].host)
     declared_w = np.full((len(states), CURVE_POINTS), np.nan)
     if len(others := np.flatnonzero(scopes != SCOPES.index(WALL))):
         declared_w[others] = _rows(
@@ -86,6 +89,13 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
             states[int(unknown.argmax())].host,
         )
     return curves_w
+
+
+def log_unusable_loads(states: Sequence[Any], measured: Mask, log_once: LogOnce) -> None:
+    for index in np.flatnonzero(~measured).tolist():
+        if stats.LOAD_KEY in _stats(states[index]):
+            log_once(logging.WARNING, "Ignoring stale or unreadable loads, such as %s's", states[index].host)
+            return
 
 
 def _rows(rows: Iterable[tuple[float, ...]]) -> Floats:

@@ -11,6 +11,8 @@ LOG = logging.getLogger("nova_green.scheduler")
 
 CONF = nova.conf.CONF
 conf.register(CONF, conf.green)
+# Nova imports this module for `available_filters` even if it never builds one of our classes.
+conf.repair(CONF, conf.green)
 
 
 class LogOnce:

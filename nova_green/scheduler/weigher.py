@@ -15,7 +15,7 @@ from nova_green.core.placement import RULES, Hosts, Request, efficient
 from nova_green.core.power import Floats
 from nova_green.policy.file import policy_path
 from nova_green.policy.watch import WatchedPolicy
-from nova_green.scheduler.candidates import read_candidates, read_curves
+from nova_green.scheduler.candidates import log_unusable_loads, read_candidates, read_curves
 from nova_green.scheduler.filter import OVERLOADED
 from nova_green.scheduler.settings import CONF, LOG, LogOnce
 from nova_green.stats import DRAINING_METADATA_KEY
@@ -86,11 +86,12 @@ class GreenWeigher(weights.BaseHostWeigher):
         return result
 
     def _rank(self, states: list[Any], spec: Any) -> list[int]:
-        """Indices into `states`, best first. Hosts without CPUs get no rank."""
+        """Indices into `states`, best first. Avoided hosts, and those without CPUs, get no rank."""
         candidates = read_candidates(states, spec, CONF.green, time.time())
         if not candidates.sized.all():
             sized = np.flatnonzero(candidates.sized).tolist()
             return [sized[i] for i in self._rank([states[i] for i in sized], spec)] if sized else []
+        log_unusable_loads(states, candidates.measured, self._log_once)
         hosts = candidates.hosts._replace(curves_w=read_curves(states, candidates.hosts.cpus, self._log_once))
         scores = self._score(hosts, candidates.request)
         if not np.isfinite(scores).all():
@@ -99,13 +100,15 @@ class GreenWeigher(weights.BaseHostWeigher):
         # Ties go to a host with a migration coming in, which otherwise looks empty, and then by name, so
         # that every worker fills the same host.
         keys = [
-            (avoid, -score, -state.vcpus_used, state.host, state.nodename)
-            for state, avoid, score in zip(states, avoided, scores.tolist(), strict=True)
+            (-score, -state.vcpus_used, state.host, state.nodename)
+            for state, score in zip(states, scores.tolist(), strict=True)
         ]
-        return sorted(range(len(keys)), key=keys.__getitem__)
+        # The avoided get no weight at all, or an aggregate's large multiplier could lift one to the top.
+        least = min(avoided)
+        return sorted((index for index, avoid in enumerate(avoided) if avoid == least), key=keys.__getitem__)
 
     def _avoided(self, states: list[Any]) -> list[int]:
-        """1 for a host that is being emptied and 2 for one over the load limit. Both rank last."""
+        """1 for a host that is being emptied and 2 for one over the load limit."""
         aggregates = {id(aggregate): aggregate for state in states for aggregate in state.aggregates}
         self._without_multiplier = {
             key: aggregate

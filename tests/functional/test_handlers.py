@@ -121,7 +121,12 @@ def test_rapl_is_never_ranked_against_wall_power(configure, policy):
 
 
 def test_a_draining_host_ranks_last_but_is_still_offered():
-    draining = host_state("draining", "r7425", 60, aggregates=[aggregate(**{"green:draining": "true"})])
+    draining = host_state(
+        "draining",
+        "r7425",
+        60,
+        aggregates=[aggregate(**{"green:draining": "true"}, green_weight_multiplier="1000")],
+    )
     assert ranking([draining, host_state("other", "r820")]) == ["other", "draining"]
 
 
@@ -143,6 +148,14 @@ def test_garbage_from_one_host_costs_only_that_host(text):
         aggregates=[aggregate(**{"green:power_curve": text})],
     )
     assert ranking([bad, *fleet()])[0] == "r7425"
+
+
+def test_bad_stats_are_logged_once(caplog):
+    bad = host_state("bad", stats={stats.CURVE_KEY: "?", stats.LOAD_KEY: "?"}, aggregates=[declared("r740")])
+    weighers = [GreenWeigher()]
+    for _ in range(2):
+        ranking([bad, *fleet()], weighers=weighers)
+    assert caplog.text.count("unreadable loads") == caplog.text.count("unreadable curves") == 1
 
 
 def test_a_host_that_has_not_reported_passes_and_is_not_preferred():

@@ -129,9 +129,11 @@ def test_a_boot_that_races_the_sleep_calls_it_off():
     assert events(cloud, "h4") == ["sleep", "cancel", "awake"]
 
 
-def test_a_server_that_arrives_during_the_operators_command_is_seen():
+def test_a_server_that_arrives_during_the_last_checks_is_seen():
     cloud = ToyCloud()
-    cloud.during_hook = lambda host: cloud.machines[host].servers.append(1)
+    assert cloud.run(600, lambda: cloud.record("h4").vetted)
+    identity = cloud.bmcs["h4"].identity
+    cloud.bmcs["h4"].identity = lambda: cloud.machines["h4"].servers.append(1) or identity()
     cloud.run(600)
     assert "not empty: a server" in cloud.record("h4").hold_reason
 
@@ -226,6 +228,37 @@ def test_hosts_are_recovered_when_our_database_is_lost():
     for name in SURPLUS:
         hosts.forget_host(cloud.database, name)
     assert cloud.run(600, lambda: all(cloud.serves(cloud.machines[name]) for name in SURPLUS))
+
+
+def test_maintenance_recovers_hosts_without_a_record_even_in_advise_mode():
+    cloud = settled()
+    for name in SURPLUS:
+        hosts.forget_host(cloud.database, name)
+    cloud.configure(mode="advise")
+    cloud.run(300)
+    assert {view(cloud, name).state for name in SURPLUS} == {"asleep"}
+    hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": True})
+    assert cloud.run(600, lambda: all(map(cloud.serves, cloud.machines.values())))
+
+
+def test_a_host_that_stops_being_managed_during_the_operators_command_stays_on():
+    cloud = ToyCloud()
+    cloud.during_hook = cloud.managed.discard
+    cloud.run(600)
+    assert events(cloud, "h4") == ["sleep", "cancel", "awake"]
+
+
+def test_with_no_room_left_a_resting_host_wakes():
+    cloud = settled(min_off_s=86_400, evacuation_reserve=False)
+    cloud.boot(32)
+    assert cloud.run(300, lambda: cloud.serves(cloud.machines["h1"]))
+
+
+def test_trials_leave_the_wake_budget_to_failed_builds():
+    cloud = settled(max_wakes_per_hour=1)
+    fail_build(cloud)
+    cloud.run(30)
+    assert "h1" not in cloud.off()
 
 
 def test_with_our_database_down_hosts_wake_but_do_not_sleep():

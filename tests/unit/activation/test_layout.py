@@ -7,6 +7,7 @@ from nova_green.controller.cloud import Aggregate, Flavor, Provider, Service, Sn
 from nova_green.controller.layout import Layout
 from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
 from nova_green.core.flavors import needs_of, tie_to_host
+from nova_green.core.spares import Capacity, Demand, Group, split_into_pools
 
 PLAIN = {"VCPU": 256, "MEMORY_MB": 262_144, "DISK_GB": 500}
 HOSTS = {
@@ -20,18 +21,23 @@ HOSTS = {
 }
 
 
-def awake_for(*flavors, aggregates=()):
+def awake_for(*flavors, aggregates=(), used=()):
     """The hosts that an empty cloud keeps on. With no curves, ties go to the first name."""
     providers = {}
     for name, (total, traits) in HOSTS.items():
         cpus = total.get("PCPU") or total["VCPU"] // 4
         largest = total | ({"VCPU": cpus} if "VCPU" in total else {})
-        providers[name] = Provider(name, cpus, total, {}, largest, frozenset(traits))
+        providers[name] = Provider(
+            name, cpus, total, {"VCPU": 4 * (name in used)}, largest, frozenset(traits)
+        )
     services = {name: Service(name, name, "nova", True, True) for name in HOSTS}
     layout = Layout(Snapshot(services, providers, aggregates, flavors), {}, {})
     every, long_s = np.ones(len(HOSTS), bool), np.full(len(HOSTS), 1e6)
     fleet = Fleet(layout.capacity, np.ones(len(HOSTS)), every, ~every, ~every, ~every, every, long_s, long_s)
-    planner, situation = Planner(ActivationSettings(warm_up_s=0)), Situation(0, 300, 0, 0)
+    planner, situation = (
+        Planner(ActivationSettings(warm_up_s=0, evacuation_reserve=False)),
+        Situation(0, 300, 0, 0),
+    )
     plan = planner.plan(fleet, planner.demands(fleet, layout.groups, layout.shapes(), situation), situation)
     return {name for index, name in enumerate(layout.names) if index not in plan.sleep}
 
@@ -65,6 +71,24 @@ def test_an_aggregate_has_its_own_spare_unless_it_is_only_ours(metadata, kept):
     assert ("ssd" in awake_for(Flavor("f", 4, 4096), aggregates=(aggregate,))) == kept
 
 
+def test_a_pci_flavor_keeps_an_empty_host_in_each_group():
+    cards = Aggregate(1, "cards", frozenset(["licensed", "ssd"]), {})
+    flavor = Flavor("f", 4, 4096, 10, {"pci_passthrough:alias": "a100:1"})
+    assert "ssd" in awake_for(flavor, aggregates=(cards,), used=["licensed"])
+
+
+def test_a_pool_keeps_its_name_when_other_hosts_gain_a_resource():
+    total, every = np.array([[8.0, 0, 0], [8, 1, 0], [0, 0, 8]]), np.ones(3, bool)
+    pools = split_into_pools(
+        Capacity(("VCPU", "VGPU", "PCPU"), total, total, total), [Group("zone a", every)]
+    )
+    assert {pool.name for pool in pools} == {
+        "zone a",
+        "zone a (with VGPU)",
+        "zone a (without VCPU, with PCPU)",
+    }
+
+
 def test_a_flavor_too_large_for_any_disk_may_still_boot_from_a_volume():
     assert awake_for(Flavor("f", 96, 4096, 9000)) == {"large"}
 
@@ -80,3 +104,16 @@ def test_extra_specs_replace_or_add_resources():
 )
 def test_what_ties_a_server_to_its_host(extra_specs, tie):
     assert tie_to_host(extra_specs) == tie
+
+
+@pytest.mark.parametrize(("off_s", "woken"), [(299, []), (300, [1])])
+def test_while_some_room_is_left_a_spare_waits_for_its_rest(off_s, woken):
+    total, awake = np.full((2, 1), 8.0), np.array([True, False])
+    capacity, none, times_s = (
+        Capacity(("VCPU",), total, 0 * total, total),
+        np.zeros(2, bool),
+        np.full(2, off_s),
+    )
+    fleet = Fleet(capacity, np.ones(2), awake, none, ~awake, none, ~none, times_s, times_s)
+    room = Demand("burst", ~none, np.array([4.0]), 3)
+    assert list(Planner(ActivationSettings()).plan(fleet, [room], Situation(0, 300, 0, 0)).wake) == woken

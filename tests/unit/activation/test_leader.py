@@ -1,8 +1,9 @@
 import pytest
 
-from nova_green.controller.leader import Leadership
+from nova_green.controller.leader import Leadership, check_url
 from nova_green.db import hosts
 from nova_green.db.database import Database
+from nova_green.errors import GreenError
 
 
 @pytest.fixture
@@ -40,3 +41,8 @@ def test_controllers_with_separate_locks_do_not_take_turns(controller):
 def test_a_lock_that_cannot_be_had_means_no_lead_and_no_password_in_the_log(controller, caplog, tmp_path):
     assert controller(url=f"mysql://me:hunter2@localhost/db?unix_socket={tmp_path}/none").check() is None
     assert "Not acting" in caplog.text and "hunter2" not in caplog.text
+
+
+def test_a_url_that_tooz_cannot_use_is_refused_at_once():
+    with pytest.raises(GreenError, match=r"this mysql\+pymysql:// URL; check"):
+        check_url("mysql+pymysql://me:hunter2@localhost/db")

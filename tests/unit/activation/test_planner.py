@@ -137,7 +137,7 @@ def test_the_budget_of_sleeps_goes_to_the_worst_hosts():
     assert set(Cloud([PLAIN] * 6, max_sleeps_per_hour=5).cycle(sleeps=3).sleep) == {4, 5}
 
 
-def test_rest_holds_back_spares_and_the_budget_holds_back_failed_builds():
+def test_the_budget_holds_back_failed_builds_but_nothing_holds_back_the_last_room():
     def woken(failed, wakes, min_off_s):
         cloud = Cloud([PLAIN] * 3, max_wakes_per_hour=2, min_off_s=min_off_s)
         cloud.awake = cloud.mask([])
@@ -145,9 +145,9 @@ def test_rest_holds_back_spares_and_the_budget_holds_back_failed_builds():
         return list(cloud.cycle(urgent, wakes=wakes).wake)
 
     assert woken(failed=0, wakes=2, min_off_s=0) == [0]
-    assert woken(failed=0, wakes=0, min_off_s=3601) == []
+    assert woken(failed=0, wakes=0, min_off_s=3601) == [0]
     assert woken(failed=2, wakes=0, min_off_s=3601) == [2]
-    assert woken(failed=1, wakes=2, min_off_s=3601) == []
+    assert woken(failed=1, wakes=2, min_off_s=3601) == [0]
 
 
 def test_long_sleepers_wake_one_at_a_time():

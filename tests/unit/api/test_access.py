@@ -18,6 +18,7 @@ ROUTES = [
     ("GET", "/v1/hosts/a"),
     ("POST", "/v1/hosts/a/clear"),
     ("GET", "/v1/actions"),
+    ("GET", "/v1/plan"),
     ("GET", "/v1/maintenance"),
     ("PUT", "/v1/maintenance"),
 ]

@@ -49,7 +49,8 @@ def test_wait_ends_when_every_host_is_awake(cli, asleep, database, monkeypatch):
 
     def controller_steps(_text):
         record = store.load_records(database)["a"]
-        store.save_record(database, replace(record, phase=phases.pop()), leader=None)
+        store.save_record(database, replace(record, phase=phases[-1]), leader=None)
+        VIEWS.save(database, {"a": HostView(phases.pop())})
 
     monkeypatch.setattr(maintenance, "POLL_S", 0)
     monkeypatch.setattr(maintenance, "progress", controller_steps)

@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from nova_green.core.windows import is_open, parse_window
+from nova_green.core.windows import is_open, parse_window, parse_windows
 
 
 # 2026-06-01 is a Monday.
@@ -27,3 +27,9 @@ def test_windows(text, day, clock, expected):
 def test_a_bad_window_is_refused(text):
     with pytest.raises(ValueError, match="'"):
         parse_window(text)
+
+
+def test_days_that_may_or_may_not_share_hours_are_refused():
+    with pytest.raises(ValueError, match="unclear whether 'Sat' shares"):
+        parse_windows(["Sat", "Sun 01:00-05:00"])
+    assert len(parse_windows(["Mon-Fri 22:00-06:00", "Sat-Sun"])) == 2
