@@ -180,7 +180,12 @@ class Gateway:
         """Nova's reason if it refuses outright, else "". A move cannot be forced: the scheduler checks it."""
         try:
             self._nova.servers.live_migrate(server, target, block_migration="auto")
-        except (nova_errors.BadRequest, nova_errors.Conflict, nova_errors.NotFound) as error:
+        except (
+            nova_errors.BadRequest,
+            nova_errors.Conflict,
+            nova_errors.Forbidden,
+            nova_errors.NotFound,
+        ) as error:
             return str(error.message)
         return ""
 

@@ -15,6 +15,13 @@ def running_cloud():
         yield cloud
 
 
+@pytest.fixture(scope="session")
+def curves(running_cloud):
+    """Every host has its true power curve."""
+    running_cloud.reset()
+    running_cloud.learn_curves()
+
+
 @pytest.fixture
 def cloud(running_cloud, request):
     """The session's cloud, with every service running and no servers."""
@@ -25,8 +32,8 @@ def cloud(running_cloud, request):
 
 
 @pytest.fixture
-def rig(cloud):
-    """For tests of host sleep. Afterwards no server may have lost power, and every host must come back."""
+def rig(curves, cloud):
+    """For a controller that acts. Afterwards no server may have lost power, and every host must come back."""
     rig = SleepRig(cloud)
     try:
         yield rig

@@ -3,11 +3,9 @@
 import uuid
 
 import pytest
-import sqlalchemy
 import sushy
 from pyghmi.ipmi import command
 
-from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.processes import wait_until
 
 
@@ -68,13 +66,14 @@ def test_each_bmc_reports_its_own_host(bmcs):
         wait_until(lambda: bmc.readings() == expected, f"the sensors of {host}", timeout_s=10)  # noqa: B023
 
 
-def test_each_bmc_stops_and_starts_its_compute(cloud, bmcs):
-    actions = {host: "off" if host.cell == "cell2" else "soft" for host in bmcs}
+def test_a_hard_power_off_is_seen_and_so_is_the_guest_that_it_cuts_off(cloud, bmcs):
+    """After each test of sleep, the rig relies on finding neither."""
+    bmcs = {host: bmc for host, bmc in bmcs.items() if host.cell == "cell2"}  # one of each kind
     server = cloud.admin.boot(host="r730")
 
-    for host, bmc in bmcs.items():
+    for bmc in bmcs.values():
         assert bmc.is_on()
-        bmc.switch(actions[host])
+        bmc.switch("off")
     wait_until(lambda: not any(bmc.is_on() for bmc in bmcs.values()), "all hosts to be off")
     assert not any(host.service.running for host in bmcs)
 
@@ -83,37 +82,6 @@ def test_each_bmc_stops_and_starts_its_compute(cloud, bmcs):
     for host, bmc in bmcs.items():
         assert bmc.is_on()
         host.service.wait_ready()
-        assert [record["action"] for record in host.power_log()] == [actions[host], "on"]
+        assert [record["action"] for record in host.power_log()] == ["off", "on"]
         assert host.guests_cut_off() == ({server.id} if host.name == "r730" else set())
     assert cloud.hosts["r730"].guests == [server.id]
-
-
-def test_a_live_migration_can_fail_or_be_held(cloud):
-    source, target = cloud.hosts["r820"], cloud.hosts["r7425"]
-    server = cloud.admin.boot(host=source.name)
-
-    with source.migrations(fail=True):
-        server.live_migrate(host=target.name, block_migration="auto")
-        cloud.admin.wait_migration(server, "failed")
-    assert host_of(cloud.admin.wait(server)) == source.name
-
-    with source.migrations(duration_s=600):
-        server.live_migrate(host=target.name, block_migration="auto")
-        cloud.admin.wait_migration(server, "running")
-        assert (source.guests, target.guests) == ([server.id], [])
-    cloud.admin.wait_migration(server, "completed")
-    assert host_of(cloud.admin.wait(server)) == target.name
-    assert (source.guests, target.guests) == ([], [server.id])
-
-
-def test_one_database_can_be_cut_off(cloud):
-    def count_hosts(cell):
-        engine = sqlalchemy.create_engine(cloud.databases.url(cell), poolclass=sqlalchemy.NullPool)
-        with engine.connect() as connection:
-            return connection.scalar(sqlalchemy.text("SELECT COUNT(*) FROM compute_nodes"))
-
-    with cloud.databases.unreachable("cell2"):
-        assert count_hosts("cell1") == 3
-        with pytest.raises(sqlalchemy.exc.OperationalError, match="Can't connect"):
-            count_hosts("cell2")
-    assert host_of(cloud.admin.boot(host="r730")) == "r730"

@@ -63,7 +63,8 @@ def test_samples_from_both_cells_become_curves_in_the_database(measured):
         assert measured.hosts[host].is_true_curve(json.loads(power_w))
 
 
-def test_servers_fill_the_most_efficient_host_and_then_the_next_in_another_cell(measured):
+def test_even_with_no_controller_servers_fill_the_best_host_and_then_the_next_in_another_cell(measured):
+    measured.services["controller"].kill()
     # The third would fit on the best host, but take its 128 CPUs past the load limit of 80%.
     servers = [measured.member.boot(vcpus) for vcpus in (64, 32, 32)]
 
@@ -83,9 +84,3 @@ def test_workers_follow_a_replaced_policy_and_survive_a_corrupt_one(measured, tm
     path.write_bytes(path.read_bytes()[:50])
     wait_workers_log(scheduler, "Policy refused, the last good policy stays")
     assert boot_through_each_worker(measured) == {WORST}
-
-
-def test_a_killed_controller_leaves_placement_as_it_was(measured):
-    measured.services["controller"].kill()
-
-    assert boot_through_each_worker(measured) == {BEST}

@@ -12,12 +12,6 @@ from tests.cloud.harness.sleep import SPARE
 ROUND_TRIP = ["sleep", "power_off", "asleep", "wake", "awake"]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def curves(running_cloud):
-    running_cloud.reset()
-    running_cloud.learn_curves()
-
-
 def test_advice_touches_nothing_and_costs_the_same_with_more_servers(cloud, rig):
     api = cloud.services["nova-api"]
 

@@ -16,6 +16,12 @@ from tests.cloud.harness.processes import LOOPBACK, environment, wait_until
 from tests.cloud.harness.site import BIN, Site
 
 GREEN_DATABASE = "nova_green"
+CONTROLLER_TEMPLATE = "controller-template"
+CONTROLLER_IMPORTS = """
+from oslo_service import backend
+backend.init_backend(backend.BackendType.THREADING)
+import nova_green.controller.service, pymysql
+"""
 
 
 class Cloud:
@@ -91,11 +97,13 @@ class Cloud:
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    def start_controller(self, config=None, name="controller"):
+    def start_controller(self, config=None, name="controller", template=CONTROLLER_TEMPLATE):
         """Start a controller afresh, with `config` on top. Another name runs beside the first."""
         path = self.site.write_config(name, self.controller_config(name), config or {})
         argv = (BIN / "nova-green-controller", "--config-file", path)
-        service = self.controllers[name] = self.site.service(name, *argv, ready=self._controllers_listen)
+        service = self.controllers[name] = self.site.service(
+            name, *argv, ready=self._controllers_listen, template=template
+        )
         service.restart()
         return service
 
@@ -206,9 +214,15 @@ class Cloud:
     def _steps(self):
         """Each step's name, action and the steps it needs, which come before it."""
         stack, hosts = self.openstack, self.hosts.values()
-        control_needs = ("broker", "cells", "placement", "catalogue")
+        control_needs = ("broker", "cells", "placement", "catalogue", "nova-template")
         yield "databases", self.databases.start, ()
         yield "broker", self.broker.start, ()
+        yield "nova-template", stack.start_template, ()
+        yield (
+            "controller-template",
+            lambda: self.site.start_template(CONTROLLER_TEMPLATE, CONTROLLER_IMPORTS),
+            (),
+        )
         yield "neutron", stack.start_neutron, ()
         yield "BMCs", lambda: [host.bmc.service.start() for host in hosts], ()
         yield "cells", stack.create_cells, ("databases",)
@@ -216,7 +230,8 @@ class Cloud:
         yield "placement", stack.start_placement, ("databases",)
         yield "glance", stack.start_glance, ("databases",)
         yield "catalogue", self._fill_keystone, ("keystone",)
-        yield "controller", self.start_controller, ("databases", "broker")
+        # The first does its own imports, as their order matters.
+        yield "controller", lambda: self.start_controller(template=None), ("databases", "broker")
         yield "green-api", self.start_api, ("databases",)
         for cell in CELLS:
             yield cell, lambda cell=cell: stack.start_conductor(cell), control_needs

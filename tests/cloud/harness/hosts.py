@@ -8,6 +8,7 @@ import numpy as np
 from nova_green.demo.fleet import SERVER_MODELS
 from tests.cloud.harness.bmc import ipmi_bmc, redfish_bmc
 from tests.cloud.harness.machine import Machine
+from tests.cloud.harness.openstack import NOVA_TEMPLATE
 from tests.cloud.harness.site import program
 
 # A host is named after its server model. Each cell has efficient and wasteful hosts, and both kinds of BMC.
@@ -43,6 +44,7 @@ class Host(Machine):
             name,
             *program("compute", site.state, name, "--config-file", self.configure()),
             ready=lambda: broker.consumers(self.cell, f"compute.{name}"),
+            template=NOVA_TEMPLATE,
         )
 
     def __repr__(self):
@@ -93,7 +95,10 @@ class Host(Machine):
 
     @contextlib.contextmanager
     def migrations(self, duration_s=0, fail=False):
-        """Make live migrations from this host slow, or fail. One still under way at the end completes."""
+        """Make live migrations from this host slow, or fail. One still under way at the end completes.
+
+        Nova rolls a failure back, unless `fail` is "crash".
+        """
         self.write("migrations", {"duration_s": duration_s, "fail": fail})
         try:
             yield

@@ -13,6 +13,7 @@ from tests.cloud.harness.site import BIN, PROGRAMS, merged, program
 API_VHOST = "api"
 CELLS = ("cell1", "cell2")
 DATABASES = ("keystone", "placement", "glance", "nova_api", "cell0", *CELLS)
+NOVA_TEMPLATE = "nova-template"
 REGION = "RegionOne"
 SCHEDULER_WORKERS = 2
 SERVICE_DOWN_TIME_S = 10
@@ -91,6 +92,11 @@ class OpenStack:
             "placement": self.auth_section,
             "vnc": {"enabled": False},
         }
+
+    def start_template(self):
+        """With none of our modules, which Nova must load by itself."""
+        imports = "import nova.cmd.compute, nova.compute.manager, nova.conductor.manager, nova.virt.fake"
+        self._site.start_template(NOVA_TEMPLATE, imports)
 
     def start_keystone(self):
         keys = {"key_repository": self._site.state / "fernet"}
@@ -176,7 +182,9 @@ class OpenStack:
         name, vhost = f"conductor-{cell or 'super'}", cell or API_VHOST
         path = self._site.write_config(name, self._control_config(vhost, cell or "cell0"), config or {})
         argv = (BIN / "nova-conductor", "--config-file", path)
-        self._site.service(name, *argv, ready=lambda: self._broker.consumers(vhost, "conductor")).restart()
+        self._site.service(
+            name, *argv, ready=lambda: self._broker.consumers(vhost, "conductor"), template=NOVA_TEMPLATE
+        ).restart()
 
     def start_scheduler(self, config=None):
         """Start the scheduler afresh, with the documented settings and then `config`."""
@@ -190,6 +198,7 @@ class OpenStack:
             BIN / "nova-scheduler",
             *(f"--config-file={path}" for path in paths),
             ready=lambda: self._broker.consumers(API_VHOST, "scheduler") == SCHEDULER_WORKERS,
+            template=NOVA_TEMPLATE,
         ).restart()
 
     def _control_config(self, vhost, database):

@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -72,8 +73,10 @@ class Process:
     def all(cls, state):
         return [cls(state, path.stem) for path in sorted(Path(state, "run").glob("*.json"))]
 
-    def define(self, *argv, env=None):
-        replace_text(self._command_path, json.dumps({"argv": argv, "env": env or {}}, default=str))
+    def define(self, *argv, env=None, template=None):
+        """With `template`, the process of that name forks the program, and lends it its environment."""
+        command = {"argv": argv, "env": env or {}, "template": template}
+        replace_text(self._command_path, json.dumps(command, default=str))
         self.log_path.touch()
         return self
 
@@ -97,6 +100,9 @@ class Process:
             if self.running or (self.state / "closing").exists():
                 return
             command = json.load(file)
+            if command.get("template"):
+                self._note_pid(self._fork(command))
+                return
             child = subprocess.Popen(
                 command["argv"],
                 env=environment() | command["env"],
@@ -106,8 +112,19 @@ class Process:
                 stderr=log,
                 start_new_session=True,
             )
-            replace_text(self._pid_path, f"{child.pid} {_stat(child.pid)[1]}")
+            self._note_pid(child.pid)
             self._children = [*(old for old in self._children if old.poll() is None), child]
+
+    def _fork(self, command):
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile() as lines:
+            connection.connect(str(self.state / "run" / f"{command['template']}.sock"))
+            connection.sendall(
+                json.dumps({"argv": command["argv"], "log": str(self.log_path)}).encode() + b"\n"
+            )
+            return int(lines.readline())
+
+    def _note_pid(self, pid):
+        replace_text(self._pid_path, f"{pid} {_stat(pid)[1]}")
 
     def run(self, timeout_s=240):
         """Run a command that ends by itself."""

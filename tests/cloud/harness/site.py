@@ -67,9 +67,13 @@ class Site:
     def port(self):
         return next(self._ports)
 
-    def service(self, name, *argv, ready, env=None):
-        self.services[name] = Service(self.state, name, ready).define(*argv, env=env)
+    def service(self, name, *argv, ready, env=None, template=None):
+        self.services[name] = Service(self.state, name, ready).define(*argv, env=env, template=template)
         return self.services[name]
+
+    def start_template(self, name, imports):
+        path = self.state / "run" / f"{name}.sock"
+        self.service(name, *program("template", path, imports), ready=path.exists).start()
 
     def run(self, name, *argv, env=None):
         Process(self.state, name).define(*argv, env=env).run()

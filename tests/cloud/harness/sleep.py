@@ -9,7 +9,7 @@ from nova_green.controller.cloud import DISABLED_TRAIT
 from nova_green.core.records import DISABLED_REASON, HostRecord, Phase
 from nova_green.db import hosts
 from nova_green.db.database import Database
-from nova_green.db.models import ACTIONS, HOSTS, SETTINGS
+from nova_green.db.models import ACTIONS, HOSTS, MOVES, SETTINGS
 from tests.cloud.harness.cloud import GREEN_DATABASE
 from tests.cloud.harness.processes import wait_until
 
@@ -56,12 +56,13 @@ class SleepRig:
             flavor.delete()
         self.cloud.admin.add_flavors([128])
 
-    def start(self, name="controller", **options):
+    def start(self, name="controller", consolidation=None, **options):
         commands = {
             "before_sleep_command": f"sh {HOOK} {self._hooks} before",
             "after_wake_command": f"sh {HOOK} {self._hooks} after",
         }
-        return self.cloud.start_controller({"green_activation": QUICK | commands | options}, name)
+        config = {"green_activation": QUICK | commands | options, "green_consolidation": consolidation or {}}
+        return self.cloud.start_controller(config, name)
 
     def seed(self, name, **fields):
         hosts.save_record(self.database, replace(self.record(name), **fields), leader=None)
@@ -81,9 +82,13 @@ class SleepRig:
             self.database, hosts.MAINTENANCE, {"on": True, "reason": "", "time_s": time.time()}
         )
 
+    def add_flavor(self, name, vcpus):
+        self._flavors.append(flavor := self.nova.flavors.create(name, 1024, vcpus, 1))
+        return flavor
+
     def fail_build(self, vcpus):
         """Ask for a server that no awake host can take, and return it once Nova has refused it."""
-        self._flavors.append(flavor := self.nova.flavors.create(f"wide{vcpus}", 1024, vcpus, 1))
+        flavor = self.add_flavor(f"wide{vcpus}", vcpus)
         server = self.cloud.member.wait(self.cloud.member.create(flavor=flavor.id), "ERROR")
         assert "No valid host" in server.fault["message"]
         return server
@@ -185,5 +190,5 @@ class SleepRig:
 
     def _forget(self):
         with self.database.transaction() as connection:
-            for table in (HOSTS, ACTIONS, SETTINGS):
+            for table in (HOSTS, ACTIONS, MOVES, SETTINGS):
                 connection.execute(table.delete())

@@ -61,6 +61,8 @@ class Driver(ModelledDriver):
                 recover(ctxt, instance, dest, migrate_data, migration_status="cancelled")
                 return
             time.sleep(0.1)
+        if plan["fail"] == "crash":
+            raise RuntimeError("the hypervisor broke off the migration")
         if plan["fail"]:
             recover(ctxt, instance, dest, migrate_data)
         else:
