@@ -1,4 +1,4 @@
-"""The realistic case: the controller's cycles and delays around the planner that it really uses."""
+"""The controller's cycles and delays around the planners that it really uses."""
 
 from collections import Counter, deque
 from collections.abc import Callable
@@ -8,36 +8,45 @@ import numpy as np
 
 from nova_green.core.activation import ActivationSettings, Fleet, Plan, Planner, Situation
 from nova_green.core.bursts import HOUR_S
+from nova_green.core.consolidation import ConsolidationSettings
 from nova_green.core.power import CURVE_POINTS
 from nova_green.core.spares import Capacity, Demand, Group, Shape
 from nova_green.errors import InputError
 from nova_green_sim import engine
+from nova_green_sim.consolidator import RESOURCES, Consolidator
 from nova_green_sim.engine import ARRIVED, NOWHERE, State, World
 from nova_green_sim.jit import specialised
+from nova_green_sim.moves import Moves
 from nova_green_sim.scenario import Scenario
 from nova_green_sim.trace import Trace
-from nova_green_sim.watcher import watcher_plan
+from nova_green_sim.watcher import WatcherConsolidator, watcher_plan
 
 SETTLE_S = 60.0  # the default of [green_activation] settle_s
 SHUTDOWN_S = 60.0  # until Nova shows a stopped host as down: its default service_down_time
 MAX_CYCLES = 2_000_000
 MAX_SHAPES = 1000
-RESOURCES = ("VCPU", "MEMORY_GB")
 AWAKE, DISABLING, STOPPING, ASLEEP, WAKING = range(5)
 
 
 class Control(NamedTuple):
-    """How hosts are switched."""
+    """How hosts are switched and VMs are moved."""
 
-    wake_time_s: float
+    wake_time_s: float  # at 0, hosts sleep and wake by themselves
     settings: ActivationSettings = ActivationSettings()
     watcher_spare_pct: float | None = None  # Watcher's rule, in place of our planner
     seed: int = 0
+    consolidation: ConsolidationSettings | None = None
+    watcher_period_s: float | None = None  # Watcher's consolidation, in place of ours
+    sleep: bool = True
+
+    @property
+    def switches_hosts(self) -> bool:
+        return bool(self.wake_time_s and self.sleep)
 
 
 def control_of(scenario: Scenario, trace: Trace) -> Control | None:
-    """None if there is nothing to control: hosts wake at once, or never sleep."""
-    if not (scenario.wake_time_s and scenario.sleep):
+    """None if there is nothing to control: no VM moves, and hosts wake at once or never sleep."""
+    if not (scenario.consolidate or (scenario.wake_time_s and scenario.sleep)):
         return None
     if (cycles := trace.span_s / scenario.activation.interval_s) > MAX_CYCLES:
         raise InputError(
@@ -46,7 +55,15 @@ def control_of(scenario: Scenario, trace: Trace) -> Control | None:
         )
     if (sizes := len(np.unique(trace.vcpus + 1j * trace.ram_gb))) > MAX_SHAPES:
         raise InputError(f"the trace has {sizes} sizes of VM, but the limit is {MAX_SHAPES} flavors")
-    return Control(scenario.wake_time_s, scenario.activation, scenario.watcher_spare_pct, scenario.seed)
+    return Control(
+        scenario.wake_time_s,
+        scenario.activation,
+        scenario.watcher_spare_pct,
+        scenario.seed,
+        scenario.consolidation if scenario.consolidate else None,
+        scenario.watcher_period_s,
+        scenario.sleep,
+    )
 
 
 class Controller:
@@ -75,6 +92,16 @@ class Controller:
         self._sleeps_s: deque[float] = deque()
         self._wakes_s: deque[float] = deque()
         self._cycles = self._asleep_cycles = self._requests_seen = 0
+        self._demands: list[Demand] = []
+        self.moves = Moves(world, state, instant=not control.wake_time_s)
+        self._consolidator: Consolidator | WatcherConsolidator | None = None
+        if (moving := control.consolidation) and control.watcher_period_s:
+            pace = control.watcher_period_s, moving.max_concurrent_moves
+            self._consolidator = WatcherConsolidator(world, state, self.moves, *pace)
+        elif moving:
+            self._consolidator = Consolidator(
+                world, state, self.moves, moving, control.settings, control.sleep
+            )
 
     @property
     def mean_hosts_on(self) -> float:
@@ -82,9 +109,13 @@ class Controller:
 
     def run(self, advance_to: Callable[[float], None], end_s: float) -> None:
         """Up to a time, from where the last call stopped."""
+        advance_to = self.moves.advancer(advance_to)
         while (now_s := self._cycles * float(self._control.settings.interval_s)) <= end_s:
             advance_to(now_s)
-            self._carry_out(self._plan(self._observe(now_s), now_s), now_s)
+            if self._control.switches_hosts:
+                self._carry_out(self._plan(self._observe(now_s), now_s), now_s)
+            if self._consolidator:
+                self._consolidator.run(now_s, self._phase == AWAKE, self._phase == ASLEEP, self._demands)
             # After planning, as in the controller: a plan counts on a host from the cycle after this.
             self._step_hosts(now_s)
             self._cycles += 1
@@ -116,8 +147,8 @@ class Controller:
             while times_s and now_s - times_s[0] >= HOUR_S:
                 times_s.popleft()
         situation = Situation(now_s, self._wake_s, len(self._sleeps_s), len(self._wakes_s), self._unplaced())
-        demands = self._planner.demands(fleet, self._groups, self._shapes, situation)
-        return self._planner.plan(fleet, demands, situation)
+        self._demands = self._planner.demands(fleet, self._groups, self._shapes, situation)
+        return self._planner.plan(fleet, self._demands, situation)
 
     def _unplaced(self) -> list[Demand]:
         vms = self._world.arrivals[self._requests_seen : self._state.progress[ARRIVED]]

@@ -9,8 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.features import FEATURE_COUNT, placement_features
-from nova_green.core.placement import Hosts, Mask, Request, efficient, marginal, pack, spread
+from nova_green.core.placement import (
+    Hosts,
+    Mask,
+    Request,
+    efficient,
+    marginal,
+    pack,
+    spread,
+    within_load_limit,
+)
 from nova_green.core.power import CURVE_POINTS, Floats
+from nova_green_sim.cpu_use import CONSTANT, SAMPLE_S, CpuUse, share_at
 from nova_green_sim.fleet import Fleet, Ints
 from nova_green_sim.jit import compiled
 from nova_green_sim.trace import Trace
@@ -32,20 +42,29 @@ class World(NamedTuple):
     departures: Ints  # and in the order they leave
     sleep_after_s: float
     expected_use: float  # the share of its vCPUs that a new VM is expected to keep busy
+    movable: Mask  # by VM
+    load_limit: float = np.inf  # GreenFilter's, as a share of a host's CPUs
+    use: CpuUse = CONSTANT
+    base_hosts: Ints = np.zeros(0, dtype=np.int64)  # where the first arrivals are when the run starts
 
 
 class State(NamedTuple):
     progress: Ints
     host_of: Ints  # by VM; kept after it leaves
+    target_of: Ints  # where it is moving to
+    vm_busy_cpus: Floats
     # By host:
     vcpus_used: Floats
     ram_used_gb: Floats
     busy_cpus: Floats
     changed_s: Floats  # when its load last changed
     energy_j: Floats  # up to then
+    overloaded_s: Floats  # likewise: how long its VMs have asked for more CPU than it has
+    draining: Mask
     in_service: Mask  # only an empty host may leave service
     out_of_service_w: Floats  # what it draws meanwhile
     # Working space, whose first elements are the hosts that fit the current request:
+    preferred: Mask
     fitting: Ints
     fitting_model: Ints
     candidates: Hosts
@@ -53,26 +72,36 @@ class State(NamedTuple):
 
 def world_of(fleet: Fleet, trace: Trace, sleep: bool = True, expected_use: float = 1.0) -> World:
     arrivals, departures = (np.argsort(times, kind="stable") for times in (trace.arrival_s, trace.end_s))
-    return World(fleet, trace, arrivals, departures, SLEEP_AFTER_S if sleep else np.inf, float(expected_use))
+    sleep_after_s, movable = SLEEP_AFTER_S if sleep else np.inf, np.ones(len(arrivals), dtype=bool)
+    return World(fleet, trace, arrivals, departures, sleep_after_s, float(expected_use), movable)
 
 
 def initial_state(world: World) -> State:
-    """Every host awake and empty."""
+    """Every host awake, and empty but for the base load."""
     hosts = len(world.fleet.cpus)
-    return State(
+    state = State(
         progress=np.zeros(2, dtype=np.int64),
         host_of=np.full(len(world.arrivals), NOWHERE),
+        target_of=np.full(len(world.arrivals), NOWHERE),
+        vm_busy_cpus=world.trace.busy_cpus.copy(),
         vcpus_used=np.zeros(hosts),
         ram_used_gb=np.zeros(hosts),
         busy_cpus=np.zeros(hosts),
         changed_s=np.zeros(hosts),
         energy_j=np.zeros(hosts),
+        overloaded_s=np.zeros(hosts),
+        draining=np.zeros(hosts, dtype=bool),
         in_service=np.ones(hosts, dtype=bool),
         out_of_service_w=np.zeros(hosts),
+        preferred=np.zeros(hosts, dtype=bool),
         fitting=np.zeros(hosts, dtype=np.int64),
         fitting_model=np.full(hosts, NOWHERE),
         candidates=Hosts._make((*np.zeros((6, hosts)), np.zeros((hosts, CURVE_POINTS)))),
     )
+    for host in world.base_hosts:
+        state.fitting[0] = host
+        place(world, state, 0)
+    return state
 
 
 @compiled
@@ -104,27 +133,29 @@ def energy_kwh(world: World, state: State, now_s: float) -> float:
 def meter(world: World, state: State, host: int, now_s: float) -> None:
     """Call before changing anything that a host's power depends on."""
     state.energy_j[host] += _unmetered_j(world, state, host, now_s)
+    if state.busy_cpus[host] > world.fleet.cpus[host] + 1e-6:
+        state.overloaded_s[host] += now_s - state.changed_s[host]
     state.changed_s[host] = now_s
 
 
 @compiled
-def _load(world: World, state: State, vm: int, sign: float, now_s: float) -> None:
-    """Add a VM to its host, or take it away."""
-    trace, host = world.trace, state.host_of[vm]
+def _load(world: World, state: State, vm: int, host: int, sign: float, now_s: float) -> None:
+    """Add a VM to a host, or take it away."""
+    trace = world.trace
     meter(world, state, host, now_s)
     state.vcpus_used[host] += sign * trace.vcpus[vm]
     state.ram_used_gb[host] += sign * trace.ram_gb[vm]
-    state.busy_cpus[host] += sign * trace.busy_cpus[vm]
+    state.busy_cpus[host] += sign * state.vm_busy_cpus[vm]
     if state.vcpus_used[host] == 0:  # rounding must not tell empty hosts apart
         state.ram_used_gb[host] = state.busy_cpus[host] = 0.0
 
 
 @compiled
-def _gather(fleet: Fleet, state: State, vcpus: float, ram_gb: float) -> int:
+def _gather(fleet: Fleet, state: State, among: Mask, vcpus: float, ram_gb: float) -> int:
     """Copy the hosts that have room into the working space, and count them."""
     into, count = state.candidates, 0
     for host in range(len(fleet.cpus)):
-        if not state.in_service[host]:
+        if not among[host]:
             continue
         used, used_gb = state.vcpus_used[host], state.ram_used_gb[host]
         if used + vcpus > fleet.vcpus[host] or used_gb + ram_gb > fleet.ram_gb[host] + 1e-9:
@@ -144,6 +175,21 @@ def _gather(fleet: Fleet, state: State, vcpus: float, ram_gb: float) -> int:
 
 
 @compiled
+def _prefer(world: World, state: State, count: int) -> int:
+    """Hosts over the load limit are the last resort, and those being emptied the one before."""
+    hosts, request = choice(world, state, count)
+    within = within_load_limit(hosts, request, world.load_limit)
+    best = 3
+    for slot in range(count):
+        best = min(best, 2 * (not within[slot]) + state.draining[state.fitting[slot]])
+    state.preferred[:] = False
+    for slot in range(count):
+        host = state.fitting[slot]
+        state.preferred[host] = 2 * (not within[slot]) + state.draining[host] == best
+    return _gather(world.fleet, state, state.preferred, request.vcpus, request.ram_gb)
+
+
+@compiled
 def next_request(world: World, state: State, until_s: float) -> int:
     """Run up to a request that some host can take, and count those hosts; or to `until_s`, and give 0."""
     trace, progress, total = world.trace, state.progress, len(world.arrivals)
@@ -155,12 +201,17 @@ def next_request(world: World, state: State, until_s: float) -> int:
             if trace.end_s[vm] > min(due_s, until_s):
                 break
             if state.host_of[vm] != NOWHERE:
-                _load(world, state, vm, -1.0, trace.end_s[vm])
+                _load(world, state, vm, state.host_of[vm], -1.0, trace.end_s[vm])
+                if state.target_of[vm] != NOWHERE:
+                    _load(world, state, vm, state.target_of[vm], -1.0, trace.end_s[vm])
+                    state.target_of[vm] = NOWHERE
             progress[DEPARTED] += 1
         if progress[ARRIVED] == total or due_s > until_s:
             return 0
         vm = world.arrivals[progress[ARRIVED]]
-        count = _gather(world.fleet, state, trace.vcpus[vm], trace.ram_gb[vm])
+        count = _gather(world.fleet, state, state.in_service, trace.vcpus[vm], trace.ram_gb[vm])
+        if count > 1 and (world.load_limit < np.inf or state.draining.any()):
+            return _prefer(world, state, count)
         if count:
             return count
         progress[ARRIVED] += 1  # refused
@@ -187,8 +238,60 @@ def choice(world: World, state: State, count: int) -> tuple[Hosts, Request]:
 def place(world: World, state: State, candidate: int) -> None:
     vm = world.arrivals[state.progress[ARRIVED]]
     state.host_of[vm] = state.fitting[candidate]
-    _load(world, state, vm, 1.0, world.trace.arrival_s[vm])
+    _load(world, state, vm, state.host_of[vm], 1.0, world.trace.arrival_s[vm])
     state.progress[ARRIVED] += 1
+
+
+@compiled
+def living(world: World, state: State, now_s: float) -> Ints:
+    """The VMs that run at the time that the state was advanced to."""
+    vms, count = np.empty(state.progress[ARRIVED], dtype=np.int64), 0
+    for vm in world.arrivals[: state.progress[ARRIVED]]:
+        vms[count] = vm
+        count += (world.trace.end_s[vm] > now_s) & (state.host_of[vm] != NOWHERE)
+    return vms[:count]
+
+
+@compiled
+def next_sample(world: World, state: State, now_s: float) -> None:
+    """Every VM's CPU use steps on, at a multiple of `SAMPLE_S`."""
+    vms = living(world, state, now_s)
+    lived = (now_s // SAMPLE_S - world.trace.arrival_s[vms] // SAMPLE_S).astype(np.int64)
+    shares = share_at(world.use, vms, lived)
+    for host in range(len(state.busy_cpus)):
+        # Metering an empty host would restart its wait for sleep.
+        if state.vcpus_used[host]:
+            meter(world, state, host, now_s)
+            state.busy_cpus[host] = 0.0
+    for row, vm in enumerate(vms):
+        state.vm_busy_cpus[vm] = world.trace.vcpus[vm] * shares[row]
+        state.busy_cpus[state.host_of[vm]] += state.vm_busy_cpus[vm]
+        if state.target_of[vm] != NOWHERE:
+            state.busy_cpus[state.target_of[vm]] += state.vm_busy_cpus[vm]
+
+
+@compiled
+def start_move(world: World, state: State, vm: int, target: int, now_s: float) -> bool:
+    """If Nova would. The VM's allocation and its load are then on both hosts."""
+    fleet, trace = world.fleet, world.trace
+    if (
+        trace.end_s[vm] <= now_s
+        or state.target_of[vm] != NOWHERE
+        or not state.in_service[target]
+        or state.vcpus_used[target] + trace.vcpus[vm] > fleet.vcpus[target]
+        or state.ram_used_gb[target] + trace.ram_gb[vm] > fleet.ram_gb[target] + 1e-9
+    ):
+        return False
+    state.target_of[vm] = target
+    _load(world, state, vm, target, 1.0, now_s)
+    return True
+
+
+@compiled
+def finish_move(world: World, state: State, vm: int, now_s: float) -> None:
+    if state.target_of[vm] != NOWHERE:  # else it left on the way
+        _load(world, state, vm, state.host_of[vm], -1.0, now_s)
+        state.host_of[vm], state.target_of[vm] = state.target_of[vm], NOWHERE
 
 
 @compiled

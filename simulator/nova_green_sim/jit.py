@@ -11,6 +11,7 @@ import numba
 from numba.extending import register_jitable
 
 from nova_green.core import features, placement, power
+from nova_green_sim.cpu_use import share_at
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,6 +23,7 @@ for _module in (power, placement, features):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             register_jitable(**OPTIONS)(_function)
+register_jitable(**OPTIONS)(share_at)
 
 
 def cache_dir(source_dirs: tuple[Path, ...]) -> Path | None:

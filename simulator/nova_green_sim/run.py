@@ -1,7 +1,7 @@
 """One policy on one world, and the log of what it decided."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,20 +11,24 @@ from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim import engine
 from nova_green_sim.controller import Control, Controller
+from nova_green_sim.cpu_use import SAMPLE_S
 from nova_green_sim.engine import NOWHERE, RULE_NAMES, State, World
 from nova_green_sim.fleet import Ints
 from nova_green_sim.jit import specialised
+from nova_green_sim.moves import Move
 from nova_green_sim.output import write_output
 
 
 @dataclass(frozen=True)
 class Outcome:
     energy_kwh: float
-    host_of: Ints
+    host_of: Ints  # each VM's last
     run_s: float
     # The ideal case switches no host, and has neither.
     wakes: int | None = None
     mean_hosts_on: float | None = None
+    moves: Sequence[Move] = ()
+    overloaded_pct: float = 0.0  # of all hosts' time, awake or not
 
     @property
     def refused(self) -> int:
@@ -43,6 +47,23 @@ def find_policy(name: str) -> str | Policy:
 
 def advancer(world: World, state: State, policy: str | Policy) -> Callable[[float], None]:
     """A function that handles all that happens up to and including a time."""
+    place_to = _placer(world, state, policy)
+    if not len(world.use.shares):
+        return place_to
+    next_sample, due_s = specialised(engine.next_sample, world, state, 0.0), SAMPLE_S
+
+    def with_samples(until_s: float) -> None:
+        nonlocal due_s
+        while due_s <= until_s:
+            place_to(due_s)
+            next_sample(world, state, due_s)
+            due_s += SAMPLE_S
+        place_to(until_s)
+
+    return with_samples
+
+
+def _placer(world: World, state: State, policy: str | Policy) -> Callable[[float], None]:
     if isinstance(policy, str):
         rule = RULE_NAMES.index(policy)
         by_rule = specialised(engine.advance_by_rule, world, state, 0.0, rule)
@@ -58,12 +79,12 @@ def advancer(world: World, state: State, policy: str | Policy) -> Callable[[floa
 
 
 def advance(world: World, state: State, until_s: float, policy: str | Policy) -> None:
-    advancer(world, state, policy)(float(until_s))
+    """For a world in which CPU use is constant."""
+    _placer(world, state, policy)(float(until_s))
 
 
 def simulate(world: World, policy: str | Policy, control: Control | None = None) -> Outcome:
-    """The ideal case or, with `control`, the realistic one."""
-    if control:
+    if control and control.switches_hosts:
         world = world._replace(sleep_after_s=np.inf)
     state, end_s = engine.initial_state(world), world.trace.span_s
     advance_to = advancer(world, state, policy)
@@ -74,13 +95,34 @@ def simulate(world: World, policy: str | Policy, control: Control | None = None)
     else:
         advance_to(end_s)
     run_s = time.perf_counter() - started
-    switching = (controller.wakes, controller.mean_hosts_on) if controller else ()
-    return Outcome(engine.energy_kwh(world, state, end_s), state.host_of, run_s, *switching)
+    energy_kwh = engine.energy_kwh(world, state, end_s)
+    switching = controller if control and control.switches_hosts else None
+    return Outcome(
+        energy_kwh,
+        state.host_of,
+        run_s,
+        wakes=switching.wakes if switching else None,
+        mean_hosts_on=switching.mean_hosts_on if switching else None,
+        moves=controller.moves.log if controller else (),
+        overloaded_pct=100 * overloaded_s(world, state, end_s) / max(end_s * len(world.fleet.cpus), 1e-9),
+    )
+
+
+def overloaded_s(world: World, state: State, now_s: float) -> float:
+    """Over all hosts, up to the time that the state was advanced to."""
+    return float(
+        state.overloaded_s.sum() + (now_s - state.changed_s) @ (state.busy_cpus > world.fleet.cpus + 1e-6)
+    )
 
 
 def write_decisions(path: Path, world: World, outcome: Outcome) -> None:
-    """A row for each VM that was placed, in the order of the decisions."""
-    vms = world.arrivals[outcome.host_of[world.arrivals] != NOWHERE]
-    rows = zip(world.trace.arrival_s[vms].tolist(), vms.tolist(), outcome.host_of[vms].tolist(), strict=True)
-    text = "time_s,vm,host\n" + "".join(f"{time_s},{vm},{host}\n" for time_s, vm, host in rows)
+    """A row for each VM that was placed and for each move, in the order of the decisions."""
+    first_host, vms = outcome.host_of.copy(), world.arrivals
+    for move in reversed(outcome.moves):
+        first_host[move.vm] = move.source
+    placed = zip(world.trace.arrival_s[vms].tolist(), vms.tolist(), first_host[vms].tolist(), strict=True)
+    rows = [(move.arrived, move.started_s, move.vm, move.target) for move in outcome.moves]
+    rows += [(arrived, *row) for arrived, row in enumerate(placed) if row[2] != NOWHERE]
+    rows.sort(key=lambda row: row[0])
+    text = "time_s,vm,host\n" + "".join(f"{time_s},{vm},{host}\n" for _, time_s, vm, host in rows)
     write_output(path, text.encode())

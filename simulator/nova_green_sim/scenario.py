@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nova_green.conf.activation import OPTS
+from nova_green.conf import activation, consolidation
 from nova_green.core.activation import ActivationSettings
+from nova_green.core.consolidation import ConsolidationSettings
 from nova_green.core.placement import RULES
 from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.errors import InputError
@@ -18,16 +19,18 @@ from nova_green_sim.fleet import Fleet, fleet_of, read_fleet
 from nova_green_sim.trace import Trace, read_trace
 from nova_green_sim.workload import Workload, generate
 
-MIXED_FLEET = "mixed-fleet"
+MIXED_FLEET, PRODUCTION = "mixed-fleet", "production"
 HOSTS_PER_MODEL = 12
 FORMAT_VERSION = 1
 MAX_SCENARIO_BYTES = 64 * 2**10
 MAX_SEED = 2**32 - 1
-LIMITS = {"seed": MAX_SEED, "wake_time_s": 86_400, "watcher_spare_pct": 1000}
+LIMITS = {"seed": MAX_SEED, "wake_time_s": 86_400, "watcher_spare_pct": 1000, "watcher_period_s": 10**9}
 FLAGS = {"seed": "--seed", "wake_time_s": "--wake-time"}
 
 # Each key of a scenario file, the types that it takes, and their name in a message.
 KEYS: dict[str, tuple[tuple[type, ...], str]] = {
+    "base": ((str,), "the name of a built-in scenario"),
+    "cpu_use": ((str,), "a file name in quotes"),
     "fleet": ((str,), "a file name in quotes"),
     "trace": ((str,), "a file name in quotes"),
     "policies": ((list,), "a list of names"),
@@ -36,7 +39,12 @@ KEYS: dict[str, tuple[tuple[type, ...], str]] = {
     "seed": ((int,), "a whole number"),
     "activation": ((dict,), "a table of [green_activation] options"),
     "watcher_spare_pct": ((int, float), "a number"),
+    "consolidate": ((bool,), "true or false"),
+    "consolidation": ((dict,), "a table of [green_consolidation] options"),
+    "watcher_period_s": ((int, float), "a number"),
 }
+# Where every vCPU is busy and none is overcommitted, a full host is at 100% and in no trouble.
+NO_LOAD_LIMIT = ConsolidationSettings(load_limit_pct=100.0, overload_pct=100.0)
 
 
 @dataclass(frozen=True)
@@ -50,10 +58,15 @@ class Scenario:
     seed: int = 0
     activation: ActivationSettings = ActivationSettings()  # noqa: RUF009  (it is frozen)
     watcher_spare_pct: float | None = None
+    consolidate: bool = False
+    consolidation: ConsolidationSettings = NO_LOAD_LIMIT
+    watcher_period_s: float | None = None
+    base: str = MIXED_FLEET
+    cpu_use: Path | None = None
 
     @property
     def files(self) -> tuple[Path | None, ...]:
-        return Path(self.name), self.fleet, self.trace, *map(Path, self.policies)
+        return Path(self.name), self.fleet, self.trace, self.cpu_use, *map(Path, self.policies)
 
     def load(self) -> tuple[Fleet, Trace]:
         fleet = read_fleet(self.fleet) if self.fleet else fleet_of(SERVER_MODELS, HOSTS_PER_MODEL)
@@ -62,10 +75,18 @@ class Scenario:
         return fleet, generate(Workload(), fleet, np.random.default_rng(self.seed))
 
 
+BUILT_IN = {
+    MIXED_FLEET: Scenario(),
+    PRODUCTION: Scenario(
+        PRODUCTION, base=PRODUCTION, wake_time_s=300.0, consolidation=ConsolidationSettings()
+    ),
+}
+
+
 def find_scenario(name: str, **overrides: Any) -> Scenario:
     """Overrides that are None leave the scenario's own value."""
     given = {key: value for key, value in overrides.items() if value is not None}
-    scenario = replace(Scenario() if name == MIXED_FLEET else _read_scenario(Path(name)), **given)
+    scenario = replace(BUILT_IN.get(name) or _read_scenario(Path(name)), **given)
     for key, most in LIMITS.items():
         if (value := getattr(scenario, key)) is not None and not 0 <= value <= most:
             source = FLAGS[key] if key in given else f"{name}: {key}"
@@ -73,6 +94,15 @@ def find_scenario(name: str, **overrides: Any) -> Scenario:
     tuned = scenario.activation != ActivationSettings() or scenario.watcher_spare_pct is not None
     if tuned and not scenario.wake_time_s and "wake_time_s" not in given:
         raise InputError(f"{name}: activation and watcher_spare_pct need a wake_time_s above 0")
+    moving = scenario.consolidation != BUILT_IN[scenario.base].consolidation or scenario.watcher_period_s
+    if moving and not scenario.consolidate:
+        raise InputError(f"{name}: consolidation and watcher_period_s need consolidate = true")
+    if scenario.watcher_period_s == 0:
+        raise InputError(f"{name}: watcher_period_s is 0, but must be above 0")
+    if scenario.cpu_use and scenario.base != PRODUCTION:
+        raise InputError(
+            f"{name}: a file of CPU use needs the {PRODUCTION} scenario, or base = '{PRODUCTION}'"
+        )
     return scenario
 
 
@@ -92,35 +122,38 @@ def _read_scenario(path: Path) -> Scenario:
     def beside(file: str) -> Path:
         return path.parent / Path(file).expanduser()
 
-    for key in fields.keys() & {"fleet", "trace"}:
+    for key in fields.keys() & {"fleet", "trace", "cpu_use"}:
         fields[key] = beside(fields[key])
     if names := fields.get("policies"):
         if not all(isinstance(name, str) for name in names):
             raise InputError(f"{path}: policies is {names!r}, but must be a list of names")
         fields["policies"] = tuple(n if n in (*RULES, LEARNED) else str(beside(n)) for n in names)
-    fields["activation"] = _read_activation(path, fields.get("activation", {}))
-    return Scenario(name=str(path), **fields)
+    if not (base := BUILT_IN.get(fields.get("base", MIXED_FLEET))):
+        raise InputError(f"{path}: base is {fields['base']!r}, but must be {' or '.join(BUILT_IN)}")
+    for name, options in (("activation", activation.OPTS), ("consolidation", consolidation.OPTS)):
+        fields[name] = _read_settings(path, name, fields.get(name, {}), options, getattr(base, name))
+    return replace(base, name=str(path), **fields)
 
 
-def _read_activation(path: Path, table: dict[str, Any]) -> ActivationSettings:
+def _read_settings(path: Path, name: str, table: dict[str, Any], options: list[Any], defaults: Any) -> Any:
     """Checked as the controller checks its own options."""
-    types = {option.dest: option.type for option in OPTS if hasattr(ActivationSettings, option.dest)}
+    types = {option.dest: option.type for option in options if hasattr(defaults, option.dest)}
     values = {}
     for key, value in table.items():
         if key not in types:
-            raise InputError(f"{path}: unknown key {key!r} in [activation]: the keys are {', '.join(types)}")
+            raise InputError(f"{path}: unknown key {key!r} in [{name}]: the keys are {', '.join(types)}")
         try:
             values[key] = types[key](str(value))
             if values[key] is None or not math.isfinite(values[key]):
                 raise ValueError("not a finite number")
         except ValueError as error:
-            raise InputError(f"{path}: activation.{key} is {value!r}: {error}") from error
-    return ActivationSettings(**values)
+            raise InputError(f"{path}: {name}.{key} is {value!r}: {error}") from error
+    return replace(defaults, **values)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
     if not path.is_file():
-        raise InputError(f"{path}: neither a scenario file nor a built-in scenario ({MIXED_FLEET})")
+        raise InputError(f"{path}: neither a scenario file nor a built-in scenario ({', '.join(BUILT_IN)})")
     if path.stat().st_size > MAX_SCENARIO_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_SCENARIO_BYTES >> 10} KiB for a scenario")
     try:
