@@ -3,6 +3,8 @@
 Allocations decide what fits. Measured load only predicts watts, and keeps targets under the load limit.
 """
 
+import itertools
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,7 +24,7 @@ Ints = NDArray[np.int64]
 MOVE_S_PER_GB, MOVE_SETUP_S = 1.0, 10.0
 MOVE_W = 60.0  # drawn by the two hosts together for the copying; an assumption
 # Waiting lets young servers end by themselves. These waits are weighed against moving now.
-WAITS_S = np.array([900.0, 3600.0, 4 * 3600.0])
+WAITS_S = (900.0, 3600.0, 4 * 3600.0)
 # Relief aims this far below the limit, so that the next wobble does not call for another move.
 RELIEF_MARGIN = 0.9
 MIN_SAVING_W = 10.0  # less is within the error of a fitted curve
@@ -37,7 +39,7 @@ class ConsolidationSettings:
     max_concurrent_moves: int = 4
     max_moves_per_hour: int = 120
     max_moves_per_server_per_day: int = 2
-    min_gain_wh: float = 20.0
+    min_gain_wh: float = 50.0
     horizon_s: float = 86_400.0
     load_limit_pct: float = 80.0
     overload_pct: float = 90.0
@@ -166,45 +168,54 @@ class _Planning:
         self._smallest = servers.size.min(axis=0, initial=np.inf)
         self._receiving &= (self._free >= self._smallest).all(axis=1)
         self._spare = _SpareRoom(site, [demand for demand in demands if not demand.efficient])
+        self._price_drains()
+
+    def _price_drains(self) -> None:
+        """By host: the watts that emptying it frees, and how many of them must be saved for that to pay."""
+        site, servers, settings, hosts = self._site, self._servers, self._settings, len(self._busy)
+        self._freed_w = power_w(site.curves_w, self._busy / site.cpus) - site.sleep_w
+        self._cost_wh = MOVE_W / 3600 * np.bincount(servers.host, move_s(servers.ram_gb), hosts)
+        age_s, oldest_s = np.maximum(servers.age_s, 1.0), np.ones(hosts)
+        np.maximum.at(oldest_s, servers.host, age_s)
+        self._stays_s = np.minimum(oldest_s, settings.horizon_s)
+        # A drain that has begun needs only to still pay, or it could be dropped and begun again for ever.
+        price_wh = settings.min_gain_wh * ~site.draining
+        self._needed_w = 3600 * (self._cost_wh + price_wh * np.diff(self._starts)) / self._stays_s
+        self._needed_w = np.maximum(self._needed_w, MIN_SAVING_W)
+        for wait_s in WAITS_S:
+            # The share of servers that outlive a wait falls as a Pareto tail does: the old tend to stay.
+            ending = np.bincount(servers.host, wait_s / (age_s + wait_s), hosts)
+            self._needed_w = np.maximum(self._needed_w, 3600 * price_wh * ending / wait_s)
 
     def sources(self) -> list[tuple[int, bool]]:
         """Overloaded hosts, then drains that have begun, then the least efficient and emptiest."""
         site = self._site
         drainable = site.may_drain & ~self._stuck & ~site.overloaded & (np.diff(self._starts) > 0)
+        drainable &= self._freed_w > self._needed_w
         order = np.lexsort((self._fullness, -self._grade, ~site.draining))
         relief = [(host, True) for host in np.flatnonzero(site.overloaded).tolist()]
         return relief + [(host, False) for host in order[drainable[order]].tolist()]
 
     def drain(self, host: int) -> Drain | None:
-        site, servers, settings = self._site, self._servers, self._settings
         if self._received[host]:
             return None
-        on_it = self._servers_on(host)
-        now_w = float(power_w(site.curves_w[[host]], self._busy[[host]] / site.cpus[host])[0])
-        # The fraction of servers that outlive a wait falls as a Pareto tail does: the old are likely to stay.
-        age_s = np.maximum(servers.age_s[on_it], 1.0)
-        ending = (WAITS_S / (age_s[:, None] + WAITS_S)).sum(axis=0)
-        stays_s = min(float(age_s.max()), settings.horizon_s)
-        cost_wh = MOVE_W * move_s(servers.ram_gb[on_it]).sum() / 3600
-        # A drain that has begun needs only to still pay, or it could be dropped and begun again for ever.
-        price_wh = settings.min_gain_wh * (not site.draining[host])
-        needed_w = 3600 * max(
-            (cost_wh + price_wh * len(on_it)) / stays_s, (price_wh * ending / WAITS_S).max()
-        )
-        if now_w - site.sleep_w[host] <= needed_w:
-            return None
-
-        moves = self._place(host, on_it[np.argsort(-servers.ram_gb[on_it], kind="stable")], all_or_none=True)
+        servers, on_it = self._servers, self._servers_on(host)
+        freed_w, needed_w = self._freed_w[host], self._needed_w[host]
+        largest_first = np.lexsort((servers.needs[on_it], -servers.vcpus[on_it], -servers.ram_gb[on_it]))
+        moves = self._place(host, on_it[largest_first], all_or_none=True)
         if not moves:
             return None
         targets, added, added_busy = self._totals(moves)
+        if (saving_w := freed_w - self._added_w(targets, added_busy)) <= needed_w:
+            return None
         change = self._spare.change(host, targets, self._free, added)
-        saving_w = now_w - site.sleep_w[host] - self._added_w(targets, added_busy) - change.cost_w
-        if saving_w <= max(needed_w, MIN_SAVING_W):
+        if (saving_w := saving_w - change.cost_w) <= needed_w:
             return None
         self._spare.accept(change)
         self._accept(host, moves)
-        return Drain(host, moves, float(saving_w), float(saving_w * stays_s / 3600 - cost_wh))
+        return Drain(
+            host, moves, float(saving_w), float(saving_w * self._stays_s[host] / 3600 - self._cost_wh[host])
+        )
 
     def relieve(self, host: int) -> Drain | None:
         """Move the most load for the least memory copied."""
@@ -233,28 +244,34 @@ class _Planning:
         targets = self._order[open_to[self._order]]
         free, room_cpus = self._free[targets], (self._limit - self._busy)[targets]
         moves: list[tuple[int, int]] = []
-        for server in leaving.tolist():
-            if enough_cpus <= 0:
-                break
-            size, busy, group = servers.size[server], self._server_busy[server], int(servers.apart[server])
+        # Servers that are alike are placed together, which is much quicker.
+        traits = np.column_stack((servers.size[leaving], servers.needs[leaving], servers.apart[leaving]))
+        ends = np.flatnonzero((traits[1:] != traits[:-1]).any(axis=1)) + 1
+        for start, end in itertools.pairwise([0, *ends.tolist(), len(leaving)] if len(leaving) else []):
+            alike = leaving[start:end].tolist()
+            first, group = alike[0], int(servers.apart[alike[0]])
+            size, busy = servers.size[first], max(self._server_busy[first], 1e-9)
+            if enough_cpus < busy * len(alike):
+                alike = alike[: max(math.ceil(enough_cpus / busy), 0)]
             for count in (NEAREST_TARGETS, len(targets)):
                 some = targets[:count]
-                fits = (free[:count] >= size).all(axis=1) & (room_cpus[:count] >= busy - 1e-9)
-                fits &= (site.capacity.largest[some] >= size).all(axis=1)
-                fits &= servers.allowed[servers.needs[server], some]
+                capacity = site.capacity._replace(largest=site.capacity.largest[some])
+                fit = spares.pieces_that_fit(capacity, size, free[:count])
+                fit = np.minimum(fit, np.maximum(room_cpus[:count] + 1e-7, 0.0) // busy)
+                fit *= servers.allowed[servers.needs[first], some]
                 if group >= 0:
                     mates = [target for other, target in moves if servers.apart[other] == group]
-                    fits &= ~np.isin(some, self._group_hosts[group] + mates)
-                if fits.any():
-                    slot = int(fits.argmax())
-                    free[slot] -= size
-                    room_cpus[slot] -= busy
-                    enough_cpus -= busy
-                    moves.append((server, int(targets[slot])))
+                    fit = np.minimum(fit, ~np.isin(some, self._group_hosts[group] + mates))
+                slots = fit.cumsum().searchsorted(np.arange(1, len(alike) + 1))
+                slots = slots[slots < len(some)]
+                if len(slots) == len(alike) or count >= len(targets):
                     break
-            else:
-                if all_or_none:
-                    return []
+            if all_or_none and len(slots) < len(alike):
+                return []
+            np.subtract.at(free, slots, size)
+            np.subtract.at(room_cpus, slots, busy)
+            enough_cpus -= busy * len(slots)
+            moves += zip(alike, targets[slots].tolist(), strict=False)
         return moves
 
     def _totals(self, moves: list[tuple[int, int]]) -> tuple[Ints, Floats, Floats]:
