@@ -25,7 +25,7 @@ from nova_green.core.consolidation import ConsolidationSettings, Drain, Ints, Si
 from nova_green.core.placement import Mask
 from nova_green.core.records import Action, Event, Move, MoveState
 from nova_green.core.spares import Demand
-from nova_green.core.windows import is_open, parse_window
+from nova_green.core.windows import is_open, parse_windows
 from nova_green.db import hosts
 from nova_green.db import moves as store
 
@@ -43,13 +43,15 @@ class Consolidator:
         self._journal, self._gateway, self._clock = journal, gateway, clock
         self._options, self._activation = options, activation
         self._settings = conf.settings_from(options, ConsolidationSettings)
-        self._windows = [parse_window(text) for text in options.windows]
+        self._windows = parse_windows(options.windows)
         self._mover = Mover(journal, gateway, options.move_timeout_s, clock)
         self._servers: dict[str, Server] = {}
         self._groups: list[ServerGroup] = []
         self._listed_s = -np.inf
         self._sources: set[str] = set()  # of the latest plan
         self._over_since_s: dict[str, float] = {}
+        # The marks of an earlier controller on this database are ours to lift, whatever the mode is now.
+        self._left_marks = (hosts.load_setting(journal.database, hosts.PLAN) or {}).get("mode") == "act"
         self.notes: dict[str, str] = {}  # by host: why it still has servers
 
     def run(self, layout: Layout, standing: Standing, demands: Sequence[Demand]) -> None:
@@ -93,8 +95,11 @@ class Consolidator:
         wanted = {layout.names[drain.host] for drain in drains if may_start and not drain.relief}
         wanted |= self._being_emptied(moves, now_s) & marked
         # An adviser leaves the aggregate to whichever controller acts.
-        if wanted != (aggregate.hosts if aggregate else set()) and (standing.acting or moves):
+        if wanted != (aggregate.hosts if aggregate else set()) and (
+            standing.acting or moves or self._left_marks
+        ):
             self._gateway.mark_draining(wanted, aggregate)
+        self._left_marks = False
 
     def _list_servers(self, now_s: float, changing: set[str]) -> bool:
         """All of them if that is due, else those of the hosts in play. Returns whether there is news."""

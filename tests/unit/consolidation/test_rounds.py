@@ -135,6 +135,16 @@ def test_the_hourly_budget_holds_across_restarts():
     assert cloud.run(1800, lambda: len(cloud.migrations) == 3)
 
 
+def test_a_return_to_advice_lifts_the_marks_though_no_move_has_started():
+    cloud, _ = pair()
+    assert cloud.run(300, lambda: cloud.draining)
+    for group in ("green_activation", "green_consolidation"):
+        cloud.conf.set_override("mode", "advise", group)
+    cloud.cycle = None
+    cloud.run(300)
+    assert not cloud.migrations and not cloud.draining
+
+
 def test_maintenance_starts_no_move_and_lifts_the_marks():
     cloud, _ = pair()
     assert cloud.run(300, lambda: cloud.draining)
