@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.features import PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
+from nova_green.core.site import SITE_ACTIONS, SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.errors import InputError
 
 FORMAT_VERSION = 1
@@ -18,8 +19,11 @@ LEARNED = "learned"
 
 # The features that this release can compute, by kind and feature version.
 KNOWN_FEATURES: dict[tuple[str, int], tuple[str, ...]] = {
-    ("placement", PLACEMENT_FEATURE_VERSION): PLACEMENT_FEATURES
+    ("placement", PLACEMENT_FEATURE_VERSION): PLACEMENT_FEATURES,
+    ("site", SITE_FEATURE_VERSION): SITE_FEATURES,
 }
+# What each kind gives for a row of features, where that is not a single score.
+OUTPUT_SHAPES = {"site": (len(SITE_ACTIONS),)}
 
 
 class PolicyError(InputError):
@@ -55,19 +59,20 @@ class Policy:
         inputs = self._session.get_inputs()
         if len(inputs) != 1:
             raise PolicyError(f"{name}: has {len(inputs)} inputs, where a policy has one")
-        self._input = inputs[0].name
+        self._input, self._shape = inputs[0].name, OUTPUT_SHAPES.get(self.info.kind, ())
         # Two sizes, because a model exported with a fixed batch would pass one.
         for rows in (2, 5):
             trial = np.linspace(0, 1, rows * len(self.info.features), dtype=np.float32)
             self.score(trial.reshape(rows, -1))
 
     def score(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        """One finite score for each row."""
+        """One finite score for each row; from a site policy, a row of `SITE_ACTIONS`."""
         try:
-            scores = self._session.run(None, {self._input: features})[0].reshape(len(features))
+            scores = self._session.run(None, {self._input: features})[0].reshape(len(features), *self._shape)
             finite = np.isfinite(scores).all()
         except Exception as error:
-            raise PolicyError(f"{self.name}: does not give one score a row: {_one_line(error)}") from error
+            wanted = f"{self._shape[0]} actions" if self._shape else "one score"
+            raise PolicyError(f"{self.name}: does not give {wanted} a row: {_one_line(error)}") from error
         if not finite:
             raise PolicyError(f"{self.name}: gives scores that are not finite")
         return scores
