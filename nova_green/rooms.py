@@ -1,0 +1,85 @@
+"""The room file: the thermal constants that `site calibrate` fitted, and how far they can be trusted."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nova_green.core.cooling import Room
+from nova_green.drivers import entries
+from nova_green.errors import InputError
+
+VERSION = 1
+# Wide enough for any real room, and such that no model divides by zero or runs away.
+BOUNDS = {
+    "fan_rate_per_pct": (1e-5, 1.0),
+    "heat_c_per_w": (1e-10, 1.0),
+    "fan_w_per_pct2": (-1e5, 1e5),
+    "fan_w_per_pct": (-1e7, 1e7),
+    "fan_base_w": (-1e8, 1e8),
+    "min_fan_pct": (1.0, 100.0),
+    "ac_inlet_gain": (0.001, 1.0),
+    "ac_outside_gain": (0.0, 1.0),
+    "ac_heat_c_per_w": (1e-10, 1.0),
+    "ac_offset_c": (-50.0, 50.0),
+    "ac_w": (0.0, 1e8),
+    "limit_c": (10.0, 50.0),
+}
+
+
+class RoomFile(NamedTuple):
+    room: Room
+    error_c: float | None = None  # of one slot's prediction, held out; None if the room was never fitted
+    fitted: tuple[str, ...] = ()  # the constants that a log determined
+
+
+def read_room(path: Path) -> Room:
+    """A constant that the file leaves out is Parasol's."""
+    return read_room_file(path).room
+
+
+def read_room_file(path: Path) -> RoomFile:
+    return entries.read_toml(path, VERSION, _build)
+
+
+def checked_constants(table: Mapping[str, Any]) -> dict[str, float]:
+    """Raises ValueError."""
+    entries.check_keys(table, Room._fields)
+    return {key: entries.number(key, value, *BOUNDS.get(key, ())) for key, value in table.items()}
+
+
+def write_room_file(path: Path, content: RoomFile) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    lines = ["# Written by `nova-green site calibrate`. See docs/site.md.", f"version = {VERSION}"]
+    lines += ["", "[room]"]
+    for key, value in content.room._asdict().items():
+        lines.append(f"{key} = {float(value)!r}" + ("" if key in content.fitted else "  # assumed"))
+    if content.error_c is not None:
+        lines += ["", "[calibration]", f"error_c = {float(content.error_c)!r}"]
+        lines.append(f"fitted = {json.dumps(content.fitted)}")
+    draft = path.parent / f".{path.name}.{os.getpid()}"
+    try:
+        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        try:
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _build(document: dict[str, Any]) -> RoomFile:
+    entries.check_keys(document, ("version", "room", "calibration"))
+    with entries.place("[room]"):
+        constants = checked_constants(entries.subtable(document, "room"))
+    if "calibration" not in document:
+        return RoomFile(Room(**constants))
+    with entries.place("[calibration]"):
+        table = entries.subtable(document, "calibration")
+        entries.check_keys(table, ("error_c", "fitted"))
+        error_c = entries.number("error_c", table.get("error_c"), 0, 100)
+        fitted = entries.convert("fitted", table.get("fitted"), list[str], Path())
+        if lacking := [key for key in fitted if key not in constants]:
+            raise ValueError(f"fitted names {lacking[0]!r}, which is not in [room]")
+    return RoomFile(Room(**constants), error_c, tuple(fitted))
