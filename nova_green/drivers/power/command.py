@@ -1,18 +1,8 @@
 """An operator's own programs in place of a BMC. No shell runs them."""
 
-import contextlib
-import logging
-import os
-import signal
-import subprocess
-import tempfile
-
 from nova_green.drivers.power import Bmc, BmcError, Identity, Sensors
 from nova_green.drivers.power.common import Deadline
-
-LOG = logging.getLogger(__name__)
-
-MAX_OUTPUT_BYTES = 65_536
+from nova_green.drivers.programs import check_program, run_program
 
 
 class CommandBmc(Bmc):
@@ -29,8 +19,7 @@ class CommandBmc(Bmc):
         given = {"on": on_command, "off": off_command, "status": status_command, "identity": identity_command}
         self._commands = {}
         for name, words in given.items():
-            if not (words and words[0]) or any("\0" in word for word in (*words, address)):
-                raise ValueError(f"{name}_command must be a program and its arguments")
+            check_program(f"{name}_command", words and [*words, address])
             if not address and any("{address}" in word for word in words):
                 raise ValueError(f"{name}_command has {{address}}, but no address is given")
             self._commands[name] = tuple(word.replace("{address}", address) for word in words)
@@ -71,33 +60,5 @@ class CommandBmc(Bmc):
         return last == ["on"]
 
     def _run(self, name: str, deadline: Deadline) -> str:
-        # No error quotes the command or its output, which may hold a password.
-        timeout_s = deadline.left_s()
-        try:
-            # Files, since a child left in the background would hold a pipe open.
-            with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-                process = subprocess.Popen(
-                    self._commands[name],
-                    stdin=subprocess.DEVNULL,
-                    stdout=out,
-                    stderr=err,
-                    start_new_session=True,
-                )
-                status = process.wait(timeout_s)
-                output, complaint = (
-                    os.pread(file.fileno(), MAX_OUTPUT_BYTES, 0).decode(errors="replace")
-                    for file in (out, err)
-                )
-        except subprocess.TimeoutExpired:
-            # SIGTERM comes first because sudo passes it on.
-            for number in (signal.SIGTERM, signal.SIGKILL):
-                with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-                    os.killpg(process.pid, number)
-                    process.wait(0.5)
-            raise BmcError(f"{name}_command took over {self._timeout_s:g} s") from None
-        except OSError as error:
-            raise BmcError(f"{name}_command cannot be run: {error.strerror}") from None
-        if status:
-            LOG.debug("%s_command wrote: %s", name, complaint)
-            raise BmcError(f"{name}_command ended with status {status}")
-        return output
+        words = self._commands[name]
+        return run_program(f"{name}_command", words, self._timeout_s, BmcError, deadline.left_s())

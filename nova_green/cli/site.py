@@ -1,0 +1,103 @@
+"""`nova-green site show` and `site calibrate`"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from cliff.show import ShowOne
+
+from nova_green.cli.client import ApiCommand, Shown, progress
+from nova_green.cli.main import missing_extra
+from nova_green.errors import GreenError, InputError
+
+
+class SiteShow(ApiCommand, ShowOne):
+    """Show a site's readings with their age, its targets, the state of its cooling, and why."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("site", nargs="?", metavar="SITE", help="its name (default: the only site)")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        sites = self.connect(parsed_args).call("GET", "sites")["sites"]
+        if not sites:
+            raise GreenError("no controller has run a site: set [green_site] file")
+        chosen = [site for site in sites if parsed_args.site in (None, site["site"])]
+        if len(chosen) != 1:
+            raise InputError(f"name one of the sites: {', '.join(site['site'] for site in sites)}")
+        (site,) = chosen
+        if not site["current"]:
+            progress(f"No controller has checked this site since {site['time']}: what follows is old.")
+        site["doubts"] = Shown(site["doubts"], "\n".join(site["doubts"]))
+        signals = site["signals"]
+        site["signals"] = Shown(signals, "\n".join(_signal(name, one) for name, one in signals.items()))
+        for key in ("cloud", "targets", "cooling"):
+            site[key] = _lines(site[key] or {}, site[key])
+        return tuple(site), tuple(site.values())
+
+
+def _signal(name: str, signal: dict[str, Any]) -> str:
+    text = "no reading" if signal["value"] is None else "{value:g} {unit}, {age_s:g} s old".format(**signal)
+    notes = ["stale"] * signal["stale"] + [signal["problem"]] * bool(signal["problem"])
+    return f"{name}: {text}" + (f" ({': '.join(notes)})" if notes else "")
+
+
+def _lines(fields: dict[str, Any], value: Any) -> Shown:
+    return Shown(value, "\n".join(f"{key}: {text}" for key, text in fields.items() if text is not None))
+
+
+class SiteCalibrate(ShowOne):
+    """Fit a room's thermal constants from a log of its temperatures, load and cooling."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            "log",
+            type=Path,
+            metavar="LOG.csv",
+            help="a table with time, inlet_c, outside_c, it_w, fan_pct, ac and, if known, cooling_w",
+        )
+        parser.add_argument(
+            "--out", type=Path, metavar="FILE", help="the room file to write (default: only show the fit)"
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        try:
+            from nova_green import rooms
+            from nova_green.controller.site.calibration import calibrate
+            from nova_green.controller.site.file import why_not_calibrated
+            from nova_green.controller.site.room_log import read_log
+        except ImportError as error:
+            raise missing_extra(error, "controller") from error
+        out = parsed_args.out
+        if out and out.exists():
+            try:
+                rooms.read_room_file(out)
+            except InputError:
+                raise InputError(f"{out}: is not a room file, so it is not replaced") from None
+        log = read_log(parsed_args.log)
+        fit = calibrate(log)
+        content = fit.content
+        if out:
+            rooms.write_room_file(out, content)
+        if obstacle := why_not_calibrated(content):
+            progress(f"Not enough for cooling to act: {obstacle}.")
+        elif not out:
+            progress("Nothing was written: give --out FILE.")
+        constants = {key: value for key, value in content.room._asdict().items() if key in content.fitted}
+        result = {
+            "room_file": out and str(out),
+            "ready_to_act": not obstacle,
+            "rows": log.rows,
+            "rejected": log.rows - len(log.time_s),
+            "fan_slots": fit.fan_slots,
+            "ac_slots": fit.ac_slots,
+            "error_c": content.error_c,
+            "rms_error_c": fit.rms_error_c,
+            "rms_change_c": fit.rms_change_c,
+            "fitted": _lines(constants, constants),
+            "undetermined": _lines(fit.undetermined, fit.undetermined),
+        }
+        return tuple(result), tuple(result.values())

@@ -1,0 +1,24 @@
+"""A file that some program of the operator's keeps current."""
+
+import os
+from pathlib import Path
+
+from nova_green.drivers.signals import Sample, SignalError, Source
+from nova_green.drivers.signals.documents import MAX_BYTES, Pointers
+
+
+class FileSource(Source):
+    def __init__(self, *, path: Path, value_at: str = "", time_at: str | None = None) -> None:
+        self._path, self._pointers = path, Pointers(value_at, time_at)
+
+    def read(self) -> Sample:
+        try:
+            # Opening a pipe or a device could wait for ever.
+            if not self._path.is_file():
+                raise SignalError("there is no such file")
+            with self._path.open("rb") as file:
+                written_s, data = os.fstat(file.fileno()).st_mtime, file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise SignalError(f"the file cannot be read: {error.strerror}") from None
+        value, time_s = self._pointers.sample(data)
+        return Sample(value, written_s if time_s is None else time_s)
