@@ -7,7 +7,7 @@ import itertools
 import re
 import zlib
 from array import array
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +45,9 @@ class Table:
         if not valid.all():
             row = int(np.argmin(valid))
             raise self.error(row, f"{column} is {self.cells[column][row][:40]!r}, but must be {rule}")
+
+    def named(self, pattern: str) -> list[str]:
+        return [name for name in self.cells if re.fullmatch(pattern, name)]
 
     def texts(self, column: str) -> list[str]:
         return [cell.strip() for cell in self.cells[column]]
@@ -102,21 +105,60 @@ class Table:
 
 def read_table(path: Path, *layouts: Sequence[str]) -> Table:
     """Read a file, gzipped or not, whose header has all the columns of one of the layouts."""
+    expected = " or ".join(",".join(layout) for layout in layouts)
+    return _read_below_header(path, layouts, lambda header: header, f"the columns {expected}")
+
+
+def find_table(path: Path, patterns: Mapping[str, str]) -> Table:
+    """For columns without fixed names. Each pattern must match one in full, and its key is an example."""
+
+    def found(header: Sequence[str]) -> list[str]:
+        return [key for key, pattern in patterns.items() if any(re.fullmatch(pattern, n) for n in header)]
+
+    return _read_below_header(path, [list(patterns)], found, f"columns such as {','.join(patterns)}")
+
+
+def table_of(path: Path, names: Sequence[str], rows: Iterable[tuple[int, Sequence[str]]]) -> Table:
+    """For a format without a header, from each row's line and fields."""
+    flat: list[str] = []
+    numbers = array("q")
+    for number, row in rows:
+        if len(row) < len(names) or "".join(row[len(names) :]).strip():
+            raise InputError(f"{path}: row {number}: {len(row)} fields, but the format has {len(names)}")
+        flat += row[: len(names)]
+        numbers.append(number)
+        if len(flat) > MAX_CELLS:
+            raise InputError(f"{path}: row {number}: past the limit of {MAX_CELLS:,} cells")
+    return Table(path, 0, _columns(path, list(names), flat, 1), numbers)
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def first_lines(path: Path) -> list[str]:
+    """Enough of a file to tell its format."""
+    with contextlib.closing(read_lines(path)) as lines:
+        return list(itertools.islice(lines, MAX_TITLE_LINES))
+
+
+def _read_below_header(
+    path: Path, layouts: Sequence[Sequence[str]], found: Callable[[list[str]], list[str]], expected: str
+) -> Table:
     nearest = (0, 1, "")
-    with contextlib.closing(_read_lines(path)) as lines:
+    with contextlib.closing(read_lines(path)) as lines:
         for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
             for separator in SEPARATORS:
-                names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                header = [_normalise(name) for name in names]
+                header = [_normalise(name) for name in split_line(line, separator)]
+                present = found(header)
                 for index, layout in enumerate(layouts):
-                    missing = [name for name in layout if name not in header]
+                    missing = [name for name in layout if name not in present]
                     if not missing:
                         cells, numbers = _read_rows(path, header, lines, separator, number)
                         return Table(path, index, cells, numbers, separator)
                     if len(layout) - len(missing) > nearest[0]:
                         nearest = (len(layout) - len(missing), number, f" ({','.join(missing)} missing)")
-    expected = " or ".join(",".join(layout) for layout in layouts)
-    raise InputError(f"{path}: row {nearest[1]}: no header with the columns {expected}{nearest[2]}")
+    raise InputError(f"{path}: row {nearest[1]}: no header with {expected}{nearest[2]}")
 
 
 def _normalise(name: str) -> str:
@@ -124,7 +166,7 @@ def _normalise(name: str) -> str:
     return _PUNCTUATION.sub("_", name.lower().replace("%", " pct")).strip("_")
 
 
-def _read_lines(path: Path) -> Generator[str, None, None]:
+def read_lines(path: Path) -> Generator[str, None, None]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     total = 0
     try:

@@ -12,9 +12,9 @@ from cliff.show import ShowOne
 from nova_green.cli.main import missing_extra
 from nova_green.errors import InputError
 from nova_green_sim.cpu_use import CpuUse, generate_cpu_use, read_cpu_use
+from nova_green_sim.describe import describe
 from nova_green_sim.output import check_output
 from nova_green_sim.scenario import MIXED_FLEET, PRODUCTION, Scenario, find_scenario
-from nova_green_sim.trace import peak, read_trace
 
 COLUMNS = ("policy", "energy_kwh", "grid_kwh", "floor_kwh", "requests", "refused", "moves", "run_s")
 REALISTIC_COLUMNS = ("wakes", "mean_hosts_on")
@@ -90,6 +90,7 @@ class Simulate(Lister):
         parser.add_argument(
             "--decisions", type=Path, metavar="CSV", help="log one policy's placements and moves here"
         )
+        parser.add_argument("--report", type=Path, metavar="HTML", help="write a page of charts here")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -152,7 +153,7 @@ class Simulate(Lister):
 
 
 class TraceShow(ShowOne):
-    """Check a trace of VM requests, and show its format and size."""
+    """Check a trace of VM requests or a log of batch jobs, and show its format and size."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
@@ -160,12 +161,5 @@ class TraceShow(ShowOne):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        name, trace = read_trace(parsed_args.trace)
-        fields = {
-            "format": name,
-            "requests": len(trace.vcpus),
-            "span_s": trace.span_s,
-            "peak_vcpus": int(peak(trace, trace.vcpus)),
-            "peak_ram_gb": round(peak(trace, trace.ram_gb), 3),
-        }
+        fields = describe(parsed_args.trace)
         return tuple(fields), tuple(fields.values())

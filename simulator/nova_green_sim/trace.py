@@ -59,7 +59,10 @@ def peak(trace: Trace, amounts: Floats) -> float:
 
 def read_trace(path: Path) -> tuple[str, Trace]:
     """The name of the file's format, and its VMs."""
-    table = read_table(path, *(columns for _, columns, _ in FORMATS))
+    return trace_in(read_table(path, *LAYOUTS))
+
+
+def trace_in(table: Table) -> tuple[str, Trace]:
     name, columns, read = FORMATS[table.layout]
     return name, read(table, *columns)
 
@@ -120,3 +123,4 @@ FORMATS: tuple[tuple[str, tuple[str, ...], Callable[..., Trace]], ...] = (
     ("huawei-events", ("vmid", "time", "type", "cpu", "memory"), _read_events),
     ("azure", ("arrival_s", "lifetime_min_s", "lifetime_max_s", "censored", "vcpus", "ram_gb"), _read_bins),
 )
+LAYOUTS = tuple(columns for _, columns, _ in FORMATS)
