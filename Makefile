@@ -21,8 +21,8 @@ test-cloud: packages $(VENV)/.cloud
 cloud: packages $(VENV)/.cloud
 	$(BIN)/python -m tests.cloud.harness $(MODE)
 
-# The test cloud's servers, and what libvirt-python needs to build.
-PACKAGES := gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config rabbitmq-server shellcheck
+# The test cloud's servers, what libvirt-python needs to build, and a browser for the report.
+PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config rabbitmq-server shellcheck
 MISSING = $(shell for name in $(PACKAGES); do \
 	dpkg-query --show --showformat '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done)
 APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes
