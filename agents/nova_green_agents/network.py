@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
 
 from nova_green.core.features import FEATURE_COUNT, PLACEMENT_FEATURES
 from nova_green.policy.file import PolicyInfo
+from nova_green_agents.export import onnx_model
 from nova_green_sim import engine
 from nova_green_sim.engine import NOWHERE, State, World
 from nova_green_sim.jit import compiled
 
 OVERCOMMIT = PLACEMENT_FEATURES.index("overcommit")
 HIDDEN_UNITS = 16
-# The newest that every supported onnxruntime loads.
-ONNX_OPSET, ONNX_IR_VERSION = 17, 9
 
 
 class Weights(NamedTuple):
@@ -85,8 +84,7 @@ def export(network: Network, info: PolicyInfo) -> bytes:
         "bias": bias,
         "output": output[:, None],
     }
-    graph = helper.make_graph(
-        [
+    nodes = [
             helper.make_node("Gemm", ["features", "hidden", "bias"], ["sums"]),
             helper.make_node("Relu", ["sums"], ["units"]),
             helper.make_node("MatMul", ["features", "direct"], ["linear"]),
@@ -94,17 +92,5 @@ def export(network: Network, info: PolicyInfo) -> bytes:
             helper.make_node("Gemm", ["features", "gate_weights", "least_gate"], ["gate"]),
             helper.make_node("Mul", ["gate", "correction"], ["gated"]),
             helper.make_node("Gemm", ["features", "imitated", "gated"], ["scores"]),
-        ],
-        info.kind,
-        [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["candidates", FEATURE_COUNT])],
-        [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["candidates", 1])],
-        [numpy_helper.from_array(tensor, name) for name, tensor in tensors.items()],
-    )
-    model = helper.make_model(
-        graph,
-        producer_name="nova-green",
-        ir_version=ONNX_IR_VERSION,
-        opset_imports=[helper.make_opsetid("", ONNX_OPSET)],
-    )
-    helper.set_model_props(model, info.to_metadata())
-    return model.SerializeToString()
+    ]
+    return onnx_model(nodes, tensors, info, "candidates", ("scores", 1))

@@ -170,7 +170,7 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
         mean_tariff += memory[place] / DAY_HOURS
         tariff_scale += abs(memory[place]) / DAY_HOURS
     fan_w = heat_budget_w(room, FULL_FAN, room.limit_c, reading.outside_c)
-    values = (
+    papers = (
         math.sin(2 * math.pi * hour / DAY_HOURS),
         math.cos(2 * math.pi * hour / DAY_HOURS),
         solar,
@@ -194,6 +194,8 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
         5 * memory[OUTSIDE_TREND],
         reading.awake,
         reading.awake - reading.busy,
+    )
+    ours = (
         reading.busy,
         min(solar, 1.0),
         min(max(fan_w / site.peak_w, 0.0), 1.5),
@@ -210,5 +212,5 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
         2 * (usual(memory, USUAL_TARIFF, hour, 4) - reading.tariff) / tariff_scale,
         2 * (usual(memory, USUAL_TARIFF, hour, 12) - reading.tariff) / tariff_scale,
     )
-    for column, value in enumerate(values):
+    for column, value in enumerate(papers + ours):
         out[column] = min(max(value, -MAX_FEATURE), MAX_FEATURE)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
-from nova_green.core import features, placement, power
+from nova_green.core import cooling, features, placement, power, site, site_guards, solar_rule
 from nova_green_sim.cpu_use import share_at
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy"}
 SOURCE_DIRS = (Path(placement.__file__).parent, Path(__file__).parent)
 
-for _module in (power, placement, features):
+for _module in (power, placement, features, cooling, site, site_guards, solar_rule):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             register_jitable(**OPTIONS)(_function)
@@ -32,7 +32,7 @@ def cache_dir(source_dirs: tuple[Path, ...]) -> Path | None:
     numba notices a change only in the compiled function's own file, and would go on serving old rules.
     """
     digest = hashlib.sha256()
-    for path in sorted(path for folder in source_dirs for path in folder.glob("*.py")):
+    for path in sorted(path for folder in source_dirs for path in folder.rglob("*.py")):
         digest.update(path.read_bytes())
     base = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     folder = Path(os.path.expanduser(base), "nova-green", digest.hexdigest()[:16])
@@ -53,6 +53,11 @@ def compiled(function: Function) -> Function:
         return numba.njit(cache=_CACHE_DIR is not None, **OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = previous
+
+
+def inlined(function: Function) -> Function:
+    """For a step of an inner loop that allocates nothing. Counting references would take most of its time."""
+    return register_jitable(_nrt=False, forceinline=True, **OPTIONS)(function)
 
 
 def specialised(function: Any, *arguments: Any) -> Callable[..., Any]:

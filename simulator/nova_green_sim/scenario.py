@@ -1,7 +1,6 @@
 """What to simulate: a built-in scenario or a TOML file, with flags on top."""
 
 import math
-import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,32 +15,23 @@ from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green_sim.fleet import Fleet, fleet_of, read_fleet
+from nova_green_sim.scenario_file import COMMON_KEYS, FILE, MAX_SEED, MIXED_FLEET, NUMBER, PRODUCTION, SWITCH, Kind, base_of, read_fields
 from nova_green_sim.trace import Trace, read_trace
 from nova_green_sim.workload import Workload, generate
 
-MIXED_FLEET, PRODUCTION = "mixed-fleet", "production"
 HOSTS_PER_MODEL = 12
-FORMAT_VERSION = 1
-MAX_SCENARIO_BYTES = 64 * 2**10
-MAX_SEED = 2**32 - 1
 LIMITS = {"seed": MAX_SEED, "wake_time_s": 86_400, "watcher_spare_pct": 1000, "watcher_period_s": 10**9}
 FLAGS = {"seed": "--seed", "wake_time_s": "--wake-time"}
 
-# Each key of a scenario file, the types that it takes, and their name in a message.
-KEYS: dict[str, tuple[tuple[type, ...], str]] = {
-    "base": ((str,), "the name of a built-in scenario"),
-    "cpu_use": ((str,), "a file name in quotes"),
-    "fleet": ((str,), "a file name in quotes"),
-    "trace": ((str,), "a file name in quotes"),
-    "policies": ((list,), "a list of names"),
-    "wake_time_s": ((int, float), "a number"),
-    "sleep": ((bool,), "true or false"),
-    "seed": ((int,), "a whole number"),
+KEYS: dict[str, Kind] = {
+    **COMMON_KEYS,
+    "cpu_use": FILE,
+    "fleet": FILE,
     "activation": ((dict,), "a table of [green_activation] options"),
-    "watcher_spare_pct": ((int, float), "a number"),
-    "consolidate": ((bool,), "true or false"),
+    "watcher_spare_pct": NUMBER,
+    "consolidate": SWITCH,
     "consolidation": ((dict,), "a table of [green_consolidation] options"),
-    "watcher_period_s": ((int, float), "a number"),
+    "watcher_period_s": NUMBER,
 }
 # Where every vCPU is busy and none is overcommitted, a full host is at 100% and in no trouble.
 NO_LOAD_LIMIT = ConsolidationSettings(load_limit_pct=100.0, overload_pct=100.0)
@@ -85,6 +75,8 @@ BUILT_IN = {
 
 def find_scenario(name: str, **overrides: Any) -> Scenario:
     """Overrides that are None leave the scenario's own value."""
+    if (base := base_of(name)) not in BUILT_IN:
+        raise InputError(f"{name}: {base} is a site, but placement needs {' or '.join(BUILT_IN)}")
     given = {key: value for key, value in overrides.items() if value is not None}
     scenario = replace(BUILT_IN.get(name) or _read_scenario(Path(name)), **given)
     for key, most in LIMITS.items():
@@ -107,29 +99,8 @@ def find_scenario(name: str, **overrides: Any) -> Scenario:
 
 
 def _read_scenario(path: Path) -> Scenario:
-    fields = _read_toml(path)
-    version = fields.pop("version", None)
-    if type(version) is not int or version != FORMAT_VERSION:
-        found = "missing" if version is None else repr(version)
-        raise InputError(f"{path}: version is {found}, but this release reads version = {FORMAT_VERSION}")
-    for key, value in fields.items():
-        if key not in KEYS:
-            raise InputError(f"{path}: unknown key {key!r}: the keys are version, {', '.join(KEYS)}")
-        types, rule = KEYS[key]
-        if type(value) not in types or value in ("", []):
-            raise InputError(f"{path}: {key} is {value!r}, but must be {rule}")
-
-    def beside(file: str) -> Path:
-        return path.parent / Path(file).expanduser()
-
-    for key in fields.keys() & {"fleet", "trace", "cpu_use"}:
-        fields[key] = beside(fields[key])
-    if names := fields.get("policies"):
-        if not all(isinstance(name, str) for name in names):
-            raise InputError(f"{path}: policies is {names!r}, but must be a list of names")
-        fields["policies"] = tuple(n if n in (*RULES, LEARNED) else str(beside(n)) for n in names)
-    if not (base := BUILT_IN.get(fields.get("base", MIXED_FLEET))):
-        raise InputError(f"{path}: base is {fields['base']!r}, but must be {' or '.join(BUILT_IN)}")
+    fields = read_fields(path, KEYS, (*RULES, LEARNED))
+    base = BUILT_IN[fields.get("base", MIXED_FLEET)]
     for name, options in (("activation", activation.OPTS), ("consolidation", consolidation.OPTS)):
         fields[name] = _read_settings(path, name, fields.get(name, {}), options, getattr(base, name))
     return replace(base, name=str(path), **fields)
@@ -149,14 +120,3 @@ def _read_settings(path: Path, name: str, table: dict[str, Any], options: list[A
         except ValueError as error:
             raise InputError(f"{path}: {name}.{key} is {value!r}: {error}") from error
     return replace(defaults, **values)
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise InputError(f"{path}: neither a scenario file nor a built-in scenario ({', '.join(BUILT_IN)})")
-    if path.stat().st_size > MAX_SCENARIO_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_SCENARIO_BYTES >> 10} KiB for a scenario")
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not readable as TOML in UTF-8: {error}") from error

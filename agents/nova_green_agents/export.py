@@ -1,0 +1,32 @@
+"""A network as a policy file."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from onnx import TensorProto, helper, numpy_helper
+
+from nova_green.policy.file import PolicyInfo
+
+# The newest that every supported onnxruntime loads.
+ONNX_OPSET, ONNX_IR_VERSION = 17, 9
+
+
+def onnx_model(
+    nodes: Sequence[Any], tensors: Mapping[str, Any], info: PolicyInfo, rows: str, output: tuple[str, int]
+) -> bytes:
+    """`rows` names what a row of features describes, and `output` is a name and a width."""
+    graph = helper.make_graph(
+        nodes,
+        info.kind,
+        [helper.make_tensor_value_info("features", TensorProto.FLOAT, [rows, len(info.features)])],
+        [helper.make_tensor_value_info(output[0], TensorProto.FLOAT, [rows, output[1]])],
+        [numpy_helper.from_array(tensor, name) for name, tensor in tensors.items()],
+    )
+    model = helper.make_model(
+        graph,
+        producer_name="nova-green",
+        ir_version=ONNX_IR_VERSION,
+        opset_imports=[helper.make_opsetid("", ONNX_OPSET)],
+    )
+    helper.set_model_props(model, info.to_metadata())
+    return model.SerializeToString()

@@ -1,0 +1,1 @@
+"""Training of site policies, after GreenDRL (Zhang et al. 2022)."""

@@ -1,0 +1,162 @@
+"""Two runs that differ in their seed, each in its own process, and the best checkpoint of either."""
+
+import hashlib
+import multiprocessing
+import os
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nova_green.core.site import SITE_FEATURE_VERSION, SITE_FEATURES
+from nova_green.core.solar_rule import SOLAR_RULE
+from nova_green.errors import InputError
+from nova_green.policy.file import LEARNED, Policy, PolicyInfo
+from nova_green_agents.site import checkpoint, ppo
+from nova_green_agents.site.methods import Method
+from nova_green_agents.site.network import Actor, export
+from nova_green_agents.site.rollouts import roll_out
+from nova_green_agents.site.sites import RANDOM_SITES, SITE_COUNT, Sites, own_site, random_sites
+from nova_green_sim.site import run
+from nova_green_sim.site.engine import ACTION_COUNT
+from nova_green_sim.site.episodes import Episode
+from nova_green_sim.site.reward import penalties_of
+from nova_green_sim.site.scenario import FIFO, SiteScenario
+from nova_green_sim.site.world import DAY_SLOTS, Trial
+
+RUNS = 2
+AGREEMENT_PCT = 2.0  # the paper accepts a result if its two runs are this close
+# A run has a core to itself, and its sums must not depend on how threads divide them.
+ONE_THREAD = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
+    "NPROC": "1",
+}
+
+
+@dataclass(frozen=True)
+class Course:
+    scenario: SiteScenario
+    own: bool  # train on the scenario, and not on random sites
+    method: Method
+    out: Path
+    resume: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.scenario.title if self.own else RANDOM_SITES
+
+    def sites(self) -> tuple[Sites, list[Episode]]:
+        rng, count = np.random.default_rng(self.scenario.seed), self.method.validation_episodes
+        sites = own_site(self.scenario, rng) if self.own else random_sites(min(SITE_COUNT, 2 * count), rng)
+        return sites, sites.validation_episodes(count, rng)
+
+    def checkpoint(self, number: int) -> Path:
+        return self.out.with_name(f"{self.out.name}.run{number}.npz")
+
+
+class Progress(NamedTuple):
+    rounds: Any
+    learner: ppo.Learner
+    best: Actor
+    best_cost: Any
+
+
+def say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def validation_cost(course: Course, actor: Actor, episodes: list[Episode]) -> float:
+    """A slot's mean cost after the first day, with the growth of the backlog."""
+    total, penalties, mix = 0.0, penalties_of(course.scenario), ppo.mix_of(course.method)
+    for episode in episodes:
+        calm = np.zeros((1, len(episode.world.sky.tariff) - DAY_SLOTS, ACTION_COUNT), dtype=np.float32)
+        rollouts = roll_out(episode, DAY_SLOTS, actor, mix, calm, penalties)
+        total += (rollouts.costs + np.diff(rollouts.backlog, axis=0)).mean()
+    return total / len(episodes)
+
+
+def one_run(course: Course, number: int) -> Progress:
+    method, seed, path = course.method, course.scenario.seed, course.checkpoint(number)
+    sites, episodes = course.sites()
+    data = b"".join(part.tobytes() for episode in episodes for part in (*episode.world.sky, *episode.world.jobs))
+    identity = repr((course.title, seed, course.scenario.urgent_penalty, method, episodes[0].world[:3]))
+    identity += hashlib.sha256(data).hexdigest()
+    learner = ppo.new_learner(method, np.random.default_rng([seed, number]))
+    now = Progress(0, learner, learner.actor, validation_cost(course, learner.actor, episodes))
+    if course.resume and path.exists():
+        now = checkpoint.load(path, identity, now)
+        say(f"Run {number} resumes after round {now.rounds}")
+    learner, started, penalties = now.learner, time.monotonic(), penalties_of(course.scenario)
+    for done in range(int(now.rounds) + 1, method.rounds + 1):
+        # A generator for each round, so that a resumed run draws what an unbroken one would.
+        rng = np.random.default_rng([seed, number, done])
+        learner = ppo.learn(learner, sites.draw, penalties, method, done / method.rounds, rng)
+        if done % max(method.rounds // method.checks, 1) and done < method.rounds:
+            continue
+        cost = validation_cost(course, learner.actor, episodes)
+        best = (learner.actor, cost) if cost < now.best_cost else (now.best, now.best_cost)
+        now = Progress(done, learner, *best)
+        checkpoint.save(path, identity, now)
+        say(
+            f"Run {number}, round {done} of {method.rounds}, {time.monotonic() - started:.0f} s: "
+            f"validation cost {cost:.4f}, best {now.best_cost:.4f}"
+        )
+    return now
+
+
+def _end_with_parent() -> None:
+    def watch() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def train(course: Course) -> tuple[bytes, list[dict[str, Any]]]:
+    """The policy file and its validation table. The checkpoints stay until `forget` is called."""
+    numbers = range(1, RUNS + 1)
+    for path in map(course.checkpoint, numbers):
+        if path.exists() and not course.resume:
+            raise InputError(f"{path}: an earlier run did not finish: give --resume, or remove it")
+    episodes = course.sites()[1]
+    os.environ.update(ONE_THREAD)
+    say(f"Training on {course.title}: {RUNS} runs of {course.method.rounds} rounds")
+    # JAX does not survive a fork.
+    with ProcessPoolExecutor(RUNS, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
+        runs = sorted(pool.map(one_run, [course] * RUNS, numbers), key=lambda result: result.best_cost)
+    apart_pct = float(100 * (runs[-1].best_cost - runs[0].best_cost) / max(abs(runs[0].best_cost), 1e-9))
+    advice = "" if apart_pct <= AGREEMENT_PCT else f", more than {AGREEMENT_PCT:g}%: try more --rounds"
+    say(f"The runs' best validation costs are {apart_pct:.1f}% apart{advice}")
+
+    def model(validation: dict[str, Any]) -> bytes:
+        info = PolicyInfo("site", SITE_FEATURE_VERSION, SITE_FEATURES, course.title, course.scenario.seed, validation)
+        return export(runs[0].best, ppo.mix_of(course.method), info)
+
+    policies = {name: run.RULES[name] for name in (FIFO, SOLAR_RULE)} | {LEARNED: Policy(model({}), LEARNED)}
+    table = [_row(name, policy, episodes) for name, policy in policies.items()]
+    facts = {"method": course.method.name, "rounds": course.method.rounds, "runs_apart_pct": round(apart_pct, 2)}
+    return model(facts | {row["policy"]: row for row in table}), table
+
+
+def forget(course: Course) -> None:
+    for number in range(1, RUNS + 1):
+        course.checkpoint(number).unlink(missing_ok=True)
+
+
+def _row(name: str, policy: run.SitePolicy, episodes: list[Episode]) -> dict[str, Any]:
+    scores = [run.judge(Trial(episode.world, slice(DAY_SLOTS, None)), policy) for episode in episodes]
+    return {
+        "policy": name,
+        "grid_kwh": round(sum(score.grid_kwh for score in scores), 1),
+        "objective": round(sum(score.objective for score in scores), 1),
+        "max_inlet_c": round(max(score.max_inlet_c for score in scores), 2),
+        "late_jobs": sum(score.late_jobs for score in scores),
+        "urgent_p99_s": round(float(np.median([score.urgent_p99_s for score in scores])), 1),
+    }

@@ -1,0 +1,74 @@
+"""Scenario files: TOML with a version, a built-in scenario as their base, and what differs from it."""
+
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from nova_green.errors import InputError
+
+MIXED_FLEET, PRODUCTION, PARASOL = BUILT_IN_NAMES = "mixed-fleet", "production", "parasol"
+FORMAT_VERSION = 1
+MAX_SCENARIO_BYTES = 64 * 2**10
+MAX_SEED = 2**32 - 1
+
+# The types that a key takes, and their name in a message.
+Kind = tuple[tuple[type, ...], str]
+FILE: Kind = ((str,), "a file name in quotes")
+NUMBER: Kind = ((int, float), "a number")
+WHOLE: Kind = ((int,), "a whole number")
+SWITCH: Kind = ((bool,), "true or false")
+COMMON_KEYS: dict[str, Kind] = {
+    "base": ((str,), "the name of a built-in scenario"),
+    "trace": FILE,
+    "policies": ((list,), "a list of names"),
+    "wake_time_s": NUMBER,
+    "sleep": SWITCH,
+    "seed": WHOLE,
+}
+
+
+def base_of(name: str) -> str:
+    """The built-in scenario that a name or a file stands on."""
+    base = name if name in BUILT_IN_NAMES else _read_toml(Path(name)).get("base", MIXED_FLEET)
+    if base not in BUILT_IN_NAMES:
+        raise InputError(f"{name}: base is {base!r}, but must be {' or '.join(BUILT_IN_NAMES)}")
+    return base
+
+
+def read_fields(path: Path, keys: dict[str, Kind], policy_names: Collection[str]) -> dict[str, Any]:
+    """With their types checked, and with files found from the scenario's own directory."""
+    fields = _read_toml(path)
+    version = fields.pop("version", None)
+    if type(version) is not int or version != FORMAT_VERSION:
+        found = "missing" if version is None else repr(version)
+        raise InputError(f"{path}: version is {found}, but this release reads version = {FORMAT_VERSION}")
+
+    def beside(file: str) -> Path:
+        return path.parent / Path(file).expanduser()
+
+    for key, value in fields.items():
+        if key not in keys:
+            raise InputError(f"{path}: unknown key {key!r}: the keys are version, {', '.join(keys)}")
+        types, rule = keys[key]
+        if type(value) not in types or value in ("", []):
+            raise InputError(f"{path}: {key} is {value!r}, but must be {rule}")
+        if keys[key] == FILE:
+            fields[key] = beside(value)
+    if names := fields.get("policies"):
+        if not all(isinstance(name, str) for name in names):
+            raise InputError(f"{path}: policies is {names!r}, but must be a list of names")
+        fields["policies"] = tuple(n if n in policy_names else str(beside(n)) for n in names)
+    return fields
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        names = ", ".join(BUILT_IN_NAMES)
+        raise InputError(f"{path}: neither a scenario file nor a built-in scenario ({names})")
+    if path.stat().st_size > MAX_SCENARIO_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_SCENARIO_BYTES >> 10} KiB for a scenario")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not readable as TOML in UTF-8: {error}") from error

@@ -1,0 +1,84 @@
+"""Several site policies on one scenario: the table and the page of `simulate`."""
+
+import sys
+from datetime import datetime, time
+from pathlib import Path
+from typing import Any
+
+from nova_green_sim.output import check_output
+from nova_green_sim.report import Timeline, write_report
+from nova_green.core.cooling import SLOT_S
+from nova_green_sim.site import run
+from nova_green_sim.site.scenario import CARBON, COST, SiteScenario
+from nova_green_sim.site.setting import load_setting
+from nova_green_sim.site.world import State, Trial
+
+TARIFF_COLUMNS = {CARBON: "carbon_kg", COST: "cost"}
+
+
+def compare(scenario: SiteScenario, report: Path | None = None) -> list[dict[str, Any]]:
+    if report:
+        check_output(report, (*scenario.inputs, *map(Path, scenario.policies)))
+    policies = [run.find_policy(name) for name in scenario.policies]
+    setting = load_setting(scenario)
+    trial, days = setting.trial(), setting.days()
+    scope = f"{scenario.day}, the third of four like days" if scenario.day else f"{len(days)} days"
+    print(f"Simulating {scope}: {len(trial.world.jobs.cores)} jobs on {scenario.hosts} hosts", file=sys.stderr)
+    floor_kwh, rows, timelines = run.floor_kwh(trial), [], []
+    for name, policy in zip(scenario.policies, policies, strict=True):
+        state, run_s = run.simulate(trial.world, policy)
+        score = run.score(trial, state)
+        row = {
+            "policy": name,
+            "energy_kwh": score.energy_kwh,
+            "grid_kwh": score.grid_kwh,
+            "floor_kwh": floor_kwh,
+            "requests": score.requests,
+            "refused": 0,  # jobs queue, and none moves
+            "moves": 0,
+            "run_s": run_s,
+            "max_inlet_c": score.max_inlet_c,
+            "late_jobs": score.late_jobs,
+            "urgent_p99_s": score.urgent_p99_s,
+            "cooling_kwh": score.cooling_kwh,
+        }
+        for objective, column in TARIFF_COLUMNS.items():
+            if objective in setting.tariffs:
+                row[column] = run.charge(trial, state, setting.tariffs[objective][days].ravel())
+        if scenario.failures_per_host_year or state.now["failed_jobs"][0]:
+            row["failed_jobs"] = int(state.now["failed_jobs"][0])
+        rows.append({key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()})
+        if report:
+            timelines.append(_timeline(Path(name).name, trial, state))
+    columns = max(rows, key=len)
+    rows = [{column: row.get(column, 0) for column in columns} for row in rows]
+    if report:
+        write_report(
+            report,
+            scenario.title,
+            list(columns),
+            [list(row.values()) for row in rows],
+            timelines,
+            start=datetime.combine(setting.dates[days[0]], time()),
+            limit_c=setting.room.limit_c,
+            notes=(f"Simulated: {scope}. Grid energy includes any growth of the backlog.",),
+        )
+    return rows
+
+
+def _timeline(name: str, trial: Trial, state: State) -> Timeline:
+    meters, sky = state.meters[trial.scored], trial.world.sky
+    wait_s, deadline_s = run.waits_s(trial, state)
+    return Timeline(
+        name,
+        SLOT_S,
+        meters["it_w"],
+        meters["hosts_awake"],
+        meters["cooling_w"],
+        sky.solar_w[trial.scored],
+        meters["inlet_c"],
+        sky.outside_c[trial.scored],
+        meters["cooling"],
+        wait_s[deadline_s == 0],
+        wait_s[deadline_s > 0],
+    )

@@ -1,0 +1,138 @@
+"""What site to simulate: `parasol` or a TOML file based on it, with flags on top."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from dateutil import parser as dates
+
+from nova_green.core.solar_rule import SOLAR_RULE
+from nova_green.errors import InputError
+from nova_green.policy.file import LEARNED
+from nova_green_sim.scenario_file import (
+    COMMON_KEYS,
+    FILE,
+    MAX_SEED,
+    NUMBER,
+    PARASOL,
+    WHOLE,
+    Kind,
+    base_of,
+    read_fields,
+)
+
+FIFO, LP = "fifo", "lp"
+POLICIES = (FIFO, LP, SOLAR_RULE, LEARNED)
+ENERGY, CARBON, COST = OBJECTIVES = "energy", "carbon", "cost"
+PARASOL_SOLAR_SHARE = 6500 / 4160  # of the hosts' peak watts
+# Kept out of training, so that a policy can be judged on them.
+TEST_DAYS = {"07-02": "sunny, hot", "05-04": "sunny, cool", "07-23": "dull, hot", "05-25": "dull, cool"}
+TEST_TRACE_DAY = 5
+
+TEXT: Kind = ((str,), "text in quotes")
+# Each number's type and bounds.
+NUMBERS: dict[str, tuple[Kind, float, float]] = {
+    "seed": (WHOLE, 0, MAX_SEED),
+    "hosts": (WHOLE, 4, 10_000),
+    "cores": (WHOLE, 1, 512),
+    "idle_w": (NUMBER, 0, 10_000),
+    "peak_w": (NUMBER, 1, 10_000),
+    "wake_time_s": (NUMBER, 0, 3600),
+    "solar_kw": (NUMBER, 0, 10**6),
+    "load": (NUMBER, 0, 1),
+    "deferrable": (NUMBER, 0, 1),
+    "max_run_h": (NUMBER, 0.01, 10_000),
+    "trace_day": (WHOLE, 1, 100_000),
+    "failures_per_host_year": (NUMBER, 0, 1000),
+    "urgent_penalty": (NUMBER, 0, 1000),
+}
+KEYS: dict[str, Kind] = {
+    **COMMON_KEYS,
+    **dict.fromkeys(("weather", "pv", "carbon", "price", "room"), FILE),
+    **{key: kind for key, (kind, _, _) in NUMBERS.items()},
+    "objective": TEXT,
+    "day": ((str, date), 'a day such as "07-02"'),
+    "deadlines_h": ((list,), "a list of hours"),
+}
+MAX_DEADLINE_H = 168
+
+
+@dataclass(frozen=True)
+class SiteScenario:
+    name: str = PARASOL
+    base: str = PARASOL
+    weather: Path | None = None
+    trace: Path | None = None
+    pv: Path | None = None
+    carbon: Path | None = None
+    price: Path | None = None
+    room: Path | None = None
+    objective: str = ENERGY
+    policies: tuple[str, ...] = POLICIES
+    seed: int = 0
+    hosts: int = 32
+    cores: int = 8
+    idle_w: float = 20.0
+    peak_w: float = 130.0
+    wake_time_s: float = 15.0
+    sleep: bool = True
+    solar_kw: float | None = None  # by default, a measured array as it is, or Parasol's for these hosts
+    load: float = 0.5
+    deferrable: float = 0.75
+    deadlines_h: tuple[float, ...] = (12.0,)
+    max_run_h: float = 6.0
+    day: str | None = None  # as MM-DD
+    trace_day: int | None = None
+    failures_per_host_year: float = 0.0
+    urgent_penalty: float = 1.0  # in training, times the usual weight of urgent jobs' waits
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        paths = (Path(self.name), self.weather, self.trace, self.pv, self.carbon, self.price, self.room)
+        return tuple(path for path in paths if path)
+
+    @property
+    def title(self) -> str:
+        """Without directories, since reports and policy files are handed on."""
+        return ", ".join(path.name for path in self.inputs)
+
+
+def find_site_scenario(name: str, **overrides: Any) -> SiteScenario:
+    """Overrides that are None leave the scenario's own value."""
+    if (base := base_of(name)) != PARASOL:
+        raise InputError(f"{name}: {base} has no site: give {PARASOL}, or a file with base = '{PARASOL}'")
+    given = {key: value for key, value in overrides.items() if value is not None}
+    fields = {} if name == PARASOL else read_fields(Path(name), KEYS, POLICIES)
+    scenario = SiteScenario(name, **fields | given)
+
+    def refusal(key: str, rule: str) -> InputError:
+        source = f"--{key.removesuffix('_s').replace('_', '-')}" if key in given else f"{name}: {key}"
+        return InputError(f"{source} is {getattr(scenario, key)!r}, but must be {rule}")
+
+    for key, (_, least, most) in NUMBERS.items():
+        if (value := getattr(scenario, key)) is not None and not least <= value <= most:
+            raise refusal(key, f"from {least} to {most}")
+    if scenario.idle_w >= scenario.peak_w:
+        raise refusal("idle_w", "below peak_w")
+    if not all(type(hours) in (int, float) and 0 < hours <= MAX_DEADLINE_H for hours in scenario.deadlines_h):
+        raise refusal("deadlines_h", f"a list of hours, each above 0 and at most {MAX_DEADLINE_H}")
+    if not (scenario.load or scenario.trace):
+        raise refusal("load", "above 0 where there is no trace")
+    if (objective := scenario.objective.lower()) not in OBJECTIVES:
+        raise refusal("objective", " or ".join(OBJECTIVES))
+    if not {ENERGY: True, CARBON: scenario.carbon, COST: scenario.price}[objective]:
+        raise InputError(f"the objective {objective} needs --{'price' if objective == COST else CARBON} FILE")
+    try:
+        day = scenario.day and _month_and_day(str(scenario.day))
+    except (ValueError, OverflowError) as error:
+        raise refusal("day", "a month and then a day, such as 07-02, or a date such as '2 July'") from error
+    return replace(scenario, objective=objective, day=day, deadlines_h=tuple(scenario.deadlines_h))
+
+
+def _month_and_day(text: str) -> str:
+    if not re.fullmatch(r"(\d{4}-)?\d\d?-\d\d?|(?=.*\d).*[a-z]{3}.*", text.strip().lower()):
+        raise ValueError("the order of month and day is unknown")
+    leap_year = "2000-" * bool(re.fullmatch(r"\d\d?-\d\d?", text.strip()))
+    return f"{dates.parse(leap_year + text.strip(), default=dates.parse('2000-01-01')):%m-%d}"

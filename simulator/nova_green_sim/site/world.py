@@ -1,0 +1,149 @@
+"""What a site simulation is given, and the state that it changes. Both are plain arrays, for numba."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nova_green.core.cooling import SLOT_S, Room
+from nova_green.core.power import Floats
+from nova_green.core.site import Site, new_memory
+from nova_green.core.site_guards import Guards
+
+DAY_S, DAY_SLOTS = 86_400.0, 288
+HORIZON_SLOTS = 72  # how far ahead the features count the work that falls due
+START_INLET_C = 25.0
+NONE = -1
+
+# A host's tier. Work that cannot wait takes the first tier that has room, and other work only `OPEN`.
+OPEN, SPARE, WAKING, ASLEEP, RESTARTING, REMOVED = TIERS = range(6)
+URGENT, DEFERRED, TIMERS = range(3)
+
+
+class Cluster(NamedTuple):
+    """The first five defaults are those of GreenDRL's Parasol."""
+
+    hosts: int = 32
+    cores: int = 8  # of each host
+    idle_w: float = 20.0
+    peak_w: float = 130.0
+    wake_s: float = 15.0
+    idle_s: float = 15.0  # before an empty host beyond the capacity sleeps
+    due_lead_s: float = 600.0  # this long before its deadline, a job no longer waits for the policy
+    max_skips: int = 100  # jobs that may pass the head of a queue
+    restart_s: float = 300.0
+    max_failures: int = 3  # one more within a day of the first, and a host is removed
+
+    def site(self, room: Room) -> Site:
+        return Site(self.hosts * self.idle_w, self.hosts * self.peak_w, room)
+
+
+class Jobs(NamedTuple):
+    """In order of arrival."""
+
+    arrival_s: Floats
+    run_s: Floats
+    cores: NDArray[np.int64]
+    deadline_s: Floats  # how long it may wait; 0 if it is urgent
+
+
+class Sky(NamedTuple):
+    """A value for each slot, from a midnight."""
+
+    solar_w: Floats
+    outside_c: Floats
+    tariff: Floats  # of grid energy, in the unit of the objective
+
+
+class Failures(NamedTuple):
+    time_s: Floats  # in order
+    host: NDArray[np.int64]
+    fatal: NDArray[np.bool_]  # the host cannot be restarted
+
+
+NO_FAILURES = Failures(np.empty(0), np.empty(0, dtype=np.int64), np.empty(0, dtype=bool))
+
+
+class World(NamedTuple):
+    cluster: Cluster
+    site: Site
+    guards: Guards
+    jobs: Jobs
+    sky: Sky
+    failures: Failures = NO_FAILURES
+
+
+class Trial(NamedTuple):
+    world: World
+    scored: slice = slice(0, None)  # of its slots
+
+
+def _record(floats: str, integers: str = "") -> np.dtype:
+    return np.dtype([(n, "f8") for n in floats.split()] + [(n, "i8") for n in integers.split()], align=True)
+
+
+NOW = _record(
+    "time_s inlet_c cooling it_j awake_s backlog_core_s first_due_s held_core_s started_cores",
+    "slot arrived failures awake empty busy running urgent_jobs urgent_cores deferred_jobs deferred_cores "
+    "forced_skips optional_skips failed_jobs",
+)
+HOST = _record("until_s first_failure_s", "tier free jobs before after wanted timed failures")
+LANE = _record("", "base size")
+ENTRY = _record("time_s", "item")
+DUE = _record("", "jobs cores")
+# What is metered in each slot. The waits are sums over jobs; the queued part leaves out waking hosts.
+METER = _record(
+    "it_w cooling_w cooling inlet_c hosts_awake backlog_core_s urgent_wait_s urgent_queued_s late_s wakes"
+)
+
+
+class State(NamedTuple):
+    now: Any  # one `NOW`. `busy` counts the cores that are taken, and `running` those that draw power
+    hosts: Any
+    buckets: NDArray[np.int64]  # [tier, free cores]: the first of a linked list of hosts
+    lanes: Any  # a heap for each queue and job size, then one of timers
+    entries: Any  # of all the heaps
+    due: Any  # waiting jobs, by the slot in which they fall due
+    start_s: Floats  # of each job; NaN until it starts
+    host_of: NDArray[np.int64]
+    memory: Floats
+    meters: Any
+
+    def copy(self) -> "State":
+        return State._make(part.copy() for part in self)
+
+
+def initial_state(world: World) -> State:
+    """Every host awake and empty, in a cool room."""
+    cluster, jobs, slots = world.cluster, world.jobs, len(world.sky.solar_w)
+    now = np.zeros(1, NOW)
+    now["inlet_c"], now["first_due_s"] = START_INLET_C, np.inf
+    now["awake"] = now["empty"] = cluster.hosts
+
+    hosts = np.zeros(cluster.hosts, HOST)
+    hosts["free"], hosts["wanted"] = cluster.cores, 1
+    hosts["before"], hosts["after"] = np.arange(cluster.hosts) - 1, np.arange(cluster.hosts) + 1
+    hosts["after"][-1] = NONE
+    buckets = np.full((len(TIERS), cluster.cores + 1), NONE)
+    buckets[OPEN, cluster.cores] = 0
+
+    queued = np.bincount((jobs.deadline_s > 0) * cluster.cores + jobs.cores - 1, minlength=2 * cluster.cores)
+    lanes = np.zeros(TIMERS * cluster.cores + 1, LANE)
+    lanes["base"][1:] = queued.cumsum()
+    count = len(jobs.cores)
+    return State(
+        now,
+        hosts,
+        buckets,
+        lanes,
+        entries=np.empty(count + cluster.hosts * (cluster.cores + 1), ENTRY),
+        due=np.zeros(slots + HORIZON_SLOTS + 2, DUE),
+        start_s=np.full(count, np.nan),
+        host_of=np.full(count, NONE),
+        memory=new_memory(),
+        meters=np.zeros(slots, METER),
+    )
+
+
+def span_s(world: World) -> float:
+    return len(world.sky.solar_w) * SLOT_S
