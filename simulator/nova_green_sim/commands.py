@@ -98,6 +98,7 @@ class Simulate(Lister):
             from nova_green_sim.controller import control_of
             from nova_green_sim.engine import world_of
             from nova_green_sim.floor import floor_kwh
+            from nova_green_sim.placement_report import write_placement_report
             from nova_green_sim.production import production_world
             from nova_green_sim.run import find_policy, simulate, write_decisions
         except ImportError as error:
@@ -114,6 +115,8 @@ class Simulate(Lister):
             if len(scenario.policies) != 1:
                 raise InputError("--decisions logs one policy: give exactly one --policy")
             check_output(parsed_args.decisions, scenario.files)
+        if parsed_args.report:
+            check_output(parsed_args.report, (*scenario.files, parsed_args.decisions))
         policies = [find_policy(name) for name in scenario.policies]
         fleet, trace = scenario.load()
         control, requests, production = (
@@ -128,9 +131,10 @@ class Simulate(Lister):
         print(f"Simulating {requests} requests on {len(fleet.cpus)} hosts", file=sys.stderr)
         # The floor ignores memory, which is what fills overcommitted hosts.
         floor = None if production else round(floor_kwh(fleet, trace), 6)
-        rows = []
+        rows, outcomes = [], []
         for name, policy in zip(scenario.policies, policies, strict=True):
-            outcome = simulate(world, policy, control)
+            outcome = simulate(world, policy, control, record=bool(parsed_args.report))
+            outcomes.append(outcome)
             if parsed_args.decisions:
                 write_decisions(parsed_args.decisions, world, outcome)
             # No scenario has its own generation, so all energy is from the grid.
@@ -149,7 +153,10 @@ class Simulate(Lister):
                 row += [outcome.wakes, round(outcome.mean_hosts_on, 2)]
             rows.append(row + [round(outcome.overloaded_pct, 6)] * production)
         switching = REALISTIC_COLUMNS if control and control.switches_hosts else ()
-        return COLUMNS + switching + ("overloaded_pct",) * production, rows
+        columns = COLUMNS + switching + ("overloaded_pct",) * production
+        if parsed_args.report:
+            write_placement_report(parsed_args.report, scenario, world, columns, rows, outcomes)
+        return columns, rows
 
 
 class TraceShow(ShowOne):

@@ -104,6 +104,10 @@ class Controller:
             )
 
     @property
+    def hosts_on(self) -> int:
+        return int(np.count_nonzero(self._phase != ASLEEP))
+
+    @property
     def mean_hosts_on(self) -> float:
         return len(self._phase) - self._asleep_cycles / max(self._cycles, 1)
 

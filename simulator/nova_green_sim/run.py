@@ -17,6 +17,7 @@ from nova_green_sim.fleet import Ints
 from nova_green_sim.jit import specialised
 from nova_green_sim.moves import Move
 from nova_green_sim.output import write_output
+from nova_green_sim.recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Outcome:
     mean_hosts_on: float | None = None
     moves: Sequence[Move] = ()
     overloaded_pct: float = 0.0  # of all hosts' time, awake or not
+    recorder: Recorder | None = None
 
     @property
     def refused(self) -> int:
@@ -83,12 +85,18 @@ def advance(world: World, state: State, until_s: float, policy: str | Policy) ->
     _placer(world, state, policy)(float(until_s))
 
 
-def simulate(world: World, policy: str | Policy, control: Control | None = None) -> Outcome:
+def simulate(
+    world: World, policy: str | Policy, control: Control | None = None, record: bool = False
+) -> Outcome:
     if control and control.switches_hosts:
         world = world._replace(sleep_after_s=np.inf)
     state, end_s = engine.initial_state(world), world.trace.span_s
     advance_to = advancer(world, state, policy)
     controller = Controller(world, state, control) if control else None
+    switching = controller if control and control.switches_hosts else None
+    recorder = Recorder(world, state, switching) if record else None
+    if recorder:
+        advance_to = recorder.advancer(advance_to)
     started = time.perf_counter()
     if controller:
         controller.run(advance_to, end_s)
@@ -96,7 +104,6 @@ def simulate(world: World, policy: str | Policy, control: Control | None = None)
         advance_to(end_s)
     run_s = time.perf_counter() - started
     energy_kwh = engine.energy_kwh(world, state, end_s)
-    switching = controller if control and control.switches_hosts else None
     return Outcome(
         energy_kwh,
         state.host_of,
@@ -105,6 +112,7 @@ def simulate(world: World, policy: str | Policy, control: Control | None = None)
         mean_hosts_on=switching.mean_hosts_on if switching else None,
         moves=controller.moves.log if controller else (),
         overloaded_pct=100 * overloaded_s(world, state, end_s) / max(end_s * len(world.fleet.cpus), 1e-9),
+        recorder=recorder,
     )
 
 
