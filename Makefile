@@ -42,6 +42,7 @@ config: $(VENV)/.dev
 
 policies: $(VENV)/.dev
 	$(BIN)/nova-green train placement --out nova_green/policy/shipped/placement.onnx
+	$(BIN)/nova-green train site --out nova_green/policy/shipped/site.onnx
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

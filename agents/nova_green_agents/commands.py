@@ -11,10 +11,31 @@ from cliff.lister import Lister
 
 from nova_green.cli.main import missing_extra
 from nova_green.errors import InputError
-from nova_green_sim.commands import add_scenario_arguments, scenario_from
+from nova_green_agents.site.methods import GREENDRL, IMPROVED, METHODS, quick
+from nova_green_sim.commands import (
+    add_scenario_arguments,
+    add_site_arguments,
+    as_listing,
+    scenario_from,
+    site_overrides,
+    site_scenario_from,
+)
 from nova_green_sim.output import check_output, write_output
 
 RANDOM_CLOUDS = "random clouds"
+
+
+def _add_arguments(parser: argparse.ArgumentParser, default: str) -> None:
+    add_scenario_arguments(parser, default)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the ONNX file to write")
+    parser.add_argument("--rounds", type=int, metavar="N", help="rounds of reinforcement learning")
+    parser.add_argument("--quick", action="store_true", help="train very little, to try the command")
+
+
+def with_rounds(effort: Any, rounds: int | None) -> Any:
+    if rounds is not None and rounds < 0:
+        raise InputError(f"--rounds is {rounds}, but must be at least 0")
+    return effort if rounds is None else replace(effort, rounds=rounds)
 
 
 class TrainPlacement(Lister):
@@ -22,10 +43,7 @@ class TrainPlacement(Lister):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        add_scenario_arguments(parser, f"{RANDOM_CLOUDS}, unless --fleet or --trace is given")
-        parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the ONNX file to write")
-        parser.add_argument("--rounds", type=int, metavar="N", help="rounds of reinforcement learning")
-        parser.add_argument("--quick", action="store_true", help="train very little, to try the command")
+        _add_arguments(parser, f"{RANDOM_CLOUDS}, unless --fleet or --trace is given")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -38,10 +56,7 @@ class TrainPlacement(Lister):
         scenario = scenario_from(parsed_args)
         own_cloud = parsed_args.scenario or scenario.fleet or scenario.trace
         effort = QUICK if parsed_args.quick else ONE_SCENARIO if own_cloud else Effort()
-        if parsed_args.rounds is not None:
-            if parsed_args.rounds < 0:
-                raise InputError(f"--rounds is {parsed_args.rounds}, but must be at least 0")
-            effort = replace(effort, rounds=parsed_args.rounds)
+        effort = with_rounds(effort, parsed_args.rounds)
         check_output(parsed_args.out, (Path(scenario.name), scenario.fleet, scenario.trace))
 
         def report(line: str) -> None:
@@ -57,4 +72,39 @@ class TrainPlacement(Lister):
         report(f"Training on {len(episodes.training)} episodes of {name}")
         model, table = train(episodes, effort, name, scenario.seed, rng, report)
         write_output(parsed_args.out, model)
-        return tuple(table[0]), [tuple(row.values()) for row in table]
+        return as_listing(table)
+
+
+class TrainSite(Lister):
+    """Train a policy for cooling, awake capacity and deferred work, and export it for the controller."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        _add_arguments(parser, "random sites, unless an input is given")
+        add_site_arguments(parser)
+        parser.add_argument(
+            "--method",
+            choices=METHODS,
+            default=IMPROVED,
+            help=f"{GREENDRL} is the paper's, as published (default: {IMPROVED})",
+        )
+        parser.add_argument("--resume", action="store_true", help="go on from the checkpoints beside --out")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        try:
+            from nova_green_agents.site.training import Course, forget, train
+        except ImportError as error:
+            raise missing_extra(error, "train") from error
+
+        scenario, method = site_scenario_from(parsed_args), METHODS[parsed_args.method]
+        own = any(
+            value is not None for value in (parsed_args.scenario, *site_overrides(parsed_args).values())
+        )
+        method = with_rounds(quick(method) if parsed_args.quick else method, parsed_args.rounds)
+        check_output(parsed_args.out, scenario.inputs)
+        course = Course(scenario, own, method, parsed_args.out, parsed_args.resume)
+        model, table = train(course)
+        write_output(parsed_args.out, model)
+        forget(course)
+        return as_listing(table)

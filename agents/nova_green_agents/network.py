@@ -85,12 +85,12 @@ def export(network: Network, info: PolicyInfo) -> bytes:
         "output": output[:, None],
     }
     nodes = [
-            helper.make_node("Gemm", ["features", "hidden", "bias"], ["sums"]),
-            helper.make_node("Relu", ["sums"], ["units"]),
-            helper.make_node("MatMul", ["features", "direct"], ["linear"]),
-            helper.make_node("Gemm", ["units", "output", "linear"], ["correction"]),
-            helper.make_node("Gemm", ["features", "gate_weights", "least_gate"], ["gate"]),
-            helper.make_node("Mul", ["gate", "correction"], ["gated"]),
-            helper.make_node("Gemm", ["features", "imitated", "gated"], ["scores"]),
+        helper.make_node("Gemm", ["features", "hidden", "bias"], ["sums"]),
+        helper.make_node("Relu", ["sums"], ["units"]),
+        helper.make_node("MatMul", ["features", "direct"], ["linear"]),
+        helper.make_node("Gemm", ["units", "output", "linear"], ["correction"]),
+        helper.make_node("Gemm", ["features", "gate_weights", "least_gate"], ["gate"]),
+        helper.make_node("Mul", ["gate", "correction"], ["gated"]),
+        helper.make_node("Gemm", ["features", "imitated", "gated"], ["scores"]),
     ]
     return onnx_model(nodes, tensors, info, "candidates", ("scores", 1))

@@ -17,8 +17,6 @@ from nova_green.core.site import (
     clearing_rate,
 )
 
-# If the work that falls due needs this share of the site, waiting any longer risks its deadlines.
-CROWDED = 0.6
 # Hosts beyond those that all the work in sight could fill are of no use, however bright the sun.
 MAX_SPARE = 0.25
 
@@ -31,6 +29,7 @@ class Guards(NamedTuple):
     min_ac_on_s: float = 600.0
     min_ac_off_s: float = 600.0  # yields to the inlet limit
     capacity_hold_s: float = 600.0  # after a rise
+    crowded: float = 0.8  # if the work that falls due needs this share of the site, it waits no longer
 
 
 class Targets(NamedTuple):
@@ -61,9 +60,8 @@ def guard(
     least, most = setting_of(room, float(proposal[0])), setting_of(room, float(proposal[3]))
     if 0 < -memory[AC_SLOTS] * SLOT_S < guards.min_ac_off_s:
         least, most = min(least, FULL_FAN), min(most, FULL_FAN)
-    if max(clearing_rate(waiting, waiting.cores_1h, 1.0), clearing_rate(waiting, waiting.cores_3h, 3.0)) > (
-        CROWDED
-    ):
+    needed = max(clearing_rate(waiting, waiting.cores_1h, 1.0), clearing_rate(waiting, waiting.cores_3h, 3.0))
+    if needed > guards.crowded:
         capacity, release, most = 1.0, 1.0, AC
     in_sight = reading.busy + waiting.urgent_cores + waiting.deferred_cores
     capacity = min(capacity, in_sight + MAX_SPARE, 1 - guards.urgent_reserve)

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +15,63 @@ from nova_green.errors import InputError
 from nova_green_sim.cpu_use import CpuUse, generate_cpu_use, read_cpu_use
 from nova_green_sim.describe import describe
 from nova_green_sim.output import check_output
-from nova_green_sim.scenario import MIXED_FLEET, PRODUCTION, Scenario, find_scenario
+from nova_green_sim.scenario import Scenario, find_scenario
+from nova_green_sim.scenario_file import BUILT_IN_NAMES, MIXED_FLEET, PARASOL, PRODUCTION, base_of
+from nova_green_sim.site.scenario import OBJECTIVES, SiteScenario, find_site_scenario
 
 COLUMNS = ("policy", "energy_kwh", "grid_kwh", "floor_kwh", "requests", "refused", "moves", "run_s")
 REALISTIC_COLUMNS = ("wakes", "mean_hosts_on")
+PLACEMENT_FLAGS = ("consolidate", "cpu_use", "decisions")
+# Each has the name of a scenario's key.
+SITE_FLAGS: dict[str, tuple[type, str, str]] = {
+    "weather": (Path, "FILE", "EPW, TMY3 or measured weather (default: a year of Greensboro)"),
+    "pv": (Path, "CSV", "measured solar power (default: from the weather's irradiance)"),
+    "solar_kw": (float, "KW", "the array's peak; 0 for none (default: 6.5 for 32 hosts, or --pv as it is)"),
+    "carbon": (Path, "CSV", "the grid's carbon intensity"),
+    "price": (Path, "CSV", "the grid's prices"),
+    "objective": (str, "NAME", f"what to minimise: {', '.join(OBJECTIVES)} (default: energy)"),
+    "room": (Path, "FILE", "thermal constants from `site calibrate` (default: Parasol's)"),
+    "hosts": (int, "N", "the size of the site (default: 32)"),
+    "day": (str, "MM-DD", "score one day, repeated four times (default: all days)"),
+}
 
 
 def add_scenario_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     """The inputs that simulating and training share."""
     add = parser.add_argument
-    add("scenario", nargs="?", help=f"{MIXED_FLEET}, {PRODUCTION} or a TOML file (default: {default})")
+    add("scenario", nargs="?", help=f"{', '.join(BUILT_IN_NAMES)} or a TOML file (default: {default})")
     add("--fleet", type=Path, metavar="CSV", help="server models, their counts and their power curves")
-    add("--trace", type=Path, metavar="FILE", help="requests for VMs (default: a generated week)")
+    add("--trace", type=Path, metavar="FILE", help="requests for VMs, or a site's jobs (default: generated)")
     add("--no-sleep", dest="sleep", action="store_false", default=None, help="keep empty hosts awake")
     add("--seed", type=int, help="for all that is random (default: 0)")
+
+
+def add_site_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(f"inputs of {PARASOL}")
+    for key, (kind, metavar, text) in SITE_FLAGS.items():
+        group.add_argument(_flag(key), type=kind, metavar=metavar, help=text)
+
+
+def _flag(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
+
+
+def _refuse(args: argparse.Namespace, keys: Iterable[str], reason: str) -> None:
+    for key in keys:
+        if getattr(args, key) is not None:
+            raise InputError(f"{_flag(key)} {reason}")
+
+
+def site_overrides(args: argparse.Namespace) -> dict[str, Any]:
+    return {key: getattr(args, key) for key in (*SITE_FLAGS, "fleet", "trace", "sleep")}
+
+
+def site_scenario_from(args: argparse.Namespace, **overrides: Any) -> SiteScenario:
+    return find_site_scenario(args.scenario or PARASOL, seed=args.seed, **site_overrides(args), **overrides)
+
+
+def as_listing(rows: list[dict[str, Any]]) -> tuple[Any, Any]:
+    return tuple(rows[0]), [tuple(row.values()) for row in rows]
 
 
 def scenario_from(args: argparse.Namespace) -> Scenario:
@@ -60,7 +104,7 @@ def _cpu_use(scenario: Scenario) -> CpuUse:
 
 
 class Simulate(Lister):
-    """Compare the energy of placement policies on a simulated cloud."""
+    """Compare the energy of policies on a simulated cloud, or on a site with sun and cooling."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
@@ -69,14 +113,15 @@ class Simulate(Lister):
             "--policy",
             action="append",
             metavar="NAME_OR_FILE",
-            help="spread, pack, marginal, efficient, learned or an ONNX file; repeat it (default: all five)",
+            help=f"spread, pack, marginal or efficient; in {PARASOL}, fifo, lp or solar-rule; learned; or an ONNX "
+            "file. Repeat it (default: all that have a name)",
         )
         parser.add_argument(
             "--wake-time",
             type=float,
             metavar="S",
             help="seconds to wake a host. Above 0, the controller's planner decides which hosts sleep "
-            f"(default: 0, the ideal case; 300 in {PRODUCTION})",
+            f"(default: 0, the ideal case; 300 in {PRODUCTION}, 15 in {PARASOL})",
         )
         parser.add_argument(
             "--consolidate", action="store_true", default=None, help="move VMs as the controller does"
@@ -91,9 +136,27 @@ class Simulate(Lister):
             "--decisions", type=Path, metavar="CSV", help="log one policy's placements and moves here"
         )
         parser.add_argument("--report", type=Path, metavar="HTML", help="write a page of charts here")
+        add_site_arguments(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        if base_of(parsed_args.scenario or MIXED_FLEET) == PARASOL:
+            _refuse(parsed_args, PLACEMENT_FLAGS, f"is for clouds of VMs, and not for {PARASOL}")
+            return self._site(parsed_args)
+        _refuse(parsed_args, SITE_FLAGS, f"needs the {PARASOL} scenario, or a file with base = '{PARASOL}'")
+        return self._cloud(parsed_args)
+
+    def _site(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        policies = tuple(parsed_args.policy or ()) or None
+        scenario = site_scenario_from(parsed_args, policies=policies, wake_time_s=parsed_args.wake_time)
+        try:
+            from nova_green_sim.site.compare import compare
+
+            return as_listing(compare(scenario, parsed_args.report))
+        except ImportError as error:
+            raise missing_extra(error, "sim") from error
+
+    def _cloud(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
             from nova_green_sim.controller import control_of
             from nova_green_sim.engine import world_of
@@ -137,7 +200,7 @@ class Simulate(Lister):
             outcomes.append(outcome)
             if parsed_args.decisions:
                 write_decisions(parsed_args.decisions, world, outcome)
-            # No scenario has its own generation, so all energy is from the grid.
+            # These scenarios have no generation of their own, so all energy is from the grid.
             energy = round(outcome.energy_kwh, 6)
             row = [
                 name,

@@ -15,7 +15,18 @@ from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green_sim.fleet import Fleet, fleet_of, read_fleet
-from nova_green_sim.scenario_file import COMMON_KEYS, FILE, MAX_SEED, MIXED_FLEET, NUMBER, PRODUCTION, SWITCH, Kind, base_of, read_fields
+from nova_green_sim.scenario_file import (
+    COMMON_KEYS,
+    FILE,
+    MAX_SEED,
+    MIXED_FLEET,
+    NUMBER,
+    PRODUCTION,
+    SWITCH,
+    Kind,
+    base_of,
+    read_fields,
+)
 from nova_green_sim.trace import Trace, read_trace
 from nova_green_sim.workload import Workload, generate
 

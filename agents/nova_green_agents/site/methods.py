@@ -1,6 +1,6 @@
 """The two ways to train: GreenDRL as published, and our own changes to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 IMPROVED, GREENDRL = "improved", "greendrl"
 
@@ -50,3 +50,7 @@ METHODS = {
         trace_decay=0.9,
     ),
 }
+
+
+def quick(method: Method) -> Method:
+    return replace(method, rounds=8, checks=4, validation_episodes=4)

@@ -1,6 +1,6 @@
 """The policy network, compiled with numba for practice and exported as ONNX for use.
 
-    proposal = (three ELU layers of the features + features @ direct) @ mix
+proposal = (three ELU layers of the features + features @ direct) @ mix
 """
 
 import math

@@ -117,7 +117,9 @@ def _update(learner: Learner, batches: Batch, sigmas: Any, rate: Any, method: Me
         slopes = jax.grad(_loss)((learner.actor, learner.critic), batch, sigmas, method)
         (actor, critic), optimiser = _optimiser(method).update(slopes, learner.optimiser)
         actor = jax.tree.map(lambda w, d, size: w - rate * size * d, learner.actor, actor, _learnable(method))
-        return Learner(actor, jax.tree.map(lambda w, d: w - rate * d, learner.critic, critic), optimiser), None
+        return Learner(
+            actor, jax.tree.map(lambda w, d: w - rate * d, learner.critic, critic), optimiser
+        ), None
 
     return jax.lax.scan(step, learner, batches)[0]
 
@@ -127,7 +129,12 @@ def _between(ends: tuple[float, float], progress: float) -> float:
 
 
 def learn(
-    learner: Learner, draw: Draw, penalties: Penalties, method: Method, progress: float, rng: np.random.Generator
+    learner: Learner,
+    draw: Draw,
+    penalties: Penalties,
+    method: Method,
+    progress: float,
+    rng: np.random.Generator,
 ) -> Learner:
     """One round. `progress` runs from 0 to 1."""
     sigmas = np.array(method.sigmas, dtype=np.float32) * np.float32(method.last_sigma**progress)
@@ -147,6 +154,8 @@ def learn(
     scale = np.abs(batch.advantages).mean() + 1e-9
     batch = batch._replace(advantages=np.clip(batch.advantages / scale, -20, 20))
     # Batches of one shape, so that JAX compiles once.
-    rows = np.resize(rng.permutation(len(batch.inputs)), (method.steps, method.step_samples // method.rollouts))
+    rows = np.resize(
+        rng.permutation(len(batch.inputs)), (method.steps, method.step_samples // method.rollouts)
+    )
     rate = np.float32(np.interp(progress, (0, 1), method.learning_rates))
     return jax.device_get(_update(learner, Batch._make(part[rows] for part in batch), sigmas, rate, method))

@@ -44,7 +44,10 @@ def roll_out(
     world, warm, seen = episode.world, episode.start(), np.empty(SITE_FEATURE_COUNT, dtype=np.float32)
     engine.observe(world, warm, seen)
     seen = _run(world, warm, actor, mix, np.zeros((first_slot, ACTION_COUNT), dtype=np.float32), seen)[0][-1]
-    slots, site_core_s = slice(first_slot, first_slot + noise.shape[1]), SLOT_S * world.cluster.hosts * world.cluster.cores
+    slots, site_core_s = (
+        slice(first_slot, first_slot + noise.shape[1]),
+        SLOT_S * world.cluster.hosts * world.cluster.cores,
+    )
     runs = []
     for own in noise:
         state = warm.copy()

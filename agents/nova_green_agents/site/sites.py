@@ -33,7 +33,9 @@ class Sites(NamedTuple):
     def validation_episodes(self, count: int, rng: np.random.Generator) -> list[Episode]:
         """Spread evenly over the sites and the year."""
         chosen = [self.validation[n % len(self.validation)] for n in range(count)]
-        return [days.episode(n * len(days.days) // count, VALIDATION_DAYS, rng) for n, days in enumerate(chosen)]
+        return [
+            days.episode(n * len(days.days) // count, VALIDATION_DAYS, rng) for n, days in enumerate(chosen)
+        ]
 
 
 def own_site(scenario: SiteScenario, rng: np.random.Generator) -> Sites:
@@ -60,7 +62,7 @@ def random_sites(count: int, rng: np.random.Generator) -> Sites:
             mean_batch=rng.uniform(1, 1.6),
             daily_swing=rng.uniform(0, 0.35),
             peak_hour=rng.uniform(0, 24),
-            hourly_sigma=rng.uniform(0.1, 0.35),
+            hourly_sigma=rng.uniform(0.1, 0.3),
         )
         deadlines_h = [(12.0,), (12.0,), (12.0,), (6.0,), (24.0,), (6.0, 12.0, 12.0, 24.0)][rng.integers(6)]
         demand = workload.Demand(rng.triangular(0.4, 0.75, 0.9), deadlines_h)

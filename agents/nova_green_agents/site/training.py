@@ -85,7 +85,9 @@ def validation_cost(course: Course, actor: Actor, episodes: list[Episode]) -> fl
 def one_run(course: Course, number: int) -> Progress:
     method, seed, path = course.method, course.scenario.seed, course.checkpoint(number)
     sites, episodes = course.sites()
-    data = b"".join(part.tobytes() for episode in episodes for part in (*episode.world.sky, *episode.world.jobs))
+    data = b"".join(
+        part.tobytes() for episode in episodes for part in (*episode.world.sky, *episode.world.jobs)
+    )
     identity = repr((course.title, seed, course.scenario.urgent_penalty, method, episodes[0].world[:3]))
     identity += hashlib.sha256(data).hexdigest()
     learner = ppo.new_learner(method, np.random.default_rng([seed, number]))
@@ -136,12 +138,18 @@ def train(course: Course) -> tuple[bytes, list[dict[str, Any]]]:
     say(f"The runs' best validation costs are {apart_pct:.1f}% apart{advice}")
 
     def model(validation: dict[str, Any]) -> bytes:
-        info = PolicyInfo("site", SITE_FEATURE_VERSION, SITE_FEATURES, course.title, course.scenario.seed, validation)
+        info = PolicyInfo(
+            "site", SITE_FEATURE_VERSION, SITE_FEATURES, course.title, course.scenario.seed, validation
+        )
         return export(runs[0].best, ppo.mix_of(course.method), info)
 
     policies = {name: run.RULES[name] for name in (FIFO, SOLAR_RULE)} | {LEARNED: Policy(model({}), LEARNED)}
     table = [_row(name, policy, episodes) for name, policy in policies.items()]
-    facts = {"method": course.method.name, "rounds": course.method.rounds, "runs_apart_pct": round(apart_pct, 2)}
+    facts = {
+        "method": course.method.name,
+        "rounds": course.method.rounds,
+        "runs_apart_pct": round(apart_pct, 2),
+    }
     return model(facts | {row["policy"]: row for row in table}), table
 
 

@@ -5,9 +5,9 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
+from nova_green.core.cooling import SLOT_S
 from nova_green_sim.output import check_output
 from nova_green_sim.report import Timeline, write_report
-from nova_green.core.cooling import SLOT_S
 from nova_green_sim.site import run
 from nova_green_sim.site.scenario import CARBON, COST, SiteScenario
 from nova_green_sim.site.setting import load_setting
@@ -23,7 +23,9 @@ def compare(scenario: SiteScenario, report: Path | None = None) -> list[dict[str
     setting = load_setting(scenario)
     trial, days = setting.trial(), setting.days()
     scope = f"{scenario.day}, the third of four like days" if scenario.day else f"{len(days)} days"
-    print(f"Simulating {scope}: {len(trial.world.jobs.cores)} jobs on {scenario.hosts} hosts", file=sys.stderr)
+    print(
+        f"Simulating {scope}: {len(trial.world.jobs.cores)} jobs on {scenario.hosts} hosts", file=sys.stderr
+    )
     floor_kwh, rows, timelines = run.floor_kwh(trial), [], []
     for name, policy in zip(scenario.policies, policies, strict=True):
         state, run_s = run.simulate(trial.world, policy)
@@ -47,7 +49,9 @@ def compare(scenario: SiteScenario, report: Path | None = None) -> list[dict[str
                 row[column] = run.charge(trial, state, setting.tariffs[objective][days].ravel())
         if scenario.failures_per_host_year or state.now["failed_jobs"][0]:
             row["failed_jobs"] = int(state.now["failed_jobs"][0])
-        rows.append({key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()})
+        rows.append(
+            {key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()}
+        )
         if report:
             timelines.append(_timeline(Path(name).name, trial, state))
     columns = max(rows, key=len)

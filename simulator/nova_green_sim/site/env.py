@@ -95,7 +95,9 @@ class SiteVectorEnv(VectorEnv):
         slots, self._slot = slice(self._slot, self._slot + 1), self._slot + 1
         meters = self.states.meters[:, slots]
         rewards = -costs(self.world, meters, slots, self._penalties)[:, 0]
-        info = {name: meters[name][:, 0].copy() for name in ("it_w", "cooling_w", "inlet_c", "backlog_core_s")}
+        info = {
+            name: meters[name][:, 0].copy() for name in ("it_w", "cooling_w", "inlet_c", "backlog_core_s")
+        }
         # A site never ends, so an episode is only ever cut short.
         return self._features.copy(), rewards, never, never | self.ended, info
 

@@ -50,7 +50,9 @@ def divide(setting: Setting, rng: np.random.Generator) -> tuple[Days, Days]:
     test_day = setting.scenario.trace_day or setting.test_trace_day
     jobs = [day for number, day in setting.job_days.items() if number != test_day]
     if len(jobs) < 2:
-        raise InputError(f"{setting.scenario.title}: the trace needs three busy days: to train, validate and test")
+        raise InputError(
+            f"{setting.scenario.title}: the trace needs three busy days: to train, validate and test"
+        )
     cut = len(jobs) - max(len(jobs) * HELD_DAYS // BLOCK_DAYS, 1)
 
     def part(chosen: list[int], log: list[Jobs]) -> Days:

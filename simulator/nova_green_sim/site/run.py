@@ -44,6 +44,7 @@ class Score:
     max_inlet_c: float
     hot_slots: int
     late_jobs: int
+    urgent_mean_s: float
     urgent_p99_s: float
     wakes: int
     ac_starts: int
@@ -80,7 +81,9 @@ def _runner(world: World, state: State, policy: SitePolicy) -> Callable[[], None
         by_plan = specialised(engine.run_plan, world, state, none, none)
         # The baselines keep no host in reserve.
         bare = world._replace(guards=world.guards._replace(urgent_reserve=-1.0))
-        return lambda: by_plan(bare, state, *(lp.plan(world, policy) if isinstance(policy, LpRule) else (none, none)))
+        return lambda: by_plan(
+            bare, state, *(lp.plan(world, policy) if isinstance(policy, LpRule) else (none, none))
+        )
     step = specialised(engine.step, world, state, row, row)
     engine.observe(world, state, row)
 
@@ -128,6 +131,7 @@ def score(trial: Trial, state: State) -> Score:
         max_inlet_c=float(meters["inlet_c"].max()),
         hot_slots=int((meters["inlet_c"] > trial.world.site.room.limit_c + ROUNDING).sum()),
         late_jobs=int((wait_s[~urgent] > deadline_s[~urgent] + ROUNDING).sum()),
+        urgent_mean_s=float(wait_s[urgent].mean()) if urgent.any() else 0.0,
         urgent_p99_s=float(np.quantile(wait_s[urgent], 0.99, method="higher")) if urgent.any() else 0.0,
         wakes=int(meters["wakes"].sum()),
         ac_starts=int((np.diff((state.meters["cooling"] == AC).astype(int), prepend=0) > 0)[scored].sum()),

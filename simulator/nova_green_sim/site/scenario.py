@@ -11,6 +11,7 @@ from dateutil import parser as dates
 from nova_green.core.solar_rule import SOLAR_RULE
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
+from nova_green_sim.fleet import read_fleet
 from nova_green_sim.scenario_file import (
     COMMON_KEYS,
     FILE,
@@ -50,7 +51,7 @@ NUMBERS: dict[str, tuple[Kind, float, float]] = {
 }
 KEYS: dict[str, Kind] = {
     **COMMON_KEYS,
-    **dict.fromkeys(("weather", "pv", "carbon", "price", "room"), FILE),
+    **dict.fromkeys(("fleet", "weather", "pv", "carbon", "price", "room"), FILE),
     **{key: kind for key, (kind, _, _) in NUMBERS.items()},
     "objective": TEXT,
     "day": ((str, date), 'a day such as "07-02"'),
@@ -63,6 +64,7 @@ MAX_DEADLINE_H = 168
 class SiteScenario:
     name: str = PARASOL
     base: str = PARASOL
+    fleet: Path | None = None  # of one model, in place of hosts, cores, idle_w and peak_w
     weather: Path | None = None
     trace: Path | None = None
     pv: Path | None = None
@@ -90,7 +92,16 @@ class SiteScenario:
 
     @property
     def inputs(self) -> tuple[Path, ...]:
-        paths = (Path(self.name), self.weather, self.trace, self.pv, self.carbon, self.price, self.room)
+        paths = (
+            Path(self.name),
+            self.fleet,
+            self.weather,
+            self.trace,
+            self.pv,
+            self.carbon,
+            self.price,
+            self.room,
+        )
         return tuple(path for path in paths if path)
 
     @property
@@ -106,6 +117,8 @@ def find_site_scenario(name: str, **overrides: Any) -> SiteScenario:
     given = {key: value for key, value in overrides.items() if value is not None}
     fields = {} if name == PARASOL else read_fields(Path(name), KEYS, POLICIES)
     scenario = SiteScenario(name, **fields | given)
+    if scenario.fleet:
+        scenario = replace(scenario, **_hosts_of(scenario.fleet) | given)
 
     def refusal(key: str, rule: str) -> InputError:
         source = f"--{key.removesuffix('_s').replace('_', '-')}" if key in given else f"{name}: {key}"
@@ -129,6 +142,14 @@ def find_site_scenario(name: str, **overrides: Any) -> SiteScenario:
     except (ValueError, OverflowError) as error:
         raise refusal("day", "a month and then a day, such as 07-02, or a date such as '2 July'") from error
     return replace(scenario, objective=objective, day=day, deadlines_h=tuple(scenario.deadlines_h))
+
+
+def _hosts_of(path: Path) -> dict[str, Any]:
+    fleet = read_fleet(path)
+    if (fleet.curves_w != fleet.curves_w[0]).any() or (fleet.cpus != fleet.cpus[0]).any():
+        raise InputError(f"{path}: has several server models, but a site's hosts are all alike")
+    idle_w, *_, peak_w = fleet.curves_w[0].tolist()
+    return {"hosts": len(fleet.cpus), "cores": int(fleet.cpus[0]), "idle_w": idle_w, "peak_w": peak_w}
 
 
 def _month_and_day(text: str) -> str:

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -15,7 +15,14 @@ from nova_green.errors import InputError
 from nova_green.rooms import read_room
 from nova_green_sim.site import series, workload
 from nova_green_sim.site.jobs import read_jobs
-from nova_green_sim.site.scenario import CARBON, COST, ENERGY, PARASOL_SOLAR_SHARE, TEST_TRACE_DAY, SiteScenario
+from nova_green_sim.site.scenario import (
+    CARBON,
+    COST,
+    ENERGY,
+    PARASOL_SOLAR_SHARE,
+    TEST_TRACE_DAY,
+    SiteScenario,
+)
 from nova_green_sim.site.weather import default_weather, read_weather
 from nova_green_sim.site.world import DAY_S, DAY_SLOTS, Cluster, Failures, Jobs, Sky, Trial, World
 
@@ -60,6 +67,9 @@ class Setting:
             Failures(times_s, rng.integers(hosts, size=count), rng.random(count) < FATAL_SHARE),
         )
 
+    def on(self, day: str | None) -> "Setting":
+        return replace(self, scenario=replace(self.scenario, day=day))
+
     def days(self) -> list[int]:
         """Those of the scenario: all, or its one day repeated."""
         names = [f"{day:%m-%d}" for day in self.dates]
@@ -79,7 +89,9 @@ class Setting:
         first = numbers.index(scenario.trace_day or (self.test_trace_day if scenario.day else numbers[0]))
         rotated = [self.job_days[number] for number in numbers[first:] + numbers[:first]]
         rng = np.random.default_rng([scenario.seed, 1])
-        world = self.world(days, self.jobs(rotated, 1 if scenario.day else min(len(numbers), len(days)), rng), rng)
+        world = self.world(
+            days, self.jobs(rotated, 1 if scenario.day else min(len(numbers), len(days)), rng), rng
+        )
         if scenario.day:
             return Trial(world, slice(SCORED_REPEAT * DAY_SLOTS, (SCORED_REPEAT + 1) * DAY_SLOTS))
         return Trial(world)
@@ -114,14 +126,19 @@ def load_setting(scenario: SiteScenario) -> Setting:
             PARASOL_SOLAR_SHARE * peak_w if scenario.solar_kw is None else 1000 * scenario.solar_kw
         )
     tariffs = {ENERGY: np.ones(len(solar_w))}
-    for name, path, read in ((CARBON, scenario.carbon, series.read_carbon), (COST, scenario.price, series.read_price)):
+    for name, path, read in (
+        (CARBON, scenario.carbon, series.read_carbon),
+        (COST, scenario.price, series.read_price),
+    ):
         if path:
             tariffs[name] = series.on_slots(read(path), weather) / 1000
     covered = series.covered_days(sum(tariffs.values(), solar_w))
     if not covered.any():
         raise InputError(f"{scenario.title}: the files have no whole day of the year in common")
     if not covered.all():
-        LOG.warning("%d of the weather's %d days are in all the files, and are used", covered.sum(), len(covered))
+        LOG.warning(
+            "%d of the weather's %d days are in all the files, and are used", covered.sum(), len(covered)
+        )
 
     def by_day(values: Floats) -> Floats:
         return values.reshape(-1, DAY_SLOTS)[covered]

@@ -33,7 +33,7 @@ class Traits:
     mean_batch: float = 1.3
     daily_swing: float = 0.2
     peak_hour: float = 14.0
-    hourly_sigma: float = 0.25
+    hourly_sigma: float = 0.2
 
 
 def generate(traits: Traits, cluster: Cluster, load: float, days: int, rng: np.random.Generator) -> JobLog:
@@ -54,7 +54,9 @@ def generate(traits: Traits, cluster: Cluster, load: float, days: int, rng: np.r
     batch = np.cumsum(rng.random(count) < 1 / traits.mean_batch)
     batch_s = np.interp(np.sort(rng.uniform(due[0], due[-1], batch[-1] + 1)), due, hours * 3600.0)
     cores, run_s = sizes(count)
-    return JobLog("generated", batch_s[batch], run_s, cores, np.full(count, np.nan))
+    # Some hours bring longer jobs, which the length of the queue does not show.
+    longer = rng.lognormal(0, traits.hourly_sigma, len(hours))[(batch_s[batch] // 3600).astype(int)]
+    return JobLog("generated", batch_s[batch], run_s * longer, cores, np.full(count, np.nan))
 
 
 def _checked(count: float) -> int:

@@ -29,8 +29,8 @@ class Cluster(NamedTuple):
     peak_w: float = 130.0
     wake_s: float = 15.0
     idle_s: float = 15.0  # before an empty host beyond the capacity sleeps
-    due_lead_s: float = 600.0  # this long before its deadline, a job no longer waits for the policy
-    max_skips: int = 100  # jobs that may pass the head of a queue
+    due_lead_s: float = 1200.0  # this long before its deadline, a job no longer waits for the policy
+    max_skips: int = 8  # jobs that may pass the head of a queue
     restart_s: float = 300.0
     max_failures: int = 3  # one more within a day of the first, and a host is removed
 

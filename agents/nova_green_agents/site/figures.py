@@ -1,0 +1,106 @@
+"""The experiments of GreenDRL's section 5, each as rows of (experiment, figure, the paper's, ours)."""
+
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nova_green.policy.file import LEARNED, Policy
+from nova_green_agents.site.methods import Method
+from nova_green_sim.site.run import RULES, Score, SitePolicy, find_policy, judge
+from nova_green_sim.site.scenario import FIFO, LP, TEST_DAYS, SiteScenario
+from nova_green_sim.site.setting import Setting, load_setting
+
+Row = tuple[str, str, str, float | str]
+SUNNY_HOT, SUNNY_COOL = list(TEST_DAYS)[:2]
+BELOW = {FIFO: "grid energy below fifo, %", LP: "grid energy below lp, %"}
+# What changes, and the paper's savings over the four days against each baseline.
+SENSITIVITY: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
+    "deadlines of 6 h": ({"deadlines_h": (6.0,)}, {FIFO: "30 on the sunny, hot day"}),
+    "deadlines of 24 h": ({"deadlines_h": (24.0,)}, {FIFO: "little above 32 to 54"}),
+    "deadlines of 6, 12 and 24 h": ({"deadlines_h": (6.0, 12.0, 12.0, 24.0)}, {FIFO: "37 to 53"}),
+    "50% deferrable": ({"deferrable": 0.5}, {FIFO: "27 to 44", LP: "1.2 to 12.5"}),
+    "70% load": ({"load": 0.7}, {FIFO: "below 32 to 54"}),
+}
+WEIGHTS = {0.25: "more waiting, less energy", 1.0: "the reference", 10.0: "no waiting, more energy"}
+
+
+def _on(setting: Setting, day: str | None, policy: SitePolicy) -> Score:
+    return judge(setting.on(day).trial(), policy)
+
+
+def _saving_pct(setting: Setting, day: str | None, ours: Score, baseline: str) -> float:
+    theirs = _on(setting, day, RULES[baseline]).grid_kwh
+    return round(100 * (1 - ours.grid_kwh / theirs), 1) if theirs else 0.0
+
+
+def _over_the_days(
+    name: str, scenario: SiteScenario, policy: SitePolicy, papers: dict[str, str]
+) -> list[Row]:
+    print(f"Simulating {name}", file=sys.stderr)
+    setting = load_setting(scenario)
+    scores = {day: _on(setting, day, policy) for day in TEST_DAYS}
+    rows: list[Row] = [
+        (
+            name,
+            BELOW[baseline],
+            paper,
+            ", ".join(str(_saving_pct(setting, *pair, baseline)) for pair in scores.items()),
+        )
+        for baseline, paper in papers.items()
+    ]
+    return [*rows, (name, "late jobs", "", sum(score.late_jobs for score in scores.values()))]
+
+
+def of_policy(scenario: SiteScenario, name: str, alibaba: Path | None) -> list[Row]:
+    """One policy serves all, where the paper trains one for each."""
+    policy, setting = find_policy(name), load_setting(scenario)
+    if not scenario.weather:
+        print(
+            "The test days are sunny or dull, hot or cool, in New York's year: give --weather",
+            file=sys.stderr,
+        )
+    rows: list[Row] = []
+    for day in TEST_DAYS:
+        ours, index = _on(setting, day, policy), setting.on(day).days()[0]
+        label = f"{day}: {setting.solar_w[index].mean() * 0.024:.0f} kWh of sun, {setting.outside_c[index].max():.0f} C"
+        rows.append((label, BELOW[FIFO], "32 to 54", _saving_pct(setting, day, ours, FIFO)))
+        rows.append(
+            (label, BELOW[LP], "0" if day == SUNNY_COOL else "14 to 24", _saving_pct(setting, day, ours, LP))
+        )
+        if day == SUNNY_HOT:
+            rows.append((label, "highest inlet, C", "30.6", round(ours.max_inlet_c, 1)))
+            rows.append((label, "99% of urgent jobs start within, s", "18", round(ours.urgent_p99_s, 1)))
+            rows.append((label, "late jobs", "1%", ours.late_jobs))
+    year = f"{len(setting.dates)} days"
+    print(f"Simulating {year}", file=sys.stderr)
+    rows.append((year, BELOW[FIFO], "18", _saving_pct(setting, None, _on(setting, None, policy), FIFO)))
+    if alibaba:
+        rows += _over_the_days(
+            "Alibaba", replace(scenario, trace=alibaba), policy, {FIFO: "22 to 37", LP: "0 to 15"}
+        )
+    for label, (changes, papers) in SENSITIVITY.items():
+        rows += _over_the_days(label, replace(scenario, **changes), policy, papers)
+    large = load_setting(replace(scenario, hosts=10 * scenario.hosts))
+    times = _on(large, SUNNY_HOT, policy).grid_kwh / _on(setting, SUNNY_HOT, policy).grid_kwh
+    return [
+        *rows,
+        (f"{large.cluster.hosts} servers, {SUNNY_HOT}", "grid energy, times", "10.4", round(times, 1)),
+    ]
+
+
+def of_weights(scenario: SiteScenario, method: Method) -> list[Row]:
+    from nova_green_agents.site.training import Course, train
+
+    rows: list[Row] = []
+    for times, paper in WEIGHTS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            model, _ = train(
+                Course(replace(scenario, urgent_penalty=times), True, method, Path(folder, "site"))
+            )
+        ours = _on(load_setting(scenario), SUNNY_HOT, Policy(model, LEARNED))
+        label = f"{times:g} times the weight of urgent waits, {SUNNY_HOT}"
+        rows.append((label, "grid energy, kWh", paper, round(ours.grid_kwh, 1)))
+        rows.append((label, "mean wait of urgent jobs, s", paper, round(ours.urgent_mean_s, 2)))
+    return rows

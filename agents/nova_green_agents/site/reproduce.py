@@ -1,0 +1,56 @@
+"""`nova-green reproduce greendrl`"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from cliff.lister import Lister
+
+from nova_green.cli.main import missing_extra
+from nova_green.policy.file import LEARNED
+from nova_green_agents.commands import with_rounds
+from nova_green_agents.site.methods import IMPROVED, METHODS
+from nova_green_sim.scenario_file import PARASOL
+from nova_green_sim.site.scenario import find_site_scenario
+
+
+class ReproduceGreenDrl(Lister):
+    """Print the figures of GreenDRL (Zhang et al. 2022) beside those of our simulator."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        add = parser.add_argument
+        add("--weather", type=Path, metavar="FILE", help="a year of weather (default: Greensboro's)")
+        add(
+            "--trace",
+            type=Path,
+            metavar="FILE",
+            help="jobs, in place of the paper's Google trace (default: generated)",
+        )
+        add("--alibaba", type=Path, metavar="FILE", help="jobs, in place of the paper's Alibaba trace")
+        add(
+            "--policy", default=LEARNED, metavar="NAME_OR_FILE", help="the policy to judge (default: learned)"
+        )
+        add(
+            "--retrain",
+            action="store_true",
+            help="add the study of reward weights, which trains three policies",
+        )
+        add("--rounds", type=int, default=300, metavar="N", help="for each of those (default: 300)")
+        add("--seed", type=int, help="for all that is random (default: 0)")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        scenario = find_site_scenario(
+            PARASOL, weather=parsed_args.weather, trace=parsed_args.trace, seed=parsed_args.seed
+        )
+        method = with_rounds(METHODS[IMPROVED], parsed_args.rounds)
+        try:
+            from nova_green_agents.site import figures
+
+            rows = figures.of_policy(scenario, parsed_args.policy, parsed_args.alibaba)
+            if parsed_args.retrain:
+                rows += figures.of_weights(scenario, method)
+        except ImportError as error:
+            raise missing_extra(error, "train" if parsed_args.retrain else "sim") from error
+        return ("experiment", "figure", "paper", "ours"), rows
