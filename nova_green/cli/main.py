@@ -1,5 +1,6 @@
 """The `nova-green` program: finds commands by entry point, and turns errors into one line."""
 
+import logging
 import sys
 from importlib.metadata import version
 
@@ -19,6 +20,18 @@ class NovaGreen(App):
             command_manager=CommandManager("nova_green.commands"),
             deferred_help=True,
         )
+
+    def run(self, argv: list[str]) -> int:
+        """cliff configures the root logger for good, so a second run would print each line twice."""
+        root = logging.getLogger()
+        handlers, level = set(root.handlers), root.level
+        try:
+            return super().run(argv)
+        finally:
+            root.setLevel(level)
+            for handler in set(root.handlers) - handlers:
+                root.removeHandler(handler)
+                handler.close()
 
 
 def missing_extra(error: ImportError, extra: str) -> GreenError:

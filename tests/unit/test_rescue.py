@@ -151,7 +151,6 @@ def test_a_dry_run_changes_nothing():
 @pytest.mark.parametrize(
     ("words", "message"), [([], "give --inventory"), (["--config-file", "absent.conf"], "absent.conf")]
 )
-def test_the_command_names_what_it_lacks(capsys, monkeypatch, words, message):
-    monkeypatch.setattr("logging.root.handlers", [])
+def test_the_command_names_what_it_lacks(capsys, words, message):
     assert main(["rescue", *words]) == 1
     assert message in capsys.readouterr().err

@@ -132,9 +132,7 @@ def cli(app, keystone, monkeypatch, tmp_path, capsys):
 
     def run(*words, form="json"):
         capsys.readouterr()
-        with monkeypatch.context() as patch:
-            patch.setattr("logging.root.handlers", [])  # cliff adds one at each run
-            status = main([*words, "-f", form])
+        status = main([*words, "-f", form])
         out, err = capsys.readouterr()
         return SimpleNamespace(status=status, out=json.loads(out) if out and form == "json" else out, err=err)
 
