@@ -102,7 +102,7 @@ class Cloud:
         path = self.site.write_config(name, self.controller_config(name), config or {})
         argv = (BIN / "nova-green-controller", "--config-file", path)
         service = self.controllers[name] = self.site.service(
-            name, *argv, ready=self._controllers_listen, template=template
+            name, *argv, ready=lambda: self._controller_listens(name), template=template
         )
         service.restart()
         return service
@@ -207,9 +207,9 @@ class Cloud:
                 aggregate.remove_host(name)
             aggregate.delete()
 
-    def _controllers_listen(self):
-        running = sum(service.running for service in self.controllers.values())
-        return all((self.broker.consumers(cell, rpc.TOPIC) or 0) >= running for cell in CELLS)
+    def _controller_listens(self, name):
+        others = sum(service.running for service in self.controllers.values() if service.name != name)
+        return all((self.broker.consumers(cell, rpc.TOPIC) or 0) > others for cell in CELLS)
 
     def _steps(self):
         """Each step's name, action and the steps it needs, which come before it."""

@@ -14,6 +14,12 @@ API_VHOST = "api"
 CELLS = ("cell1", "cell2")
 DATABASES = ("keystone", "placement", "glance", "nova_api", "cell0", *CELLS)
 NOVA_TEMPLATE = "nova-template"
+# The compute manager fixes the intervals of its periodic tasks as it is imported, which must therefore
+# follow the reading of nova.conf. Only the modules that it imports are kept.
+NOVA_IMPORTS = """
+import sys, nova.cmd.compute, nova.compute.manager, nova.conductor.manager, nova.virt.fake
+del sys.modules["nova.compute.manager"], nova.compute.manager
+"""
 REGION = "RegionOne"
 SCHEDULER_WORKERS = 2
 SERVICE_DOWN_TIME_S = 10
@@ -95,8 +101,7 @@ class OpenStack:
 
     def start_template(self):
         """With none of our modules, which Nova must load by itself."""
-        imports = "import nova.cmd.compute, nova.compute.manager, nova.conductor.manager, nova.virt.fake"
-        self._site.start_template(NOVA_TEMPLATE, imports)
+        self._site.start_template(NOVA_TEMPLATE, NOVA_IMPORTS)
 
     def start_keystone(self):
         keys = {"key_repository": self._site.state / "fernet"}

@@ -171,6 +171,11 @@ class Service(Process):
         super().__init__(state, name)
         self._ready = ready
 
+    def spawn(self):
+        # The broker counts a killed consumer for a while, which would make its successor look ready at once.
+        wait_until(lambda: self.running or not self._ready(), f"the last {self.name} to be forgotten")
+        super().spawn()
+
     def wait_ready(self, timeout_s=180):
         def check():
             if not self.running:
