@@ -175,14 +175,15 @@ def spread_cloud(hosts: int, vms: int, rng: np.random.Generator) -> tuple[Site, 
 
 def scale() -> bool:
     """One whole plan, with no budget of moves, as in `advise` mode."""
-    rows, met = [], True
+    # The default gain rules most crowded hosts out before any packing is tried, which would flatter the time.
+    rows, met, settings = [], True, ConsolidationSettings(min_gain_wh=0)
     for hosts, vms, most_s in ((113, 16_000, 1), (10_000, 200_000, 30)):
         site, servers, demands = spread_cloud(hosts, vms, np.random.default_rng(0))
         started = time.process_time()
-        drains = plan_moves(site, servers, demands, ConsolidationSettings())
+        drains = plan_moves(site, servers, demands, settings)
         cpu_s = time.process_time() - started
         tracemalloc.start()
-        plan_moves(site, servers, demands, ConsolidationSettings())
+        plan_moves(site, servers, demands, settings)
         peak_mb = tracemalloc.get_traced_memory()[1] >> 20
         tracemalloc.stop()
         full = f"{site.capacity.used[:, 1].sum() / site.capacity.total[:, 1].sum():.0%}"
