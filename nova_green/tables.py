@@ -21,6 +21,7 @@ from nova_green.errors import InputError
 MAX_TEXT_CHARS = 512 * 2**20  # after decompression
 MAX_LINE_CHARS = 64 * 2**10
 MAX_TITLE_LINES = 30
+MAX_LAYOUTS_NAMED = 4  # in a message
 SEPARATORS = ",;\t|"
 MAX_CELLS = 20_000_000  # about 1.3 GB in memory
 MAX_UNIX_TIME_S = 1e11  # the year 5138 in seconds, and 1973 in milliseconds
@@ -106,6 +107,8 @@ class Table:
 def read_table(path: Path, *layouts: Sequence[str]) -> Table:
     """Read a file, gzipped or not, whose header has all the columns of one of the layouts."""
     expected = " or ".join(",".join(layout) for layout in layouts)
+    if len(layouts) > MAX_LAYOUTS_NAMED:
+        expected = f"of a known format, such as {','.join(layouts[0])}"
     return _read_below_header(path, layouts, lambda header: header, f"the columns {expected}")
 
 

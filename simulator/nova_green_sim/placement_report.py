@@ -33,8 +33,8 @@ def _notes(scenario: Scenario, world: World) -> list[str]:
         sleep = f"A host takes {scenario.wake_time_s:g} s to wake."
     else:
         sleep = (
-            f"The ideal case, which overstates what a real cloud saves: a host sleeps after {SLEEP_AFTER_S:g} s "
-            "empty, and wakes at once."
+            "The ideal case, which overstates what a real cloud saves: "
+            f"a host sleeps after {SLEEP_AFTER_S:g} s empty, and wakes at once."
         )
     moves = " VMs are moved to consolidate them." if scenario.consolidate else ""
     return [f"Simulated: {len(world.fleet.cpus):,} hosts{fleet}, and requests {work}.", sleep + moves]

@@ -17,9 +17,11 @@ function draw(key, range, level) {
   const data = traces.map(({ levels, ...trace }) => {
     trace = { type: "scatter", mode: "lines", hoverlabel: { namelength: -1 }, ...trace };
     if (!levels) return trace;
-    // A value holds for its step, so the last one needs an end.
-    const y = [...levels[level], levels[level].at(-1)];
-    const x = y.map((_, step) => report.range[0] + step * dx);
+    // Only the steps in view, so that the vertical scale fits them.
+    const [first, end] = range.map((x) => Math.max((x - report.range[0]) / dx, 0));
+    const y = levels[level].slice(Math.floor(first), Math.ceil(end));
+    y.push(y.at(-1)); // a value holds for its step, so the last one needs an end
+    const x = y.map((_, step) => report.range[0] + (Math.floor(first) + step) * dx);
     return { ...trace, x, y, line: { ...trace.line, shape: "hv" } };
   });
   if (overTime(key)) layout.xaxis.range = [...range];
@@ -37,7 +39,11 @@ function show(keys, range) {
 }
 
 // Plotly gives a date's range as text, in the chart's own time.
-const asNumber = (x) => (typeof x === "string" ? Date.parse(`${x.replace(" ", "T")}${"T00:00".slice(Math.max(x.length - 10, 0))}Z`) : x);
+function asNumber(x) {
+  if (typeof x !== "string") return x;
+  const [day, clock = ""] = x.split(" ");
+  return Date.parse(`${day}T${clock}${"00:00".slice(clock.length)}Z`);
+}
 
 const drawn = show(Object.keys(report.figures), report.range).then(() => {
   const keys = Object.keys(report.figures).filter(overTime);

@@ -21,6 +21,7 @@ __all__ = ["Timeline", "write_report"]
 CONTENT_POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 )
+HINT = "Drag across a chart to zoom in on finer steps, and double-click to return. Click a name to hide it."
 WAIT_COLUMNS = ("policy", "jobs", "count", "median", "99%", "longest")
 
 
@@ -54,6 +55,7 @@ def write_report(
         *(f'<p class="note">{escape(note)}</p>' for note in notes),
         _table("comparison", columns, list(rows)),
         "<noscript><p>The charts need JavaScript.</p></noscript>",
+        f'<p class="note hint">{HINT}</p>' if drawn else "",
         *map(_section, drawn),
         f"<section><h2>Waiting times</h2>{_table('waits', WAIT_COLUMNS, waits)}</section>" if waits else "",
         f'<script id="figures" type="application/json">{content}</script>',
@@ -71,7 +73,7 @@ def _asset(name: str) -> str:
 def _section(chart: Chart) -> str:
     caption = escape(chart.caption).replace("{step}", '<span class="step">step</span>')
     return (
-        f'<section><h2>{escape(chart.heading)}</h2><p class="note">{caption}</p>'
+        f'<section class="{chart.key}"><h2>{escape(chart.heading)}</h2><p class="note">{caption}</p>'
         f'<div id="{chart.key}" class="chart"></div></section>'
     )
 
@@ -85,7 +87,8 @@ def _table(key: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -
         "<tr>" + "".join(f"<td>{escape(text) or '&ndash;'}</td>" for text in row) + "</tr>"
         for row in zip(*cells.values(), strict=True)
     )
-    return f'<div class="table"><table id="{key}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    table = f'<table id="{key}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+    return f'<div class="table">{table}</div>'
 
 
 def _texts(cells: Sequence[object]) -> list[str]:

@@ -9,20 +9,15 @@ import numpy as np
 
 from nova_green.core.cooling import AC
 from nova_green.core.power import Floats
-from nova_green_sim.report_time import DAY_S, HOUR_S, Json, TimeAxis, binned, rounded
+from nova_green_sim.report_time import DAY_S, HOUR_S, Json, TimeAxis, highest, lowest, means, rounded
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Their yellows are kept for the sun.
 POLICY_COLOURS = ("#d55e00", "#0072b2", "#cc79a7", "#009e73", "#333333", "#56b4e9")
-DASHES = ("solid", "dash", "dot")
-SUN, SERVERS, COOLING, GRID, AC_COLOUR, OUTSIDE = (
-    "#e69f00",
-    "#5b7083",
-    "#56b4e9",
-    "#b2182b",
-    "#6a3d9a",
-    "#999999",
-)
-ROW_PX, ROW_GAP_PX, CHART_PX, TOP_PX, BOTTOM_PX = 120, 30, 230, 44, 46
+SOLID_LINES = 4  # later ones are broken, so that a policy that decides like an earlier one does not hide it
+DASHES = ("dot", "dash", "dashdot")
+SUN, SUN_USED, GRID, INK, OUTSIDE = "#d98c00", "#f7d36b", "#7d8b99", "#1f2933", "#9aa5b1"
+INLET, FAN, AC_COLOUR = "#c0392b", "#7cc4ee", "#6a3d9a"
+ROW_PX, ROW_GAP_PX, CHART_PX, TOP_PX, BOTTOM_PX = 120, 26, 230, 36, 50
 SHARES = np.unique(np.append(np.linspace(0, 1, 201), [0.999, 0.9999]))
 
 
@@ -82,22 +77,27 @@ def _having(runs: Sequence[Timeline], field: str) -> Iterable[tuple[Timeline, Fl
     """The runs that have a field, each with the line that its policy has in every chart."""
     for number, run in enumerate(runs):
         if (values := run.series(field)) is not None:
-            turn, colour = divmod(number, len(POLICY_COLOURS))
-            line = {"color": POLICY_COLOURS[colour], "dash": DASHES[turn % len(DASHES)], "width": 1.5}
+            dash = "solid" if number < SOLID_LINES else DASHES[(number - SOLID_LINES) // 2 % len(DASHES)]
+            line = {"color": POLICY_COLOURS[number % len(POLICY_COLOURS)], "dash": dash, "width": 1.5}
             yield run, values, {"name": _label(run.name), "line": line}
 
 
-def _area(name: str, colour: str, opacity: float, **more: object) -> Json:
+def _line(name: str, colour: str, width: float, **more: object) -> Json:
+    return {"name": name, "line": {"color": colour, "width": width, **more}}
+
+
+def _area(name: str, colour: str, opacity: float = 1.0) -> Json:
+    """Stacked on the areas before it."""
     fill = "rgba({},{},{},{})".format(*bytes.fromhex(colour[1:]), opacity)
-    return {"name": name, "fill": "tozeroy", "fillcolor": fill, "line": {"color": colour, "width": 1}, **more}
+    return _line(name, colour, 0) | {"stackgroup": "areas", "fillcolor": fill}
 
 
 def _layout(x: Json, unit: str, plot_px: int = CHART_PX, **y: object) -> Json:
-    grid = {"gridcolor": "#e8ebee", "zerolinecolor": "#c5ccd3"}
+    grid = {"gridcolor": "#e8ebee", "zerolinecolor": "#c5ccd3", "ticks": "outside", "tickcolor": "#c5ccd3"}
     return {
         "height": TOP_PX + plot_px + BOTTOM_PX,
         "margin": {"l": 64, "r": 20, "t": TOP_PX, "b": BOTTOM_PX},
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1f2933"},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "hovermode": "x unified",
         "showlegend": True,
         "legend": {
@@ -113,16 +113,16 @@ def _layout(x: Json, unit: str, plot_px: int = CHART_PX, **y: object) -> Json:
 
 
 def _rows(
-    rows: list[tuple[str, list[Json]]], axis: TimeAxis, unit: str, **y: object
+    rows: list[tuple[str, list[Json]]], axis: TimeAxis, unit: str, row_px: int = ROW_PX, **y: object
 ) -> tuple[list[Json], Json]:
     """A plot for each policy, one above the other and on one scale."""
-    plot_px = max(len(rows), 1) * (ROW_PX + ROW_GAP_PX)
+    plot_px = max(len(rows), 1) * (row_px + ROW_GAP_PX)
     layout = _layout({**axis.layout(), "anchor": "free", "position": 0}, unit, plot_px, **y)
     y_axis, layout["annotations"] = layout["yaxis"], []
     traces: list[Json] = []
     for row, (name, parts) in enumerate(rows):
-        suffix, low_px = str(row + 1) if row else "", (len(rows) - 1 - row) * (ROW_PX + ROW_GAP_PX)
-        domain = [low_px / plot_px, (low_px + ROW_PX) / plot_px]
+        suffix, low_px = str(row + 1) if row else "", (len(rows) - 1 - row) * (row_px + ROW_GAP_PX)
+        domain = [low_px / plot_px, (low_px + row_px) / plot_px]
         layout[f"yaxis{suffix}"] = {
             **y_axis,
             "domain": domain,
@@ -140,7 +140,8 @@ def _rows(
         layout["annotations"].append({**place, "text": f"<b>{_label(name)}</b>", "showarrow": False})
         for part in parts:
             first = all(trace["name"] != part["name"] for trace in traces)
-            traces.append({**part, "yaxis": f"y{suffix}", "legendgroup": part["name"], "showlegend": first})
+            group = part["name"].partition(",")[0]  # both edges of a band hide together
+            traces.append({"yaxis": f"y{suffix}", "legendgroup": group, "showlegend": first, **part})
     return traces, layout
 
 
@@ -152,16 +153,16 @@ def _power(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
     rows, sunny = [], any(run.kw("solar_w").any() for run in runs)
     for run, _, _ in _having(runs, "it_w"):
         it_kw, cooling_kw, solar_kw = map(run.kw, ("it_w", "cooling_w", "solar_w"))
-        parts = [(_area("Servers", SERVERS, 0.35, stackgroup="load"), it_kw)]
-        if run.series("cooling_w") is not None:
-            parts.append((_area("Cooling", COOLING, 0.55, stackgroup="load", fill="tonexty"), cooling_kw))
-        if sunny:
-            grid = {"name": "From the grid", "line": {"color": GRID, "width": 1.2}}
-            parts.append(({"name": "Solar", "line": {"color": SUN, "width": 2}}, solar_kw))
-            parts.append((grid, np.maximum(it_kw + cooling_kw - solar_kw, 0)))
+        # Split before taking means, or a day's sun would seem to serve its night.
+        used_kw = np.minimum(it_kw + cooling_kw, solar_kw)
+        parts = [(_area("From solar", SUN_USED), used_kw)] * sunny
+        parts.append((_area("From the grid", GRID, 0.6), it_kw + cooling_kw - used_kw))
+        parts.append((_line("Servers without cooling", INK, 1), it_kw))
+        parts += [(_line("Solar available", SUN, 1.5), solar_kw)] * sunny
         rows.append((run.name, [part | axis.line(kw, run.step_s) for part, kw in parts]))
     heading = "Power against solar" if sunny else "Power"
-    return Chart("power", heading, f"Cooling is stacked on the servers. {caption}", *_rows(rows, axis, "kW"))
+    caption = f"The shaded height is what servers and cooling draw together. {caption}"
+    return Chart("power", heading, caption, *_rows(rows, axis, "kW"))
 
 
 def _mean_day(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
@@ -171,12 +172,14 @@ def _mean_day(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
 
     def profile(run: Timeline, kw: Floats) -> Json:
         bins = (start_s + (np.arange(len(kw)) + 0.5) * run.step_s) % DAY_S // step_s
-        return {"x0": step_s / 2 / HOUR_S, "dx": step_s / HOUR_S, "y": rounded(binned(kw, bins))}
+        return {"x0": step_s / 2 / HOUR_S, "dx": step_s / HOUR_S, "y": rounded(means(kw, bins))}
 
     traces = []
     if axis.start and axis.span_s >= 3 * DAY_S and step_s <= HOUR_S:
         sunny = [run for run in runs if run.kw("solar_w").any()]
-        traces += [_area("Solar", SUN, 0.2) | profile(run, run.kw("solar_w")) for run in sunny[:1]]
+        traces += [
+            _area("Solar available", SUN_USED, 0.6) | profile(run, run.kw("solar_w")) for run in sunny[:1]
+        ]
         traces += [
             line | profile(run, w / 1000 + run.kw("cooling_w")) for run, w, line in _having(runs, "it_w")
         ]
@@ -185,28 +188,32 @@ def _mean_day(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
 
 
 def _inlet(runs: Sequence[Timeline], axis: TimeAxis, limit_c: float | None) -> Chart:
-    lines = [line | axis.line(c, run.step_s, highest=True) for run, c, line in _having(runs, "inlet_c")]
-    layout = _layout(axis.layout(), "°C", rangemode="normal")
-    if lines:
-        for run, outside_c, _ in list(_having(runs, "outside_c"))[:1]:
-            outside = {"name": "Outside", "line": {"color": OUTSIDE, "width": 1}}
-            lines.insert(0, outside | axis.line(outside_c, run.step_s, highest=True))
-    if lines and limit_c is not None:
-        limit = {"name": f"Limit of {limit_c:g} °C", "line": {"color": "#000000", "width": 1, "dash": "dash"}}
-        ends = {"x": axis.settings()["range"], "y": [float(limit_c)] * 2, "hoverinfo": "skip"}
-        lines.append(limit | ends)
-    return Chart("inlet", "Inlet temperature", "The highest of each {step}.", lines, layout)
+    rows = []
+    for run, inlet_c, _ in _having(runs, "inlet_c"):
+        parts = []
+        if (outside_c := run.series("outside_c")) is not None:
+            parts.append(_line("Outside, mean", OUTSIDE, 1.2) | axis.line(outside_c, run.step_s))
+        if limit_c is not None:
+            ends = {"x": axis.settings()["range"], "y": [float(limit_c)] * 2, "hoverinfo": "skip"}
+            parts.append(_line(f"Limit of {limit_c:g} °C", INK, 1, dash="dash") | ends)
+        band = {"fill": "tonexty", "fillcolor": "rgba(192,57,43,0.25)"}
+        parts.append(
+            _line("Inlet, lowest", INLET, 0) | axis.line(inlet_c, run.step_s, lowest) | {"showlegend": False}
+        )
+        parts.append(_line("Inlet, highest", INLET, 1.2) | axis.line(inlet_c, run.step_s, highest) | band)
+        rows.append((run.name, parts))
+    figure = _rows(rows, axis, "°C", 90, rangemode="normal", zeroline=False)
+    return Chart("inlet", "Inlet temperature", "From the lowest to the highest of each {step}.", *figure)
 
 
 def _cooling(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
     rows = []
     for run, setting, _ in _having(runs, "cooling"):
-        ac = _area("AC, share of the time", AC_COLOUR, 0.5, stackgroup="cooling")
-        fan = _area("Fan speed", COOLING, 0.55, stackgroup="cooling", fill="tonexty")
-        parts = (ac, 100.0 * (setting == AC)), (fan, np.where(setting == AC, 0.0, setting))
-        rows.append((run.name, [part | axis.line(pct, run.step_s) for part, pct in parts]))
+        ac = _area("AC, share of the time", AC_COLOUR, 0.8) | axis.line(100.0 * (setting == AC), run.step_s)
+        fan = _area("Fan speed", FAN) | axis.line(np.where(setting == AC, 0.0, setting), run.step_s)
+        rows.append((run.name, [ac, fan]))
     caption = "The fan is off while the AC runs, and is stacked on it. The mean of each {step}."
-    return Chart("cooling", "Cooling", caption, *_rows(rows, axis, "%", range=[0, 102], dtick=50))
+    return Chart("cooling", "Cooling", caption, *_rows(rows, axis, "%", 60, nticks=3))
 
 
 def _hosts(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:

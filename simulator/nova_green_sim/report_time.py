@@ -1,12 +1,12 @@
 """A report's time axis. A long run is drawn in coarse steps, and in finer ones once the reader zooms in."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from nova_green.core.power import Floats
 
@@ -29,15 +29,21 @@ def rounded(values: Floats) -> list[float | None]:
     return np.where(known, values.round(max(digits, 0)), np.array(None)).tolist()
 
 
-def binned(values: Floats, bins: Floats, highest: bool = False) -> Floats:
-    """The mean or the highest of the known values in each bin, where bins are numbered from 0."""
+def means(values: Floats, bins: Floats) -> Floats:
+    """Of the known values in each bin, where bins are numbered from 0."""
     index, known = bins.astype(np.int64), np.isfinite(values)
-    if highest:
-        tops = np.full(index.max() + 1, np.nan)
-        np.fmax.at(tops, index, values)
-        return tops
     counts = np.bincount(index, known)
     return np.bincount(index, np.where(known, values, 0.0)) / np.where(counts, counts, np.nan)
+
+
+def highest(values: Floats, bins: Floats) -> Floats:
+    tops = np.full(int(bins.max()) + 1, np.nan)
+    np.fmax.at(tops, bins.astype(np.int64), values)
+    return tops
+
+
+def lowest(values: Floats, bins: Floats) -> Floats:
+    return -highest(-values, bins)
 
 
 @dataclass(frozen=True)
@@ -65,11 +71,12 @@ class TimeAxis:
         least_s = (self.span_s / points for points in (COARSE_POINTS, FINE_POINTS))
         return list(dict.fromkeys(self.step_s if s <= self.step_s else round_step_s(s) for s in least_s))
 
-    def line(self, values: ArrayLike, step_s: float, highest: bool = False) -> Json:
+    def line(
+        self, values: Floats, step_s: float, summary: Callable[[Floats, Floats], Floats] = means
+    ) -> Json:
         """The part of a trace from which the page's script takes the level that it shows."""
-        steps = np.asarray(values, dtype=float)
-        middles_s = (np.arange(len(steps)) + 0.5) * step_s
-        return {"levels": [rounded(binned(steps, middles_s // s, highest)) for s in self.levels_s]}
+        middles_s = (np.arange(len(values)) + 0.5) * step_s
+        return {"levels": [rounded(summary(values, middles_s // s)) for s in self.levels_s]}
 
     def layout(self) -> Json:
         if not self.start:

@@ -48,7 +48,7 @@ def read_headerless(path: Path) -> JobLog | None:
             row = split_line(line, separator)
             if len(row) >= len(TASK_EVENTS) and all(row[n].strip().isdigit() for n in (0, 2, 3, 5)):
                 return _read_task_events(path, start, separator)
-            if sum(bool(re.search("[a-z]_[a-z]", cell, re.IGNORECASE)) for cell in row) > 1:
+            if sum(cell[:1].isalpha() for cell in row) >= 3 and not line.startswith(";"):
                 return None  # a header
     # A long header of comments can hide the first job.
     written = [line.strip() for line in lines if line.strip()]

@@ -16,6 +16,7 @@ from nova_green.tables import Table, find_table
 HOUR_S, DAY_S = 3600.0, 86_400.0
 DAY_SLOTS = round(DAY_S / SLOT_S)
 SHORT_GAP_SLOTS = round(3 * HOUR_S / SLOT_S)
+MAX_SUN_STEP_S = 3 * HOUR_S
 NEARBY_DAYS = 7
 MAX_MISSING_SHARE = 1 / 3  # of a day that still counts: a year in UTC lacks 8 hours of one in California
 EARLIEST_S, LATEST_S = 1e8, 5e9  # 1973 and 2128
@@ -72,7 +73,9 @@ def sun_offset_h(clock: Clock, sun: Floats) -> float:
     """The hours to add to a file's times for local standard time, where the file need not say."""
     if clock.utc_offset_h is not None:
         return clock.utc_offset_h
-    angles = 2 * np.pi * (clock.times_s / DAY_S % 1 - 0.5)
+    gaps_s = np.diff(np.unique(clock.times_s))
+    middles_s = clock.times_s + (np.median(gaps_s) / 2 if len(gaps_s) else 0)
+    angles = 2 * np.pi * (middles_s / DAY_S % 1 - 0.5)
     offset_h = -float(np.angle(np.nansum(sun * np.exp(1j * angles)))) * 12 / np.pi
     # Summer time and wide zones put the sun up to two hours off a local clock.
     return 0.0 if clock.local or (not clock.zoned and abs(offset_h) < 2) else float(round(offset_h))
@@ -100,7 +103,9 @@ class Samples:
         return (sums / np.where(held_s > 1e-3, held_s, np.nan)).round(6) + 0.0
 
 
-def samples_of(table: Table, column: str, times_s: Floats, values: Floats) -> Samples:
+def samples_of(
+    table: Table, column: str, times_s: Floats, values: Floats, max_step_s: float = np.inf
+) -> Samples:
     """A row's time starts its interval. Rows may be in any order, and NaN is a missing value."""
     given = ~np.isnan(values)
     if not given.any():
@@ -117,6 +122,11 @@ def samples_of(table: Table, column: str, times_s: Floats, values: Floats) -> Sa
         raise table.error(0, "is the only time, but two are needed to tell how long a value holds")
     gaps_s = np.diff(start_s)
     step_s = float(np.median(gaps_s))
+    if step_s > max_step_s:
+        raise InputError(
+            f"{table.path}: rows are {step_s / HOUR_S:.3g} h apart, "
+            f"but the limit is {max_step_s / HOUR_S:g} h"
+        )
     gaps_s = np.append(gaps_s, min(gaps_s[-1], step_s))
     holds = gaps_s <= 1.5 * step_s
     # Markets have gone from hours to quarters within one file, and a tariff lists only its changes.

@@ -20,6 +20,7 @@ from nova_green_sim.site.samples import (
     EPOCH,
     HOUR_S,
     MAX_MISSING_SHARE,
+    MAX_SUN_STEP_S,
     NEARBY_DAYS,
     Clock,
     Samples,
@@ -74,7 +75,8 @@ def read_pv(path: Path) -> Series:
         same_place_h: tuple[float, float] | None = (offset_h - 1, offset_h + 2)
     else:
         same_place_h = _with_summer_time(clock)
-    return Series(path, samples_of(table, column, clock.times_s, power_w), offset_h, same_place_h, solar=True)
+    samples = samples_of(table, column, clock.times_s, power_w, MAX_SUN_STEP_S)
+    return Series(path, samples, offset_h, same_place_h, solar=True)
 
 
 def read_carbon(path: Path) -> Series:

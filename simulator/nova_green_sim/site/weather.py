@@ -19,6 +19,7 @@ from nova_green_sim.site.samples import (
     EPOCH,
     HOUR_S,
     MAX_MISSING_SHARE,
+    MAX_SUN_STEP_S,
     NEARBY_DAYS,
     bridged,
     patched,
@@ -82,7 +83,8 @@ def read_weather(path: Path) -> Weather:
     midnights_s = np.arange(first, local_s.max() // DAY_S + 1) * DAY_S
     columns = {air: outside_c, ghi: sun}
     days = {
-        name: samples_of(table, name, local_s, values).slots(midnights_s) for name, values in columns.items()
+        name: samples_of(table, name, local_s, values, MAX_SUN_STEP_S).slots(midnights_s)
+        for name, values in columns.items()
     }
     missing = np.isnan(bridged(days[air]) + bridged(days[ghi])).mean(axis=1)
     whole = np.flatnonzero(missing <= MAX_MISSING_SHARE)
