@@ -117,6 +117,6 @@ def _wait_rows(timelines: Sequence[Timeline]) -> list[list[object]]:
 
 
 def _duration(time_s: float) -> str:
-    if time_s < 120:
+    if time_s < 600:
         return f"{time_s:.0f} s"
     return f"{time_s / 60:.0f} min" if time_s < 2 * HOUR_S else f"{time_s / HOUR_S:.1f} h"

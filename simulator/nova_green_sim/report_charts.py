@@ -18,7 +18,6 @@ DASHES = ("dot", "dash", "dashdot")
 SUN, SUN_USED, GRID, INK, OUTSIDE = "#d98c00", "#f7d36b", "#7d8b99", "#1f2933", "#9aa5b1"
 INLET, FAN, AC_COLOUR = "#c0392b", "#7cc4ee", "#6a3d9a"
 ROW_PX, ROW_GAP_PX, CHART_PX, TOP_PX, BOTTOM_PX = 120, 26, 230, 36, 50
-SHARES = np.unique(np.append(np.linspace(0, 1, 201), [0.999, 0.9999]))
 
 
 @dataclass(frozen=True)
@@ -222,14 +221,19 @@ def _hosts(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
 
 
 def _waits(runs: Sequence[Timeline], kind: str) -> Chart:
+    x: Json = {"title": {"text": "Share of jobs that waited longer"}, "ticksuffix": "%"}
+    if kind == "urgent":  # nearly all start at once, and what matters is the few that do not
+        longer = np.geomspace(1, 1e-4, 161)
+        x |= {"type": "log", "range": [2, -2], "dtick": 1, "hoverformat": ".3~g"}
+    else:
+        longer = np.linspace(1, 0, 201)
+        x |= {"range": [100, 0]}
     found = [
-        (np.quantile(waits_s[np.isfinite(waits_s)], SHARES, method="inverted_cdf"), line)
+        (np.quantile(waits_s[np.isfinite(waits_s)], 1 - longer, method="inverted_cdf"), line)
         for _, waits_s, line in _having(runs, f"{kind}_waits_s")
     ]
     longest_s = max((quantiles_s[-1] for quantiles_s, _ in found), default=0.0)
     unit, unit_s = ("Hours", HOUR_S) if longest_s > 2 * HOUR_S else ("Seconds", 1.0)
-    shares = {"x": rounded(100 * SHARES)}
+    shares = {"x": (100 * longer).round(5).tolist()}
     lines = [line | shares | {"y": rounded(quantiles_s / unit_s)} for quantiles_s, line in found]
-    x = {"title": {"text": "Share of jobs"}, "ticksuffix": "%", "range": [0, 101]}
-    caption = "Each share of the jobs started within this time."
-    return Chart(kind, f"Waits of {kind} jobs", caption, lines, _layout(x, unit))
+    return Chart(kind, f"Waits of {kind} jobs", "From arrival to start.", lines, _layout(x, unit))

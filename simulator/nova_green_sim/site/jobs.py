@@ -59,6 +59,10 @@ def read_headerless(path: Path) -> JobLog | None:
 
 def jobs_in(table: Table) -> JobLog:
     """From a table that was read with `LAYOUTS`."""
+    # A spreadsheet's sums would pass for one more, very large, job.
+    label = next(iter(table.cells))
+    is_job = [not cell.lower().startswith(("total", "grand total")) for cell in table.texts(label)]
+    table.require(np.array(is_job), label, "a job: remove the row of totals")
     columns, read = FORMATS[table.layout]
     return read(table, *columns)
 
@@ -95,6 +99,10 @@ def _read_own(table: Table, arrival: str, run: str, cores: str) -> JobLog:
     table.require(sizes != 0, cores, "above 0")
     if arrival_s.min() > UNIX_TIME_S:
         arrival_s -= arrival_s.min() // DAY_S * DAY_S
+    if (others := table.named(r"deadline\w*")) and "deadline_s" not in others:
+        raise InputError(
+            f"{table.path}: {others[0]} must be named deadline_s, and be the seconds a job may wait"
+        )
     deadline_s = _seconds(table, "deadline_s")
     return _log(table, "nova-green", ~np.isnan(run_s), arrival_s, run_s, np.ceil(sizes), deadline_s)
 

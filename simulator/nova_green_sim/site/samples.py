@@ -17,6 +17,7 @@ HOUR_S, DAY_S = 3600.0, 86_400.0
 DAY_SLOTS = round(DAY_S / SLOT_S)
 SHORT_GAP_SLOTS = round(3 * HOUR_S / SLOT_S)
 MAX_SUN_STEP_S = 3 * HOUR_S
+FAR_ZONE_H = 4  # no clock is that far from its sun
 NEARBY_DAYS = 7
 MAX_MISSING_SHARE = 1 / 3  # of a day that still counts: a year in UTC lacks 8 hours of one in California
 EARLIEST_S, LATEST_S = 1e8, 5e9  # 1973 and 2128
@@ -49,7 +50,11 @@ def read_timed(path: Path, patterns: dict[str, str]) -> tuple[Table, Clock]:
         joined = [" ".join(pair) for pair in zip(table.texts(dates[0]), table.texts(clocks[0]), strict=True)]
         table = replace(table, cells={**table.cells, column: joined})
     times_s = table.times(column)
-    table.require((times_s > EARLIEST_S) & (times_s < LATEST_S), column, "a date after 1973, or Unix seconds")
+    table.require(
+        (times_s > EARLIEST_S) & (times_s < LATEST_S),
+        column,
+        "a date after 1973 such as 2024-06-01 12:00, or Unix seconds",
+    )
 
     cells = [cell.strip() for cell in table.cells[column][:: max(len(times_s) // 200, 1)]]
     zones = {match[2] for match in map(_OFFSET.fullmatch, cells) if match}
@@ -71,12 +76,15 @@ def value_column(table: Table, pattern: str, *preferred: str) -> str:
 
 def sun_offset_h(clock: Clock, sun: Floats) -> float:
     """The hours to add to a file's times for local standard time, where the file need not say."""
-    if clock.utc_offset_h is not None:
-        return clock.utc_offset_h
     gaps_s = np.diff(np.unique(clock.times_s))
     middles_s = clock.times_s + (np.median(gaps_s) / 2 if len(gaps_s) else 0)
+    if not np.nansum(sun):
+        return clock.utc_offset_h or 0.0
     angles = 2 * np.pi * (middles_s / DAY_S % 1 - 0.5)
     offset_h = -float(np.angle(np.nansum(sun * np.exp(1j * angles)))) * 12 / np.pi
+    # An export may be in its reader's zone rather than the site's.
+    if clock.utc_offset_h is not None and abs((offset_h - clock.utc_offset_h + 12) % 24 - 12) < FAR_ZONE_H:
+        return clock.utc_offset_h
     # Summer time and wide zones put the sun up to two hours off a local clock.
     return 0.0 if clock.local or (not clock.zoned and abs(offset_h) < 2) else float(round(offset_h))
 

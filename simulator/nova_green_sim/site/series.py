@@ -62,8 +62,9 @@ def read_pv(path: Path) -> Series:
     if re.search(r"(^|_)[km]?wh(_|$)", column):
         raise InputError(f"{path}: {column} is energy, but power is needed: give power_w or power_kw")
     values = table.numbers(column, optional=True)
-    if "meas_name" in table.cells:
-        values[np.char.lower(table.texts("meas_name")) != "ac_power"] = np.nan
+    # SLAC's exports may list other quantities in the same column.
+    if "meas_name" in table.cells and "ac_power" in (names := np.char.lower(table.texts("meas_name"))):
+        values[names != "ac_power"] = np.nan
     if not (values > 0).any():
         raise InputError(f"{path}: {column} is never above 0")
     # An inverter draws a little at night. Anything far outside its range is a logger's code for no reading.
@@ -71,7 +72,7 @@ def read_pv(path: Path) -> Series:
     values = np.where((values < -peak / 2) | (values > 100 * peak), np.nan, np.maximum(values, 0.0))
     power_w = values * _watts_per_unit(path, column, peak)
     offset_h = sun_offset_h(clock, power_w)
-    if clock.utc_offset_h is None and clock.zoned:  # from the sun, which clocks lead more often than lag
+    if clock.zoned and offset_h != clock.utc_offset_h:  # from the sun, which clocks lead more often than lag
         same_place_h: tuple[float, float] | None = (offset_h - 1, offset_h + 2)
     else:
         same_place_h = _with_summer_time(clock)
@@ -95,6 +96,7 @@ def read_price(path: Path) -> Series:
     """In the file's currency, a MWh."""
     table, clock = read_timed(path, {"price_per_mwh": PRICE})
     column = value_column(table, PRICE, "[km]wh", "price")
+    table.cells[column] = [re.sub("[$€£]", "", cell) for cell in table.cells[column]]
     values = table.numbers(column, optional=True)
     values[np.isin(values, NO_PRICE)] = np.nan
     if "kwh" in column:

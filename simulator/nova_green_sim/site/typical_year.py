@@ -74,7 +74,7 @@ def _read_tmy3(path: Path, rows: Rows, header: int, separator: str) -> Year:
     import pandas as pd
     from pvlib.iotools import read_tmy3
 
-    stations = [(number, row) for number, row in rows if number < header]
+    stations = [(number, row) for number, row in rows if number < header and row[0].isdigit()]
     offset_h = _offset_h(path, *(stations[-1] if stations else (header, [])), 3)
     names = [name.lower() for name in dict(rows)[header]]
     if missing := [name for name in TMY3_COLUMNS if name.lower() not in names]:

@@ -190,6 +190,7 @@ def test_the_default_is_greensboro():
     [
         ("measured_on,ac_power__752", "2016-07-01", "-07:00", 1),
         ("time,power_w", "2016-07-01 01:00", "-04:00", 1),  # summer time, where the weather is
+        ("time,power_w", "2016-07-01 10:30", "+05:30", 1),  # exported from afar
         ("ts,meas_val_f", "2016-07-01 08:00", "", 1000),
         ("Time (UTC),PV power (kW)", "2016-07-01 05:00", "", 1000),
         ("local_time,solar_mw", "2016-07-01", "", 1e6),
@@ -244,6 +245,7 @@ def test_grid_series_in_utc_take_the_weathers_zone_unless_told(save):
         (read_price, "Price (USD/MWh)", -12.5, -12.5),
         (read_price, "Price (€/kWh)", 0.25, 250),
         (read_price, "price_ct_per_kwh", 25, 250),
+        (read_price, "Price", "-$40.89", -40.89),
         (read_price, "value", -999, -999),
         (read_carbon, "carbon_g_per_kwh", 200, 200),
         (read_carbon, "CO2 (kg/kWh)", 0.2, 200),
@@ -355,6 +357,8 @@ def test_a_log_in_unix_time_starts_at_its_own_beginning(save):
         ("arrival_s,run_s,cores\n0,5,1\n1,-5,1\n", "row 3: run_s is '-5', but must be at least 0"),
         ("arrival_s,run_s,cores\n0,5,0\n", "row 2: cores is '0', but must be above 0"),
         ("arrival_s,run_s,cores\n0,,1\n", "no job both starts and ends"),
+        ("id,arrival_s,run_s,cores\na,0,5,1\nTotal,0,5,1\n", "row 3: .* remove the row of totals"),
+        ("arrival_s,run_s,cores,deadline_h\n0,5,1,12\n", "deadline_h must be named deadline_s"),
         ("arrival_s,cores\n0,1\n", r"row 1: no header .*\(run_s missing\)"),
         (swf((0, 5, 1, 1, 1)) + "2 10 -1\n", "row 2: 3 fields, but the format has 18"),
         (events((610, 1, 0, 0), (615, "x", 0, 1)), "row 2: job_id is 'x'"),
