@@ -9,6 +9,7 @@ READ_HOSTS = "green:hosts:read"
 CLEAR_HOST = "green:hosts:clear"
 READ_ACTIONS = "green:actions:read"
 READ_PLAN = "green:plan:read"
+READ_SITES = "green:sites:read"
 READ_MAINTENANCE = "green:maintenance:read"
 SET_MAINTENANCE = "green:maintenance:update"
 
@@ -28,6 +29,7 @@ def list_rules() -> list[policy.RuleDefault]:
         _rule(CLEAR_HOST, "green:change", "Clear or forget a host.", "POST", "/v1/hosts/{name}/clear"),
         _rule(READ_ACTIONS, "green:read", "List actions.", "GET", "/v1/actions"),
         _rule(READ_PLAN, "green:read", "Show the plan of moves.", "GET", "/v1/plan"),
+        _rule(READ_SITES, "green:read", "Show sites.", "GET", "/v1/sites"),
         _rule(READ_MAINTENANCE, "green:read", "Show maintenance.", "GET", "/v1/maintenance"),
         _rule(SET_MAINTENANCE, "green:change", "Begin or end maintenance.", "PUT", "/v1/maintenance"),
     ]

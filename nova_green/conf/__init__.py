@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 from oslo_config import cfg
 
-from nova_green.conf import activation, api, consolidation, controller, database, green, nova, sampler
+from nova_green.conf import activation, api, consolidation, controller, database, green, nova, sampler, site
 
 LOG = logging.getLogger(__name__)
 
 Settings = TypeVar("Settings")
 
-MODULES = (green, sampler, controller, database, nova, activation, consolidation, api)
+MODULES = (green, sampler, controller, database, nova, activation, consolidation, site, api)
 
 
 def register(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:

@@ -22,6 +22,7 @@ from nova_green.controller.journal import Journal
 from nova_green.controller.leader import Leadership, check_url
 from nova_green.controller.listener import Listener, stop_all
 from nova_green.controller.sensors import SensorPoller
+from nova_green.controller.site.service import SiteService
 from nova_green.controller.steps import Steps, survive
 from nova_green.core.windows import parse_windows
 from nova_green.db.database import Database
@@ -35,11 +36,12 @@ MIN_PAUSE_S = 1.0
 
 class ActivationService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database, gateway: Gateway) -> None:
-        options.register(conf, options.activation, options.consolidation, options.controller)
+        options.register(conf, options.activation, options.consolidation, options.controller, options.site)
         self._conf, self._database, self._gateway = conf, database, gateway
         self._options = settings = conf.green_activation
         _check(conf)
         self._bmcs = load_inventory(Path(settings.inventory)) if settings.inventory else {}
+        self._site = SiteService(conf, database) if conf.green_site.file else None
         lock_url = settings.coordination_url or f"file://{tempfile.gettempdir()}/nova-green-{os.getuid()}"
         check_url(lock_url)
         self._leadership = Leadership(database, lock_url, 5 * settings.interval_s, time.time)
@@ -60,6 +62,9 @@ class ActivationService:
 
     def stop(self) -> None:
         """Steps under way are abandoned, as a kill would. Sleeping hosts stay asleep."""
+        # First, as the next leader must not find its cooling overruled.
+        if self._site:
+            self._site.stop()
         self._stopping.set()
         self._due.set()
         self._sensors.stop()
@@ -87,13 +92,14 @@ class ActivationService:
     def _follow(self, token: str | None) -> None:
         if token == (self._cycle and self._cycle.journal.token):
             return
+        link = self._site.follow(token) if self._site else None
         # Only the leader listens: the queue gives each message to one of its consumers.
         stop_all(self._listeners)
         self._cycle, self._listeners = None, []
         if token:
             name = f"{socket.gethostname()}:{os.getpid()}"
             peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._steps)
-            self._cycle = Cycle(name, Journal(self._database, token), *peers, time.time, run_hooks)
+            self._cycle = Cycle(name, Journal(self._database, token), *peers, time.time, run_hooks, link)
             urls = [None, *filter(None, self._conf.green_controller.cell_transport_urls)]
             for number, url in enumerate(urls):
                 name = f"the notifications of cell transport {number}" if url else "Nova's notifications"

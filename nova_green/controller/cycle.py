@@ -15,10 +15,12 @@ from nova_green.controller.gateway import Gateway
 from nova_green.controller.journal import Journal
 from nova_green.controller.layout import Layout, plannable_hosts
 from nova_green.controller.lifecycle import Lifecycle, RunHooks
+from nova_green.controller.site.census import take_census
+from nova_green.controller.site.link import Directive, SiteLink
 from nova_green.controller.standing import Standing
 from nova_green.controller.steps import Steps, survive
 from nova_green.core import spares
-from nova_green.core.activation import ActivationSettings, Fleet, Plan, Planner, Situation
+from nova_green.core.activation import ActivationSettings, Fleet, Floor, Plan, Planner, Situation
 from nova_green.core.bursts import HOUR_S
 from nova_green.core.flavors import needs_devices
 from nova_green.core.records import Action, Event, HostRecord, Phase
@@ -50,7 +52,9 @@ class Cycle:
         steps: Steps,
         clock: Callable[[], float],
         run_hooks: RunHooks,
+        site: SiteLink | None = None,
     ) -> None:
+        self._site = site
         self.journal, options = journal, config.green_activation
         self._name, self._gateway, self._bmcs, self._options = name, gateway, bmcs, options
         self._failed_builds, self._steps, self._clock = failed_builds, steps, clock
@@ -75,14 +79,22 @@ class Cycle:
             snapshot = self._gateway.observe()
         except CloudError as error:
             self._publish_status([f"Nova or Placement does not answer: {error}"])
+            if self._site:
+                self._site.observed(None, "Nova or Placement does not answer")
             return
         missing = self._missing(snapshot)
-        standing = Standing(snapshot, self.journal, self._bmcs, self._options, missing, self._clock())
+        now_s = self._clock()
+        directive = self._site.directive(now_s) if self._site else Directive()
+        standing = Standing(snapshot, self.journal, self._bmcs, self._options, missing, now_s, directive)
         layout = (
             Layout(snapshot, self.journal.reports, self.journal.curves) if plannable_hosts(snapshot) else None
         )
         saving_w = self._savings_w(layout) if layout else {}
         self._reconcile(standing, busy, saving_w)
+        if self._site:
+            with survive("the site's census"):
+                self._tell_site(self._site, layout, standing)
+            self._shed_heat(standing, busy)
         kept = self._activate(layout, standing, busy, saving_w) if layout else {}
         for host, record in list(self.journal.records.items()):
             if record.phase in IN_PROGRESS and host in snapshot.services and host not in busy:
@@ -107,6 +119,24 @@ class Cycle:
                     LOG.info("Forgetting %s, which Nova no longer lists", host)
                     hosts.forget_host(self.journal.database, host)
         return missing
+
+    def _tell_site(self, site: SiteLink, layout: Layout | None, standing: Standing) -> None:
+        census = take_census(layout, standing, self.journal, self._options.sleep_w) if layout else None
+        if standing.missing or standing.snapshot.unreachable:
+            # A census with holes would make the room seem cooler than it is.
+            site.observed(None, "a cell does not answer, or Nova no longer lists a host")
+        else:
+            where = f" in zone {site.zone}" if site.zone else ""
+            site.observed(census, "" if census else f"Nova lists no host{where}")
+
+    def _shed_heat(self, standing: Standing, busy: Collection[str]) -> None:
+        """Whatever else keeps a host from sleeping keeps it from this too."""
+        for host in sorted(standing.site_hosts & standing.snapshot.providers.keys()):
+            chosen = standing.acting and standing.is_overheated(host) and host not in busy
+            if chosen and standing.role(host) == "awake" and not standing.obstacles(host):
+                with survive(host):
+                    record = self.journal.record(host)
+                    self._lifecycle.begin_thermal_shutdown(record, standing.directive.overheated)
 
     def _savings_w(self, layout: Layout) -> dict[str, float]:
         """What each host saves while asleep. Nothing is claimed for a host whose curve is a guess."""
@@ -153,7 +183,9 @@ class Cycle:
         urgent = [*self._lost_hosts(layout, fleet), *self._unplaced(layout, fleet, busy, now_s)]
         # Trials and hand-backs must not spend the budget that failed builds need.
         self._planned_wakes_s = [time_s for time_s in self._planned_wakes_s if now_s - time_s < HOUR_S]
-        situation = Situation(now_s, wake_s, sleeps, len(self._planned_wakes_s), urgent)
+        situation = Situation(
+            now_s, wake_s, sleeps, len(self._planned_wakes_s), urgent, _floor(layout, standing)
+        )
         demands = self._planner.demands(fleet, layout.groups, layout.shapes(), situation)
         plan = self._planner.plan(fleet, demands, situation)
         self._carry_out(plan, layout.names, standing, saving_w)
@@ -252,7 +284,7 @@ class Cycle:
             record = replace(record, advised_asleep_s=None, advised_kwh=advised_kwh, since_s=now_s)
             self.journal.save(record, Action(now_s, record.host, Event.WAKE, reason, advised=True))
             return
-        if record.phase == Phase.ASLEEP:
+        if record.phase == Phase.ASLEEP and not record.thermal:
             record = replace(
                 record, saved_kwh=record.saved_kwh + saving_w * (now_s - record.since_s) / J_PER_KWH
             )
@@ -286,3 +318,11 @@ class Cycle:
         if self.journal.online:
             with survive("the status"):
                 hosts.save_setting(self.journal.database, hosts.STATUS, status)
+
+
+def _floor(layout: Layout, standing: Standing) -> Floor | None:
+    if not (share := standing.directive.capacity):
+        return None
+    cpus = layout.cpus * layout.mask(standing.site_hosts)
+    # A policy's float32 must not cost a host.
+    return Floor(standing.directive.reason, cpus, round(share * float(cpus.sum())))

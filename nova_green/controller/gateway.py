@@ -29,7 +29,7 @@ from nova_green.controller.cloud import (
     Snapshot,
 )
 from nova_green.controller.placement_api import PlacementApi
-from nova_green.core.records import DISABLED_REASON
+from nova_green.core.records import DISABLED_REASON, OVERHEATED_REASON
 from nova_green.errors import GreenError
 from nova_green.stats import DRAINING_METADATA_KEY
 
@@ -116,6 +116,10 @@ class Gateway:
     @cloud_errors()
     def disable(self, service: Service) -> None:
         self._nova.services.disable_log_reason(service.id, DISABLED_REASON)
+
+    @cloud_errors()
+    def disable_overheated(self, service: Service) -> None:
+        self._nova.services.disable_log_reason(service.id, OVERHEATED_REASON)
 
     @cloud_errors()
     def enable(self, service: Service) -> None:

@@ -10,7 +10,7 @@ from nova_green.controller.cloud import DRAINING_AGGREGATE, Aggregate, Flavor, S
 from nova_green.core.curve_choice import choose_curves
 from nova_green.core.flavors import needs_devices, needs_of
 from nova_green.core.placement import Mask
-from nova_green.core.power import CURVE_POINTS, SCOPES, Floats
+from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, Floats
 from nova_green.core.records import HostReport
 from nova_green.core.spares import Capacity, Group, Shape
 
@@ -82,6 +82,10 @@ class Layout:
     def peers(self, host: int) -> Mask:
         """The hosts that are in every group that this one is in."""
         return np.all([group.hosts for group in self.groups if group.hosts[host]], axis=0)
+
+    def wall_curves(self, curves: Mapping[str, tuple[str, list[float]]]) -> tuple[Floats, Mask]:
+        """Curves that cover all of a host's heat, and which of them are guesses."""
+        return self._curves({host: curve for host, curve in curves.items() if curve[0] == WALL})
 
     def _capacity(self) -> Capacity:
         offered = {name for provider in self.providers for name in provider.total}

@@ -40,7 +40,13 @@ class Lifecycle:
 
     def begin_sleep(self, record: HostRecord, reason: str, saving_w: float) -> None:
         action = Action(self._clock(), record.host, Event.SLEEP, reason, saving_w=saving_w)
-        self._journal.save(self._entering(replace(record, vetted=False), Phase.DISABLING, reason), action)
+        record = replace(record, vetted=False, thermal=False)
+        self._journal.save(self._entering(record, Phase.DISABLING, reason), action)
+
+    def begin_thermal_shutdown(self, record: HostRecord, reason: str) -> None:
+        """A sleep with every check but that for emptiness."""
+        record = replace(record, vetted=False, thermal=True)
+        self._enter(record, Phase.DISABLING, Event.THERMAL_SHUTDOWN, reason)
 
     def begin_wake(self, record: HostRecord, reason: str) -> None:
         """Wake a sleeping host, or call off a sleep that has not touched the power."""
@@ -100,21 +106,24 @@ class Lifecycle:
             raise Veto("someone else disabled it")
         if service.enabled:
             record = self._journal.save(record)
-            self._gateway.disable(service)
+            self._disable_service(record, service)
         if not self._gateway.is_offered(provider_uuid):
             self._journal.save(replace(record, due_s=self._clock() + self._options.settle_s))
         elif self._clock() - record.since_s > self._options.shutdown_timeout_s:
             raise Veto("Placement still offers it, although it is disabled")
 
+    def _disable_service(self, record: HostRecord, service: Service) -> None:
+        (self._gateway.disable_overheated if record.thermal else self._gateway.disable)(service)
+
     def _stop(self, record: HostRecord, provider_uuid: str, disabled_s: float) -> None:
         options, host = self._options, record.host
         report = self._journal.fresh_report(host)
-        if report is None or report.guests is None or report.time_s < disabled_s:
+        if not record.thermal and (report is None or report.guests is None or report.time_s < disabled_s):
             if self._clock() - disabled_s > options.settle_s + options.shutdown_timeout_s:
                 raise Veto("its sampler has been silent since it was disabled")
             return
         if any(options.before_sleep_command) and not record.vetted:
-            self._prove_empty(host, provider_uuid)
+            self._prove_ready(record, provider_uuid)
             record = self._journal.save(replace(record, prepared=True))
             if failure := self._run_hooks(options.before_sleep_command, host, options.command_timeout_s):
                 raise Veto(f"vetoed: {failure}")
@@ -123,11 +132,12 @@ class Lifecycle:
             return
         # The slow checks come first, so that the proof is as fresh as can be when the power goes.
         self._match_identity(host, report)
-        self._prove_empty(host, provider_uuid)
+        self._prove_ready(record, provider_uuid)
         proved_s = self._clock()
         stopping = self._entering(record, Phase.STOPPING, record.reason)
         stopping = replace(stopping, prepared=True, due_s=proved_s + options.shutdown_timeout_s)
-        record = self._journal.save(stopping, self._action(record, Event.POWER_OFF, "proved empty"))
+        why = "to shed heat, with any servers that it has" if record.thermal else "proved empty"
+        record = self._journal.save(stopping, self._action(record, Event.POWER_OFF, why))
         # After a long stall here, another controller could already be handing the host back.
         if self._clock() - proved_s < options.shutdown_timeout_s / 10:
             self._bmc(host).shut_down()
@@ -152,8 +162,12 @@ class Lifecycle:
             raise Veto(f"not empty: its hypervisor has {report.guests} guests")
         if occupant := self._gateway.occupant(host, provider_uuid):
             raise Veto(f"not empty: {occupant}")
-        # This also shows that the cell was answering, without which the lists above would look empty.
-        service = self._gateway.service(host)
+
+    def _prove_ready(self, record: HostRecord, provider_uuid: str) -> None:
+        if not record.thermal:
+            self._prove_empty(record.host, provider_uuid)
+        # This also shows that the cell was answering, without which Nova's lists would look empty.
+        service = self._gateway.service(record.host)
         if service.taken or service.enabled or self._gateway.is_offered(provider_uuid):
             raise Veto("someone else changed its service")
         if not service.up:
@@ -166,7 +180,7 @@ class Lifecycle:
             held = self.held(record, "someone else enabled it", self._options.manual_hold_s)
             record = self._journal.save(held)
             if (current := self._gateway.service(record.host)).enabled:
-                self._gateway.disable(current)
+                self._disable_service(record, current)
         try:
             off, problem = not self._bmc(record.host).is_on(), "it is still on"
         except BmcError as error:
@@ -230,7 +244,7 @@ class Lifecycle:
             self._fail(record, "enabled, but Placement does not offer it")
 
     def _finish(self, record: HostRecord, reason: str) -> None:
-        done = replace(record, failures=0, powered_on_s=None, command_due_s=0.0)
+        done = replace(record, failures=0, powered_on_s=None, command_due_s=0.0, thermal=False)
         self._enter(done, Phase.AWAKE, Event.AWAKE, reason)
 
     def _fail(self, record: HostRecord, reason: str) -> HostRecord:

@@ -17,7 +17,9 @@ def main(argv: list[str] | None = None) -> int:
     options.register(conf, options.controller, options.database, options.activation)
     try:
         conf(argv, project="nova-green", prog="nova-green-controller", version=version("nova-green"))
-        log.set_defaults(default_log_levels=[*log.get_default_log_levels(), "alembic.runtime.plugins=WARN"])
+        # pymodbus logs every failed poll, and we log when a failure begins and ends.
+        quiet = ["alembic.runtime.plugins=WARN", "pymodbus=CRITICAL"]
+        log.set_defaults(default_log_levels=[*log.get_default_log_levels(), *quiet])
         log.setup(conf, "nova-green")
         return _serve(conf)
     except (GreenError, cfg.Error) as error:

@@ -5,6 +5,7 @@ import threading
 from oslo_config import cfg
 from oslo_service import service
 
+from nova_green import conf as options
 from nova_green.controller.activation_service import ActivationService
 from nova_green.controller.curve_service import CurveService
 from nova_green.controller.gateway import open_gateway
@@ -15,12 +16,15 @@ from nova_green.errors import GreenError
 class Controller(service.ServiceBase):
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         # Built before the launcher runs, so that a bad option ends the program with one line.
+        options.register(conf, options.site)
         database = open_database(conf)
         self._parts: list[CurveService | ActivationService] = [CurveService(conf, database)]
         if gateway := open_gateway(conf):
             self._parts.append(ActivationService(conf, database, gateway))
         elif conf.green_activation.mode == "act":
             raise GreenError("[green_activation] mode = act needs credentials in [green_nova]")
+        elif conf.green_site.file:
+            raise GreenError("[green_site] file needs credentials in [green_nova]")
         self._stopped = threading.Event()
 
     def start(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from nova_green.controller.cloud import DISABLED_TRAIT, Snapshot
 from nova_green.controller.journal import Journal
 from nova_green.controller.layout import MANAGED_METADATA_KEY, managed_hosts
+from nova_green.controller.site.link import Directive
 from nova_green.core.records import Event, HostView, MoveState, Phase
 
 MAX_REPORT_AGE_S = 900
@@ -26,14 +27,19 @@ class Standing:
         options: Any,
         missing: set[str],
         now_s: float,
+        directive: Directive,
     ) -> None:
+        self.directive = directive
+        self.site_hosts = {
+            host for host, one in snapshot.services.items() if directive.zone in (None, one.zone)
+        }
         self.snapshot, self.missing, self.now_s = snapshot, missing, now_s
         self._journal, self._with_bmc, self._options = journal, with_bmc, options
         self.acting = options.mode == "act"
         self._managed = managed_hosts(snapshot)
         # Advice is wanted most before anything has been set up.
         self.eligible = self._managed if self._managed or self.acting else snapshot.services.keys()
-        self.suspended = self._doubts()
+        self.suspended = [*self._doubts(), *directive.doubts]
         self._blocked = {
             host: f"the move of server {move.server} to {move.target} {_MOVE_STATES[move.state]}"
             for move in journal.open_moves
@@ -57,6 +63,9 @@ class Standing:
         }
         return [text for text, holds in doubts.items() if holds]
 
+    def is_overheated(self, host: str) -> bool:
+        return bool(self.directive.overheated) and host in self.site_hosts
+
     def is_occupied(self, host: str) -> bool:
         provider = self.snapshot.providers.get(host)
         return provider is not None and any(provider.used.values())
@@ -69,7 +78,7 @@ class Standing:
         if service.taken:
             return ""
         if record.phase in (Phase.ASLEEP, Phase.DISABLING) or record.advised_asleep_s is not None:
-            return "asleep"
+            return "" if record.thermal or self.is_overheated(host) else "asleep"
         if record.phase in (Phase.WAKING, Phase.ENABLING):
             return "" if record.failures else "waking"
         offered = service.enabled and DISABLED_TRAIT not in self.snapshot.providers[host].traits
@@ -117,6 +126,13 @@ class Standing:
             f"the mode is now {self._options.mode}": advised == self.acting,
             "the trial of its waking": record.phase == Phase.ASLEEP and record.wake_s is None,
         }
+        if record.thermal:
+            over = self.directive.cooled if record.phase == Phase.ASLEEP else not self.is_overheated(host)
+            reasons = {
+                MAINTENANCE: self._journal.maintenance,
+                f"the mode is now {self._options.mode}": not self.acting,
+                "the thermal emergency is over": over,
+            }
         # Doubt calls off a sleep, but does not wake those that sleep already.
         obstacles = self.obstacles(host) if record.phase == Phase.DISABLING else self._own_obstacles(host)
         return next(iter([text for text, holds in reasons.items() if holds] + obstacles), "")
@@ -141,7 +157,8 @@ class Standing:
             because = (
                 ["it has servers"] * self.is_occupied(host) + self.obstacles(host) + ([kept] if kept else [])
             )
-        return HostView(str(state), managed, service.zone, because, saving_w if asleep else 0.0)
+        saves = asleep and not record.thermal
+        return HostView(str(state), managed, service.zone, because, saving_w if saves else 0.0)
 
 
 def _some(hosts: Collection[str]) -> str:

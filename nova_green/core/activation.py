@@ -52,6 +52,14 @@ class Fleet(NamedTuple):
     empty_s: Floats  # time since its last server left
 
 
+class Floor(NamedTuple):
+    """CPUs that a site policy wants awake, whatever the spare room. It can only add to that."""
+
+    reason: str
+    cpus: Floats  # of each host; 0 outside the site
+    wanted: float
+
+
 class Situation(NamedTuple):
     now_s: float
     wake_s: float  # from the decision until a host takes servers
@@ -59,6 +67,7 @@ class Situation(NamedTuple):
     wakes_last_hour: int
     # Each wakes a fitting host at once, unless one is on its way: a failed build, or a host that was lost.
     urgent: Sequence[Demand] = ()
+    floor: Floor | None = None
 
 
 class Plan(NamedTuple):
@@ -109,6 +118,7 @@ class Planner:
         planning.wake_for_emergencies(situation.urgent)
         planning.wake_spares()
         wanted = planning.wake_for_efficiency()
+        planning.wake_for_floor()
         planning.wake_long_sleepers()
         planning.sleep_the_rest(wanted, warm=self._watched_s >= self.settings.warm_up_s)
         return planning.plan
@@ -143,7 +153,9 @@ class _Planning:
         self.plan = Plan({}, {}, {})
         self._fleet, self._settings = fleet, settings
         hosts = len(fleet.awake)
-        self._wakes_left = hourly_budget(settings.max_wakes_per_hour, hosts) - situation.wakes_last_hour
+        self._floor = situation.floor
+        self._wake_budget = hourly_budget(settings.max_wakes_per_hour, hosts)
+        self._wakes_left = self._wake_budget - situation.wakes_last_hour
         self._sleeps_left = hourly_budget(settings.max_sleeps_per_hour, hosts) - situation.sleeps_last_hour
         self._free = fleet.capacity.total - fleet.capacity.used
         self._fit_by_size: dict[bytes, Floats] = {}
@@ -230,6 +242,14 @@ class _Planning:
                     self._wake(host, reason)
         return wanted
 
+    def wake_for_floor(self) -> None:
+        """Half of the budget is left for failed builds, which matter more than any policy."""
+        if floor := self._floor:
+            for host in self._order[(self._rested & (floor.cpus > 0))[self._order]].tolist():
+                if floor.cpus @ self._on >= floor.wanted or self._wakes_left <= self._wake_budget // 2:
+                    return
+                self._wake(host, floor.reason)
+
     def wake_long_sleepers(self) -> None:
         """One at a time, so that hosts which fell asleep together do not wake together."""
         asleep_s = self._rested * self._fleet.state_s
@@ -243,9 +263,13 @@ class _Planning:
         if (coming := self._on & ~fleet.awake).any():
             # It may take an idle host and a waking one together to relieve a worse spare.
             needed = self._needed(self._on, self._idle | coming, wanted) | needed
+        floor = self._floor
+        above_floor = floor.cpus @ fleet.awake - floor.wanted if floor else 0.0
         for host in self._worst_first(self._idle):
             if host in needed:
                 self.plan.kept[host] = needed[host]
+            elif floor and floor.cpus[host] > max(above_floor, 0.0):
+                self.plan.kept[host] = floor.reason
             elif not warm:
                 self.plan.kept[host] = "bursts have not been watched for long enough"
             elif fleet.state_s[host] < settings.min_on_s or fleet.empty_s[host] < settings.min_empty_s:
@@ -254,6 +278,7 @@ class _Planning:
                 self.plan.kept[host] = "this hour's budget of sleeps is spent"
             else:
                 self.plan.sleep[host] = "empty, and not needed as a spare"
+                above_floor -= floor.cpus[host] if floor else 0.0
 
     def _worst_first(self, among: Mask) -> list[int]:
         return list(self._order[among[self._order]][::-1].tolist())

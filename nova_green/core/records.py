@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 # Nova's disabled reason starts with this on every host that we took out of service, and on no other.
 DISABLED_PREFIX = "nova-green:"
 DISABLED_REASON = f"{DISABLED_PREFIX} asleep to save energy"
+OVERHEATED_REASON = f"{DISABLED_PREFIX} shut down, as the room is too hot"
 
 
 class Phase(enum.StrEnum):
@@ -39,6 +40,7 @@ class HostRecord:
     advised_asleep_s: float | None = None  # in advise mode, when it would have gone to sleep
     saved_kwh: float = 0.0  # by finished sleeps: idle power less sleep power
     advised_kwh: float = 0.0  # the same, for sleeps that were only advised
+    thermal: bool = False  # this is a shutdown for heat, so the host may have servers
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,12 @@ class Event(enum.StrEnum):
     MOVED = "moved"
     NOT_MOVED = "not_moved"  # Nova declined, or never heard
     VERIFIED = "verified"  # a failed move left nothing behind
+    COOLING = "cooling"  # a new setting
+    COOLING_FAILURE = "cooling_failure"
+    SITE_NORMAL = "site_normal"
+    SITE_SAFE = "site_safe"
+    REDLINE = "redline"
+    THERMAL_SHUTDOWN = "thermal_shutdown"  # decided
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,9 @@ class Conflict(Exception):
 
 def fence(connection: sa.Connection, leader: str | None, outside_maintenance: bool) -> None:
     """The reads lock their rows, so a takeover or `maintenance on` is wholly before or after this write."""
-    if leader is not None and _read_setting(connection, LEADER, lock=True) != leader:
+    if leader is not None and read_setting(connection, LEADER, lock=True) != leader:
         raise Conflict("another controller has taken the lead")
-    if outside_maintenance and (_read_setting(connection, MAINTENANCE, lock=True) or {}).get("on"):
+    if outside_maintenance and (read_setting(connection, MAINTENANCE, lock=True) or {}).get("on"):
         raise Conflict("maintenance has begun")
 
 
@@ -98,22 +98,24 @@ def purge_actions(database: Database, before_s: float) -> None:
 
 def load_setting(database: Database, name: str) -> Any:
     with database.transaction() as connection:
-        return _read_setting(connection, name)
+        return read_setting(connection, name)
 
 
 def save_setting(database: Database, name: str, value: Any, *actions: Action) -> None:
     try:
         with database.transaction() as connection:
-            if not connection.execute(
-                SETTINGS.update().where(SETTINGS.c.name == name), {"value": value}
-            ).rowcount:
-                connection.execute(SETTINGS.insert(), {"name": name, "value": value})
+            write_setting(connection, name, value)
             insert_actions(connection, actions)
     except DBDuplicateEntry:
         save_setting(database, name, value, *actions)  # the row exists now
 
 
-def _read_setting(connection: sa.Connection, name: str, lock: bool = False) -> Any:
+def write_setting(connection: sa.Connection, name: str, value: Any) -> None:
+    if not connection.execute(SETTINGS.update().where(SETTINGS.c.name == name), {"value": value}).rowcount:
+        connection.execute(SETTINGS.insert(), {"name": name, "value": value})
+
+
+def read_setting(connection: sa.Connection, name: str, lock: bool = False) -> Any:
     query = sa.select(SETTINGS.c.value).where(SETTINGS.c.name == name)
     return connection.scalar(query.with_for_update(read=True) if lock else query)
 

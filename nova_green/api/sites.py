@@ -1,0 +1,44 @@
+"""/v1/sites: each site's readings, targets and cooling."""
+
+from typing import Any
+
+import flask
+
+from nova_green.api import policy, web
+from nova_green.api.maintenance import describe_controller
+from nova_green.db.sites import load_statuses
+
+routes = flask.Blueprint("sites", __name__)
+
+MISSED_CHECKS = 3
+SLOW_CHECK_S = 30
+
+
+@routes.get("/sites")
+def list_sites() -> dict[str, Any]:
+    backend = web.authorize(policy.READ_SITES)
+    statuses, now_s = load_statuses(backend.database), backend.clock()
+    return {
+        "sites": [_describe(name, status, now_s) for name, status in sorted(statuses.items())],
+        "controller": describe_controller(backend),
+    }
+
+
+def _describe(name: str, status: dict[str, Any], now_s: float) -> dict[str, Any]:
+    time_s, check_s = status.pop("time_s"), status.pop("check_s")
+    current = abs(now_s - time_s) <= MISSED_CHECKS * check_s + SLOW_CHECK_S
+    # Stale is the controller's verdict at its check, or ours once it has stopped checking.
+    judged_s = time_s if current else now_s
+    status["signals"] = {key: _signal(one, now_s, judged_s) for key, one in status["signals"].items()}
+    return {"site": name, "time": web.timestamp(time_s), "current": current, **status}
+
+
+def _signal(signal: dict[str, Any], now_s: float, judged_s: float) -> dict[str, Any]:
+    known = signal["value"] is not None
+    return {
+        "value": round(signal["value"], 5) if known else None,
+        "unit": signal["unit"],
+        "age_s": round(max(now_s - signal["time_s"], 0.0), 1) if known else None,
+        "stale": not known or abs(judged_s - signal["time_s"]) > signal["expiry_s"],
+        "problem": signal["problem"] or None,
+    }

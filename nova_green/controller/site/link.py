@@ -1,0 +1,48 @@
+"""What the cycle and the site loop tell each other. Each replaces its own value, and neither ever waits."""
+
+from typing import NamedTuple
+
+
+class Census(NamedTuple):
+    """The site's hosts, as the last cycle saw them."""
+
+    time_s: float
+    idle_w: float  # with every host awake
+    peak_w: float
+    it_w: float
+    busy: float  # a share of the site's CPUs, as is the next
+    awake: float
+    unmetered: str = ""  # a running host whose watts at the wall are a guess
+
+
+class Directive(NamedTuple):
+    """The defaults change nothing, and are for a controller with no site."""
+
+    zone: str | None = None  # None for every host
+    capacity: float = 0.0  # the share of the site's CPUs to keep awake
+    reason: str = ""  # for that
+    release: float = 0.0  # as in `Targets`, and 0 in any doubt
+    release_w: float = 0.0
+    doubts: tuple[str, ...] = ()  # why nothing may sleep
+    overheated: str = ""  # why hosts must shut down, even with servers on them
+    cooled: bool = True  # hosts that were shut down for heat may return
+
+
+class SiteLink:
+    def __init__(self, zone: str | None, expiry_s: float) -> None:
+        self.zone, self._expiry_s = zone, expiry_s
+        self.cloud: tuple[Census | None, str] = (None, "")  # the last census, and what is wrong now
+        self._latest: tuple[float, Directive] | None = None
+
+    def observed(self, census: Census | None, doubt: str = "") -> None:
+        self.cloud = census or self.cloud[0], doubt
+
+    def direct(self, now_s: float, directive: Directive) -> None:
+        self._latest = now_s, directive
+
+    def directive(self, now_s: float) -> Directive:
+        latest = self._latest
+        if latest and abs(now_s - latest[0]) <= self._expiry_s:
+            return latest[1]
+        doubt = "the site's checks have stalled" if latest else "the site has not been checked yet"
+        return Directive(self.zone, doubts=(doubt,), cooled=False)

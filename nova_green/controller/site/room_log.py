@@ -1,0 +1,98 @@
+"""An operator's log of a room, in our units and in order of time."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nova_green.cells import MISSING
+from nova_green.controller.site.signals import POWERS, QUANTITIES, TEMPERATURES
+from nova_green.core.cooling import AC, FULL_FAN
+from nova_green.core.placement import Mask
+from nova_green.core.power import Floats
+from nova_green.errors import InputError
+from nova_green.tables import Table, read_table
+
+SWITCH = dict.fromkeys(("1", "on", "true", "yes"), 1.0) | dict.fromkeys(("0", "off", "false", "no"), 0.0)
+SWITCH |= dict.fromkeys(MISSING, np.nan)
+
+
+class RoomLog(NamedTuple):
+    """The usable rows. Each row's load, weather and setting hold until the next."""
+
+    path: Path
+    rows: int  # with the unusable ones
+    time_s: Floats
+    inlet_c: Floats
+    outside_c: Floats
+    it_w: Floats
+    setting: Floats
+    cooling_w: Floats  # NaN where it is not known
+    after_hole: Mask  # a row before this one was unusable
+
+
+def read_log(path: Path) -> RoomLog:
+    table = read_table(path, ("time", "fan_pct", "ac"))
+    time_s = table.times("time")
+    inlet_c = _measured(table, "inlet", TEMPERATURES, *QUANTITIES["inlet"][2:])
+    outside_c = _measured(table, "outside", TEMPERATURES, *QUANTITIES["outside"][2:])
+    it_w = _measured(table, "it", POWERS, *QUANTITIES["it_power"][2:])
+    cooling_w = _measured(table, "cooling", POWERS, 0.0, 1e8, optional=True)
+    fan_pct = _plausible(table, "fan_pct", table.numbers("fan_pct", optional=True), 0.0, FULL_FAN, "")
+    if 0 < np.nan_to_num(fan_pct).max() <= 1:
+        raise InputError(f"{path}: no fan_pct is above 1: if these are shares, multiply them by 100")
+    ac = _switch(table, "ac")
+    setting = np.where(ac == 1, AC, fan_pct + ac)
+
+    order = np.argsort(time_s, kind="stable")
+    usable = np.isfinite(inlet_c + outside_c + it_w + setting)[order]
+    # Exports that overlap repeat rows. Rows that differ at one time are two clocks, as when summer time ends.
+    repeat = np.append(False, np.diff(time_s[order]) == 0)
+    clash = repeat & np.append(False, np.diff(inlet_c[order]) != 0)
+    usable &= ~clash & ~np.append(clash[1:], False)
+    kept = usable & ~repeat
+    after_hole = np.diff(np.cumsum(~usable)[kept], prepend=0) > 0
+    columns = (column[order][kept] for column in (time_s, inlet_c, outside_c, it_w, setting, cooling_w))
+    time_s, inlet_c, outside_c, it_w, setting, cooling_w = columns
+    return RoomLog(path, len(order), time_s, inlet_c, outside_c, it_w, setting, cooling_w, after_hole)
+
+
+def _measured(
+    table: Table,
+    stem: str,
+    units: Mapping[str, tuple[float, float]],
+    least: float,
+    most: float,
+    optional: bool = False,
+) -> Floats:
+    """From the first column that is named for the quantity and one of its units."""
+    names = {f"{stem}_{unit.lower()}": unit for unit in units if unit != "MW"}  # mw could be milliwatts
+    for column, unit in names.items():
+        if column in table.cells:
+            suffix = re.compile(rf"(?<=\d)\s*\u00b0?\s*{unit}\s*$", re.IGNORECASE)
+            bare = [suffix.sub("", cell) for cell in table.cells[column]]
+            values = replace(table, cells=table.cells | {column: bare}).numbers(column, optional=True)
+            factor, offset = units[unit]
+            hint = f"; the name gives the unit: {', '.join(names)}"
+            bounds = (least - offset) / factor, (most - offset) / factor
+            return _plausible(table, column, values, *bounds, hint) * factor + offset
+    if optional:
+        return np.full(len(table.lines), np.nan)
+    raise InputError(f"{table.path}: the header has none of the columns {', '.join(names)}")
+
+
+def _plausible(table: Table, column: str, values: Floats, least: float, most: float, hint: str) -> Floats:
+    """A few odd values are a sensor's faults, and are left out. Many mean another unit."""
+    odd = (values < least) | (values > most)
+    if odd.sum() > np.isfinite(values).sum() / 2:
+        table.require(~odd, column, f"from {least:g} to {most:g}{hint}")
+    return np.where(odd, np.nan, values)
+
+
+def _switch(table: Table, column: str) -> Floats:
+    words = [re.sub(r"[.,]0+$", "", text.lower().removeprefix("'")) for text in table.texts(column)]
+    table.require(np.array([word in SWITCH for word in words]), column, "on or off, or 1 or 0")
+    return np.array([SWITCH[word] for word in words])
