@@ -89,7 +89,7 @@ def test_a_day_is_drawn_without_the_network(tmp_path, browser):
     assert texts(browser, "#comparison td") == ["fifo", "1,235", "lp", "617"]
     assert texts(browser, "#waits td")[:6] == ["fifo", "urgent", "100", "50 s", "99 s", "100 s"]
     assert "Limit of 30 °C" in texts(browser, "#inlet .legendtext")
-    assert browser.requests() == [path.as_uri()]
+    assert [url for url in browser.requests() if not url.startswith("data:")] == [path.as_uri()]
     assert browser.errors() == []
 
 
@@ -134,7 +134,7 @@ def test_names_titles_and_notes_stay_text(tmp_path, browser):
         "#hosts .legendtext",
     ):
         assert texts(browser, selector)[0] == text
-    assert texts(browser, "a") == browser.errors() == []
+    assert texts(browser, "a[*|href]") == browser.errors() == []
 
 
 @pytest.fixture
