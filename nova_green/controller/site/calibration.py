@@ -26,6 +26,7 @@ FOLDS, BLOCK = 4, 6  # stretches are held out in blocks, since neighbours are mu
 ERROR_QUANTILE = 0.99
 OUTLIER_C = 0.3  # beyond this, a residual counts less: a door was open, or a sensor hiccuped
 SENSOR_C = 0.05  # no fit is taken to be better than this, in judging what a log determines
+MIN_SIGNAL_TO_NOISE = 3.0
 MIN_POWER_ROWS, MIN_FAN_SPAN_PCT = 10, 30.0
 
 FAN = ("fan_rate_per_pct", "heat_c_per_w")
@@ -74,14 +75,15 @@ class Stretches:
         self._rows = np.arange(len(self._owner)) + (self._last - 1 - self._ends)[self._owner]
         self._slots = steps_s[self._rows] / SLOT_S
         self.with_ac: Mask = self._sum(log.setting[self._rows] == AC) > 0
-        self.change_c: Floats = log.inlet_c[self._last] - log.inlet_c[first]
+        self.start_c: Floats = log.inlet_c[first]
+        self.change_c: Floats = log.inlet_c[self._last] - self.start_c
 
     def errors_c(self, room: Room) -> Floats:
         log, rows = self._log, self._rows
         decay, added_c = inlet.step(room, log.setting[rows], log.outside_c[rows], log.it_w[rows], self._slots)
         so_far = np.cumsum(decay)
         lasting_c = self._sum(added_c * np.exp(so_far[self._ends][self._owner] - so_far))
-        return np.exp(self._sum(decay)) * log.inlet_c[self._first] + lasting_c - log.inlet_c[self._last]
+        return np.exp(self._sum(decay)) * self.start_c + lasting_c - log.inlet_c[self._last]
 
     def _sum(self, values: NDArray) -> Floats:
         return np.bincount(self._owner, values, len(self._first)).astype(float)
@@ -105,9 +107,11 @@ def calibrate(log: RoomLog) -> Calibration:
             undetermined |= dict.fromkeys(names, why)
             continue
         free = _determined(stretches, among, room, prior, names)
-        undetermined |= {name: ADVICE[name] for name in names if name not in free}
-        held_out.append(_held_out_c(stretches, among, room, prior, free))
+        # Each of the fan's constants is known only as well as the other.
+        known = () if names == FAN and len(free) < len(FAN) else free
+        undetermined |= {name: ADVICE[name] for name in names if name not in known}
         room = _fit(stretches, among, room, prior, free)[0]
+        held_out.append(_held_out_c(stretches, among, room, prior, free))
     watts, unknown_watts = _fit_power(log)
     undetermined |= unknown_watts
     undetermined |= dict.fromkeys(("min_fan_pct", "limit_c"), "no log shows it: set it in the site file")
@@ -135,7 +139,7 @@ def _rms(values: Floats) -> float:
 def _fit(
     stretches: Stretches, among: Mask, room: Room, prior: Room, free: Sequence[str]
 ) -> tuple[Room, OptimizeResult | None]:
-    """The unknowns are multiples of the prior's constants, so that all are near 1."""
+    """The unknowns are multiples of the prior's constants, so that all are near 1. `room` is the start."""
     if not free:
         return room, None
     scale = np.array([getattr(prior, name) for name in free])
@@ -146,7 +150,7 @@ def _fit(
 
     result = least_squares(
         lambda multiples: stretches.errors_c(build(multiples))[among],
-        np.clip(np.ones(len(free)), least, most),
+        np.clip([getattr(room, name) for name in free] / scale, least, most),
         bounds=(least, most),
         loss="soft_l1",
         f_scale=OUTLIER_C,
@@ -165,11 +169,14 @@ def _determined(
         spread = noise_c * np.linalg.norm(directions.T / strengths.clip(1e-12), axis=1)
         # An AC may well ignore the weather, so its constants can be known to be small.
         size = result.x if names == FAN else np.maximum(np.abs(result.x), 1.0)
-        vague = [name for name, bad in zip(free, spread > size / 4, strict=True) if bad]
+        vague = {name for name, bad in zip(free, spread > size / 4, strict=True) if bad}
+        # Noise on a steady inlet looks just like an AC that acts at once.
+        if stretches.start_c[among].std() < MIN_SIGNAL_TO_NOISE * noise_c:
+            vague |= {"ac_inlet_gain"}.intersection(free)
         if not vague:
             break
-        # Each of the fan's constants is fitted only as well as the other is known.
-        free = [] if names == FAN and len(vague) == len(FAN) else [name for name in free if name != vague[0]]
+        # The offset takes up whatever the others leave, so it is the last to go.
+        free.remove(next((name for name in free if name in vague - {"ac_offset_c"}), free[0]))
     return free
 
 

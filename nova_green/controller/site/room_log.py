@@ -16,6 +16,7 @@ from nova_green.core.power import Floats
 from nova_green.errors import InputError
 from nova_green.tables import Table, read_table
 
+SPIKE_C = 8.0  # a lone reading this far beyond both its neighbours is the sensor's doing
 SWITCH = dict.fromkeys(("1", "on", "true", "yes"), 1.0) | dict.fromkeys(("0", "off", "false", "no"), 0.0)
 SWITCH |= dict.fromkeys(MISSING, np.nan)
 
@@ -53,6 +54,10 @@ def read_log(path: Path) -> RoomLog:
     repeat = np.append(False, np.diff(time_s[order]) == 0)
     clash = repeat & np.append(False, np.diff(inlet_c[order]) != 0)
     usable &= ~clash & ~np.append(clash[1:], False)
+    rows = np.flatnonzero(usable & ~repeat)
+    rise_c = np.diff(inlet_c[order][rows])
+    spike = (np.minimum(np.abs(rise_c[:-1]), np.abs(rise_c[1:])) > SPIKE_C) & (rise_c[:-1] * rise_c[1:] < 0)
+    usable[rows[1:-1][spike]] = False
     kept = usable & ~repeat
     after_hole = np.diff(np.cumsum(~usable)[kept], prepend=0) > 0
     columns = (column[order][kept] for column in (time_s, inlet_c, outside_c, it_w, setting, cooling_w))

@@ -19,6 +19,7 @@ ROUTES = [
     ("POST", "/v1/hosts/a/clear"),
     ("GET", "/v1/actions"),
     ("GET", "/v1/plan"),
+    ("GET", "/v1/sites"),
     ("GET", "/v1/maintenance"),
     ("PUT", "/v1/maintenance"),
 ]
