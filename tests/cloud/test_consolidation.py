@@ -55,6 +55,10 @@ def requests_to_move(rig, server):
     return sum(action.action == "live-migration" for action in rig.nova.instance_action.list(server.id))
 
 
+def migration_statuses(rig, servers):
+    return [found.status for server in servers for found in rig.nova.migrations.list(instance_uuid=server.id)]
+
+
 def why_awake(cloud, name):
     return "; ".join(cloud.cli("host", "show", name)["awake_because"])
 
@@ -136,8 +140,8 @@ def test_a_slow_drain_turns_boots_away_and_outlives_its_controller(cloud, rig):
 
     with source.migrations(duration_s=600):
         controller = start(rig)
-        for server in servers:
-            cloud.admin.wait_migration(server, "running")
+        # By default Nova runs one migration from a host at a time.
+        rig.wait(lambda: sorted(migration_statuses(rig, servers)) == ["queued", "running"], "both migrations")
         controller.restart()
         newcomer = cloud.admin.wait(cloud.member.create(meta=OPT_OUT))
         assert host_of(newcomer) != source.name

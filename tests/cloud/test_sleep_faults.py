@@ -35,9 +35,11 @@ def test_a_boot_and_an_operator_race_the_sleep(cloud, rig):
 
     rig.wait_back("r820", "hpc-node")
     rig.wait_event("cancel", "r740")
-    assert rig.reasons("r820", "cancel")[0].startswith("not empty")
-    for name in ("r740", "hpc-node"):
-        assert rig.reasons(name, "cancel") == ["someone else changed its service"]
+    assert {name: rig.reasons(name, "cancel") for name in SPARE} == {
+        "r820": ["a server was placed on it"],
+        "r740": ["someone else disabled it"],
+        "hpc-node": ["someone else enabled it"],
+    }
     rig.wait_cycles(2)
     assert rig.service("r740").disabled_reason == "a disk is being swapped"
     rig.nova.services.enable(rig.service("r740").id)

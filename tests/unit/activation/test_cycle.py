@@ -138,6 +138,17 @@ def test_a_server_that_arrives_during_the_last_checks_is_seen():
     assert "not empty: a server" in cloud.record("h4").hold_reason
 
 
+@pytest.mark.parametrize("reason", ["bad DIMM", None], ids=["disabled", "enabled"])
+def test_an_operator_who_changes_the_service_during_the_last_checks_is_seen(reason):
+    cloud = ToyCloud()
+    assert cloud.run(600, lambda: cloud.record("h4").vetted)
+    machine, identity = cloud.machines["h4"], cloud.bmcs["h4"].identity
+    cloud.bmcs["h4"].identity = lambda: cloud.set_disabled(machine, reason) or identity()
+    cloud.run(600)
+    assert cloud.record("h4").hold_reason == "someone else changed its service"
+    assert (machine.on, machine.disabled_reason, cloud.shutdowns["h4"]) == (True, reason, 0)
+
+
 @pytest.mark.parametrize("fault", ["orphan", "swapped", "clone", "veto", "silent"])
 def test_a_failed_check_keeps_the_host_in_service(fault):
     cloud = ToyCloud()
