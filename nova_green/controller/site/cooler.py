@@ -22,6 +22,7 @@ class Cooler:
         self._config = config
         self.confirmed: float | None = None  # by the device, to the latest order
         self.problem = ""
+        self.lapsed = False  # it let go for want of an order; whoever gives orders takes note, and clears it
         self._changed = threading.Condition()
         self._order: float | None = None
         self._letting_go = self._stopping = False
@@ -57,7 +58,8 @@ class Cooler:
         stopping = False
         while not stopping:
             with self._changed:
-                self._changed.wait_for(has_news, self._config.watchdog_s / 2)
+                if not self._changed.wait_for(has_news, self._config.watchdog_s / 2) and self._engaged:
+                    self.lapsed = True
                 order, stopping = self._order, self._stopping
                 self._order, self._letting_go = None, False
             if order is not None and not stopping:

@@ -16,7 +16,7 @@ from nova_green.core.records import Action, Event
 from nova_green.core.site import Waiting
 from nova_green.db import sites
 from nova_green.db.database import DATABASE_ERRORS, Database
-from nova_green.db.hosts import Conflict, add_actions
+from nova_green.db.hosts import Conflict
 from nova_green.policy.file import Policy
 
 LOG = logging.getLogger(__name__)
@@ -74,8 +74,9 @@ class SiteLoop:
             text = f"site {self._config.name}: {reason}, so cooling {outcome}"
             action = Action(self._clock(), None, Event.SITE_SAFE, text)
             # A database that hangs must not keep the program from ending.
-            record = survive("The site")(add_actions)
-            recorder = threading.Thread(target=record, args=(self._database, action), daemon=True)
+            on_ac = self._config.cooling and self._config.cooling.safe == "ac"
+            arguments = (self._database, action, action.time_s if on_ac else None)
+            recorder = threading.Thread(target=survive("The site")(sites.leave), args=arguments, daemon=True)
             recorder.start()
             recorder.join(STOP_WAIT_S)
         self._thread.join(STOP_WAIT_S)
@@ -94,7 +95,11 @@ class SiteLoop:
         census, doubt = self._cloud(now_s)
         # A write that failed is doubted until one has succeeded.
         trusted = leads and not self._unrecorded
-        decision = self._decide(now_s, census, [text for text in (doubt, NO_LEAD * (not trusted)) if text])
+        doubts = [doubt, NO_LEAD * (not trusted)]
+        if self._cooler and self._cooler.lapsed:
+            self._cooler.lapsed = False
+            doubts.append("a check came too late for the watchdog")
+        decision = self._decide(now_s, census, [text for text in doubts if text])
         problem = self._cooler.problem if self._cooler else ""
         if problem:
             decision = decision._replace(directive=decision.directive._replace(release=0.0, release_w=0.0))
@@ -109,7 +114,7 @@ class SiteLoop:
             self._cooler.order(decision.setting)
         self._unrecorded = not (leads and self._record(now_s, decision, census))
         if self._cooler and decision.state != State.REDLINE:
-            if self._unrecorded:
+            if self._unrecorded or self._cooler.lapsed:
                 self._cooler.let_go()
             elif decision.state == State.NORMAL or (decision.state == State.SAFE and not trusted):
                 self._cooler.order(decision.setting)
@@ -120,6 +125,8 @@ class SiteLoop:
             self._maintenance = sites.in_maintenance(self._database, self._token)
             if not self._restored:
                 self._slots.restore(sites.load_memory(self._database), self._clock())
+                if self._cooler:
+                    self._pilot.inherit_ac(sites.ac_started_s(self._database), self._clock())
                 self._restored = True
         except (Conflict, *DATABASE_ERRORS):
             return False
@@ -146,8 +153,9 @@ class SiteLoop:
         config, pilot = self._config, self._pilot
         status = describe(config, now_s, decision, pilot.slot, self.signals, census, self._cooler)
         memory = self._slots.to_saved(now_s) if pilot.slot and pilot.number != self._saved_slot else None
+        ac_s = pilot.ac_since_s if self._cooler and self._unsaved else None
         try:
-            sites.save(self._database, self._token, {config.name: status}, memory, self._unsaved)
+            sites.save(self._database, self._token, {config.name: status}, memory, ac_s, self._unsaved)
         except (Conflict, *DATABASE_ERRORS):
             return False
         self._unsaved, self._saved_slot = [], pilot.number

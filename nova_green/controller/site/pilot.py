@@ -46,9 +46,14 @@ class Pilot:
         self._solar_w: list[float] = []
         self._setting, self._why, self._redline = OFF, "", ""
         self._doubts: dict[str, None] = {}
-        self._ac_since_s: float | None = None
+        self.ac_since_s: float | None = None
         self._hot_since_s: float | None = None
         self._cool_since_s: float | None = None
+
+    def inherit_ac(self, since_s: float, now_s: float) -> None:
+        """An earlier leader started the AC, and a restart must not cut its run short."""
+        if 0 <= now_s - since_s < self._config.guards.min_ac_on_s * self._scale:
+            self.ac_since_s = since_s
 
     def check(
         self, now_s: float, values: Values, census: Census | None, doubts: Sequence[str], maintenance: bool
@@ -79,9 +84,9 @@ class Pilot:
             state = State.NORMAL
             self._follow(self.slot, now_s, values, census, fan_spent)
         if self._setting != AC:
-            self._ac_since_s = None
-        elif self._ac_since_s is None:
-            self._ac_since_s = now_s
+            self.ac_since_s = None
+        elif self.ac_since_s is None:
+            self.ac_since_s = now_s
         directive = self._directive(state, now_s, stale)
         return Decision(state, self._setting, self._why, tuple(self._doubts), directive)
 
@@ -102,7 +107,7 @@ class Pilot:
             self._why += f" and {reading.outside_c:.1f} C outside"
         # The guards count whole slots, and the AC may have started late in one.
         least_s = self._config.guards.min_ac_on_s * self._scale - self._config.check_s
-        if self._setting != AC and self._ac_since_s is not None and 0 <= now_s - self._ac_since_s < least_s:
+        if self._setting != AC and self.ac_since_s is not None and 0 <= now_s - self.ac_since_s < least_s:
             self._setting, self._why = AC, "the AC has not run for its minimum time"
 
     def _watch_inlet(self, now_s: float, inlet_c: float | None) -> None:

@@ -101,6 +101,16 @@ def test_the_device_is_left_alone_until_the_readings_are_in_and_is_safe_after_a_
     eventually(lambda: not rig.plant.remote)
 
 
+def test_a_restart_does_not_cut_the_acs_run_short(rig):
+    rig.start(guards={"min_ac_on_s": 86_400})
+    eventually(lambda: rig.plant.remote)
+    rig.service.stop()
+    writes = len(rig.plant.writes)
+    rig.start(guards={"min_ac_on_s": 86_400})
+    eventually(lambda: rig.status()["why"] == "the AC has not run for its minimum time")
+    assert FAN not in [address for _, address, _ in rig.plant.writes[writes:]]
+
+
 def test_advice_writes_nothing_even_at_the_redline(rig):
     rig.plant.inlet_c = 40.0
     rig.start(mode="advise")
