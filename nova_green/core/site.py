@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.cooling import AC, FULL_FAN, SLOT_S, Room, heat_budget_w
+from nova_green.core.cooling import AC, FULL_FAN, SLOT_S, Room, cooling_w, heat_budget_w, thermostat
 from nova_green.core.power import Floats
 
 SITE_FEATURE_VERSION = 1
@@ -45,7 +45,11 @@ SITE_FEATURES = (
     "busy",
     "solar_load",  # the load that the sun alone could feed
     "fan_load",  # the load that the fan alone could cool for good
+    "fan_load_now",  # the same for this slot alone, in which a cool room helps
+    "cooling_needed",  # the watts that the thermostat would spend on the present load
+    "ac_new",  # the AC started in the last slot
     "ac_size",
+    "surplus",  # solar power beyond the present load
     "rate_1h",  # the load that would clear the work due within an hour just in time
     "rate_3h",
     "rate_6h",
@@ -199,7 +203,11 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
         reading.busy,
         min(solar, 1.0),
         min(max(fan_w / site.peak_w, 0.0), 1.5),
+        min(max(heat_budget_w(room, FULL_FAN, reading.inlet_c, reading.outside_c) / site.peak_w, 0.0), 1.5),
+        2 * cooling_w(room, thermostat(room, reading.inlet_c, reading.outside_c, reading.it_w)) / site.peak_w,
+        1.0 if reading.cooling == AC and memory[AC_SLOTS] <= 0 else 0.0,
         room.ac_w / site.peak_w,
+        min(max(2 * (reading.solar_w - reading.it_w) / site.peak_w, -1.0), 1.5),
         clearing_rate(waiting, waiting.cores_1h, 1.0),
         clearing_rate(waiting, waiting.cores_3h, 3.0),
         clearing_rate(waiting, waiting.cores_6h, 6.0),

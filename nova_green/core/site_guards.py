@@ -69,7 +69,8 @@ def guard(
     release = 0.0 if redline else min(max(release, 0.0), capacity)
 
     busy_w, margin_w = site.peak_w - site.idle_w, guards.heat_margin * site.peak_w
-    forced = min(waiting.urgent_cores + waiting.due_cores, 1 - reading.busy)
+    # Work that is only now falling due mostly replaces work that ends, and can wait a slot if it does not.
+    forced = min(waiting.urgent_cores + waiting.late_cores, 1 - reading.busy)
     must_w = reading.it_w + max(capacity - reading.awake, 0.0) * site.idle_w + forced * busy_w + margin_w
     want_w = must_w + max(min(release, in_sight + guards.heat_margin) - reading.busy - forced, 0.0) * busy_w
     cooling = max(min(thermostat(room, inlet_c, outside_c, want_w), most), least)

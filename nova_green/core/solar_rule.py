@@ -13,7 +13,7 @@ ANY_COOLING = 2.0
 
 
 class SolarRule(NamedTuple):
-    """The defaults were tuned by benchmarks/site.py, on its training days."""
+    """The defaults were tuned by benchmarks/parasol.py, on its training days."""
 
     gain: float = 1.0  # load released for each share of solar power
     threshold: float = 0.0  # the solar share that is left to the cooling

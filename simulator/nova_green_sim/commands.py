@@ -113,8 +113,8 @@ class Simulate(Lister):
             "--policy",
             action="append",
             metavar="NAME_OR_FILE",
-            help=f"spread, pack, marginal or efficient; in {PARASOL}, fifo, lp or solar-rule; learned; or an ONNX "
-            "file. Repeat it (default: all that have a name)",
+            help=f"spread, pack, marginal or efficient; in {PARASOL}, fifo, lp or solar-rule; "
+            "learned; or an ONNX file. Repeat it (default: all that have a name)",
         )
         parser.add_argument(
             "--wake-time",

@@ -8,7 +8,7 @@ from typing import Any
 
 from nova_green.policy.file import LEARNED, Policy
 from nova_green_agents.site.methods import Method
-from nova_green_sim.site.run import RULES, Score, SitePolicy, find_policy, judge
+from nova_green_sim.site.run import RULES, SLOT_KWH_PER_W, Score, SitePolicy, find_policy, judge
 from nova_green_sim.site.scenario import FIFO, LP, TEST_DAYS, SiteScenario
 from nova_green_sim.site.setting import Setting, load_setting
 
@@ -64,7 +64,8 @@ def of_policy(scenario: SiteScenario, name: str, alibaba: Path | None) -> list[R
     rows: list[Row] = []
     for day in TEST_DAYS:
         ours, index = _on(setting, day, policy), setting.on(day).days()[0]
-        label = f"{day}: {setting.solar_w[index].mean() * 0.024:.0f} kWh of sun, {setting.outside_c[index].max():.0f} C"
+        sun_kwh = setting.solar_w[index].sum() * SLOT_KWH_PER_W
+        label = f"{day}: {sun_kwh:.0f} kWh of sun, up to {setting.outside_c[index].max():.0f} C"
         rows.append((label, BELOW[FIFO], "32 to 54", _saving_pct(setting, day, ours, FIFO)))
         rows.append(
             (label, BELOW[LP], "0" if day == SUNNY_COOL else "14 to 24", _saving_pct(setting, day, ours, LP))

@@ -69,14 +69,14 @@ def new_learner(method: Method, rng: np.random.Generator) -> Learner:
         return rng.normal(0, shape[-2] ** -0.5, shape).astype(np.float32)
 
     direct = np.zeros((SITE_FEATURE_COUNT, ACTION_COUNT))
-    direct[SITE_FEATURES.index("solar_load"), RELEASE] = 0 if method.published else 0.5
+    direct[SITE_FEATURES.index("solar_load"), RELEASE] = 0 if method.published else 0.8
     actor = Actor(
         normal(SITE_FEATURE_COUNT, UNITS) * _learnable(method).first,
         normal(LAYERS - 1, UNITS, UNITS),
         np.zeros((LAYERS, UNITS)),
         np.zeros((UNITS, ACTION_COUNT)),
         direct,
-        np.array((0.5, 0.5, 0.5, 0.0) if method.published else (0.1, 0.03, 0.35, 1.0)),
+        np.array((0.5, 0.5, 0.5, 0.0) if method.published else (0.1, 0.01, 0.15, 1.0)),
     ).as_numpy()
     zeros = np.zeros(CRITIC_UNITS, dtype=np.float32)
     critic = normal(CRITIC_INPUTS, CRITIC_UNITS), zeros, normal(CRITIC_UNITS, CRITIC_UNITS), zeros, zeros
@@ -88,7 +88,7 @@ def _value(critic: tuple[Any, ...], inputs: Any, tanh: Any) -> Any:
     return 10 * tanh(tanh(inputs @ first + first_bias) @ second + second_bias) @ last
 
 
-def _mean_action(actor: Actor, features: Any) -> Any:
+def mean_action(actor: Actor, features: Any) -> Any:
     units = features
     for layer, weights in enumerate((actor.first, *actor.inner)):
         units = jax.nn.elu(units @ weights + actor.biases[layer])
@@ -98,7 +98,7 @@ def _mean_action(actor: Actor, features: Any) -> Any:
 def _loss(weights: tuple[Actor, Any], batch: Batch, sigmas: Any, method: Method) -> Any:
     actor, critic = weights
     inputs = batch.inputs.reshape(-1, CRITIC_INPUTS)
-    missed = batch.actions - _mean_action(actor, inputs[:, :SITE_FEATURE_COUNT]).reshape(batch.actions.shape)
+    missed = batch.actions - mean_action(actor, inputs[:, :SITE_FEATURE_COUNT]).reshape(batch.actions.shape)
     used = mix_of(method).any(axis=1)
     log_ratio = ((batch.noise**2 - missed**2) * used / (2 * sigmas**2)).sum(axis=-1)
     ratio = jnp.exp(jnp.minimum(log_ratio, 5))

@@ -75,7 +75,7 @@ def random_sites(count: int, rng: np.random.Generator) -> Sites:
             room=room,
             solar_w=base.solar_w * sun * scenario.hosts / base.scenario.hosts,
             outside_c=base.outside_c + rng.uniform(-2, 5),
-            tariffs=base.tariffs | {COST: _tariff(len(base.dates), rng)},
+            tariffs={COST: _tariff(len(base.dates), rng)} if scenario.objective == COST else base.tariffs,
             job_days=workload.split_days(workload.usable(log, cluster, demand, rng)),
         )
         parts.append(divide(setting, rng))

@@ -54,6 +54,7 @@ def compare(scenario: SiteScenario, report: Path | None = None) -> list[dict[str
         )
         if report:
             timelines.append(_timeline(Path(name).name, trial, state))
+    gaps = not scenario.day and (setting.dates[-1] - setting.dates[0]).days >= len(days)
     columns = max(rows, key=len)
     rows = [{column: row.get(column, 0) for column in columns} for row in rows]
     if report:
@@ -63,7 +64,7 @@ def compare(scenario: SiteScenario, report: Path | None = None) -> list[dict[str
             list(columns),
             [list(row.values()) for row in rows],
             timelines,
-            start=datetime.combine(setting.dates[days[0]], time()),
+            start=None if gaps else datetime.combine(setting.dates[days[0]], time()),
             limit_c=setting.room.limit_c,
             notes=(f"Simulated: {scope}. Grid energy includes any growth of the backlog.",),
         )

@@ -94,9 +94,10 @@ def heat_cores(world: World, state: State, most_w: float) -> float:
 def next_forced(world: World, state: State, targets: Targets) -> tuple[int, int, float]:
     """An urgent job, or else one that has fallen due. It may take any host, and wake one."""
     now, cluster = state.now[0], world.cluster
-    cool = heat_cores(world, state, targets.budget_w) - cluster.idle_w / core_w(world)
-    most = int(max(min(cool, hosts.largest_fit(world, state, ASLEEP, cluster.cores)), 0))
     head = URGENT if now.urgent_jobs else DEFERRED
+    cool = heat_cores(world, state, targets.budget_w if head == URGENT else targets.release_w)
+    fit = hosts.largest_fit(world, state, ASLEEP, cluster.cores)
+    most = int(max(min(cool - cluster.idle_w / core_w(world), fit), 0))
     head_cores, head_s = earliest(world, state, head, cluster.cores)
     if head_cores <= most:
         now.forced_skips = 0

@@ -1,5 +1,6 @@
 """A site's days, divided between training and validation, and the episodes that are drawn from them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,7 @@ def divide(setting: Setting, rng: np.random.Generator) -> tuple[Days, Days]:
     cut = len(jobs) - max(len(jobs) * HELD_DAYS // BLOCK_DAYS, 1)
 
     def part(chosen: list[int], log: list[Jobs]) -> Days:
-        return Days(setting, chosen, setting.jobs(log, len(log), rng))
+        # The whole log is let go, since a trainer holds many sites.
+        return Days(replace(setting, job_days={}), chosen, setting.jobs(log, len(log), rng))
 
     return part([day for day in days if day not in held], jobs[:cut]), part(held, jobs[cut:])

@@ -14,15 +14,18 @@ from nova_green_sim.site.world import DAY_SLOTS, Jobs, World
 
 # A long run is planned a piece at a time, each with a day's view beyond it.
 KEPT_SLOTS, VIEW_SLOTS = 3 * DAY_SLOTS, DAY_SLOTS
+# Whole numbers of hosts take seconds for each piece. A longer run is planned in fractions, and rounded up.
+MAX_WHOLE_SLOTS, WHOLE_GAP = 7 * DAY_SLOTS, 0.02
 LATE_COST = 1000.0  # times the cost of doing the work from the grid
 
 
 class LpRule(NamedTuple):
-    """What the paper leaves open. The defaults were tuned by benchmarks/site.py, on its training days."""
+    """What the paper leaves open. The defaults were tuned by benchmarks/parasol.py, on its training days."""
 
     haste: float = 1e-5  # the cost of a slot's wait, as a share of doing the work; it only breaks ties
     greedy: bool = True  # fill the planned hosts, as the paper does, or stop at the planned load
     packing: float = 1.0  # the share of a host's cores that the plan expects to fill
+    due_lead_s: float = 600.0  # in place of the cluster's, since an oracle needs less
 
 
 class Flow(NamedTuple):
@@ -44,7 +47,7 @@ def busy_cores(jobs: Jobs, start_s: Floats, weight: Floats, slots: int) -> Float
 
 def flow_of(world: World, lead_s: float = 0.0) -> Flow:
     jobs, slots = world.jobs, len(world.sky.solar_w)
-    deferred_cores = jobs.cores * (jobs.deadline_s > 0)
+    deferred_cores = np.where(jobs.deadline_s > 0, jobs.cores, 0.0)
     soonest = busy_cores(jobs, jobs.arrival_s, deferred_cores, slots)
     latest = busy_cores(jobs, jobs.arrival_s + np.maximum(jobs.deadline_s - lead_s, 0), deferred_cores, slots)
     urgent = busy_cores(jobs, jobs.arrival_s, jobs.cores - deferred_cores, slots)
@@ -54,7 +57,7 @@ def flow_of(world: World, lead_s: float = 0.0) -> Flow:
 def plan(world: World, rule: LpRule) -> tuple[Floats, Floats]:
     """The shares of hosts awake and of cores busy, for each slot."""
     cluster, slots = world.cluster, len(world.sky.solar_w)
-    flow = flow_of(world, cluster.due_lead_s)
+    flow = flow_of(world, rule.due_lead_s)
     hosts, busy, backlog = np.zeros(slots), np.zeros(slots), np.zeros(slots)
     for first in range(0, slots, KEPT_SLOTS):
         piece = slice(first, first + KEPT_SLOTS + VIEW_SLOTS)
@@ -68,7 +71,6 @@ def plan(world: World, rule: LpRule) -> tuple[Floats, Floats]:
 def _solve(
     world: World, rule: LpRule, flow: Flow, piece: slice, hosts_before: float, backlog_before: float
 ) -> tuple[Floats, Floats, Floats]:
-    """Hosts come out fractional and are then rounded: see the manual for what whole numbers would change."""
     cluster, solar_w, tariff = world.cluster, world.sky.solar_w[piece], world.sky.tariff[piece]
     count, core_w = len(solar_w), (cluster.peak_w - cluster.idle_w) / cluster.cores
     one = sparse.eye(count)
@@ -100,6 +102,8 @@ def _solve(
         costs.ravel(),
         constraints=optimize.LinearConstraint(rows, lower, upper),
         bounds=optimize.Bounds(least.ravel(), most.ravel()),
+        integrality=np.repeat([0, len(flow.urgent) <= MAX_WHOLE_SLOTS, 0, 0, 0, 0], count),
+        options={"mip_rel_gap": WHOLE_GAP, "node_limit": 100},
     )
     busy, _, _, _, backlog, _ = result.x.reshape(6, count)
     # Where the sun pays for them, the solver leaves any number of idle hosts awake.

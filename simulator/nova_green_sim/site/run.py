@@ -76,14 +76,17 @@ def _runner(world: World, state: State, policy: SitePolicy) -> Callable[[], None
     if isinstance(policy, SolarRule):
         by_rule = specialised(engine.run_solar_rule, world, state, policy, row)
         return lambda: by_rule(world, state, policy, row)
-    if not isinstance(policy, Policy):
+    if isinstance(policy, Fifo | LpRule):
         none = np.zeros(len(state.meters))
         by_plan = specialised(engine.run_plan, world, state, none, none)
-        # The baselines keep no host in reserve.
-        bare = world._replace(guards=world.guards._replace(urgent_reserve=-1.0))
-        return lambda: by_plan(
-            bare, state, *(lp.plan(world, policy) if isinstance(policy, LpRule) else (none, none))
+        if isinstance(policy, Fifo):
+            return lambda: by_plan(world, state, none, none)
+        # As in the paper, the plan may fill every host.
+        bare = world._replace(
+            cluster=world.cluster._replace(due_lead_s=float(policy.due_lead_s)),
+            guards=world.guards._replace(urgent_reserve=-1.0),
         )
+        return lambda: by_plan(bare, state, *lp.plan(world, policy))
     step = specialised(engine.step, world, state, row, row)
     engine.observe(world, state, row)
 

@@ -1,0 +1,105 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nova_green.cli.main import main
+from nova_green.core.site import PAPER_FEATURES, SITE_FEATURE_VERSION, SITE_FEATURES
+from nova_green.errors import InputError
+from nova_green.policy.file import Policy, PolicyInfo, load_policy
+from nova_green_agents.site import checkpoint, ppo, training
+from nova_green_agents.site.methods import GREENDRL, IMPROVED, METHODS, quick
+from nova_green_agents.site.network import Actor, export
+from nova_green_agents.site.rollouts import Rollouts, advantages, roll_out
+from nova_green_sim.site.episodes import Episode
+from nova_green_sim.site.reward import Penalties
+from nova_green_sim.site.scenario import SiteScenario
+from tests.support.sites import busy_world
+
+INFO = PolicyInfo("site", SITE_FEATURE_VERSION, SITE_FEATURES, "test", 0, {})
+
+
+@pytest.fixture(scope="module")
+def episode():
+    world = busy_world(days=6, hosts=16)
+    return Episode(world, world.sky)
+
+
+@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+def test_the_file_the_rollouts_and_the_gradient_use_one_network(method, episode):
+    rng, mix = np.random.default_rng(0), ppo.mix_of(method)
+    actor = Actor._make(
+        rng.normal(0, 0.2, part.shape) for part in ppo.new_learner(method, rng).actor
+    ).as_numpy()
+    rollouts = roll_out(episode, 100, actor, mix, np.zeros((1, 200, 4), np.float32), Penalties())
+    features, actions = rollouts.features[:-1, 0], rollouts.actions[:, 0]
+    np.testing.assert_allclose(
+        Policy(export(actor, mix, INFO), "test").score(features), actions @ mix, atol=1e-4
+    )
+    np.testing.assert_allclose(ppo.mean_action(actor, features), actions, atol=1e-4)
+
+
+def test_the_papers_advantage_is_the_return_less_the_mean_of_the_rollouts():
+    rollouts = Rollouts(
+        None, np.arange(8.0).reshape(4, 2) ** 2, None, None, np.array([[1.0, 3], [2, 2], [0, 4]])
+    )
+    assert advantages(rollouts, np.zeros((4, 2)), METHODS[GREENDRL]).tolist() == [[3, -3], [2, -2], [2, -2]]
+
+
+@pytest.mark.parametrize(("name", "rounds"), [(GREENDRL, 25), (IMPROVED, 25)])
+def test_learning_lowers_the_cost(name, rounds, episode, tmp_path):
+    method = replace(METHODS[name], traces=1, rollouts=8, bounds_h=(24.0, 24.0))
+    course, rng = training.Course(SiteScenario(), True, method, tmp_path), np.random.default_rng(0)
+    learner = ppo.new_learner(method, rng)
+    # Both start with far too many hosts awake.
+    learner.actor.offset[ppo.CAPACITY] += 0.25
+    before = training.validation_cost(course, learner.actor, [episode])
+    for done in range(rounds):
+        learner = ppo.learn(learner, lambda *_: episode, Penalties(), method, done / rounds, rng)
+    assert training.validation_cost(course, learner.actor, [episode]) < 0.95 * before
+    sees_more = learner.actor.first[len(PAPER_FEATURES) :].any() or learner.actor.direct.any()
+    assert sees_more == (name == IMPROVED)
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch):
+    course = training.Course(
+        SiteScenario(hosts=8), True, quick(METHODS[IMPROVED]), tmp_path / "a", resume=True
+    )
+    unbroken, save, rounds = training.one_run(replace(course, out=tmp_path / "b"), 1), checkpoint.save, []
+
+    def save_and_stop(path, run, progress):
+        save(path, run, progress)
+        rounds.append(progress.rounds)
+        if progress.rounds == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoint, "save", save_and_stop)
+    with pytest.raises(KeyboardInterrupt):
+        training.one_run(course, 1)
+    resumed = training.one_run(course, 1)
+    assert rounds == [2, 4, 6, 8]
+    assert all(map(np.array_equal, resumed.learner.actor, unbroken.learner.actor))
+    assert resumed.best_cost == unbroken.best_cost
+
+    with pytest.raises(InputError, match="other inputs or options"):
+        training.one_run(replace(course, scenario=SiteScenario(hosts=8, solar_kw=1)), 1)
+    with pytest.raises(InputError, match="give --resume"):
+        training.train(replace(course, resume=False))
+    course.checkpoint(1).write_bytes(course.checkpoint(1).read_bytes()[:999])
+    with pytest.raises(InputError, match="not a checkpoint"):
+        training.one_run(course, 1)
+
+
+def test_the_command_gives_the_same_file_for_the_same_seed(tmp_path, capfd):
+    for name in "ab":
+        assert (
+            main(["train", "site", "--quick", "--seed", "3", "--out", str(tmp_path / name), "-f", "json"])
+            == 0
+        )
+        out, err = capfd.readouterr()
+    assert [row["policy"] for row in json.loads(out)] == ["fifo", "solar-rule", "learned"]
+    assert "Run 2, round 8 of 8" in err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert load_policy(tmp_path / "a", "site").info.seed == 3
