@@ -164,6 +164,11 @@ class Cycle:
                 elif handed_back < MAX_HAND_BACKS_PER_CYCLE and (reason := standing.must_wake(host)):
                     self._wake(record, reason, saving_w.get(host, 0.0))
                     handed_back += record.phase == Phase.ASLEEP
+        # Or the sleep would go on when the cell returns, on the word of a command that ran long before.
+        for host in sorted(standing.snapshot.unreachable.difference(busy)):
+            if (record := self.journal.record(host)).phase == Phase.DISABLING:
+                with survive(host):
+                    self._lifecycle.begin_wake(record, "its cell does not answer")
 
     def _activate(
         self, layout: Layout, standing: Standing, busy: Collection[str], saving_w: Mapping[str, float]

@@ -286,6 +286,17 @@ def test_with_our_database_down_hosts_wake_but_do_not_sleep():
     assert events(cloud, "h1")[-5:] == ["wake", "awake", "sleep", "power_off", "asleep"]
 
 
+def test_a_sleep_is_called_off_when_the_hosts_own_cell_goes_down():
+    cloud = ToyCloud()
+    assert cloud.run(600, lambda: cloud.record("h4").vetted)
+    cloud.cell_down = True
+    cloud.run(600)
+    assert events(cloud, "h4") == ["sleep", "cancel"]
+    cloud.cell_down = False
+    assert cloud.run(600, lambda: cloud.serves(cloud.machines["h4"]))
+    assert not cloud.shutdowns["h4"] and not cloud.machines["h4"].prepared
+
+
 def test_nothing_sleeps_while_a_cell_or_a_known_host_is_missing():
     cloud = ToyCloud()
     cloud.run(30)
