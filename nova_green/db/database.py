@@ -22,7 +22,10 @@ DATABASE_ERRORS = (db_exception.DBError, sa.exc.SQLAlchemyError)
 
 class Database:
     def __init__(self, url: str) -> None:
-        self.engine = engines.create_engine(url, mysql_sql_mode="TRADITIONAL", max_retries=0)
+        # `thread_checkin` yields the CPU after every transaction, which only green threads need.
+        self.engine = engines.create_engine(
+            url, mysql_sql_mode="TRADITIONAL", max_retries=0, thread_checkin=False
+        )
         # SQLite has one writer, and makes the others poll and time out. Queueing here is faster and fair.
         self._turn = threading.Lock() if self.engine.name == "sqlite" else contextlib.nullcontext()
 
