@@ -88,8 +88,14 @@ class SleepRig:
 
     def fail_build(self, vcpus):
         """Ask for a server that no awake host can take, and return it once Nova has refused it."""
-        flavor = self.add_flavor(f"wide{vcpus}", vcpus)
-        server = self.cloud.member.wait(self.cloud.member.create(flavor=flavor.id), "ERROR")
+        # A controller that saw the flavor would wake a host for it, without hearing of the build.
+        with self.cloud.services["controller"].frozen():
+            flavor = self.nova.flavors.create(f"wide{vcpus}", 1024, vcpus, 1)
+            try:
+                server = self.cloud.member.create(flavor=flavor.id)
+            finally:
+                flavor.delete()
+        server = self.cloud.member.wait(server, "ERROR")
         assert "No valid host" in server.fault["message"]
         return server
 
