@@ -16,6 +16,7 @@ from nova_green.core.power import Floats
 from nova_green.errors import InputError
 from nova_green.tables import Table, read_table
 
+DAY_NUMBERS = (36_526, 73_051)  # the years 2000 to 2100
 SPIKE_C = 8.0  # a lone reading this far beyond both its neighbours is the sensor's doing
 SWITCH = dict.fromkeys(("1", "on", "true", "yes"), 1.0) | dict.fromkeys(("0", "off", "false", "no"), 0.0)
 SWITCH |= dict.fromkeys(MISSING, np.nan)
@@ -38,6 +39,8 @@ class RoomLog(NamedTuple):
 def read_log(path: Path) -> RoomLog:
     table = read_table(path, ("time", "fan_pct", "ac"))
     time_s = table.times("time")
+    if time_s.min() >= DAY_NUMBERS[0] and time_s.max() <= DAY_NUMBERS[1] and (time_s % 1).any():
+        raise table.error(0, "time looks like a spreadsheet's day numbers: format the column as dates")
     inlet_c = _measured(table, "inlet", TEMPERATURES, *QUANTITIES["inlet"][2:])
     outside_c = _measured(table, "outside", TEMPERATURES, *QUANTITIES["outside"][2:])
     it_w = _measured(table, "it", POWERS, *QUANTITIES["it_power"][2:])
@@ -46,6 +49,9 @@ def read_log(path: Path) -> RoomLog:
     if 0 < np.nan_to_num(fan_pct).max() <= 1:
         raise InputError(f"{path}: no fan_pct is above 1: if these are shares, multiply them by 100")
     ac = _switch(table, "ac")
+    for name, column in {"inlet": inlet_c, "outside": outside_c, "it": it_w, "ac": ac}.items():
+        if np.isnan(column).all():
+            raise InputError(f"{path}: the {name} column has no values")
     setting = np.where(ac == 1, AC, fan_pct + ac)
 
     order = np.argsort(time_s, kind="stable")

@@ -107,7 +107,8 @@ def test_a_room_that_defies_the_model_shows_it_in_the_error(tmp_path):
         (4, lambda pct: pct / 100, "multiply them by 100"),
         (5, lambda ac: "auto", "row 2: ac is 'auto', but must be on or off"),
         (0, lambda time_s: time_s * 12, "only 0 slots can be used"),
-        (3, lambda watts: "", "only 0 slots can be used"),
+        (3, lambda watts: "", "the it column has no values"),
+        (0, lambda time_s: time_s / 86_400 + 25_569, "row 2: time looks like a spreadsheet's day numbers"),
     ],
 )
 def test_a_log_that_cannot_be_used_is_refused(tmp_path, column, change, message):
