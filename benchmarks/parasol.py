@@ -103,7 +103,8 @@ def tuned(rule: Any, choices: dict[str, tuple], trials: list[Trial]) -> Any:
 def policies_of(**changes: Any) -> dict[str, SitePolicy]:
     trials = tuning_trials(setting_of(**changes))
     rules = {
-        "lp": tuned(LpRule(), LP_CHOICES, trials),
+        # Each of its days takes seconds, so the cases with no target use a quarter of them.
+        "lp": tuned(LpRule(), LP_CHOICES, trials[:: 4 if changes else 1]),
         "solar-rule": tuned(SolarRule(), RULE_CHOICES, trials),
     }
     return {"fifo": Fifo(), **rules, "learned": learned()}

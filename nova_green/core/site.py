@@ -58,6 +58,8 @@ SITE_FEATURES = (
     "solar_unusual",  # now, against a usual day
     "solar_next_4h",  # on a usual day
     "solar_next_12h",
+    "fan_load_next_4h",  # on a usual day
+    "fan_load_next_12h",
     "tariff",  # now, against the usual mean
     "tariff_next_4h",  # on a usual day, against now
     "tariff_next_12h",
@@ -121,16 +123,24 @@ class Reading(NamedTuple):
 # Places in the memory, an array that the caller keeps from slot to slot.
 SEEN, SOLAR_AVERAGE, INLET, OUTSIDE, INLET_TREND, OUTSIDE_TREND = range(6)
 AC_SLOTS, CAPACITY, CAPACITY_SLOTS, REDLINE_SLOTS = range(6, 10)  # the guards'
-HOUR_SLOTS, USUAL_SOLAR, USUAL_TARIFF, MEMORY_SIZE = range(10, 10 + 4 * DAY_HOURS, DAY_HOURS)
+HOUR_SLOTS, USUAL_SOLAR, USUAL_TARIFF, USUAL_FAN, MEMORY_SIZE = range(10, 10 + 5 * DAY_HOURS, DAY_HOURS)
 
 
 def new_memory() -> Floats:
     return np.zeros(MEMORY_SIZE)
 
 
-def remember_signals(site: Site, hour: float, solar_w: float, tariff: float, memory: Floats) -> None:
+def fan_load(site: Site, inlet_c: float, outside_c: float) -> float:
+    return min(max(heat_budget_w(site.room, FULL_FAN, inlet_c, outside_c) / site.peak_w, 0.0), 1.5)
+
+
+def remember_signals(
+    site: Site, hour: float, solar_w: float, outside_c: float, tariff: float, memory: Floats
+) -> None:
     """Fold a slot into the usual day, which is all that a policy knows of the hours ahead."""
+    fan = fan_load(site, site.room.limit_c, outside_c)
     if not memory[SEEN]:
+        memory[USUAL_FAN : USUAL_FAN + DAY_HOURS] = fan
         memory[USUAL_TARIFF : USUAL_TARIFF + DAY_HOURS] = tariff
     memory[SEEN] += 1
     solar, now = solar_w / site.peak_w, int(hour) % DAY_HOURS
@@ -138,6 +148,7 @@ def remember_signals(site: Site, hour: float, solar_w: float, tariff: float, mem
     memory[HOUR_SLOTS + now] += 1
     rate = max(USUAL_RATE, 1 / memory[HOUR_SLOTS + now])
     memory[USUAL_SOLAR + now] += rate * (solar - memory[USUAL_SOLAR + now])
+    memory[USUAL_FAN + now] += rate * (fan - memory[USUAL_FAN + now])
     memory[USUAL_TARIFF + now] += rate * (tariff - memory[USUAL_TARIFF + now])
 
 
@@ -163,7 +174,7 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
     memory[INLET], memory[OUTSIDE] = reading.inlet_c, reading.outside_c
     memory[INLET_TREND] += AVERAGE_RATE * (reading.inlet_c - inlet_before_c - memory[INLET_TREND])
     memory[OUTSIDE_TREND] += AVERAGE_RATE * (reading.outside_c - outside_before_c - memory[OUTSIDE_TREND])
-    remember_signals(site, hour, reading.solar_w, reading.tariff, memory)
+    remember_signals(site, hour, reading.solar_w, reading.outside_c, reading.tariff, memory)
 
     solar = reading.solar_w / site.peak_w
     half_ago = hour + DAY_HOURS - 0.5
@@ -173,7 +184,6 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
     for place in range(USUAL_TARIFF, USUAL_TARIFF + DAY_HOURS):
         mean_tariff += memory[place] / DAY_HOURS
         tariff_scale += abs(memory[place]) / DAY_HOURS
-    fan_w = heat_budget_w(room, FULL_FAN, room.limit_c, reading.outside_c)
     papers = (
         math.sin(2 * math.pi * hour / DAY_HOURS),
         math.cos(2 * math.pi * hour / DAY_HOURS),
@@ -202,8 +212,8 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
     ours = (
         reading.busy,
         min(solar, 1.0),
-        min(max(fan_w / site.peak_w, 0.0), 1.5),
-        min(max(heat_budget_w(room, FULL_FAN, reading.inlet_c, reading.outside_c) / site.peak_w, 0.0), 1.5),
+        fan_load(site, room.limit_c, reading.outside_c),
+        fan_load(site, reading.inlet_c, reading.outside_c),
         2 * cooling_w(room, thermostat(room, reading.inlet_c, reading.outside_c, reading.it_w)) / site.peak_w,
         1.0 if reading.cooling == AC and memory[AC_SLOTS] <= 0 else 0.0,
         room.ac_w / site.peak_w,
@@ -216,6 +226,8 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
         solar - usual_solar,
         usual(memory, USUAL_SOLAR, hour, 4),
         usual(memory, USUAL_SOLAR, hour, 12),
+        2 * (usual(memory, USUAL_FAN, hour, 4) - 1),
+        2 * (usual(memory, USUAL_FAN, hour, 12) - 1),
         2 * (reading.tariff - mean_tariff) / tariff_scale,
         2 * (usual(memory, USUAL_TARIFF, hour, 4) - reading.tariff) / tariff_scale,
         2 * (usual(memory, USUAL_TARIFF, hour, 12) - reading.tariff) / tariff_scale,

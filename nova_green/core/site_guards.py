@@ -66,13 +66,14 @@ def guard(
     in_sight = reading.busy + waiting.urgent_cores + waiting.deferred_cores
     capacity = min(capacity, in_sight + MAX_SPARE, 1 - guards.urgent_reserve)
     capacity = held(guards, min(capacity, reading.awake) if redline else max(capacity, 0.0), memory)
-    release = 0.0 if redline else min(max(release, 0.0), capacity)
+    release = 0.0 if redline else min(max(release, 0.0), 1.0)
 
     busy_w, margin_w = site.peak_w - site.idle_w, guards.heat_margin * site.peak_w
     # Work that is only now falling due mostly replaces work that ends, and can wait a slot if it does not.
     forced = min(waiting.urgent_cores + waiting.late_cores, 1 - reading.busy)
     must_w = reading.it_w + max(capacity - reading.awake, 0.0) * site.idle_w + forced * busy_w + margin_w
-    want_w = must_w + max(min(release, in_sight + guards.heat_margin) - reading.busy - forced, 0.0) * busy_w
+    wanted = min(release, capacity, in_sight + guards.heat_margin)
+    want_w = must_w + max(wanted - reading.busy - forced, 0.0) * busy_w
     cooling = max(min(thermostat(room, inlet_c, outside_c, want_w), most), least)
     # On a hot day a faster fan heats the room, so more is not always enough.
     if cooling != AC and (outside_c >= inlet_c or heat_budget_w(room, cooling, inlet_c, outside_c) < must_w):

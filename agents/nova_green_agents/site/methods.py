@@ -37,17 +37,17 @@ METHODS = {
     GREENDRL: Method(),
     IMPROVED: Method(
         IMPROVED,
-        rounds=1200,
+        rounds=2000,
         traces=8,
         rollouts=4,
         mean_h=(24.0, 36.0),
         bounds_h=(24.0, 48.0),
-        sigmas=(0.15, 0.03, 0.1, 0.2),
+        sigmas=(0.15, 0.03, 0.05, 0.2),
         last_sigma=0.3,
-        learning_rates=(1e-3, 5e-5),
+        learning_rates=(2e-3, 5e-5),
         steps=12,
         discount=0.995,
-        trace_decay=0.9,
+        trace_decay=0.75,
     ),
 }
 

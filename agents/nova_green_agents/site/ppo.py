@@ -148,11 +148,10 @@ def learn(
         inputs = critic_inputs(episode.world, first, rollouts)
         values = _value(learner.critic, inputs.reshape(-1, CRITIC_INPUTS), np.tanh).reshape(slots + 1, -1)
         gains = advantages(rollouts, values, method).astype(np.float32)
-        parts.append(Batch(inputs[:-1], rollouts.actions, rollouts.noise, gains, values[:-1] + gains))
+        # Scaled for each trace, or a rare queue of urgent jobs would drown all else in the round.
+        scaled = np.clip(gains / (np.abs(gains).mean() + 1e-9), -20, 20)
+        parts.append(Batch(inputs[:-1], rollouts.actions, rollouts.noise, scaled, values[:-1] + gains))
     batch = Batch._make(map(np.concatenate, zip(*parts, strict=True)))
-    # A rare queue of urgent jobs must not drown all else that a round has to teach.
-    scale = np.abs(batch.advantages).mean() + 1e-9
-    batch = batch._replace(advantages=np.clip(batch.advantages / scale, -20, 20))
     # Batches of one shape, so that JAX compiles once.
     rows = np.resize(
         rng.permutation(len(batch.inputs)), (method.steps, method.step_samples // method.rollouts)

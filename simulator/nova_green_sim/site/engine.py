@@ -173,7 +173,14 @@ def recall(world: World, state: State, before: Sky) -> None:
     """Give a new state the memory of some earlier days."""
     for slot in range(1, len(before.tariff)):
         hour = slot % DAY_SLOTS / HOUR_SLOTS
-        remember_signals(world.site, hour, before.solar_w[slot - 1], before.tariff[slot], state.memory)
+        remember_signals(
+            world.site,
+            hour,
+            before.solar_w[slot - 1],
+            before.outside_c[slot],
+            before.tariff[slot],
+            state.memory,
+        )
 
 
 @compiled

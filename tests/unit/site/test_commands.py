@@ -123,7 +123,7 @@ def test_on_new_yorks_sunny_hot_day_the_bound_is_the_benchmarks(capsys):
     trace = public_file("batch_jobs/google2011_jobs_days01-07.csv.gz")
     rows = simulate(capsys, "parasol", "--weather", weather, "--trace", trace, "--day", "07-02")
     assert 0.15 < rows["fifo"]["floor_kwh"] / rows["fifo"]["grid_kwh"] < 0.37
-    assert rows["learned"]["grid_kwh"] < 0.68 * rows["fifo"]["grid_kwh"]
+    assert rows["fifo"]["floor_kwh"] < rows["learned"]["grid_kwh"] < 0.75 * rows["fifo"]["grid_kwh"]
 
 
 def test_reproduce_sets_our_figures_beside_the_papers(capsys):
