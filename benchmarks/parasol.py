@@ -1,6 +1,6 @@
 """Site policies on the Parasol scenario: New York's weather and Google's jobs.
 
-benchmarks/parasol.py [days] [year] [small] [alibaba] [tariffs] [large] [speed] [training]
+benchmarks/parasol.py [days] [year] [small] [alibaba] [tariffs] [large] [guards] [speed] [training]
 
 All by default; exits 1 if a target is missed. `solar-rule` and `lp` are tuned for each case, on other days
 of the weather and of the trace than those reported. NOVA_GREEN_POLICY names a file to judge in place of
@@ -217,6 +217,20 @@ def large() -> bool:
     return met
 
 
+def guards() -> bool:
+    """What the guards cost, which `fifo` and `lp` do without. The policy is not retrained."""
+    flapping, full = {"min_ac_on_s": 0.0, "min_ac_off_s": 0.0}, {"urgent_reserve": -1.0}
+    cases = {"all guards": {}, "the AC may flap": flapping, "no reserve": full, "neither": flapping | full}
+    trials, rows = [setting_of().on(day).trial() for day in (*TEST_DAYS, None)], []
+    for name, changes in cases.items():
+        worlds = (trial.world._replace(guards=trial.world.guards._replace(**changes)) for trial in trials)
+        scores = [judge(t._replace(world=w), learned()) for t, w in zip(trials, worlds, strict=True)]
+        waits_s = f"{max(score.urgent_p99_s for score in scores):.0f}"
+        rows.append((name, *(f"{score.grid_kwh:,.1f}" for score in scores), waits_s))
+    print_table("Grid kWh of the learned policy", ("", *TEST_DAYS, "year", "worst urgent p99 s"), rows)
+    return True
+
+
 def speed() -> bool:
     world, method = setting_of().trial().world, METHODS[IMPROVED]
     slots, actor = len(world.sky.tariff), ppo.new_learner(method, np.random.default_rng(0)).actor
@@ -265,7 +279,8 @@ def training() -> bool:
 
 
 def main(*names: str) -> int:
-    parts = {part.__name__: part for part in (training, days, year, small, alibaba, tariffs, large, speed)}
+    every = (training, days, year, small, alibaba, tariffs, large, guards, speed)
+    parts = {part.__name__: part for part in every}
     if set(names) - parts.keys():
         sys.exit(__doc__)
     missed = [name for name in names or parts if not parts[name]()]

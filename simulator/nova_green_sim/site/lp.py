@@ -23,9 +23,9 @@ class LpRule(NamedTuple):
     """What the paper leaves open. The defaults were tuned by benchmarks/parasol.py, on its training days."""
 
     haste: float = 1e-5  # the cost of a slot's wait, as a share of doing the work; it only breaks ties
-    greedy: bool = True  # fill the planned hosts, as the paper does, or stop at the planned load
+    greedy: bool = False  # fill the planned hosts, as the paper does, or stop at the planned load
     packing: float = 1.0  # the share of a host's cores that the plan expects to fill
-    due_lead_s: float = 600.0  # in place of the cluster's, since an oracle needs less
+    due_lead_s: float = 120.0  # in place of the cluster's, since an oracle needs less
 
 
 class Flow(NamedTuple):
@@ -50,7 +50,7 @@ def flow_of(world: World, lead_s: float = 0.0) -> Flow:
     deferred_cores = np.where(jobs.deadline_s > 0, jobs.cores, 0.0)
     soonest = busy_cores(jobs, jobs.arrival_s, deferred_cores, slots)
     latest = busy_cores(jobs, jobs.arrival_s + np.maximum(jobs.deadline_s - lead_s, 0), deferred_cores, slots)
-    urgent = busy_cores(jobs, jobs.arrival_s, jobs.cores - deferred_cores, slots)
+    urgent = busy_cores(jobs, jobs.arrival_s, np.subtract(jobs.cores, deferred_cores), slots)
     return Flow(urgent, soonest, np.maximum((soonest - latest).cumsum(), 0))
 
 
