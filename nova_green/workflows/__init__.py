@@ -1,0 +1,1 @@
+"""Reading graphs of tasks from files."""
