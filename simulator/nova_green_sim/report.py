@@ -13,9 +13,10 @@ import numpy as np
 
 from nova_green_sim.output import write_output
 from nova_green_sim.report_charts import Chart, Timeline, charts
+from nova_green_sim.report_curves import Curves, Line, curve_chart
 from nova_green_sim.report_time import HOUR_S, TimeAxis
 
-__all__ = ["Timeline", "write_report"]
+__all__ = ["Curves", "Line", "Timeline", "write_report"]
 
 # The browser itself then refuses every request, whatever a release of Plotly may try.
 CONTENT_POLICY = (
@@ -35,13 +36,18 @@ def write_report(
     start: datetime | None = None,
     limit_c: float | None = None,
     notes: Sequence[str] = (),
+    curves: Sequence[Curves] = (),
 ) -> None:
-    """The table of `rows`, and each chart for which a timeline has data. All timelines begin at `start`."""
+    """The table of `rows`, each chart for which a timeline has data, and the `curves`.
+
+    All timelines begin at `start`.
+    """
     from plotly.offline import get_plotlyjs
 
     span_s = max((len(run.it_w) * run.step_s for run in timelines), default=0.0)
     axis = TimeAxis(float(span_s), float(max((run.step_s for run in timelines), default=1.0)), start)
     drawn, waits = charts(timelines, axis, limit_c), _wait_rows(timelines)
+    drawn += [curve_chart(f"curves{number}", chart) for number, chart in enumerate(curves) if chart.lines]
     figures = {chart.key: {"traces": chart.traces, "layout": chart.layout} for chart in drawn}
     # Without a "<", no text can end the script element.
     content = json.dumps({**axis.settings(), "figures": figures}, allow_nan=False, separators=(",", ":"))

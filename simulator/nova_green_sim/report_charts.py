@@ -67,18 +67,25 @@ def charts(runs: Sequence[Timeline], axis: TimeAxis, limit_c: float | None) -> l
     return [chart for chart in found if chart.traces]
 
 
-def _label(text: str) -> str:
+def label(text: str) -> str:
     """Plotly reads some HTML in its labels, links included."""
     return html.escape(text, quote=False)
+
+
+def policy_line(number: int) -> Json:
+    dash = "solid" if number < SOLID_LINES else DASHES[(number - SOLID_LINES) // 2 % len(DASHES)]
+    return {"color": POLICY_COLOURS[number % len(POLICY_COLOURS)], "dash": dash, "width": 1.5}
+
+
+def translucent(colour: str, opacity: float) -> str:
+    return "rgba({},{},{},{})".format(*bytes.fromhex(colour[1:]), opacity)
 
 
 def _having(runs: Sequence[Timeline], field: str) -> Iterable[tuple[Timeline, Floats, Json]]:
     """The runs that have a field, each with the line that its policy has in every chart."""
     for number, run in enumerate(runs):
         if (values := run.series(field)) is not None:
-            dash = "solid" if number < SOLID_LINES else DASHES[(number - SOLID_LINES) // 2 % len(DASHES)]
-            line = {"color": POLICY_COLOURS[number % len(POLICY_COLOURS)], "dash": dash, "width": 1.5}
-            yield run, values, {"name": _label(run.name), "line": line}
+            yield run, values, {"name": label(run.name), "line": policy_line(number)}
 
 
 def _line(name: str, colour: str, width: float, **more: object) -> Json:
@@ -87,11 +94,10 @@ def _line(name: str, colour: str, width: float, **more: object) -> Json:
 
 def _area(name: str, colour: str, opacity: float = 1.0) -> Json:
     """Stacked on the areas before it."""
-    fill = "rgba({},{},{},{})".format(*bytes.fromhex(colour[1:]), opacity)
-    return _line(name, colour, 0) | {"stackgroup": "areas", "fillcolor": fill}
+    return _line(name, colour, 0) | {"stackgroup": "areas", "fillcolor": translucent(colour, opacity)}
 
 
-def _layout(x: Json, unit: str, plot_px: int = CHART_PX, **y: object) -> Json:
+def chart_layout(x: Json, unit: str, plot_px: int = CHART_PX, **y: object) -> Json:
     grid = {"gridcolor": "#e8ebee", "zerolinecolor": "#c5ccd3", "ticks": "outside", "tickcolor": "#c5ccd3"}
     return {
         "height": TOP_PX + plot_px + BOTTOM_PX,
@@ -116,7 +122,7 @@ def _rows(
 ) -> tuple[list[Json], Json]:
     """A plot for each policy, one above the other and on one scale."""
     plot_px = max(len(rows), 1) * (row_px + ROW_GAP_PX)
-    layout = _layout({**axis.layout(), "anchor": "free", "position": 0}, unit, plot_px, **y)
+    layout = chart_layout({**axis.layout(), "anchor": "free", "position": 0}, unit, plot_px, **y)
     y_axis, layout["annotations"] = layout["yaxis"], []
     traces: list[Json] = []
     for row, (name, parts) in enumerate(rows):
@@ -136,7 +142,7 @@ def _rows(
             "xanchor": "left",
             "yanchor": "bottom",
         }
-        layout["annotations"].append({**place, "text": f"<b>{_label(name)}</b>", "showarrow": False})
+        layout["annotations"].append({**place, "text": f"<b>{label(name)}</b>", "showarrow": False})
         for part in parts:
             first = all(trace["name"] != part["name"] for trace in traces)
             group = part["name"].partition(",")[0]  # both edges of a band hide together
@@ -148,7 +154,7 @@ def _power(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
     caption = "The mean of each {step}."
     if not any(run.kw("solar_w").any() or run.kw("cooling_w").any() for run in runs):
         lines = [line | axis.line(w / 1000, run.step_s) for run, w, line in _having(runs, "it_w")]
-        return Chart("power", "Power", caption, lines, _layout(axis.layout(), "kW"))
+        return Chart("power", "Power", caption, lines, chart_layout(axis.layout(), "kW"))
     rows, sunny = [], any(run.kw("solar_w").any() for run in runs)
     for run, _, _ in _having(runs, "it_w"):
         it_kw, cooling_kw, solar_kw = map(run.kw, ("it_w", "cooling_w", "solar_w"))
@@ -183,7 +189,7 @@ def _mean_day(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
             line | profile(run, w / 1000 + run.kw("cooling_w")) for run, w, line in _having(runs, "it_w")
         ]
     x = {"title": {"text": "Hour of the day"}, "range": [0, 24], "dtick": 3, "hoverformat": ".1f"}
-    return Chart("day", "The mean day", "Servers and cooling together.", traces, _layout(x, "kW"))
+    return Chart("day", "The mean day", "Servers and cooling together.", traces, chart_layout(x, "kW"))
 
 
 def _inlet(runs: Sequence[Timeline], axis: TimeAxis, limit_c: float | None) -> Chart:
@@ -217,7 +223,9 @@ def _cooling(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
 
 def _hosts(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
     lines = [line | axis.line(hosts, run.step_s) for run, hosts, line in _having(runs, "hosts_awake")]
-    return Chart("hosts", "Hosts awake", "The mean of each {step}.", lines, _layout(axis.layout(), "Hosts"))
+    return Chart(
+        "hosts", "Hosts awake", "The mean of each {step}.", lines, chart_layout(axis.layout(), "Hosts")
+    )
 
 
 def _waits(runs: Sequence[Timeline], kind: str) -> Chart:
@@ -236,4 +244,4 @@ def _waits(runs: Sequence[Timeline], kind: str) -> Chart:
     unit, unit_s = ("Hours", HOUR_S) if longest_s > 2 * HOUR_S else ("Seconds", 1.0)
     shares = {"x": (100 * longer).round(5).tolist()}
     lines = [line | shares | {"y": rounded(quantiles_s / unit_s)} for quantiles_s, line in found]
-    return Chart(kind, f"Waits of {kind} jobs", "From arrival to start.", lines, _layout(x, unit))
+    return Chart(kind, f"Waits of {kind} jobs", "From arrival to start.", lines, chart_layout(x, unit))
