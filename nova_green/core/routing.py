@@ -99,7 +99,7 @@ def routing_features(sites: Sites, errand: Errand) -> NDArray[np.float32]:
         price * (1 - covered),
         waste(cpu_w),
         running_w / (running_w + usual_w),
-        sites.busy * 1.0,
+        sites.busy,
         (sites.awake - sites.busy) * sites.cpus / (errand.cpus + TINY),
         1 - sites.speed / (sites.speed.max() + TINY),
         detour_s / (detour_s + MINUTE_S),

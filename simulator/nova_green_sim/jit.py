@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
-from nova_green.core import cooling, features, placement, power, site, site_guards, solar_rule
+from nova_green.core import cooling, features, placement, power, queue, routing, site, site_guards, solar_rule
 from nova_green_sim.cpu_use import share_at
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy"}
 SOURCE_DIRS = (Path(placement.__file__).parent, Path(__file__).parent)
 
-for _module in (power, placement, features, cooling, site, site_guards, solar_rule):
+for _module in (power, placement, features, cooling, site, site_guards, solar_rule, routing, queue):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             register_jitable(**OPTIONS)(_function)

@@ -1,0 +1,1 @@
+"""Workflows on several sites, each with its own sun (Jayanetti et al.)."""

@@ -1,0 +1,72 @@
+"""Several policies on one federation: the table and the page of `simulate`."""
+
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+from nova_green.core.cooling import SLOT_S
+from nova_green_sim.multisite import run
+from nova_green_sim.multisite.scenario import MULTISITE, MultisiteScenario, find_multisite_scenario
+from nova_green_sim.multisite.setting import judged_world, load_setting
+from nova_green_sim.multisite.workflows import workflow_files
+from nova_green_sim.multisite.world import State
+from nova_green_sim.output import check_output
+from nova_green_sim.report import Timeline, write_report
+
+SOLAR_NOTE = (
+    "Charts add up the sites. Solar is only what was used, as one site's surplus cannot feed another."
+)
+
+
+def input_files(scenario: MultisiteScenario) -> tuple[Path, ...]:
+    return (*scenario.inputs, *(workflow_files(scenario.trace) if scenario.trace else ()))
+
+
+def compare(name: str | None, overrides: dict[str, Any], report: Path | None = None) -> list[dict[str, Any]]:
+    scenario = find_multisite_scenario(name or MULTISITE, **overrides)
+    if report:
+        check_output(report, (*input_files(scenario), *map(Path, scenario.policies)))
+    policies = [run.find_policy(policy, scenario.sites) for policy in scenario.policies]
+    world = judged_world(load_setting(scenario), scenario.seed)
+    tasks = len(world.work.run_s)
+    scope = (
+        f"{scenario.workflows} workflows ({tasks} tasks) on {scenario.sites} sites ({len(world.hosts)} hosts)"
+    )
+    print(f"Simulating {scope}", file=sys.stderr)
+    rows, timelines = [], []
+    for label, policy in zip(scenario.policies, policies, strict=True):
+        if isinstance(policy, run.Team) and (without := scenario.sites - len(policy.placement)):
+            print(f"{label}: {without} sites have no placement file, and follow `efficient`", file=sys.stderr)
+        state, run_s = run.simulate(world, policy, scenario.seed)
+        score = run.score(world, state)
+        rows.append(
+            {
+                "policy": label,
+                "energy_kwh": round(score.energy_kwh, 3),
+                "grid_kwh": round(score.grid_kwh, 3),
+                "floor_kwh": round(run.floor_kwh(world), 3),
+                "requests": tasks,
+                "refused": 0,  # tasks wait, and none moves
+                "moves": 0,
+                "run_s": round(run_s, 3),
+                "makespan_s": round(score.makespan_s, 3),
+            }
+        )
+        timelines.append(timeline(Path(label).name, state))
+    if report:
+        cells = [list(row.values()) for row in rows]
+        write_report(
+            report,
+            scenario.title,
+            list(rows[0]),
+            cells,
+            timelines,
+            notes=(f"Simulated: {scope}.", SOLAR_NOTE),
+        )
+    return rows
+
+
+def timeline(name: str, state: State) -> Timeline:
+    it_w, grid_w, hosts_awake = state.meters[: math.ceil(state.now["time_s"][0] / SLOT_S)].T / SLOT_S
+    return Timeline(name, SLOT_S, it_w, hosts_awake, solar_w=it_w - grid_w)
