@@ -1,0 +1,110 @@
+"""`nova-green train routing` and `nova-green reproduce multi-agent`"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from cliff.lister import Lister
+
+from nova_green.cli.main import missing_extra
+from nova_green.errors import InputError
+from nova_green_agents.commands import with_rounds
+from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, METHODS, PUBLISHED, Method, quick
+from nova_green_sim.commands import as_listing, own_inputs
+from nova_green_sim.multisite.scenario import MultisiteScenario, find_multisite_scenario
+from nova_green_sim.output import check_output, write_output
+from nova_green_sim.scenario_file import MULTISITE
+
+MAX_SEEDS = 100
+
+
+def _add_arguments(parser: argparse.ArgumentParser, trace: str, pv: str) -> None:
+    add = parser.add_argument
+    add(
+        "scenario", nargs="?", default=MULTISITE, help=f"{MULTISITE} (the default) or a TOML file based on it"
+    )
+    add("--fleet", type=Path, metavar="CSV", help="the hosts of every site (default: the paper's servers)")
+    add("--trace", type=Path, metavar="FILE", help=f"a workflow, or a directory of them, {trace}")
+    add("--pv", type=Path, metavar="CSV", help=f"measured solar power {pv}")
+    add("--seed", type=int, help="for all that is random (default: 0)")
+    add("--rounds", type=int, metavar="N", help="rounds of reinforcement learning")
+    add("--quick", action="store_true", help="train very little, to try the command")
+
+
+def _scenario(args: argparse.Namespace) -> MultisiteScenario:
+    return find_multisite_scenario(args.scenario, **own_inputs(args, MULTISITE))
+
+
+def _method(args: argparse.Namespace, name: str) -> Method:
+    return with_rounds(quick(METHODS[name]) if args.quick else METHODS[name], args.rounds)
+
+
+class TrainRouting(Lister):
+    """Train a policy that picks a site and, beside it, a placement policy for each site."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        _add_arguments(parser, "to train on (default: generated)", "to train on (default: Greensboro's sun)")
+        parser.add_argument(
+            "--out",
+            type=Path,
+            required=True,
+            metavar="FILE",
+            help="NAME.onnx for the routing policy. The others become NAME.site-0.onnx and so on",
+        )
+        parser.add_argument(
+            "--method",
+            choices=METHODS,
+            default=IMPROVED,
+            help=f"{PUBLISHED} has the paper's rewards, and {COMMON_ACTOR} one critic for all the actors "
+            f"(default: {IMPROVED})",
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        scenario, method = _scenario(parsed_args), _method(parsed_args, parsed_args.method)
+        try:
+            from nova_green_agents.routing.training import train
+            from nova_green_sim.multisite.compare import input_files
+            from nova_green_sim.multisite.run import local_path
+        except ImportError as error:
+            raise missing_extra(error, "train") from error
+
+        inputs = input_files(scenario)
+        check_output(parsed_args.out, inputs)
+        paths = [local_path(parsed_args.out, site) for site in range(scenario.sites)]
+        for path in paths:
+            check_output(path, inputs)
+        trained = train(scenario, method)
+        for path, model in zip((*paths, parsed_args.out), (*trained.placement, trained.routing), strict=True):
+            write_output(path, model)
+        return as_listing(trained.table)
+
+
+class ReproduceMultiAgent(Lister):
+    """Print the figures of Jayanetti et al.'s multi-agent scheduler beside those of our simulator."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        _add_arguments(parser, "to judge on (default: generated)", "to judge on (default: Greensboro's sun)")
+        add = parser.add_argument
+        add("--seeds", type=int, default=1, metavar="N", help="train each method so many times (default: 1)")
+        add("--report", type=Path, metavar="HTML", help="write a page with the learning curves here")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        scenario, methods = _scenario(parsed_args), [_method(parsed_args, name) for name in METHODS]
+        if not 1 <= parsed_args.seeds <= MAX_SEEDS:
+            raise InputError(f"--seeds is {parsed_args.seeds}, but must be from 1 to {MAX_SEEDS}")
+        try:
+            from nova_green_agents.routing import figures
+            from nova_green_sim.multisite.compare import input_files
+        except ImportError as error:
+            raise missing_extra(error, "train") from error
+
+        if parsed_args.report:
+            check_output(parsed_args.report, input_files(scenario))
+        study = figures.study([scenario], methods, parsed_args.seeds)
+        if parsed_args.report:
+            figures.write_study(parsed_args.report, scenario, study)
+        return figures.COLUMNS, figures.rows_of(study)
