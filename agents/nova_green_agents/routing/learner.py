@@ -1,6 +1,6 @@
 """The critics, and one round of updates to them and to the actors (algorithms 1 and 2 of the paper).
 
-A task's reward already holds all that followed from it, so a critic estimates that reward and looks no further.
+A task's reward already holds what followed from it, so a critic estimates that and looks no further.
 """
 
 from functools import partial
@@ -103,7 +103,7 @@ def _errors(critics: tuple[Critic, ...], batch: Batch) -> tuple[Any, Any]:
 
 
 def _loss(weights: Any, batch: Batch, before: Any, entropy: float) -> Any:
-    """`before` has, for each level, the advantages and the log probabilities under which the batch was played."""
+    """`before` has each level's advantages, and the log probabilities with which the batch was played."""
     actors, critics = weights
     loss, errors = 0.0, _errors(critics, batch)
     levels = zip(_policies(actors, batch), batch.record[:2], errors, before, strict=True)

@@ -14,6 +14,7 @@ from nova_green.policy.file import PolicyInfo
 from nova_green_agents.export import onnx_model
 
 ROUTING_UNITS, PLACEMENT_UNITS = 32, 16
+CONSTANT = 1e-4
 LEAST_SPREAD = 0.1  # or a feature that hardly varies in training would swamp the rest where it does
 
 
@@ -41,7 +42,9 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, rows: Any) -> "Scale":
-        return cls(rows.mean(axis=0), np.maximum(rows.std(axis=0), LEAST_SPREAD))
+        """A feature that never varies, such as `overcommit`, gets no weight rather than a random one."""
+        spread = rows.std(axis=0)
+        return cls(rows.mean(axis=0), np.where(spread > CONSTANT, np.maximum(spread, LEAST_SPREAD), np.inf))
 
     def standard(self, rows: Any) -> Any:
         return (rows - self.mean) / self.spread

@@ -106,6 +106,8 @@ def _practise(
 def _exported(
     actors: Actors, scenario: MultisiteScenario, method: Method, validation: Episode, curve: Floats
 ) -> Trained:
+    episodes, grid_kwh = curve.T
+
     def files(figures: dict[str, Any]) -> tuple[bytes, list[bytes]]:
         def info(kind: str, version: int, features: tuple[str, ...], name: str) -> PolicyInfo:
             return PolicyInfo(kind, version, features, name, scenario.seed, figures)
@@ -117,10 +119,10 @@ def _exported(
         )
         return export(actors.routing, routing), [export(actors.local(n), i) for n, i in enumerate(local)]
 
-    world, team = validation.world, Trained(*files({}), [], *curve.T, 0.0).team()
+    world, team = validation.world, Trained(*files({}), [], episodes, grid_kwh, 0.0).team()
     policies: dict[str, str | run.Team] = {**{rule: rule for rule in RULES}, LEARNED: team}
     scores = {name: run.score(world, run.simulate(world, policy)[0]) for name, policy in policies.items()}
     rounded = {name: {k: round(v, 2) for k, v in score._asdict().items()} for name, score in scores.items()}
     figures = {"method": method.name, "rounds": method.rounds, **rounded}
     table = [{"policy": name, **row} for name, row in rounded.items()]
-    return Trained(*files(figures), table, *curve.T, scores[GREEN_OPT].grid_kwh)
+    return Trained(*files(figures), table, episodes, grid_kwh, scores[GREEN_OPT].grid_kwh)

@@ -7,6 +7,7 @@ inputs arrive (equations 6 and 7 of the paper), and a host with no task sleeps (
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from nova_green.core.cooling import SLOT_S
@@ -14,13 +15,16 @@ from nova_green.core.features import placement_features
 from nova_green.core.placement import Hosts, Request, efficient
 from nova_green.core.power import CURVE_POINTS
 from nova_green.core.routing import ROUTING_FEATURE_COUNT, Errand, Sites, green_surplus, routing_features
-from nova_green_sim.jit import compiled, inlined
+from nova_green_sim.jit import OPTIONS, compiled, inlined
 from nova_green_sim.multisite.scenario import GREEN_OPT, RANDOM, RULES
 from nova_green_sim.multisite.world import NOWHERE, State, World
 from nova_green_sim.site import heap
 
 BY_CHANCE, BY_GREEN_OPT = RULES.index(RANDOM), RULES.index(GREEN_OPT)
 SLACK_GB = 1e-6  # sums of memory drift by rounding
+
+# For what Python never calls: the code that unpacks a world from Python is slow to compile.
+internal = register_jitable(**OPTIONS)
 
 
 @inlined
@@ -102,7 +106,7 @@ def _transfers_s(world: World, state: State, task: int, site: int, host: int) ->
     return longest_s, sum_s
 
 
-@compiled
+@internal
 def start(world: World, state: State, row: int) -> None:
     """Start the task whose turn it is, on the host of a row that `host_view` gave."""
     now, host = state.now[0], state.candidates[row]
@@ -125,7 +129,7 @@ def _make_ready(state: State, task: int) -> None:
     now.readied += 1
 
 
-@compiled
+@internal
 def advance(world: World, state: State) -> bool:
     """Run on until a task can start. False at the end."""
     now, work = state.now[0], world.work
@@ -150,7 +154,7 @@ def advance(world: World, state: State) -> bool:
                 _make_ready(state, child)
 
 
-@compiled
+@internal
 def site_view(world: World, state: State) -> tuple[Sites, Errand]:
     """The sites with room for the task whose turn it is."""
     work, task, slot = world.work, state.ready[state.now[0].started], int(state.now[0].time_s // SLOT_S)
@@ -179,7 +183,7 @@ def site_view(world: World, state: State) -> tuple[Sites, Errand]:
     return sites, Errand(work.cpus[task], work.ram_gb[task], work.estimate_s[task], table[9, :n])
 
 
-@compiled
+@internal
 def host_view(world: World, state: State, row: int) -> tuple[Hosts, Request]:
     """Choose the site of a row that `site_view` gave, and see its hosts with room."""
     now, work = state.now[0], world.work
