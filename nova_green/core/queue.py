@@ -1,5 +1,6 @@
 """Which waiting job starts next. The controller and the simulator both ask here."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,15 +17,21 @@ QUEUE_FEATURES: tuple[str, ...] = (
     "starts",
     "no_estimate",
     "log_duration",
+    "urgency",  # 1 / duration, which is what its waiting costs
     "log_size",  # against the backlog's mean
     "size",  # in its largest resource
     "alignment",  # the cosine between its demand and the free room
     "scarcity",  # how much it leans to the resources that the backlog wants most
+    "balance",  # of the room that it leaves: the least resource over the mean
     "least_room_left",
     "mean_room_left",
     "patience_used",
+    "nearly_starved",
     "delays_blocked",
     "urgency_over_blocked",
+    "room_after_filling",  # if the shortest of the others then started, as far as they fit
+    "urgency_after_filling",  # the share of their 1 / duration that would have started
+    "room_after_best_pair",
     # The same in every row:
     "log_backlog",
     "log_mean_size",
@@ -43,6 +50,8 @@ WAIT = -1
 ROUNDING = 1e-12  # shares that were added and taken away again do not sum exactly
 BUSY_SHARE = 0.25  # a policy may leave room unused only while running jobs hold this much
 LEAST_TIME_S = 1e-3
+FOLLOWERS = 10  # the shortest jobs that fit, with which a start is tried out
+FAR = 1e3  # beyond the logarithm of any size or time
 
 Scorer = Callable[[NDArray[np.float32]], NDArray[np.float32]]  # a policy's `score`
 Choices = NDArray[np.int64]  # rows of the backlog in rising order, and then perhaps `WAIT`
@@ -82,19 +91,22 @@ def guarded_choices(backlog: Backlog, pool: Pool, patience_s: float) -> Choices:
     if not allowed.any():
         return np.full(1, WAIT)
     # A job that the end of every running job would not help must not hold up the others.
-    waited_s = np.where(_fits(backlog.demand, room), backlog.waited_s, -np.inf)
-    oldest = waited_s.argmax()
-    if waited_s[oldest] >= patience_s:
+    oldest = (_fits(backlog.demand, room) * (backlog.waited_s + 1)).argmax()
+    if backlog.waited_s[oldest] >= patience_s:
         if allowed[oldest]:
-            return np.full(1, oldest)
+            return np.full(1, int(oldest))
         start_s, harmless = _reserve(backlog, pool, oldest)
         allowed = allowed & harmless & (start_s < np.inf)
     busy = scarce = False
     for resource in range(RESOURCES):
         busy |= room[resource] - pool.free[resource] > BUSY_SHARE * room[resource] + ROUNDING
         scarce |= 2 * backlog.demand[:, resource].sum() > pool.free[resource] + ROUNDING
-    rows = np.nonzero(allowed)[0]
-    return np.concatenate((rows, np.full(int((busy and scarce) or len(rows) == 0), WAIT)))
+    choices, count = np.full(len(allowed) + 1, WAIT), 0
+    for job in range(len(allowed)):
+        if allowed[job]:
+            choices[count] = job
+            count += 1
+    return choices[: count + int((busy and scarce) or count == 0)]
 
 
 def earliest_deadline(backlog: Backlog, pool: Pool, choices: Choices) -> int:
@@ -111,66 +123,98 @@ def earliest_deadline(backlog: Backlog, pool: Pool, choices: Choices) -> int:
 
 def queue_features(backlog: Backlog, pool: Pool, choices: Choices, patience_s: float) -> NDArray[np.float32]:
     """A row of `QUEUE_FEATURES` for each choice."""
-    room = np.maximum(_room(pool), ROUNDING)
-    jobs = choices[: len(choices) - int(choices[-1] == WAIT)]
-    count, starting = len(backlog.demand), len(jobs)
-    cpu, ram, disk = _shares(backlog.demand, room)
-    sizes = np.maximum(np.maximum(cpu, ram), np.maximum(disk, ROUNDING))
-    mean_size = sizes.mean()
+    room, demand, patience_s = _room(pool), backlog.demand, max(patience_s, LEAST_TIME_S)
+    count, starting = len(demand), len(choices) - int(choices[-1] == WAIT)
+    x, cpu = _shares(demand, pool.free, room, 0)
+    y, ram = _shares(demand, pool.free, room, 1)
+    z, disk = _shares(demand, pool.free, room, 2)
+    sizes = np.maximum(np.maximum(cpu, ram), disk)
+    mean_size = sizes.sum() / count
     log_times, typical_s, spread = _log_times(backlog, pool)
-    slack = np.log(sizes / mean_size) + 2 * log_times
+    slack = np.log(sizes) + 2 * log_times
 
-    stuck = np.where(_fits(backlog.demand, pool.free), np.inf, slack)
-    blocked = stuck.argmin()
-    rows = np.zeros((len(choices), QUEUE_FEATURE_COUNT), dtype=np.float32)
-    start_s = 0.0
-    if stuck[blocked] < np.inf:
-        start_s, harmless = _reserve(backlog, pool, blocked)
-        _fill(rows, 10, 1.0 - harmless[jobs])
-        _fill(rows, 11, np.tanh((slack[blocked] - slack[jobs]) / 3))
-
-    wants = cpu.sum(), ram.sum(), disk.sum()
-    a, b, c = cpu[jobs], ram[jobs], disk[jobs]
-    x, y, z = max(pool.free[0] / room[0], 0), max(pool.free[1] / room[1], 0), max(pool.free[2] / room[2], 0)
-    total, patience_s = a + b + c + ROUNDING, max(patience_s, LEAST_TIME_S)
-    least_left = np.maximum(np.minimum(np.minimum(x - a, y - b), z - c), 0.0)
-    lengths = np.sqrt((a * a + b * b + c * c) * (x * x + y * y + z * z)) + ROUNDING**2
-    _fill(rows, 0, np.ones(starting))
-    _fill(rows, 1, 1.0 * np.isnan(backlog.duration_s[jobs]))
-    _fill(rows, 2, log_times[jobs] / 2)
-    _fill(rows, 3, np.maximum(np.log(sizes[jobs] / mean_size), -6.0))
-    _fill(rows, 4, 2 * sizes[jobs])
-    _fill(rows, 5, 4 * ((a * x + b * y + c * z) / lengths - 0.8))
-    leaning = (a * wants[0] + b * wants[1] + c * wants[2]) / (total * (sum(wants) + ROUNDING))
-    _fill(rows, 6, np.tanh(10 * (leaning - 1 / RESOURCES)))
-    _fill(rows, 7, 2 * least_left / (least_left + mean_size))
-    _fill(rows, 8, 2 * np.tanh((x + y + z - total) / (2 * RESOURCES * mean_size)))
-    _fill(rows, 9, 2 * np.minimum(backlog.waited_s[jobs] / patience_s, 1.0))
-
+    fitting = _fits(demand, pool.free)
+    blocked = (FAR * fitting + slack).argmin()
+    start_s, harmless = _reserve(backlog, pool, blocked)
+    any_blocked, wants = 1.0 - fitting[blocked], (cpu.sum(), ram.sum(), disk.sum())
     shared = (
-        min(np.log(count), 6.0) / 2 - 1,
-        max(np.log(mean_size), -5.0) / 2 + 1,
+        min(math.log(count), 6.0) / 2 - 1,
+        max(math.log(mean_size), -5.0) / 2 + 1,
         2 * min(x, y, z) / (min(x, y, z) + mean_size) - 1,
         2 * (x + y + z) / RESOURCES - 1,
         1 - 2 * starting / count,
         1 - 2 / (1 + start_s / typical_s),
         min(spread, 4.0) - 1,
-        log_times.min() / 2,
-        2 * min(backlog.waited_s.max() / patience_s, 1.0),
+        log_times[log_times.argmin()] / 2,
+        2 * min(backlog.waited_s[backlog.waited_s.argmax()] / patience_s, 1.0),
     )
-    for number, value in enumerate(shared):
-        rows[:, JOB_FEATURE_COUNT + number] = value
+    followers = [
+        (int(job), float(cpu[job]), float(ram[job]), float(disk[job]), math.exp(-log_times[job]))
+        for job in np.argsort(FAR * ~fitting + log_times, kind="mergesort")[:FOLLOWERS]
+        if fitting[job]
+    ]
+    # Loops, since numba takes three times as long to compile this as arrays, and a backlog is short.
+    rows = np.zeros((len(choices), QUEUE_FEATURE_COUNT), dtype=np.float32)
+    for column in range(len(shared)):
+        rows[:, JOB_FEATURE_COUNT + column] = shared[column]
+    for row in range(starting):
+        job = choices[row]
+        a, b, c = float(cpu[job]), float(ram[job]), float(disk[job])
+        urgency, patience_used = math.exp(-log_times[job]), min(backlog.waited_s[job] / patience_s, 1.0)
+        least_left = max(min(x - a, y - b, z - c), 0.0)
+        lengths = math.sqrt((a * a + b * b + c * c) * (x * x + y * y + z * z))
+        leaning = (a * wants[0] + b * wants[1] + c * wants[2]) / (a + b + c) / sum(wants)
+        filled, served, paired = _try_out(job, urgency, x - a, y - b, z - c, followers)
+        own = (
+            1.0,
+            1.0 * math.isnan(backlog.duration_s[job]),
+            log_times[job] / 2,
+            4 * math.tanh(urgency / 4) - 1,
+            max(math.log(sizes[job] / mean_size), -6.0),
+            2 * sizes[job],
+            4 * ((a * x + b * y + c * z) / lengths - 0.8),
+            math.tanh(10 * (leaning - 1 / RESOURCES)),
+            3 * least_left / max((x + y + z - a - b - c) / RESOURCES, ROUNDING) - 1.5,
+            2 * least_left / (least_left + mean_size),
+            2 * math.tanh((x + y + z - a - b - c) / (2 * RESOURCES * mean_size)),
+            2 * patience_used,
+            4 * patience_used**4,
+            0.0 if harmless[job] else any_blocked,
+            any_blocked * math.tanh((slack[blocked] - slack[job]) / 3),
+            4 * math.tanh(filled / (2 * RESOURCES * mean_size)) - 2,
+            4 * served - 2,
+            4 * math.tanh(paired / (2 * RESOURCES * mean_size)) - 2,
+        )
+        for column in range(len(own)):
+            rows[row, column] = own[column]
     return rows
 
 
-def _fill(rows: NDArray[np.float32], column: int, values: Floats) -> None:
-    rows[: len(values), column] = values
+def _try_out(
+    job: int,
+    urgency: float,
+    x: float,
+    y: float,
+    z: float,
+    followers: list[tuple[int, float, float, float, float]],
+) -> tuple[float, float, float]:
+    """The last three features of a job that leaves the room x, y, z. Packing needs more than one step."""
+    left_x, left_y, left_z, served, partner = x, y, z, urgency, 0.0
+    for other, a, b, c, weight in followers:
+        if other != job:
+            urgency += weight
+            if a <= x and b <= y and c <= z:
+                partner = max(partner, a + b + c)
+                if a <= left_x and b <= left_y and c <= left_z:
+                    left_x, left_y, left_z, served = left_x - a, left_y - b, left_z - c, served + weight
+    return left_x + left_y + left_z, served / urgency, x + y + z - partner
 
 
-def _shares(demand: Floats, room: Floats) -> tuple[Floats, Floats, Floats]:
-    """A job that can never fit counts as the whole pool."""
-    shares = np.minimum(demand / room, 1.0)
-    return shares[:, 0], shares[:, 1], shares[:, 2]
+def _shares(demand: Floats, free: Floats, room: Floats, resource: int) -> tuple[float, Floats]:
+    """What is free and what each job wants, of the room. A job that can never fit counts as all of it."""
+    whole = max(room[resource], ROUNDING)
+    wanted = np.minimum(np.maximum(demand[:, resource] / whole, ROUNDING), 1.0)
+    return float(max(free[resource] / whole, ROUNDING)), wanted
 
 
 def _fits(demand: Floats, room: Floats) -> NDArray[np.bool_]:
@@ -187,23 +231,30 @@ def _room(pool: Pool) -> Floats:
 
 
 def _reserve(backlog: Backlog, pool: Pool, job: int | np.intp) -> tuple[float, NDArray[np.bool_]]:
-    """When a job that does not fit now will, and which jobs would not delay that. Infinite if unknown."""
-    ends_s = np.where(np.isnan(pool.remaining_s), np.inf, np.maximum(pool.remaining_s, 0.0))
-    order, start_s, spare = np.argsort(ends_s), 0.0, np.empty(RESOURCES)
-    for resource in range(RESOURCES):
-        spare[resource] = pool.free[resource] - backlog.demand[job, resource]
-        if spare[resource] < -ROUNDING:
-            ending = (pool.held[:, resource][order].cumsum() < -spare[resource] - ROUNDING).sum()
-            start_s = max(start_s, ends_s[order[ending]] if ending < len(order) else np.inf)
-    for resource in range(RESOURCES):
-        spare[resource] += (pool.held[:, resource] * (ends_s <= start_s)).sum()
+    """When a job will fit, or infinity if no estimate says, and which jobs would not delay that."""
+    ends_s = np.fmin(np.maximum(pool.remaining_s, 0.0), np.inf)  # NaN becomes infinite
+    spare, start_s = pool.free - backlog.demand[job], 0.0
+    for ending in np.argsort(ends_s, kind="mergesort"):
+        if ends_s[ending] > start_s and min(spare[0], spare[1], spare[2]) >= -ROUNDING:
+            break
+        start_s = ends_s[ending]
+        if start_s == np.inf:
+            break
+        for resource in range(RESOURCES):
+            spare[resource] += pool.held[ending, resource]
+    if min(spare[0], spare[1], spare[2]) < -ROUNDING:
+        start_s = np.inf
     return start_s, (backlog.duration_s <= start_s) | _fits(backlog.demand, spare)
 
 
 def _log_times(backlog: Backlog, pool: Pool) -> tuple[Floats, float, float]:
     """Each estimate against the typical time (0 where there is none), that time, and the spread round it."""
-    times_s = np.concatenate((backlog.duration_s, pool.remaining_s))
-    logs = np.log(times_s[times_s > LEAST_TIME_S])
-    mean, spread = (logs.mean(), logs.std()) if len(logs) else (0.0, 0.0)
-    own = np.minimum(np.maximum(np.log(np.maximum(backlog.duration_s, LEAST_TIME_S)) - mean, -10.0), 10.0)
-    return np.where(np.isnan(backlog.duration_s), 0.0, own), np.exp(mean), spread
+    count = total = squares = 0.0
+    for times_s in (backlog.duration_s, pool.remaining_s):
+        logs = np.log(times_s[times_s > LEAST_TIME_S])
+        count, total, squares = count + len(logs), total + logs.sum(), squares + (logs * logs).sum()
+    mean = total / max(count, 1.0)
+    own = np.log(np.maximum(backlog.duration_s, LEAST_TIME_S)) - mean
+    # `fmax` and `fmin` pass over NaN.
+    own = np.minimum(np.fmax(own, 0.0), 10.0) + np.maximum(np.fmin(own, 0.0), -10.0)
+    return own, math.exp(mean), math.sqrt(max(squares / max(count, 1.0) - mean * mean, 0.0))

@@ -1,0 +1,1 @@
+"""A pool of three resources, and the jobs that queue for it (Chen, Hu and Min)."""

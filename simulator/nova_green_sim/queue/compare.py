@@ -1,0 +1,58 @@
+"""Several queue policies on one scenario: the table and the page of `simulate`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nova_green_sim.output import check_output
+from nova_green_sim.queue.run import find_policy, simulate
+from nova_green_sim.queue.scenario import find_queue_scenario
+from nova_green_sim.report import Curves, Line, write_report
+from nova_green_sim.report_time import HOUR_S
+
+PERCENTILES = np.linspace(0, 100, 201)
+
+
+def compare(
+    scenario_name: str | None, overrides: dict[str, Any], report_path: Path | None
+) -> list[dict[str, Any]]:
+    scenario = find_queue_scenario(scenario_name, **overrides)
+    if report_path:
+        check_output(report_path, (*scenario.inputs, *map(Path, scenario.policies)))
+    policies = [find_policy(name) for name in scenario.policies]
+    workloads, scope = scenario.load_work()
+    scope += f", at {scenario.load:.0%} load"
+    print(f"Simulating {scope}", file=sys.stderr)
+    rows: list[dict[str, Any]] = []
+    lines = []
+    for name, policy in zip(scenario.policies, policies, strict=True):
+        waits_s, latency, run_s = simulate(workloads, policy, scenario.patience_s)
+        rows.append(
+            {
+                "policy": name,
+                **dict.fromkeys(
+                    ("energy_kwh", "grid_kwh", "floor_kwh")
+                ),  # the paper's pool has no power model
+                "requests": len(waits_s),
+                "refused": 0,  # jobs queue, and none moves
+                "moves": 0,
+                "run_s": round(run_s, 3),
+                "normalised_latency": round(latency, 4),
+                "mean_wait_s": round(float(waits_s.mean()), 1),
+                "longest_wait_s": round(float(waits_s.max()), 1),
+            }
+        )
+        lines.append(Line(Path(name).name, PERCENTILES, np.percentile(waits_s, PERCENTILES) / HOUR_S))
+    if report_path:
+        write_report(
+            report_path,
+            scenario.title,
+            list(rows[0]),
+            [list(row.values()) for row in rows],
+            [],
+            notes=(f"Simulated: {scope}. Normalised latency is the mean of (wait + run) / run.",),
+            curves=[Curves("Waits", "From arrival to start.", "Percentile of jobs", "Hours", lines)],
+        )
+    return rows
