@@ -12,6 +12,7 @@ so that either side can be upgraded first. `calibration` asks for a fit at once.
 
 `state` has `uuid`, `serial`, `guests`, `load`, `power_w` and `clock_s`, any of which may be null. Only a call
 with a `state` replaces the host's stored report, and gets the controller's time as `clock_s` in its reply.
+If the host is in a site, that reply also has `site_rank`, for the host to publish.
 
 A call expires in the broker with its timeout, but not once a stalled controller has prefetched it. So the
 host dates its state: `clock_s` is that of the last reply, plus the time from that reply's arrival until just

@@ -15,12 +15,16 @@ from nova_green.core.power import SCOPES, is_physical
 
 CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"
 LOAD_KEY = "green_load"  # "UNIX_TIME_S,LOAD_SHARE,GUEST_VCPUS"
+SITE_KEY = "green_site"  # "UNIX_TIME_S,RANK": 0 for the greenest site, or `SILENT_SITE`
 STATUS_KEY = "green_status"  # for people: the state of the meter and the curve
 
 # On an aggregate, for its hosts that publish no curve.
 CURVE_METADATA_KEY = "green:power_curve"
 # On the aggregate in which the controller keeps the hosts that it is emptying.
 DRAINING_METADATA_KEY = "green:draining"
+
+# As ranks, these come after every site that is heard.
+UNKNOWN_SITE, SILENT_SITE = 1000, 1001
 
 # The scheduler reads every host's values for every request. This covers a cloud of 10,000 hosts twice over.
 CACHED_VALUES = 20_000
@@ -61,6 +65,14 @@ def read_curve(stats: Mapping[str, object]) -> Curve | None:
 
 def read_load(stats: Mapping[str, object]) -> Load | None:
     return _parse_load(str(stats.get(LOAD_KEY)))
+
+
+def read_site_rank(stats: Mapping[str, object], now_s: float, max_age_s: float) -> int:
+    try:
+        time_s, rank = map(int, str(stats.get(SITE_KEY)).split(","))
+        return rank if abs(now_s - time_s) <= max_age_s and 0 <= rank <= SILENT_SITE else UNKNOWN_SITE
+    except (ValueError, OverflowError):
+        return UNKNOWN_SITE
 
 
 @functools.lru_cache(maxsize=CACHED_VALUES)

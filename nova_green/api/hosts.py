@@ -107,7 +107,13 @@ def _describe(backend: web.Backend, names: list[str]) -> list[dict[str, Any]]:
             record = records.get(name, HostRecord(name))
             hosts.append(
                 _state(record, views.get(name), now_s)
-                | _sensors(record, reports.get(name), readings.get(name), now_s, backend.sensor_interval_s)
+                | _sensors(
+                    record,
+                    reports.get(name),
+                    readings.get(name),
+                    now_s,
+                    backend.conf.green_activation.sensor_interval_s,
+                )
                 | _curve(curves.get(name))
                 | {"last_action": describe_action(last[name]) if name in last else None}
             )

@@ -12,16 +12,21 @@ READ_PLAN = "green:plan:read"
 READ_SITES = "green:sites:read"
 READ_MAINTENANCE = "green:maintenance:read"
 SET_MAINTENANCE = "green:maintenance:update"
+SUBMIT_JOBS = "green:jobs:submit"
+READ_JOBS = "green:jobs:read"
+CANCEL_JOBS = "green:jobs:cancel"
+ALL_PROJECTS = "green:jobs:all_projects"
 
 
 def _rule(name: str, base: str, text: str, method: str, *paths: str) -> policy.RuleDefault:
     operations: list[Any] = [{"method": method, "path": path} for path in paths]
     # The admin of a domain is not an operator of the cloud.
-    scopes = ["project", "system"]
+    scopes = ["project"] if name == SUBMIT_JOBS else ["project", "system"]
     return policy.DocumentedRuleDefault(name, f"rule:{base}", text, operations, scope_types=scopes)
 
 
 def list_rules() -> list[policy.RuleDefault]:
+    jobs, one = ("/v1/jobs", "/v1/workflows"), ("/v1/jobs/{id}", "/v1/workflows/{id}")
     return [
         policy.RuleDefault("green:read", "role:admin", "Who may see the state of the whole cloud."),
         policy.RuleDefault("green:change", "role:admin", "Who may change it."),
@@ -32,6 +37,14 @@ def list_rules() -> list[policy.RuleDefault]:
         _rule(READ_SITES, "green:read", "Show sites.", "GET", "/v1/sites"),
         _rule(READ_MAINTENANCE, "green:read", "Show maintenance.", "GET", "/v1/maintenance"),
         _rule(SET_MAINTENANCE, "green:change", "Begin or end maintenance.", "PUT", "/v1/maintenance"),
+        policy.RuleDefault(
+            "green:member", "role:member or role:_member_ or role:admin", "Who may use a project."
+        ),
+        policy.RuleDefault("green:reader", "role:reader or rule:green:member", "Who may look at it."),
+        _rule(SUBMIT_JOBS, "green:member", "Submit jobs and workflows.", "POST", *jobs),
+        _rule(READ_JOBS, "green:reader", "List and show those of the project.", "GET", *jobs, *one),
+        _rule(CANCEL_JOBS, "green:member", "Cancel them.", "POST", *(f"{path}/cancel" for path in one)),
+        _rule(ALL_PROJECTS, "green:change", "Do the last two for any project.", "GET", *jobs),
     ]
 
 

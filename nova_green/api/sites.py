@@ -6,12 +6,9 @@ import flask
 
 from nova_green.api import policy, web
 from nova_green.api.maintenance import describe_controller
-from nova_green.db.sites import load_statuses
+from nova_green.db.sites import is_current, load_statuses
 
 routes = flask.Blueprint("sites", __name__)
-
-MISSED_CHECKS = 3
-SLOW_CHECK_S = 30
 
 
 @routes.get("/sites")
@@ -25,8 +22,8 @@ def list_sites() -> dict[str, Any]:
 
 
 def _describe(name: str, status: dict[str, Any], now_s: float) -> dict[str, Any]:
-    time_s, check_s = status.pop("time_s"), status.pop("check_s")
-    current = abs(now_s - time_s) <= MISSED_CHECKS * check_s + SLOW_CHECK_S
+    current, time_s = is_current(status, now_s), status.pop("time_s")
+    del status["check_s"], status["supply"]
     # Stale is the controller's verdict at its check, or ours once it has stopped checking.
     judged_s = time_s if current else now_s
     status["signals"] = {key: _signal(one, now_s, judged_s) for key, one in status["signals"].items()}

@@ -8,9 +8,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 import flask
+from oslo_config import cfg
 from oslo_policy.policy import Enforcer
 
 from nova_green.db.database import Database
+from nova_green.db.hosts import MAINTENANCE, load_setting
 
 MAX_BODY_BYTES = 64 * 1024
 MAX_PAGE = 1000
@@ -20,7 +22,7 @@ MAX_PAGE = 1000
 class Backend:
     database: Database
     enforcer: Enforcer
-    sensor_interval_s: float
+    conf: cfg.ConfigOpts
     clock: Callable[[], float]
 
 
@@ -39,9 +41,17 @@ def bad_request(message: str) -> ApiError:
 def authorize(rule: str) -> Backend:
     """Routes get the backend here alone, so none can forget the policy."""
     backend: Backend = flask.current_app.extensions["nova_green"]
-    if not backend.enforcer.authorize(rule, {}, flask.g.context):
+    if not allows(backend, rule):
         raise ApiError(403, "forbidden", f"the policy {rule} does not allow this")
     return backend
+
+
+def allows(backend: Backend, rule: str) -> bool:
+    return bool(backend.enforcer.authorize(rule, {}, flask.g.context))
+
+
+def in_maintenance(backend: Backend) -> bool:
+    return bool((load_setting(backend.database, MAINTENANCE) or {}).get("on"))
 
 
 def caller() -> str:
@@ -66,16 +76,27 @@ def page_size(given: dict[str, str]) -> int:
     return min(whole_number("limit", given["limit"]), MAX_PAGE) if "limit" in given else MAX_PAGE
 
 
+def is_line(value: Any, most: int) -> bool:
+    # oslo.db talks to MariaDB in three-byte UTF-8, and so does Nova.
+    return (
+        isinstance(value, str)
+        and len(value) <= most
+        and value.isprintable()
+        and max(value, default="") <= "\uffff"
+    )
+
+
 def host_name(text: str) -> str:
-    # oslo.db talks to MariaDB in three-byte UTF-8.
-    if len(text) > 255 or not text.isprintable() or max(text, default="") > "\uffff":
+    if not is_line(text, 255):
         raise bad_request("a host's name has at most 255 printable characters")
     return text
 
 
-def body(*known: str) -> dict[str, Any]:
+def body(*known: str, most_bytes: int = MAX_BODY_BYTES) -> dict[str, Any]:
+    # Werkzeug cuts a chunked body short at its limit, so it takes one byte more to notice a longer one.
+    flask.request.max_content_length = most_bytes + 1
     data = flask.request.get_data()
-    if len(data) > MAX_BODY_BYTES:
+    if len(data) > most_bytes:
         flask.abort(413)
     try:
         values = json.loads(data)

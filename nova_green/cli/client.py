@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from cliff.columns import FormattableColumn
 from cliff.command import Command
@@ -32,6 +33,11 @@ def seconds(text: str) -> float:
     if not 0 <= float(text) < math.inf:
         raise ValueError(text)
     return float(text)
+
+
+def quoted(name: str) -> str:
+    """For a part of a path. A library would take `..` for a step up."""
+    return quote(name.strip(), safe="").replace(".", "%2E") or "%20"
 
 
 def progress(text: str) -> None:

@@ -3,12 +3,11 @@
 import argparse
 import itertools
 from typing import Any
-from urllib.parse import quote
 
 from cliff.lister import Lister
 from cliff.show import ShowOne
 
-from nova_green.cli.client import ApiCommand, Shown, table, warn_unless_acting
+from nova_green.cli.client import ApiCommand, Shown, quoted, table, warn_unless_acting
 from nova_green.errors import InputError
 
 HOST_COLUMNS = (
@@ -53,7 +52,7 @@ class HostCommand(ApiCommand, ShowOne):
         # These would name another route.
         if not name.strip(".") or "/" in name:
             raise InputError(f"{name!r} is not a host's name")
-        return self.connect(parsed_args).call(method, f"hosts/{quote(name)}{suffix}")
+        return self.connect(parsed_args).call(method, f"hosts/{quoted(name)}{suffix}")
 
 
 class HostShow(HostCommand):

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -33,7 +34,7 @@ class Sampler:
         self._saved: stats.Curve | None = None
         self._file_stamp: tuple[int, int] | None = None
         self._verdict = ""  # the controller's last word
-        self._logged = ""
+        self._logged = self._site = ""
         self._unsent: list[rpc.Sample] = []
         self._unsent_scope: str | None = None
         if settings.meters:
@@ -64,6 +65,8 @@ class Sampler:
             published[stats.CURVE_KEY] = stats.format_curve(*curve)
         if load := self.probe.load:
             published[stats.LOAD_KEY] = stats.format_load(load)
+        if site := self._site:
+            published[stats.SITE_KEY] = site
         return published
 
     def status(self) -> str:
@@ -116,7 +119,8 @@ class Sampler:
 
     def _call(self, scope: str | None, samples: list[rpc.Sample]) -> Mapping[str, Any]:
         reply = self._send(self._settings.host, scope, samples, False, self._state())
-        clock_s = reply.get("clock_s")
+        clock_s, rank = reply.get("clock_s"), reply.get("site_rank")
+        self._site = f"{time.time():.0f},{rank}" if type(rank) is int else ""
         self._controller_ahead_s = clock_s - self._clock() if isinstance(clock_s, float) else None
         return reply
 

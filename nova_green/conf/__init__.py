@@ -7,13 +7,25 @@ from typing import Any, TypeVar
 
 from oslo_config import cfg
 
-from nova_green.conf import activation, api, consolidation, controller, database, green, nova, sampler, site
+from nova_green.conf import (
+    activation,
+    api,
+    consolidation,
+    controller,
+    database,
+    green,
+    jobs,
+    nova,
+    sampler,
+    site,
+)
+from nova_green.errors import GreenError
 
 LOG = logging.getLogger(__name__)
 
 Settings = TypeVar("Settings")
 
-MODULES = (green, sampler, controller, database, nova, activation, consolidation, site, api)
+MODULES = (green, sampler, controller, database, nova, activation, consolidation, site, jobs, api)
 
 
 def register(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
@@ -39,6 +51,15 @@ def repair(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
                 value = "off" if opt.dest == "mode" else opt.default
                 LOG.error("[%s] %s is invalid, using %s: %s", module.GROUP.name, opt.dest, value, error)
                 conf.set_override(opt.dest, value, group=module.GROUP.name)
+
+
+def require(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
+    """For our own services, which should rather not start than run on a guess."""
+    for module in modules:
+        for option in module.OPTS:
+            value = conf[module.GROUP.name][option.dest]
+            if (value is None and option.default is not None) or value != value:
+                raise GreenError(f"[{module.GROUP.name}] {option.dest} must have a value")
 
 
 def settings_from(options: Any, kind: type[Settings]) -> Settings:

@@ -23,6 +23,18 @@ OPTS = [
         "one of the rules `efficient`, `marginal`, `pack` and `spread`. A replaced file is loaded without "
         "a restart. While no usable file has been seen, `efficient` stands in.",
     ),
+    cfg.DictOpt(
+        "site_policies",
+        default={},
+        help="Policy files for single availability zones, as `ZONE:PATH,ZONE:PATH`. Each orders the hosts of "
+        "its zone, among the places that `policy` has given them.",
+    ),
+    cfg.BoolOpt(
+        "prefer_green_sites",
+        default=False,
+        help="For a server that names no zone, prefer sites with solar power to spare, and then those with "
+        "the least carbon or price. A silent site comes last. It needs the sampler and a site file.",
+    ),
     cfg.FloatOpt(
         "policy_check_interval_s",
         default=2.0,
@@ -61,6 +73,6 @@ OPTS = [
         "max_load_age_s",
         default=300.0,
         min=1,
-        help="A measured load older than this many seconds counts as unknown.",
+        help="A measured load, or a site's rank, older than this many seconds counts as unknown.",
     ),
 ]

@@ -7,7 +7,7 @@ GROUP = cfg.OptGroup("green_site", help="Running a site policy. Read from nova-g
 OPTS = [
     cfg.StrOpt(
         "file",
-        help="The site file, with the site's signals, cooling, room and guards. It is read at start. "
+        help="The site file, with each site's signals, cooling, room and guards. It is read at start. "
         "Without one, no site policy runs.",
     ),
 ]

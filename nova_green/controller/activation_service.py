@@ -18,6 +18,8 @@ from nova_green.controller.cycle import Cycle
 from nova_green.controller.failed_builds import POOL, FailedBuilds
 from nova_green.controller.gateway import Gateway
 from nova_green.controller.hooks import run_hooks
+from nova_green.controller.jobs.dispatcher import Dispatcher, open_policies
+from nova_green.controller.jobs.servers import Servers
 from nova_green.controller.journal import Journal
 from nova_green.controller.leader import Leadership, check_url
 from nova_green.controller.listener import Listener, stop_all
@@ -36,12 +38,15 @@ MIN_PAUSE_S = 1.0
 
 class ActivationService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database, gateway: Gateway) -> None:
-        options.register(conf, options.activation, options.consolidation, options.controller, options.site)
+        options.register(
+            conf, options.activation, options.consolidation, options.controller, options.site, options.jobs
+        )
         self._conf, self._database, self._gateway = conf, database, gateway
         self._options = settings = conf.green_activation
         _check(conf)
         self._bmcs = load_inventory(Path(settings.inventory)) if settings.inventory else {}
-        self._site = SiteService(conf, database) if conf.green_site.file else None
+        self._sites = SiteService(conf, database)
+        self._job_policies = open_policies(conf.green_jobs, settings.interval_s)
         lock_url = settings.coordination_url or f"file://{tempfile.gettempdir()}/nova-green-{os.getuid()}"
         check_url(lock_url)
         self._leadership = Leadership(database, lock_url, 5 * settings.interval_s, time.time)
@@ -63,8 +68,7 @@ class ActivationService:
     def stop(self) -> None:
         """Steps under way are abandoned, as a kill would. Sleeping hosts stay asleep."""
         # First, as the next leader must not find its cooling overruled.
-        if self._site:
-            self._site.stop()
+        self._sites.stop()
         self._stopping.set()
         self._due.set()
         self._sensors.stop()
@@ -92,14 +96,16 @@ class ActivationService:
     def _follow(self, token: str | None) -> None:
         if token == (self._cycle and self._cycle.journal.token):
             return
-        link = self._site.follow(token) if self._site else None
+        links = self._sites.follow(token)
         # Only the leader listens: the queue gives each message to one of its consumers.
         stop_all(self._listeners)
         self._cycle, self._listeners = None, []
         if token:
             name = f"{socket.gethostname()}:{os.getpid()}"
             peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._steps)
-            self._cycle = Cycle(name, Journal(self._database, token), *peers, time.time, run_hooks, link)
+            journal, servers = Journal(self._database, token), Servers(self._gateway)
+            dispatcher = Dispatcher(journal, servers, links, self._job_policies, self._conf, time.time)
+            self._cycle = Cycle(name, journal, *peers, time.time, run_hooks, links, dispatcher)
             urls = [None, *filter(None, self._conf.green_controller.cell_transport_urls)]
             for number, url in enumerate(urls):
                 name = f"the notifications of cell transport {number}" if url else "Nova's notifications"
@@ -115,11 +121,7 @@ class ActivationService:
 
 def _check(conf: cfg.ConfigOpts) -> None:
     """Read every option now, so that a bad one stops the program and not a sleep halfway."""
-    for module in (options.activation, options.consolidation):
-        for option in module.OPTS:
-            value = conf[module.GROUP.name][option.dest]
-            if (value is None and option.default is not None) or value != value:
-                raise GreenError(f"[{module.GROUP.name}] {option.dest} must have a value")
+    options.require(conf, options.activation, options.consolidation, options.jobs)
     settings, moving = conf.green_activation, conf.green_consolidation
     for name in ("before_sleep_command", "after_wake_command"):
         try:

@@ -1,5 +1,6 @@
 """The leader's cycle: observe, plan, record the intent, and let each host take its next step."""
 
+import itertools
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -12,10 +13,11 @@ from nova_green.controller.cloud import CloudError, Snapshot
 from nova_green.controller.consolidator import Consolidator
 from nova_green.controller.failed_builds import FailedBuilds
 from nova_green.controller.gateway import Gateway
+from nova_green.controller.jobs.dispatcher import Dispatcher
 from nova_green.controller.journal import Journal
 from nova_green.controller.layout import Layout, plannable_hosts
 from nova_green.controller.lifecycle import Lifecycle, RunHooks
-from nova_green.controller.site.census import take_census
+from nova_green.controller.site.census import take_censuses
 from nova_green.controller.site.link import Directive, SiteLink
 from nova_green.controller.standing import Standing
 from nova_green.controller.steps import Steps, survive
@@ -34,7 +36,8 @@ FORGET_AFTER_S = HOUR_S
 # Hosts that are all wanted back at once start in batches, to spare the power feeds and Nova's conductors.
 MAX_HAND_BACKS_PER_CYCLE = 50
 TRIAL_SHARE = 0.05
-CONSOLIDATION = "the round of consolidation"  # its name among the steps, which no host can have
+# Names among the steps, which no host can have.
+CONSOLIDATION, JOBS = "the round of consolidation", "the round of jobs"
 IN_PROGRESS = (Phase.DISABLING, Phase.STOPPING, Phase.WAKING, Phase.ENABLING)
 
 
@@ -52,9 +55,10 @@ class Cycle:
         steps: Steps,
         clock: Callable[[], float],
         run_hooks: RunHooks,
-        site: SiteLink | None = None,
+        sites: Sequence[SiteLink] = (),
+        dispatcher: Dispatcher | None = None,
     ) -> None:
-        self._site = site
+        self._sites, self._dispatcher = sites, dispatcher
         self.journal, options = journal, config.green_activation
         self._name, self._gateway, self._bmcs, self._options = name, gateway, bmcs, options
         self._failed_builds, self._steps, self._clock = failed_builds, steps, clock
@@ -79,21 +83,21 @@ class Cycle:
             snapshot = self._gateway.observe()
         except CloudError as error:
             self._publish_status([f"Nova or Placement does not answer: {error}"])
-            if self._site:
-                self._site.observed(None, "Nova or Placement does not answer")
+            for site in self._sites:
+                site.observed(None, "Nova or Placement does not answer")
             return
         missing = self._missing(snapshot)
         now_s = self._clock()
-        directive = self._site.directive(now_s) if self._site else Directive()
-        standing = Standing(snapshot, self.journal, self._bmcs, self._options, missing, now_s, directive)
+        directives = [site.directive(now_s) for site in self._sites]
+        standing = Standing(snapshot, self.journal, self._bmcs, self._options, missing, now_s, directives)
         layout = (
             Layout(snapshot, self.journal.reports, self.journal.curves) if plannable_hosts(snapshot) else None
         )
         saving_w = self._savings_w(layout) if layout else {}
         self._reconcile(standing, busy, saving_w)
-        if self._site:
-            with survive("the site's census"):
-                self._tell_site(self._site, layout, standing)
+        if self._sites:
+            with survive("the sites' census"):
+                self._tell_sites(layout, standing)
             self._shed_heat(standing, busy)
         kept = self._activate(layout, standing, busy, saving_w) if layout else {}
         for host, record in list(self.journal.records.items()):
@@ -103,7 +107,8 @@ class Cycle:
                 self._steps.start(host, step, record, snapshot.services[host], provider and provider.uuid)
         with survive("the views"):
             self._publish_views(standing, kept, saving_w)
-        self._publish_status(standing.suspended)
+        local = [f"in zone {one.zone}, {doubt}" for one in directives if one.zone for doubt in one.doubts]
+        self._publish_status([*standing.suspended, *local])
 
     def _missing(self, snapshot: Snapshot) -> set[str]:
         """Known hosts that a listing lacks, which is how Nova shows a dead cell."""
@@ -120,23 +125,24 @@ class Cycle:
                     hosts.forget_host(self.journal.database, host)
         return missing
 
-    def _tell_site(self, site: SiteLink, layout: Layout | None, standing: Standing) -> None:
-        census = take_census(layout, standing, self.journal, self._options.sleep_w) if layout else None
-        if standing.missing or standing.snapshot.unreachable:
-            # A census with holes would make the room seem cooler than it is.
-            site.observed(None, "a cell does not answer, or Nova no longer lists a host")
-        else:
-            where = f" in zone {site.zone}" if site.zone else ""
-            site.observed(census, "" if census else f"Nova lists no host{where}")
+    def _tell_sites(self, layout: Layout | None, standing: Standing) -> None:
+        censuses = take_censuses(layout, standing, self.journal, self._options.sleep_w) if layout else ()
+        for site, census in itertools.zip_longest(self._sites, censuses):
+            if not standing.is_whole:
+                # A census with holes would make the room seem cooler than it is.
+                site.observed(None, "a cell does not answer, or Nova no longer lists a host")
+            else:
+                where = f" in zone {site.zone}" if site.zone else ""
+                site.observed(census, "" if census else f"Nova lists no host{where}")
 
     def _shed_heat(self, standing: Standing, busy: Collection[str]) -> None:
         """Whatever else keeps a host from sleeping keeps it from this too."""
-        for host in sorted(standing.site_hosts & standing.snapshot.providers.keys()):
+        for host in sorted(standing.snapshot.providers):
             chosen = standing.acting and standing.is_overheated(host) and host not in busy
             if chosen and standing.role(host) == "awake" and not standing.obstacles(host):
                 with survive(host):
                     record = self.journal.record(host)
-                    self._lifecycle.begin_thermal_shutdown(record, standing.directive.overheated)
+                    self._lifecycle.begin_thermal_shutdown(record, standing.directive(host).overheated)
 
     def _savings_w(self, layout: Layout) -> dict[str, float]:
         """What each host saves while asleep. Nothing is claimed for a host whose curve is a guess."""
@@ -188,14 +194,16 @@ class Cycle:
         urgent = [*self._lost_hosts(layout, fleet), *self._unplaced(layout, fleet, busy, now_s)]
         # Trials and hand-backs must not spend the budget that failed builds need.
         self._planned_wakes_s = [time_s for time_s in self._planned_wakes_s if now_s - time_s < HOUR_S]
-        situation = Situation(
-            now_s, wake_s, sleeps, len(self._planned_wakes_s), urgent, _floor(layout, standing)
-        )
-        demands = self._planner.demands(fleet, layout.groups, layout.shapes(), situation)
+        floors = [_floor(layout, standing, one) for one in standing.directives if one.capacity]
+        situation = Situation(now_s, wake_s, sleeps, len(self._planned_wakes_s), urgent, floors)
+        spare = self._planner.demands(fleet, layout.groups, layout.shapes(), situation)
+        demands = spare + (self._dispatcher.wishes(layout) if self._dispatcher else [])
         plan = self._planner.plan(fleet, demands, situation)
         self._carry_out(plan, layout.names, standing, saving_w)
         if CONSOLIDATION not in busy and self.journal.online:
             self._steps.start(CONSOLIDATION, self._consolidator.run, layout, standing, demands)
+        if self._dispatcher and JOBS not in busy and self.journal.online:
+            self._steps.start(JOBS, self._dispatcher.run, layout, standing, spare, wake_s)
         notes = {host: note for host, note in self._consolidator.notes.items() if standing.is_occupied(host)}
         return notes | {layout.names[index]: reason for index, reason in plan.kept.items()}
 
@@ -325,9 +333,7 @@ class Cycle:
                 hosts.save_setting(self.journal.database, hosts.STATUS, status)
 
 
-def _floor(layout: Layout, standing: Standing) -> Floor | None:
-    if not (share := standing.directive.capacity):
-        return None
-    cpus = layout.cpus * layout.mask(standing.site_hosts)
+def _floor(layout: Layout, standing: Standing, directive: Directive) -> Floor:
+    cpus = layout.cpus * layout.mask(standing.hosts_of(directive))
     # A policy's float32 must not cost a host.
-    return Floor(standing.directive.reason, cpus, round(share * float(cpus.sum())))
+    return Floor(directive.reason, cpus, round(directive.capacity * float(cpus.sum())))

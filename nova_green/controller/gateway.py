@@ -1,4 +1,4 @@
-"""Every call to Nova and Placement. Each failure comes out as CloudError."""
+"""The calls to Nova and Placement that concern hosts. Each failure comes out as CloudError."""
 
 import contextlib
 import math
@@ -51,11 +51,12 @@ def cloud_errors() -> Iterator[None]:
 
 class Gateway:
     def __init__(self, keystone: session.Session, interface: str, region_name: str | None) -> None:
-        where: dict[str, Any] = {"session": keystone, "region_name": region_name}
-        self._nova = client.Client(MICROVERSION, endpoint_type=interface, **where)
-        self._placement = PlacementApi(
-            adapter.Adapter(service_type="placement", interface=interface, **where)
+        self.session = keystone
+        self.where: dict[str, Any] = {"interface": interface, "region_name": region_name}
+        self._nova = client.Client(
+            MICROVERSION, session=keystone, endpoint_type=interface, region_name=region_name
         )
+        self._placement = PlacementApi(adapter.Adapter(keystone, service_type="placement", **self.where))
         self._nodes: dict[str, str] = {}  # by host, as last listed
         self._hypervisors: dict[str, Hypervisor] = {}
 
@@ -65,7 +66,7 @@ class Gateway:
         # Listing hypervisors fails outright while any cell is down, and hosts of the others must still wake.
         if not unreachable:
             nodes = defaultdict(list)
-            for hypervisor in self._pages("/os-hypervisors/detail", "hypervisors"):
+            for hypervisor in self.pages("/os-hypervisors/detail", "hypervisors"):
                 nodes[hypervisor["service"]["host"]].append(hypervisor["id"])
                 self._hypervisors[hypervisor["service"]["host"]] = _hypervisor(hypervisor)
             self._nodes = {host: uuids[0] for host, uuids in nodes.items() if len(uuids) == 1}
@@ -83,7 +84,7 @@ class Gateway:
                 entry["disk"] + entry["OS-FLV-EXT-DATA:ephemeral"],
                 entry.get("extra_specs", {}),
             )
-            for entry in self._pages("/flavors/detail", "flavors", is_public="none")
+            for entry in self.pages("/flavors/detail", "flavors", is_public="none")
         )
         return Snapshot(services, providers, aggregates, flavors, unreachable, dict(self._hypervisors))
 
@@ -141,9 +142,9 @@ class Gateway:
             raise CloudError(f"Placement does not know {host}")
         if consumers:
             return f"allocation of {consumers[0]}"
-        for server in self._pages("/servers", "servers", all_tenants=1, host=host):
+        for server in self.pages("/servers", "servers", all_tenants=1, host=host):
             return f"server {server['id']}"
-        for migration in self._pages("/os-migrations", "migrations", host=host):
+        for migration in self.pages("/os-migrations", "migrations", host=host):
             if migration["status"] not in ENDED_MIGRATIONS:
                 return f"migration of server {migration['instance_uuid']}"
         return ""
@@ -151,7 +152,7 @@ class Gateway:
     @cloud_errors()
     def servers(self, host: str | None = None) -> list[Server]:
         where = {"host": host} if host else {}
-        entries = self._pages("/servers/detail", "servers", all_tenants=1, **where)
+        entries = self.pages("/servers/detail", "servers", all_tenants=1, **where)
         # A dead cell's servers come with nothing but an id and a status.
         return [_server(entry) for entry in entries if "flavor" in entry]
 
@@ -172,7 +173,7 @@ class Gateway:
 
     @cloud_errors()
     def live_migrations(self, server: str) -> list[Migration]:
-        entries = self._pages(
+        entries = self.pages(
             "/os-migrations", "migrations", instance_uuid=server, migration_type="live-migration"
         )
         return [
@@ -212,7 +213,7 @@ class Gateway:
             with contextlib.suppress(nova_errors.Conflict):
                 aggregates.add_host(aggregate.id, host)
 
-    def _pages(self, path: str, key: str, **query: Any) -> Iterator[dict[str, Any]]:
+    def pages(self, path: str, key: str, **query: Any) -> Iterator[dict[str, Any]]:
         while True:
             _, body = self._nova.client.get(f"{path}?{urlencode(query)}")
             yield from body[key]

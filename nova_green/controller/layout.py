@@ -54,13 +54,13 @@ class Layout:
         found = [self.shape(flavor, disk) for flavor in flavors for disk in (True, False)]
         return list({(s.size.tobytes(), s.hosts.tobytes()): s for s in found if s is not None}.values())
 
-    def shape(self, flavor: Flavor, with_disk: bool = True) -> Shape | None:
+    def shape(self, flavor: Flavor, with_disk: bool = True, with_devices: bool = True) -> Shape | None:
         """None if it asks for a resource that no host has."""
         needs = needs_of(flavor.vcpus, flavor.ram_mb, flavor.disk_gb * with_disk, flavor.extra_specs)
         if needs.resources.keys() - {*self.capacity.resources, "DISK_GB"}:
             return None
         hosts = np.ones(len(self.names), dtype=bool)
-        if needs_devices(flavor.extra_specs):
+        if with_devices and needs_devices(flavor.extra_specs):
             # Only an empty host is sure to have its devices free.
             hosts &= ~self.capacity.used.any(axis=1)
         if needs.required_traits or needs.forbidden_traits:

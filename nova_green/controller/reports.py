@@ -11,6 +11,7 @@ import numpy as np
 import oslo_messaging
 
 from nova_green import rpc
+from nova_green.controller.site.ranks import SiteRanks
 from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
 from nova_green.core.records import HostReport
 from nova_green.curves import window
@@ -42,6 +43,7 @@ class ReportEndpoint:
         self._refit_interval_s = refit_interval_s
         self._clock = clock
         self._cell = cell
+        self._ranks = SiteRanks(database, clock)
 
     # The host is told, and keeps its samples. A traceback for each report would drown the log.
     @oslo_messaging.expected_exceptions(ValueError, *DATABASE_ERRORS)
@@ -65,7 +67,9 @@ class ReportEndpoint:
             new["power_w"] = 0  # watts that cover who knows what are of no use
         for _ in range(WRITE_ATTEMPTS):
             if curve := self._record(host, scope, cpus, new, calibration is True):
-                reply = {"status": str(curve.status), "scope": curve.scope, "power_w": curve.power_w}
+                reply: dict[str, Any] = {"status": str(curve.status), "scope": curve.scope, "power_w": curve.power_w}
+                if state and (rank := self._ranks.of(host)) is not None:
+                    reply["site_rank"] = rank
                 return reply | {"clock_s": float(self._clock())} if state else reply
         raise TimeoutError(f"too many simultaneous reports from {host}")
 

@@ -1,6 +1,6 @@
 """Where each host stands in one cycle, and what may be done to it. Nothing here does any I/O."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Sequence
 from typing import Any
 
 from nova_green.controller.cloud import DISABLED_TRAIT, Snapshot
@@ -11,6 +11,7 @@ from nova_green.core.records import Event, HostView, MoveState, Phase
 
 MAX_REPORT_AGE_S = 900
 MAINTENANCE = "maintenance is on"
+_NO_SITE = Directive()
 _MOVE_STATES: dict[str, str] = {
     MoveState.MOVING: "is under way",
     MoveState.OVERDUE: "is overdue",
@@ -27,19 +28,17 @@ class Standing:
         options: Any,
         missing: set[str],
         now_s: float,
-        directive: Directive,
+        directives: Sequence[Directive],
     ) -> None:
-        self.directive = directive
-        self.site_hosts = {
-            host for host, one in snapshot.services.items() if directive.zone in (None, one.zone)
-        }
+        self.directives, self._by_zone = directives, {directive.zone: directive for directive in directives}
         self.snapshot, self.missing, self.now_s = snapshot, missing, now_s
+        self.is_whole = not (missing or snapshot.unreachable)
         self._journal, self._with_bmc, self._options = journal, with_bmc, options
         self.acting = options.mode == "act"
         self._managed = managed_hosts(snapshot)
         # Advice is wanted most before anything has been set up.
         self.eligible = self._managed if self._managed or self.acting else snapshot.services.keys()
-        self.suspended = [*self._doubts(), *directive.doubts]
+        self.suspended = [*self._doubts(), *self._by_zone.get(None, _NO_SITE).doubts]
         self._blocked = {
             host: f"the move of server {move.server} to {move.target} {_MOVE_STATES[move.state]}"
             for move in journal.open_moves
@@ -63,8 +62,20 @@ class Standing:
         }
         return [text for text, holds in doubts.items() if holds]
 
+    def hosts_of(self, directive: Directive) -> list[str]:
+        return [host for host, one in self.snapshot.services.items() if directive.zone in (None, one.zone)]
+
+    def directive(self, host: str) -> Directive:
+        return self._by_zone.get(self.snapshot.services[host].zone) or self._by_zone.get(None, _NO_SITE)
+
     def is_overheated(self, host: str) -> bool:
-        return bool(self.directive.overheated) and host in self.site_hosts
+        return bool(self.directive(host).overheated)
+
+    def serves(self, host: str) -> bool:
+        """Whether it takes servers now, whatever has been advised."""
+        service, traits = self.snapshot.services[host], self.snapshot.providers[host].traits
+        offered = service.up and service.enabled and not service.taken and DISABLED_TRAIT not in traits
+        return offered and self._journal.record(host).phase == Phase.AWAKE
 
     def is_occupied(self, host: str) -> bool:
         provider = self.snapshot.providers.get(host)
@@ -81,8 +92,7 @@ class Standing:
             return "" if record.thermal or self.is_overheated(host) else "asleep"
         if record.phase in (Phase.WAKING, Phase.ENABLING):
             return "" if record.failures else "waking"
-        offered = service.enabled and DISABLED_TRAIT not in self.snapshot.providers[host].traits
-        return "awake" if record.phase == Phase.AWAKE and offered else ""
+        return "awake" if self.serves(host) else ""
 
     def state_s(self, host: str) -> float:
         record = self._journal.record(host)
@@ -96,7 +106,8 @@ class Standing:
 
     def lasting_obstacles(self, host: str) -> list[str]:
         """The same, but for moves, which a drain has under way itself."""
-        found = [*self.suspended, *self._own_obstacles(host)]
+        site = self.directive(host)
+        found = [*self.suspended, *(site.doubts if site.zone else ()), *self._own_obstacles(host)]
         report = self._journal.reports.get(host)
         if self.acting and (report is None or self.now_s - report.time_s > MAX_REPORT_AGE_S):
             found.append("its sampler is silent")
@@ -127,7 +138,9 @@ class Standing:
             "the trial of its waking": record.phase == Phase.ASLEEP and record.wake_s is None,
         }
         if record.thermal:
-            over = self.directive.cooled if record.phase == Phase.ASLEEP else not self.is_overheated(host)
+            over = (
+                self.directive(host).cooled if record.phase == Phase.ASLEEP else not self.is_overheated(host)
+            )
             reasons = {
                 MAINTENANCE: self._journal.maintenance,
                 f"the mode is now {self._options.mode}": not self.acting,

@@ -67,7 +67,7 @@ class Situation(NamedTuple):
     wakes_last_hour: int
     # Each wakes a fitting host at once, unless one is on its way: a failed build, or a host that was lost.
     urgent: Sequence[Demand] = ()
-    floor: Floor | None = None
+    floors: Sequence[Floor] = ()  # of sites, which share no host
 
 
 class Plan(NamedTuple):
@@ -118,7 +118,7 @@ class Planner:
         planning.wake_for_emergencies(situation.urgent)
         planning.wake_spares()
         wanted = planning.wake_for_efficiency()
-        planning.wake_for_floor()
+        planning.wake_for_floors()
         planning.wake_long_sleepers()
         planning.sleep_the_rest(wanted, warm=self._watched_s >= self.settings.warm_up_s)
         return planning.plan
@@ -153,7 +153,7 @@ class _Planning:
         self.plan = Plan({}, {}, {})
         self._fleet, self._settings = fleet, settings
         hosts = len(fleet.awake)
-        self._floor = situation.floor
+        self._floors = situation.floors
         self._wake_budget = hourly_budget(settings.max_wakes_per_hour, hosts)
         self._wakes_left = self._wake_budget - situation.wakes_last_hour
         self._sleeps_left = hourly_budget(settings.max_sleeps_per_hour, hosts) - situation.sleeps_last_hour
@@ -242,12 +242,12 @@ class _Planning:
                     self._wake(host, reason)
         return wanted
 
-    def wake_for_floor(self) -> None:
+    def wake_for_floors(self) -> None:
         """Half of the budget is left for failed builds, which matter more than any policy."""
-        if floor := self._floor:
+        for floor in self._floors:
             for host in self._order[(self._rested & (floor.cpus > 0))[self._order]].tolist():
                 if floor.cpus @ self._on >= floor.wanted or self._wakes_left <= self._wake_budget // 2:
-                    return
+                    break
                 self._wake(host, floor.reason)
 
     def wake_long_sleepers(self) -> None:
@@ -263,12 +263,12 @@ class _Planning:
         if (coming := self._on & ~fleet.awake).any():
             # It may take an idle host and a waking one together to relieve a worse spare.
             needed = self._needed(self._on, self._idle | coming, wanted) | needed
-        floor = self._floor
-        above_floor = floor.cpus @ fleet.awake - floor.wanted if floor else 0.0
+        above_floor = [floor.cpus @ fleet.awake - floor.wanted for floor in self._floors]
         for host in self._worst_first(self._idle):
+            site, floor = next(((n, one) for n, one in enumerate(self._floors) if one.cpus[host]), (0, None))
             if host in needed:
                 self.plan.kept[host] = needed[host]
-            elif floor and floor.cpus[host] > max(above_floor, 0.0):
+            elif floor and floor.cpus[host] > max(above_floor[site], 0.0):
                 self.plan.kept[host] = floor.reason
             elif not warm:
                 self.plan.kept[host] = "bursts have not been watched for long enough"
@@ -278,7 +278,8 @@ class _Planning:
                 self.plan.kept[host] = "this hour's budget of sleeps is spent"
             else:
                 self.plan.sleep[host] = "empty, and not needed as a spare"
-                above_floor -= floor.cpus[host] if floor else 0.0
+                if floor:
+                    above_floor[site] -= floor.cpus[host]
 
     def _worst_first(self, among: Mask) -> list[int]:
         return list(self._order[among[self._order]][::-1].tolist())

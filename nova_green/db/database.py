@@ -26,6 +26,8 @@ class Database:
         self.engine = engines.create_engine(
             url, mysql_sql_mode="TRADITIONAL", max_retries=0, thread_checkin=False
         )
+        # Errors are logged, and parameters may hold users' data.
+        self.engine.hide_parameters = True
         # SQLite has one writer, and makes the others poll and time out. Queueing here is faster and fair.
         self._turn = threading.Lock() if self.engine.name == "sqlite" else contextlib.nullcontext()
 

@@ -1,4 +1,4 @@
-"""The tables. Old actions are purged, and no other table grows with time.
+"""The tables. Old actions and ended jobs are purged, and no other table grows with time.
 
 Samples are packed as `curves.window.SAMPLE` records. The schema's revision versions that layout too.
 """
@@ -79,5 +79,46 @@ MOVES = sa.Table(
     sa.Column("started_s", sa.Double, nullable=False),
     sa.Column("open", sa.Boolean, nullable=False),
     sa.Column("move", sa.JSON, nullable=False),
+    mysql_charset="utf8mb4",
+)
+
+# A workflow or a lone job. It is purged, with its jobs, some days after the last of them has ended.
+SUBMISSIONS = sa.Table(
+    "submissions",
+    METADATA,
+    sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("id", sa.String(36), nullable=False, unique=True),
+    sa.Column("project_id", sa.String(64), nullable=False, index=True),
+    sa.Column("user_id", sa.String(64), nullable=False),
+    sa.Column("name", sa.String(255), nullable=False),
+    sa.Column("is_workflow", sa.Boolean, nullable=False),
+    sa.Column("created_s", sa.Double, nullable=False),
+    sa.Column("expires_s", sa.Double, nullable=False),
+    sa.Column("trust_id", sa.String(64)),
+    sa.Column("requests", sa.JSON, nullable=False),
+    sa.Column("ended_s", sa.Double, index=True),
+    mysql_charset="utf8mb4",
+)
+
+# What each cycle reads of every waiting job has a column of its own, as decoding JSON would be too slow.
+JOBS = sa.Table(
+    "jobs",
+    METADATA,
+    sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("id", sa.String(36), nullable=False, unique=True),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("submission", sa.String(36), nullable=False, index=True),
+    sa.Column("project_id", sa.String(64), nullable=False, index=True),
+    sa.Column("state", sa.String(16), nullable=False, index=True),
+    sa.Column("deadline_s", sa.Double, nullable=False),
+    sa.Column("ready_s", sa.Double, nullable=False),
+    sa.Column("not_before_s", sa.Double, nullable=False),
+    sa.Column("duration_s", sa.Double),
+    sa.Column("flavor", sa.String(255), nullable=False),
+    sa.Column("vcpus", sa.Integer, nullable=False),
+    sa.Column("ram_mb", sa.Integer, nullable=False),
+    sa.Column("disk_gb", sa.Integer, nullable=False),
+    sa.Column("zones", sa.Text, nullable=False),
+    sa.Column("job", sa.JSON, nullable=False),
     mysql_charset="utf8mb4",
 )

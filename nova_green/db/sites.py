@@ -6,9 +6,12 @@ from typing import Any
 from nova_green.core.records import Action
 from nova_green.db import hosts
 from nova_green.db.database import Database
+from nova_green.db.models import SETTINGS
 
 VERSION = 1
-STATUS, MEMORY, AC_STARTED = "sites", "site_memory", "site_ac_started_s"
+# A row's name is one of these and the site's.
+STATUS, MEMORY, AC_STARTED = "site.status.", "site.memory.", "site.ac."
+MISSED_CHECKS, SLOW_CHECK_S = 3, 30
 
 
 def in_maintenance(database: Database, leader: str) -> bool:
@@ -21,7 +24,8 @@ def in_maintenance(database: Database, leader: str) -> bool:
 def save(
     database: Database,
     leader: str,
-    statuses: Mapping[str, Any],
+    site: str,
+    status: Mapping[str, Any],
     memory: Any,
     ac_started_s: float | None,
     actions: Collection[Action],
@@ -29,30 +33,41 @@ def save(
     """All or nothing. What is None stays as it was stored."""
     with database.transaction() as connection:
         hosts.fence(connection, leader, outside_maintenance=False)
-        hosts.write_setting(connection, STATUS, {"version": VERSION, "sites": statuses})
+        hosts.write_setting(connection, STATUS + site, {"version": VERSION, **status})
         if memory is not None:
-            hosts.write_setting(connection, MEMORY, memory)
+            hosts.write_setting(connection, MEMORY + site, memory)
         if ac_started_s is not None:
-            hosts.write_setting(connection, AC_STARTED, ac_started_s)
+            hosts.write_setting(connection, AC_STARTED + site, ac_started_s)
         hosts.insert_actions(connection, actions)
 
 
-def leave(database: Database, action: Action, ac_started_s: float | None) -> None:
+def leave(database: Database, site: str, action: Action, ac_started_s: float | None) -> None:
     """Not fenced, since it tells what a former leader has done."""
     if ac_started_s is None:
         hosts.add_actions(database, action)
     else:
-        hosts.save_setting(database, AC_STARTED, ac_started_s, action)
+        hosts.save_setting(database, AC_STARTED + site, ac_started_s, action)
 
 
-def ac_started_s(database: Database) -> float:
-    return hosts.load_setting(database, AC_STARTED) or 0.0
+def ac_started_s(database: Database, site: str) -> float:
+    return hosts.load_setting(database, AC_STARTED + site) or 0.0
 
 
 def load_statuses(database: Database) -> dict[str, Any]:
-    stored = hosts.load_setting(database, STATUS) or {}
-    return stored["sites"] if stored.get("version") == VERSION else {}
+    with database.transaction() as connection:
+        rows = connection.execute(SETTINGS.select().where(SETTINGS.c.name.startswith(STATUS)))
+        return {name.removeprefix(STATUS): one for name, one in rows if one.pop("version") == VERSION}
 
 
-def load_memory(database: Database) -> Any:
-    return hosts.load_setting(database, MEMORY)
+def keep_statuses(database: Database, names: Collection[str]) -> None:
+    others = SETTINGS.c.name.startswith(STATUS) & SETTINGS.c.name.not_in([STATUS + name for name in names])
+    with database.transaction() as connection:
+        connection.execute(SETTINGS.delete().where(others))
+
+
+def is_current(status: Mapping[str, Any], now_s: float) -> bool:
+    return bool(abs(now_s - status["time_s"]) <= MISSED_CHECKS * status["check_s"] + SLOW_CHECK_S)
+
+
+def load_memory(database: Database, site: str) -> Any:
+    return hosts.load_setting(database, MEMORY + site)

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.features import PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
+from nova_green.core.queue import QUEUE_FEATURE_VERSION, QUEUE_FEATURES
+from nova_green.core.routing import ROUTING_FEATURE_VERSION, ROUTING_FEATURES
 from nova_green.core.site import SITE_ACTIONS, SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.errors import InputError
 
@@ -21,6 +23,8 @@ LEARNED = "learned"
 KNOWN_FEATURES: dict[tuple[str, int], tuple[str, ...]] = {
     ("placement", PLACEMENT_FEATURE_VERSION): PLACEMENT_FEATURES,
     ("site", SITE_FEATURE_VERSION): SITE_FEATURES,
+    ("queue", QUEUE_FEATURE_VERSION): QUEUE_FEATURES,
+    ("routing", ROUTING_FEATURE_VERSION): ROUTING_FEATURES,
 }
 # What each kind gives for a row of features, where that is not a single score.
 OUTPUT_SHAPES = {"site": (len(SITE_ACTIONS),)}

@@ -15,7 +15,7 @@ from nova_green import stats
 from nova_green.core.curve_choice import choose_curves
 from nova_green.core.placement import Hosts, Mask, Request
 from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, Floats
-from nova_green.scheduler.settings import LogOnce
+from nova_green.scheduler.settings import CONF, LogOnce
 
 _NO_CURVE = (math.nan,) * CURVE_POINTS
 _NO_LOAD = (math.nan,) * 3
@@ -89,6 +89,22 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
             states[int(unknown.argmax())].host,
         )
     return curves_w
+
+
+def read_site_ranks(states: Sequence[Any], options: Any, now_s: float) -> list[int]:
+    """Hosts hear of a change at different times, so the freshest word in a zone stands for all its hosts."""
+    zones = [zone_of(state) for state in states]
+    newest: dict[str, tuple[str, int]] = {}
+    for zone, state in zip(zones, states, strict=True):
+        rank = stats.read_site_rank(_stats(state), now_s, options.max_load_age_s)
+        if rank != stats.UNKNOWN_SITE:
+            newest[zone] = max(newest.get(zone, ("", rank)), (str(state.stats[stats.SITE_KEY]), rank))
+    return [newest[zone][1] if zone in newest else stats.UNKNOWN_SITE for zone in zones]
+
+
+def zone_of(state: Any) -> str:
+    zones = (aggregate.metadata.get("availability_zone") for aggregate in state.aggregates)
+    return str(next(filter(None, zones), CONF.default_availability_zone))
 
 
 def log_unusable_loads(states: Sequence[Any], measured: Mask, log_once: LogOnce) -> None:

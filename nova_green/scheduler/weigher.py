@@ -15,7 +15,13 @@ from nova_green.core.placement import RULES, Hosts, Request, efficient
 from nova_green.core.power import Floats
 from nova_green.policy.file import policy_path
 from nova_green.policy.watch import WatchedPolicy
-from nova_green.scheduler.candidates import log_unusable_loads, read_candidates, read_curves
+from nova_green.scheduler.candidates import (
+    log_unusable_loads,
+    read_candidates,
+    read_curves,
+    read_site_ranks,
+    zone_of,
+)
 from nova_green.scheduler.filter import OVERLOADED
 from nova_green.scheduler.settings import CONF, LOG, LogOnce
 from nova_green.stats import DRAINING_METADATA_KEY
@@ -44,11 +50,19 @@ class GreenWeigher(weights.BaseHostWeigher):
         self._policy_name: str = CONF.green.policy or "efficient"
         self._rule = RULES.get(self._policy_name.lower(), efficient)
         self._watched: WatchedPolicy | None = None
+        self._local: dict[str, WatchedPolicy] = {}
         # By id. Nova replaces an aggregate's object when it changes, and holding it keeps the id from reuse.
         self._without_multiplier: dict[int, Any] = {}
         if CONF.green.mode.lower() != "off" and self._policy_name.lower() not in RULES:
             path = policy_path(self._policy_name, "placement")
             self._watched = WatchedPolicy(path, "placement", CONF.green.policy_check_interval_s)
+        if CONF.green.mode.lower() != "off":
+            self._local = {
+                zone: WatchedPolicy(
+                    policy_path(name, "placement"), "placement", CONF.green.policy_check_interval_s
+                )
+                for zone, name in CONF.green.site_policies.items()
+            }
         drowned = [
             name for name in OUTRANKING_MULTIPLIERS if 0 < CONF.filter_scheduler[name] <= self._multiplier
         ]
@@ -105,7 +119,27 @@ class GreenWeigher(weights.BaseHostWeigher):
         ]
         # The avoided get no weight at all, or an aggregate's large multiplier could lift one to the top.
         least = min(avoided)
-        return sorted((index for index, avoid in enumerate(avoided) if avoid == least), key=keys.__getitem__)
+        order = sorted((index for index, avoid in enumerate(avoided) if avoid == least), key=keys.__getitem__)
+        if CONF.green.prefer_green_sites:
+            order.sort(key=read_site_ranks(states, CONF.green, time.time()).__getitem__)
+        return self._by_local_policies(order, states, hosts, candidates.request) if self._local else order
+
+    def _by_local_policies(
+        self, order: list[int], states: list[Any], hosts: Hosts, request: Request
+    ) -> list[int]:
+        """Two policies' scores do not compare, so each only rearranges the places of its own zone."""
+        zones, ranked = np.array([zone_of(states[index]) for index in order]), np.array(order)
+        for zone, watched in self._local.items():
+            members = ranked[zones == zone]
+            try:
+                if len(members) > 1 and (policy := watched.current()):
+                    scores = policy.score(placement_features(Hosts._make(a[members] for a in hosts), request))
+                    ranked[zones == zone] = members[np.argsort(-scores, kind="stable")]
+            except Exception as error:
+                self._log_once(
+                    logging.ERROR, "The policy of zone %s failed, and is left out: %s", zone, error
+                )
+        return list(ranked.tolist())
 
     def _avoided(self, states: list[Any]) -> list[int]:
         """1 for a host that is being emptied and 2 for one over the load limit."""

@@ -1,6 +1,7 @@
 """`nova-green simulate` and `nova-green trace show`."""
 
 import argparse
+import importlib
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,7 +17,15 @@ from nova_green_sim.cpu_use import CpuUse, generate_cpu_use, read_cpu_use
 from nova_green_sim.describe import describe
 from nova_green_sim.output import check_output
 from nova_green_sim.scenario import Scenario, find_scenario
-from nova_green_sim.scenario_file import BUILT_IN_NAMES, MIXED_FLEET, PARASOL, PRODUCTION, base_of
+from nova_green_sim.scenario_file import (
+    BUILT_IN_NAMES,
+    MIXED_FLEET,
+    MULTISITE,
+    PARASOL,
+    PRODUCTION,
+    QUEUE,
+    base_of,
+)
 from nova_green_sim.site.scenario import OBJECTIVES, SiteScenario, find_site_scenario
 
 COLUMNS = ("policy", "energy_kwh", "grid_kwh", "floor_kwh", "requests", "refused", "moves", "run_s")
@@ -34,6 +43,9 @@ SITE_FLAGS: dict[str, tuple[type, str, str]] = {
     "hosts": (int, "N", "the size of the site (default: 32)"),
     "day": (str, "MM-DD", "score one day, repeated four times (default: all days)"),
 }
+
+# The scenarios that have a package of their own, and the inputs that each takes beside --seed and --policy.
+OWN_INPUTS = {QUEUE: ("trace",), MULTISITE: ("trace", "fleet", "pv")}
 
 
 def add_scenario_arguments(parser: argparse.ArgumentParser, default: str) -> None:
@@ -53,13 +65,20 @@ def add_site_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _flag(key: str) -> str:
-    return f"--{key.replace('_', '-')}"
+    return "--no-sleep" if key == "sleep" else f"--{key.replace('_', '-')}"
 
 
 def _refuse(args: argparse.Namespace, keys: Iterable[str], reason: str) -> None:
     for key in keys:
-        if getattr(args, key) is not None:
+        if getattr(args, key, None) is not None:
             raise InputError(f"{_flag(key)} {reason}")
+
+
+def own_inputs(args: argparse.Namespace, base: str) -> dict[str, Any]:
+    """The flags that override a scenario of `OWN_INPUTS`. Those of other scenarios are refused."""
+    others = ("fleet", "trace", "sleep", "wake_time", *PLACEMENT_FLAGS, *SITE_FLAGS)
+    _refuse(args, (key for key in others if key not in OWN_INPUTS[base]), f"is not for {base}")
+    return {key: getattr(args, key, None) for key in ("seed", *OWN_INPUTS[base])}
 
 
 def site_overrides(args: argparse.Namespace) -> dict[str, Any]:
@@ -114,6 +133,7 @@ class Simulate(Lister):
             action="append",
             metavar="NAME_OR_FILE",
             help=f"spread, pack, marginal or efficient; in {PARASOL}, fifo, lp or solar-rule; "
+            f"in {QUEUE}, fcfs, sjf or round-robin; in {MULTISITE}, random or green-opt; "
             "learned; or an ONNX file. Repeat it (default: all that have a name)",
         )
         parser.add_argument(
@@ -140,11 +160,21 @@ class Simulate(Lister):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        if base_of(parsed_args.scenario or MIXED_FLEET) == PARASOL:
+        if (base := base_of(parsed_args.scenario or MIXED_FLEET)) in OWN_INPUTS:
+            return self._own(parsed_args, base)
+        if base == PARASOL:
             _refuse(parsed_args, PLACEMENT_FLAGS, f"is for clouds of VMs, and not for {PARASOL}")
             return self._site(parsed_args)
         _refuse(parsed_args, SITE_FLAGS, f"needs the {PARASOL} scenario, or a file with base = '{PARASOL}'")
         return self._cloud(parsed_args)
+
+    def _own(self, parsed_args: argparse.Namespace, base: str) -> tuple[Any, Any]:
+        overrides = own_inputs(parsed_args, base) | {"policies": tuple(parsed_args.policy or ()) or None}
+        try:
+            module = importlib.import_module(f"nova_green_sim.{base}.compare")
+            return as_listing(module.compare(parsed_args.scenario, overrides, parsed_args.report))
+        except ImportError as error:
+            raise missing_extra(error, "sim") from error
 
     def _site(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         policies = tuple(parsed_args.policy or ()) or None

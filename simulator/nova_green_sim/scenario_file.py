@@ -7,7 +7,9 @@ from typing import Any
 
 from nova_green.errors import InputError
 
-MIXED_FLEET, PRODUCTION, PARASOL = BUILT_IN_NAMES = "mixed-fleet", "production", "parasol"
+MIXED_FLEET, PRODUCTION, PARASOL = "mixed-fleet", "production", "parasol"
+QUEUE, MULTISITE = "queue", "multisite"
+BUILT_IN_NAMES = MIXED_FLEET, PRODUCTION, PARASOL, QUEUE, MULTISITE
 FORMAT_VERSION = 1
 MAX_SCENARIO_BYTES = 64 * 2**10
 MAX_SEED = 2**32 - 1

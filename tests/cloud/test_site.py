@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import pytest
 
-from nova_green.controller.site.file import load_site
 from nova_green.controller.site.slots import local_hour
 from nova_green.core.cooling import AC, OFF, SLOT_S, Room
 from nova_green.core.records import OVERHEATED_REASON, Phase
@@ -15,7 +14,7 @@ from nova_green.core.site import SEEN
 from nova_green.db import hosts, sites
 from tests.cloud.harness.sleep import QUICK
 from tests.support.cooling_plant import CoolingPlant
-from tests.support.live_site import log_rows, plant_tables, site_model, write_log, write_site
+from tests.support.live_site import load_site, log_rows, plant_tables, site_model, write_log, write_site
 
 ROOM = Room().scaled(0.2)
 SHORT_SLOT_S, WATCHDOG_S = 0.1, 1.5
@@ -105,11 +104,11 @@ def test_a_day_with_a_failed_sensor_and_a_killed_controller(plant, cloud, rig, t
 
         day.wait_hours(13)
         controller.kill()
-        slots_seen = sites.load_memory(rig.database)["memory"][SEEN]
+        slots_seen = sites.load_memory(rig.database, "lab")["memory"][SEEN]
         rig.wait(lambda: not plant.remote, "the device to take over")
         controller.start()
         rig.wait(lambda: plant.remote and status(rig)["state"] == "normal", "the controller to take over")
-        assert sites.load_memory(rig.database)["memory"][SEEN] > slots_seen
+        assert sites.load_memory(rig.database, "lab")["memory"][SEEN] > slots_seen
         server = cloud.member.boot(vcpus=32)
 
         day.wait_hours(22)

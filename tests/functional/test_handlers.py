@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from importlib.resources import files
 
 import nova.conf
@@ -305,3 +306,31 @@ def test_a_busy_host_that_may_yet_be_needed_is_ranked_last_instead_of_dropped(co
 
     configure("filter_scheduler", enabled_filters="GreenFilter,NUMATopologyFilter")
     assert passing(states()) == ["busy", "idle"]
+
+
+def in_site(name, zone, rank, age_s=0):
+    published = {stats.SITE_KEY: f"{time.time() - age_s:.0f},{rank}"}
+    return host_state(name, name, stats=published, aggregates=[aggregate(availability_zone=zone)])
+
+
+def test_the_greener_site_is_preferred_only_when_asked_and_a_silent_one_comes_last(configure):
+    def states(age_s=0):
+        return [
+            in_site("r7425", "mute", stats.SILENT_SITE, age_s),
+            host_state("r730", "r730", stats={stats.SITE_KEY: "garbage"}),
+            in_site("r740", "coal", 2, age_s),
+            in_site("hpc-node", "sunny", 3, age_s + 60),
+            in_site("r820", "sunny", 0, age_s),
+        ]
+
+    assert ranking(states()) == BEST_FIRST
+    configure(prefer_green_sites=True)
+    assert ranking(states()) == ["hpc-node", "r820", "r740", "r730", "r7425"]
+    assert ranking(states(age_s=900)) == BEST_FIRST
+
+
+def test_a_sites_own_policy_rearranges_its_hosts_alone(configure, tmp_path):
+    (tmp_path / "worst.onnx").write_bytes(placement_model(-1))
+    configure(site_policies=f"west:{tmp_path}/worst.onnx, east:{tmp_path}/absent.onnx")
+    states = [in_site(name, "west" if name in ("r730", "r820") else "east", 0) for name in BEST_FIRST]
+    assert ranking(states) == ["r7425", "r820", "r740", "hpc-node", "r730"]

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from nova_green.controller.site.file import load_sites
 from nova_green.core.cooling import AC, SLOT_S, Room, cooling_w
 from nova_green.core.inlet import inlet_after_c
 from nova_green.core.site import SITE_FEATURE_COUNT, SITE_FEATURE_VERSION, SITE_FEATURES
@@ -16,7 +17,16 @@ from tests.support import cooling_plant as plant
 LOG_HEADER = "time,inlet_c,outside_c,it_w,fan_pct,ac,cooling_w"
 
 
+def load_site(path):
+    [site] = load_sites(path)
+    return site
+
+
 def write_site(folder, name="lab", **site):
+    return write_sites(folder, {name: site})
+
+
+def write_sites(folder, sites):
     """Nested dicts become tables. A key that is None is left out."""
 
     def lines(path, table):
@@ -27,9 +37,10 @@ def write_site(folder, name="lab", **site):
             if isinstance(value, dict):
                 yield from lines(f"{path}.{key}", value)
 
-    site = {"time_zone": "UTC", "policy": "solar-rule"} | site
+    usual = {"time_zone": "UTC", "policy": "solar-rule"}
+    tables = [line for name, site in sites.items() for line in lines(f"sites.{name}", usual | site)]
     path = folder / "site.toml"
-    path.write_text("\n".join(["version = 1", *lines(f"sites.{name}", site), ""]))
+    path.write_text("\n".join(["version = 1", *tables, ""]))
     return path
 
 

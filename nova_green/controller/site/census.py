@@ -1,4 +1,4 @@
-"""Summing up a cycle's view of the cloud, for the site loop."""
+"""Summing up a cycle's view of the cloud, for the site loops."""
 
 import numpy as np
 
@@ -6,18 +6,18 @@ from nova_green.controller.journal import Journal
 from nova_green.controller.layout import Layout
 from nova_green.controller.site.link import Census
 from nova_green.controller.standing import Standing
+from nova_green.core.placement import Mask
 from nova_green.core.power import WALL, power_w
 from nova_green.core.records import Phase
 
 MAX_WATTS_AGE_S = 300.0
 
 
-def take_census(layout: Layout, standing: Standing, journal: Journal, sleep_w: float) -> Census | None:
-    """None if the site has no hosts."""
+def take_censuses(
+    layout: Layout, standing: Standing, journal: Journal, sleep_w: float
+) -> list[Census | None]:
+    """One for each directive, and None for a site that has no hosts."""
     names, now_s = layout.names, standing.now_s
-    here = layout.mask(standing.site_hosts)
-    if not here.any():
-        return None
     columns = [name in ("VCPU", "PCPU") for name in layout.capacity.resources]
     used, total = (table[:, columns].sum(axis=1) for table in (layout.capacity.used, layout.capacity.total))
     # Of what Nova may allocate, as that is what fills a host.
@@ -33,15 +33,20 @@ def take_census(layout: Layout, standing: Standing, journal: Journal, sleep_w: f
     # A host that is down may be giving off heat all the same.
     running = np.array([journal.record(host).phase != Phase.ASLEEP for host in names])
     watts = np.where(running, np.where(np.isnan(metered_w), power_w(curves_w, load), metered_w), sleep_w)
-    unmetered = np.flatnonzero(here & running & guessed & np.isnan(metered_w))
     awake = np.array([standing.role(host) in ("awake", "waking") for host in names])
-    shares = layout.cpus * here / (layout.cpus @ here)
-    return Census(
-        time_s=now_s,
-        idle_w=float(curves_w[:, 0] @ here),
-        peak_w=float(curves_w[:, -1] @ here),
-        it_w=float(watts @ here),
-        busy=float(shares @ (busy * awake)),
-        awake=float(shares @ awake),
-        unmetered=names[unmetered[0]] if len(unmetered) else "",
-    )
+
+    def census(here: Mask) -> Census:
+        unmetered = np.flatnonzero(here & running & guessed & np.isnan(metered_w))
+        shares = layout.cpus * here / (layout.cpus @ here)
+        return Census(
+            time_s=now_s,
+            idle_w=float(curves_w[:, 0] @ here),
+            peak_w=float(curves_w[:, -1] @ here),
+            it_w=float(watts @ here),
+            busy=float(shares @ (busy * awake)),
+            awake=float(shares @ awake),
+            unmetered=names[unmetered[0]] if len(unmetered) else "",
+        )
+
+    masks = (layout.mask(standing.hosts_of(directive)) for directive in standing.directives)
+    return [census(here) if here.any() else None for here in masks]

@@ -18,6 +18,7 @@ from nova_green.drivers.signals import SignalError
 from nova_green.policy.file import LEARNED, policy_path
 
 VERSION = 1
+MAX_SITES = 64
 DAY_S = 86_400.0
 SITE_KEYS = ("zone", "objective", "policy", "time_zone", "slot_s", "check_s")
 TARIFF_SIGNALS = {"energy": None, "carbon": "carbon", "cost": "price"}
@@ -68,7 +69,7 @@ class SiteConfig:
         return [name for name in self.signals if name not in unused]
 
 
-def load_site(path: Path) -> SiteConfig:
+def load_sites(path: Path) -> list[SiteConfig]:
     """No device is contacted."""
     return entries.read_toml(path, VERSION, lambda document: _build(document, path.absolute().parent))
 
@@ -83,17 +84,21 @@ def why_not_calibrated(content: rooms.RoomFile) -> str:
     return ""
 
 
-def _build(document: dict[str, Any], folder: Path) -> SiteConfig:
+def _build(document: dict[str, Any], folder: Path) -> list[SiteConfig]:
     entries.check_keys(document, ("version", "sites"))
-    sites = entries.subtable(document, "sites")
-    if len(sites) != 1:
-        raise ValueError(f"it has {len(sites)} [sites.NAME] tables, and this release runs exactly one")
-    (name,) = sites
-    if not re.fullmatch(r"\w[\w-]{0,39}", name, re.ASCII):
-        raise ValueError("a site's name has up to 40 letters, digits, hyphens and underscores")
-    table = entries.subtable(sites, name)
-    with entries.place(f"site {name}"):
-        return _site(name, table, folder)
+    tables, sites = entries.subtable(document, "sites"), []
+    if not 0 < len(tables) <= MAX_SITES:
+        raise ValueError(f"it has {len(tables)} [sites.NAME] tables, but must have 1 to {MAX_SITES}")
+    for name in tables:
+        if not re.fullmatch(r"\w[\w-]{0,39}", name, re.ASCII):
+            raise ValueError("a site's name has up to 40 letters, digits, hyphens and underscores")
+        with entries.place(f"site {name}"):
+            sites.append(site := _site(name, entries.subtable(tables, name), folder))
+            if len(tables) > 1 and site.zone in (None, *(other.zone for other in sites[:-1])):
+                raise ValueError("where there are several sites, each needs a zone of its own")
+            if name.lower() in (other.name.lower() for other in sites[:-1]):
+                raise ValueError("another site has this name, in other letter case")
+    return sites
 
 
 def _site(name: str, table: dict[str, Any], folder: Path) -> SiteConfig:

@@ -1,6 +1,9 @@
 """What the cycle and the site loop tell each other. Each replaces its own value, and neither ever waits."""
 
+import math
 from typing import NamedTuple
+
+from nova_green.core.site import Waiting
 
 
 class Census(NamedTuple):
@@ -15,22 +18,34 @@ class Census(NamedTuple):
     unmetered: str = ""  # a running host whose watts at the wall are a guess
 
 
+class Supply(NamedTuple):
+    """What tells one site's energy from another's."""
+
+    solar_w: float
+    it_w: float
+    tariff: float  # of its objective, or else its carbon intensity
+    tariff_unit: str  # empty if it has neither
+
+
 class Directive(NamedTuple):
-    """The defaults change nothing, and are for a controller with no site."""
+    """The defaults change nothing."""
 
     zone: str | None = None  # None for every host
     capacity: float = 0.0  # the share of the site's CPUs to keep awake
     reason: str = ""  # for that
     release: float = 0.0  # as in `Targets`, and 0 in any doubt
-    release_w: float = 0.0
-    doubts: tuple[str, ...] = ()  # why nothing may sleep
+    most_busy: float = math.inf  # the share of its CPUs that the cooling can bear
+    supply: Supply | None = None  # None while the site is silent
+    redline: bool = False
+    doubts: tuple[str, ...] = ()  # why none of its hosts may sleep
     overheated: str = ""  # why hosts must shut down, even with servers on them
     cooled: bool = True  # hosts that were shut down for heat may return
 
 
 class SiteLink:
-    def __init__(self, zone: str | None, expiry_s: float) -> None:
-        self.zone, self._expiry_s = zone, expiry_s
+    def __init__(self, name: str, zone: str | None, expiry_s: float) -> None:
+        self.name, self.zone, self._expiry_s = name, zone, expiry_s
+        self.waiting = Waiting()  # the jobs, as the last cycle left them
         self.cloud: tuple[Census | None, str] = (None, "")  # the last census, and what is wrong now
         self._latest: tuple[float, Directive] | None = None
 

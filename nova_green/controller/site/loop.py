@@ -13,7 +13,6 @@ from nova_green.controller.site.slots import Slots
 from nova_green.controller.site.status import Changes, describe
 from nova_green.controller.steps import survive
 from nova_green.core.records import Action, Event
-from nova_green.core.site import Waiting
 from nova_green.db import sites
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.hosts import Conflict
@@ -40,14 +39,12 @@ class SiteLoop:
         policy: Callable[[], Policy | None] | None,
         cycle_s: float,
         clock: Callable[[], float],
-        waiting: Callable[[], Waiting] = Waiting,
     ) -> None:
-        """A queue of deferred work gives `waiting`, and finds what it may start in `link.directive`."""
         self._config, self._database, self._token, self._clock = config, database, token, clock
-        self.link = SiteLink(config.zone, MISSED_TURNS * config.check_s + SLOW_CHECK_S)
+        self.link = SiteLink(config.name, config.zone, MISSED_TURNS * config.check_s + SLOW_CHECK_S)
         self.signals = {name: Signal(name, one, clock) for name, one in config.signals.items()}
         self._census_expiry_s = MISSED_TURNS * cycle_s + SLOW_CYCLE_S
-        self._slots = Slots(config, policy, waiting)
+        self._slots = Slots(config, policy, lambda: self.link.waiting)
         self._pilot, self._changes = Pilot(config, self._slots), Changes(config)
         acting = config.cooling if config.cooling and config.cooling.mode == "act" else None
         self._cooler = Cooler(acting) if acting else None
@@ -75,7 +72,7 @@ class SiteLoop:
             action = Action(self._clock(), None, Event.SITE_SAFE, text)
             # A database that hangs must not keep the program from ending.
             on_ac = self._config.cooling and self._config.cooling.safe == "ac"
-            arguments = (self._database, action, action.time_s if on_ac else None)
+            arguments = (self._database, self._config.name, action, action.time_s if on_ac else None)
             recorder = threading.Thread(target=survive("The site")(sites.leave), args=arguments, daemon=True)
             recorder.start()
             recorder.join(STOP_WAIT_S)
@@ -102,7 +99,7 @@ class SiteLoop:
         decision = self._decide(now_s, census, [text for text in doubts if text])
         problem = self._cooler.problem if self._cooler else ""
         if problem:
-            decision = decision._replace(directive=decision.directive._replace(release=0.0, release_w=0.0))
+            decision = decision._replace(directive=decision.directive._replace(release=0.0))
         self.link.direct(now_s, decision.directive)
         for action in self._changes.actions(now_s, decision, problem):
             level = logging.INFO if action.action in (Event.COOLING, Event.SITE_NORMAL) else logging.WARNING
@@ -124,9 +121,11 @@ class SiteLoop:
         try:
             self._maintenance = sites.in_maintenance(self._database, self._token)
             if not self._restored:
-                self._slots.restore(sites.load_memory(self._database), self._clock())
+                self._slots.restore(sites.load_memory(self._database, self._config.name), self._clock())
                 if self._cooler:
-                    self._pilot.inherit_ac(sites.ac_started_s(self._database), self._clock())
+                    self._pilot.inherit_ac(
+                        sites.ac_started_s(self._database, self._config.name), self._clock()
+                    )
                 self._restored = True
         except (Conflict, *DATABASE_ERRORS):
             return False
@@ -155,7 +154,7 @@ class SiteLoop:
         memory = self._slots.to_saved(now_s) if pilot.slot and pilot.number != self._saved_slot else None
         ac_s = pilot.ac_since_s if self._cooler and self._unsaved else None
         try:
-            sites.save(self._database, self._token, {config.name: status}, memory, ac_s, self._unsaved)
+            sites.save(self._database, self._token, config.name, status, memory, ac_s, self._unsaved)
         except (Conflict, *DATABASE_ERRORS):
             return False
         self._unsaved, self._saved_slot = [], pilot.number

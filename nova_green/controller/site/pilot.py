@@ -1,12 +1,13 @@
 """What a site does at each check: follow the slot's targets, cool harder, or play safe. No I/O here."""
 
 import enum
+import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 from nova_green.controller.site.file import SiteConfig
-from nova_green.controller.site.link import Census, Directive
+from nova_green.controller.site.link import Census, Directive, Supply
 from nova_green.controller.site.slots import Slot, Slots, Values
 from nova_green.controller.standing import MAINTENANCE
 from nova_green.core.cooling import AC, FULL_FAN, OFF, SLOT_S
@@ -87,7 +88,9 @@ class Pilot:
             self.ac_since_s = None
         elif self.ac_since_s is None:
             self.ac_since_s = now_s
-        directive = self._directive(state, now_s, stale)
+        directive = self._directive(state, now_s, stale)._replace(redline=bool(self._redline))
+        if census and not stale:
+            directive = directive._replace(supply=self._supply(values, census))
         return Decision(state, self._setting, self._why, tuple(self._doubts), directive)
 
     def _begin_slot(self, number: int, now_s: float, values: Values, census: Census | None) -> None:
@@ -159,5 +162,14 @@ class Pilot:
             reason = f"{slot.policy} wants {targets.capacity:.0%} of site {config.name} awake"
             directive = directive._replace(capacity=float(targets.capacity), reason=reason)
         if state == State.NORMAL and self._setting == targets.cooling:
-            directive = directive._replace(release=float(targets.release), release_w=float(targets.release_w))
+            room_w, busy_w = targets.release_w - slot.reading.it_w, slot.site.peak_w - slot.site.idle_w
+            most_busy = slot.reading.busy + room_w / max(busy_w, 1.0) if config.cooling else math.inf
+            directive = directive._replace(release=float(targets.release), most_busy=most_busy)
         return directive
+
+    def _supply(self, values: Values, census: Census) -> Supply:
+        name = self._config.tariff_signal or "carbon"
+        tariff = values.get(name)
+        unit = "" if tariff is None else self._config.signals[name].unit
+        solar_w, it_w = max(values.get("solar") or 0.0, 0.0), values.get("it_power") or census.it_w
+        return Supply(solar_w, it_w, 1.0 if tariff is None else tariff, unit)

@@ -1,4 +1,4 @@
-"""Runs a site loop for as long as this controller leads."""
+"""Runs a loop for each site, for as long as this controller leads."""
 
 import logging
 import threading
@@ -7,10 +7,12 @@ from pathlib import Path
 
 from oslo_config import cfg
 
-from nova_green.controller.site.file import load_site
+from nova_green.controller.site.file import load_sites
 from nova_green.controller.site.link import SiteLink
 from nova_green.controller.site.loop import SiteLoop
+from nova_green.controller.steps import survive
 from nova_green.core.cooling import SLOT_S
+from nova_green.db import sites
 from nova_green.db.database import Database
 from nova_green.errors import GreenError
 from nova_green.policy.watch import WatchedPolicy
@@ -20,26 +22,36 @@ LOG = logging.getLogger(__name__)
 
 class SiteService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database) -> None:
-        self._config = config = load_site(Path(conf.green_site.file))
-        if config.thermal_shutdown and conf.green_activation.mode != "act":
-            raise GreenError(f"{conf.green_site.file}: thermal_shutdown needs [green_activation] mode = act")
-        if config.slot_s != SLOT_S:
-            LOG.warning("Slots of %g s are for tests: the room's model is for %g s", config.slot_s, SLOT_S)
-        self._policy = config.policy_file and WatchedPolicy(config.policy_file, "site", config.slot_s / 10)
+        self._configs = load_sites(Path(conf.green_site.file)) if conf.green_site.file else []
+        for config in self._configs:
+            if config.thermal_shutdown and conf.green_activation.mode != "act":
+                raise GreenError(
+                    f"{conf.green_site.file}: thermal_shutdown needs [green_activation] mode = act"
+                )
+            if config.slot_s != SLOT_S:
+                LOG.warning(
+                    "Slots of %g s are for tests: the room's model is for %g s", config.slot_s, SLOT_S
+                )
+        self._policies = [
+            WatchedPolicy(one.policy_file, "site", one.slot_s / 10).current if one.policy_file else None
+            for one in self._configs
+        ]
         self._database, self._cycle_s = database, conf.green_activation.interval_s
-        self._loop: SiteLoop | None = None
+        self._loops: list[SiteLoop] = []
         self._lock, self._stopped = threading.Lock(), False
 
-    def follow(self, token: str | None) -> SiteLink:
+    def follow(self, token: str | None) -> list[SiteLink]:
         """Call at each change of the lead."""
         with self._lock:
             self._end("this controller has lost the lead")
             if token is None or self._stopped:
-                return SiteLink(self._config.zone, 0.0)
-            policy = self._policy.current if self._policy else None
-            self._loop = SiteLoop(self._config, self._database, token, policy, self._cycle_s, time.time)
-            self._loop.start()
-            return self._loop.link
+                return [SiteLink(config.name, config.zone, 0.0) for config in self._configs]
+            with survive("Sites that are no longer in the file"):
+                sites.keep_statuses(self._database, [config.name for config in self._configs])
+            for config, policy in zip(self._configs, self._policies, strict=True):
+                self._loops.append(SiteLoop(config, self._database, token, policy, self._cycle_s, time.time))
+                self._loops[-1].start()
+            return [loop.link for loop in self._loops]
 
     def stop(self) -> None:
         with self._lock:
@@ -47,6 +59,10 @@ class SiteService:
             self._end("the controller is stopping")
 
     def _end(self, reason: str) -> None:
-        if self._loop:
-            self._loop.stop(reason)
-            self._loop = None
+        """Side by side, so that a device which does not answer keeps no other from its safe setting."""
+        stoppers = [threading.Thread(target=loop.stop, args=(reason,)) for loop in self._loops]
+        for stopper in stoppers:
+            stopper.start()
+        for stopper in stoppers:
+            stopper.join()
+        self._loops = []

@@ -38,6 +38,7 @@ def describe(
         },
         "cloud": census
         and {"busy": round(census.busy, 3), "awake": round(census.awake, 3), "it_w": round(census.it_w)},
+        "supply": directive.supply and directive.supply._asdict(),
         "targets": slot
         and {
             "by": slot.policy,

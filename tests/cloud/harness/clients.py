@@ -116,11 +116,11 @@ class Admin(User):
         role_id = self.keystone.get("/roles?name=member").json()["roles"][0]["id"]
         self.keystone.put(f"/projects/{project_id}/users/{user_id}/roles/{role_id}")
 
-    def add_image(self):
-        image = {"id": IMAGE_ID, "name": "blank", "visibility": "public"}
+    def add_image(self, image_id=IMAGE_ID, name="blank"):
+        image = {"id": image_id, "name": name, "visibility": "public"}
         self.glance.post("/v2/images", json=image | {"disk_format": "raw", "container_format": "bare"})
         headers = {"Content-Type": "application/octet-stream"}
-        self.glance.put(f"/v2/images/{IMAGE_ID}/file", data=bytes(1024), headers=headers)
+        self.glance.put(f"/v2/images/{image_id}/file", data=bytes(1024), headers=headers)
 
     def add_flavors(self, sizes=FLAVOR_VCPUS):
         for vcpus in sizes:

@@ -109,6 +109,7 @@ class Host(Machine):
         self.set_extra_load(0)
         self.set_inlet_c(22)
         self.write("migrations", NORMAL_MIGRATIONS)
+        self.write("console", "")
         (self.directory / "power.log").write_text("")
 
     def guests_cut_off(self):

@@ -213,7 +213,9 @@ class OpenStack:
             "conductor": {"workers": 1},
             # Or a worker that first meets a cell while it is down holds up a build for a minute.
             "database": {"connection": self._databases.url(database), "max_retries": 0},
-            "quota": {"driver": "nova.quota.NoopQuotaDriver"},
+            "quota": dict.fromkeys(
+                ("instances", "cores", "ram", "server_groups", "server_group_members"), -1
+            ),
             "scheduler": {"workers": SCHEDULER_WORKERS},
         }
         return merged(self.nova_config(vhost), self.authtoken_config, config)

@@ -33,16 +33,21 @@ def serving(app):
 
 
 @pytest.fixture
+def serve():
+    return serving
+
+
+@pytest.fixture
 def keystone(monkeypatch):
     """A user's token is its name, and so is its role."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    app, state = flask.Flask("keystone"), SimpleNamespace(catalogue={}, up=True, password=PASSWORD)
+    app, state = flask.Flask("keystone"), SimpleNamespace(catalogue={}, up=True, password=PASSWORD, trusts={})
 
     def token(user):
         if user not in ("admin", "member", "reader", "domain-admin"):
             flask.abort(404)
-        body = fixture.V3Token(user_name=user)
-        body.set_domain_scope() if user == "domain-admin" else body.set_project_scope()
+        body = fixture.V3Token(user_name=user, user_id=user)
+        body.set_domain_scope() if user == "domain-admin" else body.set_project_scope(id=f"{user}s")
         body.add_role(name=user.removeprefix("domain-"))
         for kind, url in {"identity": state.url, **state.catalogue}.items():
             body.add_service(kind).add_standard_endpoints(public=url, internal=url)
@@ -60,6 +65,16 @@ def keystone(monkeypatch):
             return token(flask.request.headers["X-Subject-Token"])
         user = flask.request.json["auth"]["identity"]["password"]["user"]
         return token(user["name"]) if user["password"] == PASSWORD else flask.abort(401)
+
+    @app.post("/v3/OS-TRUST/trusts")
+    def add_trust():
+        state.trusts[key := f"t{len(state.trusts)}"] = flask.request.json["trust"]
+        return {"trust": {"id": key}}, 201
+
+    @app.delete("/v3/OS-TRUST/trusts/<key>")
+    def remove_trust(key):
+        state.trusts[key] = None
+        return "", 204
 
     with serving(app) as url:
         state.url = f"{url}/v3"

@@ -24,6 +24,12 @@ ROUTES = [
     ("PUT", "/v1/maintenance"),
 ]
 
+USERS_ROUTES = [
+    (method, f"/v1/{kind}{ending}")
+    for kind in ("jobs", "workflows")
+    for method, ending in (("GET", ""), ("POST", ""), ("GET", "/a"), ("POST", "/a/cancel"))
+]
+
 
 def refusal(response):
     error = response.json["error"]
@@ -37,10 +43,10 @@ def test_only_the_version_documents_are_open(app):
         for rule in app.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
     }
-    assert routes == {*ROUTES, ("GET", "/"), ("GET", "/v1/")}
+    assert routes == {*ROUTES, *USERS_ROUTES, ("GET", "/"), ("GET", "/v1/")}
     client = app.test_client()
     assert client.get("/").json["versions"] == [client.get("/v1").json["version"]]
-    for method, path in ROUTES:
+    for method, path in ROUTES + USERS_ROUTES:
         for headers in (
             {},
             {"X-Auth-Token": "expired"},
@@ -49,7 +55,7 @@ def test_only_the_version_documents_are_open(app):
             response = client.open(path, method=method, headers=headers)
             assert refusal(response) == (401, "unauthorized")
             assert response.headers["WWW-Authenticate"].startswith("Keystone uri=")
-        for user in ("member", "reader", "domain-admin"):
+        for user in ("member", "reader") * ((method, path) in ROUTES) + ("domain-admin",):
             response = client.open(path, method=method, headers={"X-Auth-Token": user, "X-Roles": "admin"})
             assert refusal(response) == (403, "forbidden")
 

@@ -1,11 +1,10 @@
 import pytest
 
-from nova_green.controller.site.file import load_site
 from nova_green.controller.site.link import Census
 from nova_green.controller.site.loop import SiteLoop
 from nova_green.db import hosts
 from tests.support.cooling_plant import CoolingPlant
-from tests.support.live_site import plant_tables, write_site
+from tests.support.live_site import load_site, plant_tables, write_site
 
 
 @pytest.fixture

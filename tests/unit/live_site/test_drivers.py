@@ -19,14 +19,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from nova_green.controller.site.file import load_site
 from nova_green.controller.site.signals import Signal
 from nova_green.core.cooling import AC, OFF
 from nova_green.drivers.cooling import CoolingError
 from nova_green.drivers.cooling.command import CommandCooling
 from nova_green.drivers.cooling.modbus import ModbusCooling
 from tests.support.cooling_plant import ModbusDevice
-from tests.support.live_site import write_site
+from tests.support.live_site import load_site, write_site
 from tests.support.waiting import eventually
 
 NOW_S = 1_800_000_000.0  # 2027-01-15T08:00:00Z

@@ -29,7 +29,7 @@ class SiteCloud(ToyCloud):
     """Five hosts of 32 CPUs, all proven to wake. h4 is in a zone of its own if `zoned`."""
 
     def __init__(self, zoned=False, **settings):
-        self.link, self.zoned, self.may_lose = SiteLink(None, 1e12), zoned, set()
+        self.link, self.zoned, self.may_lose = SiteLink("lab", None, 1e12), zoned, set()
         super().__init__(**{"evacuation_reserve": False, "max_wakes_per_hour": 99} | settings)
         for name, machine in self.machines.items():
             self.bmcs[name] = HotBmc(self, machine)
@@ -41,7 +41,7 @@ class SiteCloud(ToyCloud):
     def new_controller(self):
         hosts.save_setting(self.database, hosts.LEADER, token := str(self.now_s))
         peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps(), lambda: self.now_s)
-        return Cycle("toy", Journal(self.database, token), *peers, self._run_hooks, self.link)
+        return Cycle("toy", Journal(self.database, token), *peers, self._run_hooks, [self.link])
 
     def require(self, holds, violation):
         super().require(holds or violation in self.may_lose, violation)

@@ -54,7 +54,7 @@ class Rig:
             "file", str(write_site(self.folder, **QUICK, **tables, guards=guards)), "green_site"
         )
         self.service = SiteService(conf, self.database)
-        self.link = self.service.follow("mine")
+        [self.link] = self.service.follow("mine")
         if seen:
             self.see_cloud()
 

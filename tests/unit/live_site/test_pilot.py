@@ -6,7 +6,6 @@ import math
 import numpy as np
 import pytest
 
-from nova_green.controller.site.file import load_site
 from nova_green.controller.site.link import Census
 from nova_green.controller.site.pilot import LOCAL, Pilot, State
 from nova_green.controller.site.slots import Slots, local_hour
@@ -14,7 +13,7 @@ from nova_green.core.cooling import AC, FULL_FAN, OFF, Room, thermostat
 from nova_green.core.inlet import inlet_after_c
 from nova_green.core.site import USUAL_SOLAR, Waiting, new_memory
 from nova_green.policy.file import Policy
-from tests.support.live_site import plant_tables, site_model, write_site
+from tests.support.live_site import load_site, plant_tables, site_model, write_site
 
 MIDNIGHT_S = 1_800_057_600.0
 CENSUS = Census(0.0, idle_w=640, peak_w=4160, it_w=2000, busy=0.4, awake=0.5)

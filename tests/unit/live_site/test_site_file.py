@@ -2,12 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from nova_green.controller.site.file import load_site
 from nova_green.core.cooling import Room
 from nova_green.errors import InputError
 from nova_green.policy.file import policy_path
 from nova_green.rooms import RoomFile, read_room, write_room_file
-from tests.support.live_site import plant_tables, write_site
+from tests.support.live_site import load_site, plant_tables, write_site
 
 
 def test_the_sample_loads():
@@ -96,7 +95,7 @@ def test_a_poor_calibration_allows_only_advice(tmp_path, content, message):
     ("read", "text", "message"),
     [
         (load_site, "version = 2", "version = 1"),
-        (load_site, "version = 1\n[sites.a]\n[sites.b]", "this release runs exactly one"),
+        (load_site, "version = 1\n[sites.a]\ntime_zone = 'UTC'\n[sites.b]", "a zone of its own"),
         (load_site, "version = 1\n[sites.a\n", "line 2"),
         (read_room, "[room]", "version = 1"),
         (read_room, "version = 1\n[room]\nheat_c_per_w = 0", "heat_c_per_w must be a number from"),

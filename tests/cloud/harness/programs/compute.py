@@ -68,6 +68,9 @@ class Driver(ModelledDriver):
         else:
             post(ctxt, instance, dest, block_migration, migrate_data)
 
+    def get_console_output(self, ctxt, instance):
+        return MACHINE.read("console")
+
     def live_migration_abort(self, instance):
         self._aborted.add(instance.uuid)
 

@@ -1,0 +1,111 @@
+"""Taking a job or a workflow: limits, names, the trust, and the record. Either all is done, or nothing."""
+
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import flask
+
+from nova_green.api import web
+from nova_green.api.job_request import SERVER_FIELDS
+from nova_green.api.user_cloud import Resolved, UserCloud
+from nova_green.core.jobs import ZONE_SEPARATOR, Job, JobState, Submission
+from nova_green.db import jobs
+from nova_green.db.hosts import load_setting
+
+DAY_S = 86_400.0
+ALWAYS_ALLOWED_JOBS = 100  # so that no few projects can shut the others out
+MAX_SERVER_KINDS = 50
+JOB_FIELDS = ("duration_s", "on_end", "retries", "require_status", "kind", "parents")
+
+
+def submit(
+    backend: web.Backend,
+    name: str,
+    start_within_s: float,
+    tasks: Sequence[Mapping[str, Any]],
+    is_workflow: bool,
+) -> tuple[Submission, list[Job]]:
+    options, context, now_s = backend.conf.green_jobs, flask.g.context, backend.clock()
+    desk = _open_desk(backend)
+    _check_room(backend, context.project_id, len(tasks))
+    allowed = {role.lower() for role in options.trust_roles}
+    if not (roles := [role for role in context.roles if role.lower() in allowed]):
+        raise web.ApiError(403, "forbidden", f"a job needs one of the roles {', '.join(options.trust_roles)}")
+
+    cloud = UserCloud(flask.request.environ["keystone.token_auth"], backend.conf.keystone_authtoken)
+    submission_id, made = str(uuid.uuid4()), []
+    servers: dict[str, tuple[int, Resolved]] = {}
+    for task in tasks:
+        fields = {key: task[key] for key in SERVER_FIELDS if key in task}
+        try:
+            if (key := json.dumps(fields, sort_keys=True)) not in servers:
+                if len(servers) >= MAX_SERVER_KINDS:
+                    raise web.bad_request(f"a workflow may have {MAX_SERVER_KINDS} kinds of server")
+                servers[key] = len(servers), cloud.resolve(fields)
+            zones = _zones(task.get("sites", ()), desk["sites"], cloud)
+        except web.ApiError as error:
+            raise web.ApiError(
+                error.status, error.code, f"task {task['name']!r}: " * is_workflow + str(error)
+            ) from None
+        number, server = servers[key]
+        job = Job(
+            str(uuid.uuid4()) if is_workflow else submission_id,
+            submission_id,
+            context.project_id,
+            task["name"],
+            JobState.BLOCKED if task.get("parents") else JobState.WAITING,
+            now_s + start_within_s,
+            now_s,
+            *server[1:],
+            zones=zones,
+            created_s=now_s,
+            is_task=is_workflow,
+            request=number,
+            **{key: task[key] for key in JOB_FIELDS if key in task},
+        )
+        made.append(job)
+
+    expires_s = now_s + start_within_s + options.trust_days * DAY_S
+    owner = context.project_id, context.user_id
+    trust_id = cloud.make_trust(context.user_id, context.project_id, desk["trustee"], roles, expires_s)
+    requests = [server.body for _, server in servers.values()]
+    submission = Submission(submission_id, *owner, name, is_workflow, now_s, expires_s, trust_id, requests)
+    try:
+        jobs.add_submission(backend.database, submission, made)
+    except Exception:
+        cloud.remove_trust(trust_id)
+        raise
+    return submission, made
+
+
+def _open_desk(backend: web.Backend) -> dict[str, Any]:
+    if not backend.conf.green_jobs.accept:
+        raise web.ApiError(503, "jobs_closed", "this cloud takes no jobs for now")
+    if not (desk := load_setting(backend.database, jobs.DESK)):
+        raise web.ApiError(503, "jobs_closed", "no controller has run yet, so nothing could start a job")
+    return dict(desk)
+
+
+def _check_room(backend: web.Backend, project_id: str, added: int) -> None:
+    options = backend.conf.green_jobs
+    own = jobs.count_unfinished(backend.database, project_id=project_id) + added
+    if own > options.max_jobs_per_project:
+        raise web.ApiError(
+            429, "queue_full", f"a project may have {options.max_jobs_per_project} unfinished jobs"
+        )
+    if own > ALWAYS_ALLOWED_JOBS and jobs.count_unfinished(backend.database) + added > options.max_jobs:
+        raise web.ApiError(
+            429, "queue_full", "the cloud's queue is full: try again once some jobs have ended"
+        )
+
+
+def _zones(names: Sequence[str], sites: Mapping[str, str | None], cloud: UserCloud) -> str:
+    """Each is a site's name or a zone's. A site with no zone is the whole cloud."""
+    for name in names:
+        if name not in sites and name not in cloud.zones():
+            known = ", ".join(sorted({*sites, *cloud.zones()}))
+            raise web.bad_request(f"no site or zone is named {name!r}: there are {known}")
+    zones = {sites.get(name, name) or "" for name in names}
+    return "" if "" in zones else ZONE_SEPARATOR.join(sorted(zones))

@@ -1,0 +1,189 @@
+"""The cloud as the caller sees it, by their own token: names are looked up, and a trust is made."""
+
+import contextlib
+import logging
+import math
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from keystoneauth1 import adapter, exceptions, session
+
+from nova_green.api.web import ApiError, bad_request
+
+LOG = logging.getLogger(__name__)
+
+MICROVERSION = "2.87"
+TIMEOUT_S = 30
+MAX_LOOKUPS = 100  # for one submission
+
+
+class Resolved(NamedTuple):
+    body: dict[str, Any]  # for Nova's create call
+    flavor: str
+    vcpus: int
+    ram_mb: int
+    disk_gb: int  # that it takes from its host
+
+
+class UserCloud:
+    """For one request. Each answer is remembered, as a workflow's tasks name the same few things."""
+
+    def __init__(self, auth: Any, options: Mapping[str, Any]) -> None:
+        """`options` are those of [keystone_authtoken]."""
+        verify = not options["insecure"] and (options["cafile"] or True)
+        self._session = session.Session(auth, verify=verify, timeout=TIMEOUT_S, app_name="nova-green")
+        self._where = {"interface": options["interface"], "region_name": options["region_name"]}
+        self._answers: dict[Any, Any] = {}
+
+    def resolve(self, fields: Mapping[str, Any]) -> Resolved:
+        flavor, image = self._flavor(fields["flavor"]), self._named("image", "images", fields["image"])
+        volume_gb = fields.get("boot_from_volume_gb")
+        _check_image(image, flavor, volume_gb)
+        server = {"flavorRef": flavor["id"], "imageRef": image["id"], "networks": self._networks(fields)}
+        if volume_gb:
+            disk = {"source_type": "image", "uuid": server.pop("imageRef"), "destination_type": "volume"}
+            disk |= {"volume_size": volume_gb, "boot_index": 0, "delete_on_termination": True}
+            server["block_device_mapping_v2"] = [disk]
+        if key := fields.get("key_name"):
+            if key not in (
+                one["keypair"]["name"] for one in self._get("compute", "/os-keypairs")["keypairs"]
+            ):
+                raise bad_request(f"you have no key pair named {key!r}")
+            server["key_name"] = key
+        if groups := fields.get("security_groups"):
+            ids = [self._named("network", "security-groups", name)["id"] for name in groups]
+            server["security_groups"] = [{"name": group} for group in ids]
+        passed = {
+            "user_data": "user_data",
+            "config_drive": "config_drive",
+            "properties": "metadata",
+            "tags": "tags",
+        }
+        server |= {theirs: fields[ours] for ours, theirs in passed.items() if fields.get(ours)}
+        hints = dict(fields.get("hints", {}))
+        if "group" in hints:
+            known = self._get("compute", "/os-server-groups")["server_groups"]
+            hints["group"] = _only(known, "server group", str(hints["group"]))["id"]
+        extra_gb = flavor["OS-FLV-EXT-DATA:ephemeral"] + math.ceil((flavor["swap"] or 0) / 1024)
+        body = {"server": server} | ({"os:scheduler_hints": hints} if hints else {})
+        return Resolved(
+            body, flavor["name"], flavor["vcpus"], flavor["ram"], flavor["disk"] * (not volume_gb) + extra_gb
+        )
+
+    def zones(self) -> list[str]:
+        return [
+            one["zoneName"] for one in self._get("compute", "/os-availability-zone")["availabilityZoneInfo"]
+        ]
+
+    def make_trust(
+        self, user: str, project: str, trustee: str, roles: Sequence[str], expires_s: float
+    ) -> str:
+        # keystone refuses two trusts that are alike down to the microsecond at which they expire.
+        expires = datetime.fromtimestamp(math.ceil(expires_s), UTC).replace(
+            microsecond=secrets.randbelow(10**6)
+        )
+        trust = {
+            "trustor_user_id": user,
+            "trustee_user_id": trustee,
+            "project_id": project,
+            "impersonation": True,
+            "roles": [{"name": role} for role in roles],
+            "expires_at": f"{expires:%Y-%m-%dT%H:%M:%S.%fZ}",
+        }
+        with self._service("identity") as keystone:
+            response = keystone.post("/OS-TRUST/trusts", json={"trust": trust})
+            if response.status_code in (400, 401, 403, 404):
+                why = response.json()["error"]["message"]
+                advice = "An application credential cannot make one"
+                raise ApiError(403, "trust_refused", f"keystone refuses a trust: {why} {advice}")
+            return str(response.json()["trust"]["id"])
+
+    def remove_trust(self, trust_id: str) -> None:
+        """If this fails, the trust is left to expire."""
+        with contextlib.suppress(ApiError), self._service("identity") as keystone:
+            keystone.delete(f"/OS-TRUST/trusts/{trust_id}")
+
+    def _flavor(self, name: str) -> dict[str, Any]:
+        flavors: list[dict[str, Any]] = []
+        marker: dict[str, str] = {}
+        while True:
+            page = self._get("compute", "/flavors/detail", is_public="none", **marker)
+            flavors += page["flavors"]
+            if not (page["flavors"] and page.get("flavors_links")):
+                return _only(flavors, "flavor", name)
+            marker = {"marker": flavors[-1]["id"]}
+
+    def _networks(self, fields: Mapping[str, Any]) -> Any:
+        networks = fields.get("networks") or "auto"
+        named = [] if isinstance(networks, str) else networks
+        chosen = [{"uuid": self._named("network", "networks", name)["id"]} for name in named]
+        chosen += [{"port": self._named("network", "ports", name)["id"]} for name in fields.get("ports", ())]
+        return chosen or networks
+
+    def _named(self, service: str, collection: str, name: str) -> dict[str, Any]:
+        path = f"/{'v2' if service == 'image' else 'v2.0'}/{collection}"
+        # Asked for singly, since glance leaves community and hidden images out of its lists.
+        if name.replace("-", "").isalnum() and (found := self._get(service, f"{path}/{quote(name)}")):
+            found = found if service == "image" else next(iter(found.values()))
+            if isinstance(found, dict) and found.get("id") == name:
+                return found
+        listed = self._get(service, path, name=name).get(collection.replace("-", "_"), [])
+        return _only(listed, collection.removesuffix("s").replace("-", " "), name)
+
+    def _get(self, service: str, path: str, **query: str) -> dict[str, Any]:
+        """Empty if the service has no such thing."""
+        key = (service, path, *query.items())
+        if key not in self._answers:
+            if len(self._answers) >= MAX_LOOKUPS:
+                raise bad_request("it names too many different images, networks, ports and groups")
+            with self._service(service) as client:
+                response = client.get(path, params=query)
+                if response.status_code == 401:
+                    raise ApiError(403, "forbidden", f"the {service} service does not take your token")
+                if response.status_code >= 500 or (service == "compute" and not response.ok):
+                    raise ValueError(f"HTTP {response.status_code}")
+                self._answers[key] = dict(response.json()) if response.ok else {}
+        return dict(self._answers[key])
+
+    @contextlib.contextmanager
+    def _service(self, kind: str) -> Iterator[adapter.Adapter]:
+        versions: dict[str, Any] = {
+            "compute": {"default_microversion": MICROVERSION},
+            "identity": {"version": "3"},
+        }
+        try:
+            yield adapter.Adapter(
+                self._session, kind, raise_exc=False, **self._where, **versions.get(kind, {})
+            )
+        except (exceptions.ClientException, KeyError, TypeError, ValueError) as error:
+            LOG.error("The %s service failed: %s", kind, " ".join(str(error).split()))
+            raise ApiError(503, "cloud_unavailable", f"the {kind} service does not answer") from None
+
+
+def _only(found: Sequence[dict[str, Any]], what: str, name: str) -> dict[str, Any]:
+    matches = [one for one in found if one["id"] == name] or [one for one in found if one["name"] == name]
+    if len(matches) != 1:
+        raise bad_request(
+            f"more than one {what} is named {name!r}: give its id"
+            if matches
+            else f"no {what} is named {name!r}"
+        )
+    return matches[0]
+
+
+def _check_image(image: Mapping[str, Any], flavor: Mapping[str, Any], volume_gb: int | None) -> None:
+    if image["status"] != "active":
+        raise bad_request(f"the image {image['name']!r} is {image['status']}")
+    if flavor["ram"] < (image.get("min_ram") or 0):
+        raise bad_request(
+            f"the image needs {image['min_ram']} MB of memory, and the flavor has {flavor['ram']}"
+        )
+    disk_gb, least_gb = (
+        volume_gb or flavor["disk"],
+        max(image.get("min_disk") or 0, (image.get("size") or 0) / 2**30),
+    )
+    if 0 < disk_gb < least_gb:
+        raise bad_request(f"the image needs a disk of {math.ceil(least_gb)} GB, and has {disk_gb}")

@@ -1,0 +1,1 @@
+"""Starting users' jobs, and following them to their end."""

@@ -1,0 +1,135 @@
+"""What is remembered of users' jobs, and how the end of one task bears on the others."""
+
+import enum
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+# Nova forbids it in the name of a zone.
+ZONE_SEPARATOR = ":"
+EXIT_METADATA_KEY = "green:exit_status"
+_EXIT_LINE = re.compile(r"nova-green: exit (\d{1,3})\s*$", re.MULTILINE | re.ASCII)
+
+
+class JobState(enum.StrEnum):
+    """Stored before the step is taken, so that any controller can carry on from it."""
+
+    BLOCKED = "blocked"  # by its parents
+    WAITING = "waiting"
+    STARTING = "starting"  # Nova may have been asked for its server
+    RUNNING = "running"
+    ENDING = "ending"  # its server is being deleted or shelved
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"  # a parent did not succeed
+
+
+QUEUED = (JobState.BLOCKED, JobState.WAITING)
+ACTIVE = (JobState.STARTING, JobState.RUNNING, JobState.ENDING)
+ENDED = (JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED, JobState.SKIPPED)
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A workflow or a lone job: what its jobs share."""
+
+    id: str
+    project_id: str
+    user_id: str
+    name: str
+    is_workflow: bool
+    created_s: float
+    expires_s: float  # of the trust
+    trust_id: str | None  # None once it has been removed
+    # The bodies of Nova's create call, with the user's data. They are erased when the last job ends.
+    requests: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    ended_s: float | None = None
+    seq: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    submission: str
+    project_id: str
+    name: str
+    state: str
+    deadline_s: float
+    ready_s: float  # when it was submitted, or its last parent succeeded
+    flavor: str
+    vcpus: int
+    ram_mb: int
+    disk_gb: int
+    zones: str = ""  # the user's choice, joined by `ZONE_SEPARATOR`
+    duration_s: float | None = None
+    not_before_s: float = 0.0  # after a setback
+    seq: int = 0
+    revision: int = 0
+    created_s: float = 0.0
+    is_task: bool = False
+    kind: str = ""  # the program that a task stands for
+    request: int = 0  # its place among its submission's
+    parents: dict[str, float] = field(default_factory=dict)  # by name: the bytes that it takes from each
+    inputs: dict[str, float] = field(default_factory=dict)  # the same, by the zone in which they were made
+    on_end: str = "delete"
+    require_status: bool = False
+    retries: int = 0
+    failures: int = 0  # of its runs
+    setbacks: int = 0  # launches that came to nothing, and do not count as runs
+    reason: str = ""
+    cancel: bool = False  # the user has asked for it
+    launch: str = ""  # marks the server of the latest create call
+    abandoned: list[str] = field(default_factory=list)  # earlier calls, whose servers may yet appear
+    hopeless: bool = False  # no host that we know could take it, so Nova's refusal is final
+    sent_s: float | None = None
+    server_id: str | None = None
+    host: str | None = None
+    zone: str | None = None
+    exit_status: int | None = None
+    outcome: str = ""  # the state that follows `ENDING`
+    ended_s: float | None = None
+
+    def ended(self, state: str, reason: str, now_s: float) -> "Job":
+        return replace(self, state=state, reason=reason, ended_s=now_s)
+
+
+def exit_status(metadata: Mapping[str, str], console: str) -> int | None:
+    """What a guest has reported. Metadata that is not a number is a failure too."""
+    if (text := metadata.get(EXIT_METADATA_KEY)) is not None:
+        return int(text) if re.fullmatch(r"\d{1,3}", text.strip(), re.ASCII) else 255
+    found = _EXIT_LINE.findall(console)
+    return int(found[-1]) if found else None
+
+
+def knock_on(tasks: Sequence[Job], now_s: float) -> list[Job]:
+    """The blocked tasks that may now wait their turn, or will never run. Parents come first in `tasks`."""
+    by_name, changed = {task.name: task for task in tasks}, []
+    for task in tasks:
+        if task.state != JobState.BLOCKED:
+            continue
+        parents = [by_name[name] for name in task.parents]
+        if lost := [p for p in parents if p.state in ENDED and p.state != JobState.SUCCEEDED]:
+            task = task.ended(JobState.SKIPPED, f"its parent {lost[0].name} did not succeed", now_s)
+        elif all(parent.state == JobState.SUCCEEDED for parent in parents):
+            inputs: dict[str, float] = defaultdict(float)
+            for parent in parents:
+                inputs[parent.zone or ""] += task.parents[parent.name]
+            task = replace(task, state=JobState.WAITING, ready_s=now_s, inputs=dict(inputs))
+        else:
+            continue
+        by_name[task.name] = task
+        changed.append(task)
+    return changed
+
+
+def workflow_state(counts: Counter[str]) -> str:
+    """From the number of its tasks in each state."""
+    queued = sum(counts[state] for state in QUEUED)
+    if queued or any(counts[state] for state in ACTIVE):
+        return JobState.WAITING if queued == counts.total() else JobState.RUNNING
+    return next(
+        (state for state in (JobState.FAILED, JobState.CANCELLED) if counts[state]), JobState.SUCCEEDED
+    )

@@ -1,0 +1,217 @@
+"""Jobs and their submissions. The API and the controller both write here."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from nova_green.core.jobs import ACTIVE, ENDED, QUEUED, Job, JobState, Submission, knock_on
+from nova_green.db import hosts
+from nova_green.db.database import Database
+from nova_green.db.facts import from_json
+from nova_green.db.models import JOBS, SUBMISSIONS
+
+DESK = "job_desk"  # what the API needs of the controller: {"trustee": user id, "sites": {name: zone}}
+BATCH = 200
+_WITHOUT_REQUESTS = [column for column in SUBMISSIONS.c if column.name != "requests"]
+_QUEUE_COLUMNS = [
+    "seq",
+    "project_id",
+    "deadline_s",
+    "ready_s",
+    "duration_s",
+    "flavor",
+    "vcpus",
+    "ram_mb",
+    "disk_gb",
+    "zones",
+]
+
+
+def add_submission(database: Database, submission: Submission, jobs: Sequence[Job]) -> None:
+    """`jobs` must have parents before their children."""
+    with database.transaction() as connection:
+        connection.execute(SUBMISSIONS.insert(), {k: v for k, v in asdict(submission).items() if k != "seq"})
+        connection.execute(JOBS.insert(), [_row(job) for job in jobs])
+
+
+def save_job(database: Database, job: Job, now_s: float, leader: str | None) -> Job:
+    """Raises Conflict if it has changed since it was read. During maintenance no job starts."""
+    with database.transaction() as connection:
+        hosts.fence(connection, leader, job.state == JobState.STARTING and not job.server_id)
+        _lock(connection, job.submission)
+        saved = _update(connection, job)
+        if job.state in ENDED:
+            _settle(connection, job.submission, now_s)
+    return saved
+
+
+def cancel(database: Database, submission: str, job_id: str | None, now_s: float) -> None:
+    """One job, or all of them. Those that may have a server are left for the controller to end."""
+
+    def cancelled(job: Job) -> Job | None:
+        if job_id not in (None, job.id) or job.state in ENDED:
+            return None
+        if job.state in ACTIVE:
+            return replace(job, cancel=True)
+        return job.ended(JobState.CANCELLED, "it was cancelled", now_s)
+
+    _change_all(database, submission, cancelled, now_s)
+
+
+def fail_queued(database: Database, submission: str, reason: str, now_s: float) -> None:
+    def failed(job: Job) -> Job | None:
+        return job.ended(JobState.FAILED, reason, now_s) if job.state == JobState.WAITING else None
+
+    _change_all(database, submission, failed, now_s)
+
+
+def load_job(database: Database, **key: Any) -> Job | None:
+    """By `id` or by `seq`."""
+    return next(iter(_select(database, JOBS.select().filter_by(**key))), None)
+
+
+def load_jobs(database: Database, ids: Collection[str]) -> list[Job]:
+    return _select(database, JOBS.select().where(JOBS.c.id.in_(ids)))
+
+
+def active_jobs(database: Database) -> list[Job]:
+    return _select(database, JOBS.select().where(JOBS.c.state.in_(ACTIVE)).order_by(JOBS.c.seq))
+
+
+def waiting_rows(database: Database, now_s: float) -> Sequence[Any]:
+    """`_QUEUE_COLUMNS` of the jobs that could start, in no order."""
+    query = sa.select(*(JOBS.c[name] for name in _QUEUE_COLUMNS))
+    with database.transaction() as connection:
+        return connection.execute(
+            query.where(JOBS.c.state == JobState.WAITING, JOBS.c.not_before_s <= now_s)
+        ).all()
+
+
+def job_page(database: Database, after: int, limit: int, **equal: str) -> list[Job]:
+    """Oldest first."""
+    query = JOBS.select().filter_by(**equal).where(JOBS.c.seq > after)
+    return _select(database, query.order_by(JOBS.c.seq).limit(limit))
+
+
+def count_unfinished(database: Database, **equal: str) -> int:
+    query = sa.select(sa.func.count()).select_from(JOBS).filter_by(**equal)
+    with database.transaction() as connection:
+        return connection.scalar(query.where(JOBS.c.state.in_((*QUEUED, *ACTIVE)))) or 0
+
+
+def state_counts(database: Database, submissions: Collection[str]) -> dict[str, Counter[str]]:
+    keys = JOBS.c.submission, JOBS.c.state
+    query = sa.select(*keys, sa.func.count()).where(JOBS.c.submission.in_(submissions)).group_by(*keys)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    with database.transaction() as connection:
+        for submission, state, count in connection.execute(query):
+            counts[submission][state] = count
+    return counts
+
+
+def has_submissions(database: Database) -> bool:
+    with database.transaction() as connection:
+        return connection.scalar(sa.select(SUBMISSIONS.c.seq).limit(1)) is not None
+
+
+def load_submission(database: Database, submission: str) -> Submission | None:
+    query = SUBMISSIONS.select().where(SUBMISSIONS.c.id == submission)
+    return next(iter(_submissions(database, query)), None)
+
+
+def workflow_page(database: Database, after: int, limit: int, **equal: str) -> list[Submission]:
+    query = (
+        sa.select(*_WITHOUT_REQUESTS).filter_by(is_workflow=True, **equal).where(SUBMISSIONS.c.seq > after)
+    )
+    return _submissions(database, query.order_by(SUBMISSIONS.c.seq).limit(limit))
+
+
+def expired_submissions(database: Database, now_s: float) -> list[str]:
+    """Those with a job that waits for a trust which is no more."""
+    waits = sa.exists().where(JOBS.c.submission == SUBMISSIONS.c.id, JOBS.c.state == JobState.WAITING)
+    query = sa.select(SUBMISSIONS.c.id).where(
+        SUBMISSIONS.c.expires_s <= now_s, SUBMISSIONS.c.ended_s.is_(None)
+    )
+    with database.transaction() as connection:
+        return list(connection.scalars(query.where(waits).limit(BATCH)))
+
+
+def spent_trusts(database: Database) -> list[Submission]:
+    spent = SUBMISSIONS.c.ended_s.is_not(None), SUBMISSIONS.c.trust_id.is_not(None)
+    return _submissions(database, sa.select(*_WITHOUT_REQUESTS).where(*spent).limit(BATCH))
+
+
+def forget_trust(database: Database, submission: str) -> None:
+    with database.transaction() as connection:
+        connection.execute(SUBMISSIONS.update().where(SUBMISSIONS.c.id == submission).values(trust_id=None))
+
+
+def purge_submissions(database: Database, before_s: float) -> None:
+    query = sa.select(SUBMISSIONS.c.id).where(
+        SUBMISSIONS.c.ended_s < before_s, SUBMISSIONS.c.trust_id.is_(None)
+    )
+    with database.transaction() as connection:
+        if old := list(connection.scalars(query.limit(BATCH))):
+            connection.execute(JOBS.delete().where(JOBS.c.submission.in_(old)))
+            connection.execute(SUBMISSIONS.delete().where(SUBMISSIONS.c.id.in_(old)))
+
+
+def _change_all(
+    database: Database, submission: str, change: Callable[[Job], Job | None], now_s: float
+) -> None:
+    with database.transaction() as connection:
+        _lock(connection, submission)
+        for job in filter(None, map(change, _tasks(connection, submission))):
+            _update(connection, job)
+        _settle(connection, submission, now_s)
+
+
+def _lock(connection: sa.Connection, submission: str) -> None:
+    """Every change to its jobs begins here, so two that end together cannot each overlook the other."""
+    own = SUBMISSIONS.update().where(SUBMISSIONS.c.id == submission)
+    connection.execute(own.values(created_s=SUBMISSIONS.c.created_s))
+
+
+def _settle(connection: sa.Connection, submission: str, now_s: float) -> None:
+    tasks = _tasks(connection, submission)
+    states = {task.id: task.state for task in tasks}
+    for task in knock_on(tasks, now_s):
+        states[task.id] = _update(connection, task).state
+    if all(state in ENDED for state in states.values()):
+        still_open = (SUBMISSIONS.c.id == submission) & SUBMISSIONS.c.ended_s.is_(None)
+        connection.execute(SUBMISSIONS.update().where(still_open).values(ended_s=now_s, requests=[]))
+
+
+def _tasks(connection: sa.Connection, submission: str) -> list[Job]:
+    query = JOBS.select().where(JOBS.c.submission == submission).order_by(JOBS.c.seq)
+    return [_job(row) for row in connection.execute(query)]
+
+
+def _update(connection: sa.Connection, job: Job) -> Job:
+    saved = replace(job, revision=job.revision + 1)
+    unchanged = (JOBS.c.id == job.id) & (JOBS.c.revision == job.revision)
+    if not connection.execute(JOBS.update().where(unchanged).values(_row(saved))).rowcount:
+        raise hosts.Conflict(f"job {job.id} has changed")
+    return saved
+
+
+def _row(job: Job) -> dict[str, Any]:
+    rest = {key: value for key, value in vars(job).items() if key != "seq"}
+    return {column.name: rest.pop(column.name) for column in JOBS.c if column.name in rest} | {"job": rest}
+
+
+def _job(row: Any) -> Job:
+    return from_json(Job, row.job | row._asdict())
+
+
+def _select(database: Database, query: sa.Select) -> list[Job]:
+    with database.transaction() as connection:
+        return [_job(row) for row in connection.execute(query)]
+
+
+def _submissions(database: Database, query: sa.Select) -> list[Submission]:
+    with database.transaction() as connection:
+        return [Submission(**row._asdict()) for row in connection.execute(query)]

@@ -1,0 +1,219 @@
+"""Jobs and workflows on the real cloud, as an ordinary member of a project."""
+
+import base64
+import time
+from datetime import datetime
+
+import pytest
+
+from nova_green import stats
+from nova_green.db import hosts, jobs
+from tests.cloud.harness.clients import IMAGE_ID, User, host_of
+from tests.cloud.harness.processes import replace_text
+from tests.cloud.harness.sleep import QUICK
+from tests.support.live_site import write_sites
+
+ZONES = {"east": ("r7425", "r740"), "west": ("r730", "hpc-node", "r820")}
+SECRET = "s3cret-in-user-data"
+DIAMOND = """
+name: diamond
+defaults: {flavor: c2, image: blank, networks: none}
+tasks:
+  split: {sites: east}
+  left: {after: split, sites: east, retries: 1}
+  right: {after: split, sites: west, on_end: shelve}
+  join: {after: [left, right]}
+"""
+
+
+class Desk:
+    """Two zones, each a site whose sun is a file."""
+
+    def __init__(self, cloud, rig, folder):
+        self.cloud, self.rig, self.folder, self.member = cloud, rig, folder, cloud.member
+        sites = {}
+        for zone, names in ZONES.items():
+            aggregate = cloud.admin.nova.aggregates.create(zone, zone)
+            for name in names:
+                aggregate.add_host(name)
+            self.shine(zone, 0)
+            solar = {"driver": "file", "path": f"{zone}.w", "unit": "W", "expiry_s": 600, "interval_s": 0.2}
+            sites[zone] = {"zone": zone, "slot_s": 1, "signals": {"solar": solar}}
+        self.site_file = write_sites(folder, sites)
+
+    def shine(self, zone, watts):
+        replace_text(self.folder / f"{zone}.w", str(watts))
+
+    def start(self, **options):
+        config = {
+            "DEFAULT": {"debug": True},
+            "green_activation": QUICK | {"min_off_s": 0},
+            "green_site": {"file": self.site_file},
+            "green_jobs": {"lead_s": 2} | options,
+        }
+        self.controller = self.cloud.start_controller(config)
+        self.rig.wait(lambda: hosts.load_setting(self.rig.database, jobs.DESK), "the desk to open")
+
+    def cli(self, *words, user=None):
+        return self.cloud.cli(*words, env=(user or self.member).environment)
+
+    def call(self, method, path, user=None, **body):
+        url = f"{self.cloud.api_url}/v1/{path}"
+        return (user or self.member).session.request(url, method, json=body or None, raise_exc=False)
+
+    def submit(self, within_s, **fields):
+        usual = {"flavor": "c2", "image": "blank", "networks": "none", "start_within_s": within_s}
+        response = self.call("POST", "jobs", **usual | fields)
+        assert response.status_code == 201, response.text
+        return response.json()["job"]
+
+    def show(self, job):
+        return self.call("GET", f"jobs/{job['id']}").json()["job"]
+
+    def wait(self, job, state, **fields):
+        def reached():
+            shown = self.show(job)
+            assert shown["state"] == state or not shown["ended"], shown
+            return shown if (fields | {"state": state}).items() <= shown.items() else None
+
+        return self.rig.wait(reached, f"{job['name']} to be {state}")
+
+    def finish(self, job, console=""):
+        """As a guest does, but that Nova hears of it at once."""
+        server = self.cloud.admin.nova.servers.get(self.wait(job, "running")["server_id"])
+        self.cloud.hosts[host_of(server)].write("console", console)
+        self.member.nova.servers.stop(server.id)
+        return server
+
+    def trusts(self):
+        return self.cloud.admin.keystone.get("/OS-TRUST/trusts").json()["trusts"]
+
+
+@pytest.fixture
+def desk(cloud, rig, tmp_path):
+    desk = Desk(cloud, rig, tmp_path)
+    yield desk
+    for trust in desk.trusts():
+        cloud.admin.keystone.delete(f"/OS-TRUST/trusts/{trust['id']}")
+
+
+def test_one_job_waits_for_the_sun_and_another_wakes_a_host_for_its_deadline(desk, cloud, rig, tmp_path):
+    cloud.admin.boot(vcpus=64, host="r7425")
+    rig.seed_asleep("r740")
+    desk.start()
+    (tmp_path / "run.sh").write_text(f"#!/bin/sh\necho {SECRET}; poweroff\n")
+    flags = ("--flavor", "c8", "--image", "blank", "--nic", "none", "--user-data", tmp_path / "run.sh")
+    sunny = desk.cli("job", "submit", "sunny", *flags, "--start-within", "12h", "--property", "team=a")
+    # East has room for one of these, until its other host is awake.
+    late = [desk.submit(35, name=f"late-{n}", flavor="c64", sites=["east"]) for n in range(2)]
+    rig.wait_cycles(3)
+    assert not desk.member.servers() and not rig.switched("r740")
+
+    for job in late:
+        shown = desk.wait(job, "running")
+        assert job["submitted"] < shown["started"] <= job["deadline"]
+        assert datetime.fromisoformat(shown["started"]).timestamp() > time.time() - 25
+    assert rig.reasons("r740", "wake") == ["a job of flavor c64 is due"]
+    assert desk.cli("job", "show", sunny["id"])["reason"] == "it waits for a site to release it"
+
+    desk.shine("west", 5000)
+    server = desk.finish(sunny)
+    assert host_of(server) in ZONES["west"] and server.metadata["team"] == "a"
+    assert (server.user_id, server.tenant_id) == (desk.member.session.get_user_id(), sunny["project_id"])
+    assert SECRET in base64.b64decode(getattr(server, "OS-EXT-SRV-ATTR:user_data")).decode()
+    desk.member.nova.servers.delete(desk.show(late[0])["server_id"])
+    assert desk.cli("job", "cancel", late[1]["id"])[0]["id"] == late[1]["id"]
+    for job, state in zip([sunny, *late], ("succeeded", "succeeded", "cancelled"), strict=True):
+        desk.wait(job, state)
+    rig.wait(lambda: not desk.trusts(), "the trusts to be removed")
+    assert not desk.member.servers()
+    stored = str(cloud.databases.query("nova_green", "SELECT * FROM submissions"))
+    encoded = getattr(server, "OS-EXT-SRV-ATTR:user_data")
+    for text in (desk.controller.log(), cloud.services["green-api"].log(), stored):
+        assert encoded not in text and SECRET not in text
+
+    # Ordinary boots follow the sun too, though east has the most efficient host.
+    cloud.start_scheduler({"green": {"prefer_green_sites": True}})
+    rig.wait(lambda: cloud.host_stats(cloud.hosts["r730"])[stats.SITE_KEY].endswith(",0"), "west to be first")
+    assert host_of(cloud.admin.boot()) in ZONES["west"]
+    assert host_of(cloud.admin.boot(availability_zone="east")) in ZONES["east"]
+
+
+def test_a_diamond_runs_across_two_zones_and_no_other_project_sees_it(desk, cloud, tmp_path):
+    desk.start()
+    (tmp_path / "diamond.yaml").write_text(DIAMOND)
+    workflow = desk.cli("workflow", "submit", tmp_path / "diamond.yaml")
+    tasks = {job["name"]: job for job in desk.cli("job", "list", "--workflow", workflow["id"])}
+    assert len(desk.trusts()) == 1
+
+    other = User(cloud.openstack.credentials("stranger", "elsewhere"))
+    cloud.admin.add_member(other.credentials)
+    assert (
+        desk.cli("job", "list", user=other) == desk.call("GET", "workflows", other).json()["workflows"] == []
+    )
+    for path in (f"jobs/{tasks['split']['id']}", f"workflows/{workflow['id']}"):
+        assert desk.call("GET", path, other).status_code == 404
+        assert desk.call("POST", f"{path}/cancel", other).status_code == 404
+    assert desk.call("GET", "jobs?all_projects=true", other).status_code == 403
+
+    desk.wait(tasks["split"], "running")
+    assert [server.name for server in desk.member.servers()] == ["split"]
+    desk.finish(tasks["split"])
+    first = desk.finish(tasks["left"], console="[ 3.1] cloud-init: nova-green: exit 3\r\nPower down.\r\n")
+    right = desk.finish(tasks["right"])
+    desk.wait(tasks["left"], "running", failures=1)
+    assert desk.show(tasks["join"])["state"] == "blocked"
+    assert desk.finish(tasks["left"], console="nova-green: exit 0").id != first.id
+    desk.finish(tasks["join"])
+    shown = desk.cli("workflow", "show", workflow["id"], "--wait")
+    assert shown["progress"] == {"succeeded": 4}
+    assert host_of(first) in ZONES["east"] and host_of(right) in ZONES["west"]
+    assert [(server.id, server.status) for server in desk.member.servers()] == [
+        (right.id, "SHELVED_OFFLOADED")
+    ]
+
+
+def test_a_kill_in_the_middle_of_a_create_call_neither_loses_nor_doubles_a_server(desk, cloud, rig):
+    desk.start()
+    with cloud.databases.inserts_stalled("nova_api", "build_requests") as stalled:
+        found = desk.submit(0, name="found")
+        rig.wait(stalled, "the create call to reach Nova")
+        desk.controller.kill()
+    desk.start(settle_s=3)
+    desk.wait(found, "running")
+
+    # This time Nova is so slow that the next controller gives the call up, and makes another.
+    with cloud.databases.inserts_stalled("nova_api", "build_requests") as stalled:
+        twice = desk.submit(0, name="twice")
+        rig.wait(stalled, "the create call to reach Nova")
+        desk.controller.kill()
+        desk.controller.start()
+        rig.wait(lambda: len(stalled()) == 2, "a second call")
+    kept = {desk.wait(job, "running")["server_id"] for job in (found, twice)}
+    rig.wait(lambda: {server.id for server in desk.member.servers()} == kept, "the stray to be deleted")
+    assert "which came too late" in desk.controller.log()
+
+
+def test_mistakes_are_refused_at_once_and_later_failures_are_shown_on_the_job(desk, cloud, rig):
+    desk.start()
+    usual = {"flavor": "c2", "image": "blank", "networks": "none", "start_within_s": 0}
+    for field, value in {"flavor": "huge", "image": "nope", "key_name": "nokey", "sites": ["mars"]}.items():
+        response = desk.call("POST", "jobs", **usual | {field: value})
+        assert response.status_code == 400 and repr(value).strip("[]") in response.json()["error"]["message"]
+    assert not desk.trusts()
+
+    image = IMAGE_ID[:-1] + "2"
+    cloud.admin.add_image(image, "passing")
+    project = desk.member.session.get_project_id()
+    with desk.controller.frozen():
+        revoked = desk.submit(0)
+        desk.member.keystone.delete(f"/OS-TRUST/trusts/{desk.trusts()[0]['id']}")
+        imageless, large = desk.submit(0, image="passing"), desk.submit(0, flavor="c8")
+        cloud.admin.glance.delete(f"/v2/images/{image}")
+        cloud.admin.nova.quotas.update(project, cores=4)
+    try:
+        assert "trust has expired or been removed" in desk.wait(revoked, "failed")["reason"]
+        assert image in desk.wait(imageless, "failed")["reason"]
+        assert "Quota exceeded for cores" in desk.wait(large, "failed")["reason"]
+    finally:
+        cloud.admin.nova.quotas.delete(project)

@@ -1,0 +1,184 @@
+"""The toy cloud with users' jobs: the real dispatcher, and a Nova that can lose or delay a create call."""
+
+import itertools
+import uuid
+from dataclasses import replace
+
+from nova_green import conf as options
+from nova_green.controller.cloud import CloudError
+from nova_green.controller.cycle import Cycle
+from nova_green.controller.jobs.dispatcher import Dispatcher, open_policies
+from nova_green.controller.jobs.servers import JobServer, Refused
+from nova_green.controller.journal import Journal
+from nova_green.controller.site.link import Directive, SiteLink, Supply
+from nova_green.core.jobs import Job, JobState, Submission
+from nova_green.core.records import HostRecord
+from nova_green.db import hosts, jobs
+from tests.support.toy_cloud import SIZE, InlineSteps, ToyCloud
+
+
+class ToyServers:
+    def __init__(self, cloud):
+        self.cloud, self.all, self.trusts = cloud, {}, set()
+        self.quota, self.consoles, self.sizes = {}, {}, {}
+        self.lose_answers, self.delay_s, self.late = 0, 0, []
+
+    def live(self, job=None):
+        return [s for s in self.all.values() if s.status != "DELETED" and job in (None, s.job)]
+
+    def trustee(self):
+        return "controller"
+
+    def as_user(self, trust_id):
+        with self.cloud._api():
+            if trust_id not in self.trusts:
+                raise Refused("its trust has expired or been removed")
+            return trust_id.partition("/")[0]
+
+    def create(self, project, body):
+        with self.cloud._api():
+            if sum(s.project_id == project for s in self.live()) >= self.quota.get(project, 1e9):
+                raise Refused("Quota exceeded for instances", over_quota=True)
+            if self.lose_answers:
+                self.lose_answers -= 1
+                self.late.append((self.cloud.now_s + self.delay_s, project, body))
+                raise CloudError("timed out")
+            return self.build(project, body)
+
+    def build(self, project, body):
+        asked, cloud = body["server"], self.cloud
+        vcpus, zone = asked["flavorRef"], asked.get("availability_zone")
+        fits = (m for m in cloud.machines.values() if cloud.serves(m) and zone in (None, cloud.zone(m.name)))
+        machine = next((m for m in fits if sum(m.servers) + vcpus <= SIZE["VCPU"]), None)
+        words = asked["description"].replace(",", "").split()
+        server = JobServer(
+            str(uuid.uuid4()), "ERROR", project, words[2], words[4], fault="No valid host was found."
+        )
+        if machine:
+            machine.servers.append(vcpus)
+            server = server._replace(
+                status="ACTIVE", host=machine.name, zone=cloud.zone(machine.name), fault=""
+            )
+        self.all[server.id], self.sizes[server.id] = server, vcpus
+        return server.id
+
+    def change(self, server, **fields):
+        old = self.all[server]
+        if fields.get("status") in ("DELETED", "SHELVED_OFFLOADED") and old.host:
+            self.cloud.machines[old.host].servers.remove(self.sizes[server])
+            fields |= {"host": None, "metadata": {}}
+        self.all[server] = old._replace(**fields)
+
+    def tagged(self):
+        with self.cloud._api():
+            return self.live()
+
+    def changed(self, project, since_s):
+        with self.cloud._api():
+            return [server for server in self.all.values() if server.project_id == project]
+
+    def get(self, server):
+        with self.cloud._api():
+            return self.all[server]
+
+    def console(self, server):
+        with self.cloud._api():
+            return self.consoles.get(server, "")
+
+    def delete(self, server):
+        with self.cloud._api():
+            self.change(server, status="DELETED")
+
+    def shelve(self, server):
+        with self.cloud._api():
+            self.change(server, status="SHELVED")
+            return ""
+
+    def offload(self, server):
+        with self.cloud._api():
+            self.change(server, status="SHELVED_OFFLOADED")
+
+    def remove_trust(self, trust_id):
+        with self.cloud._api():
+            self.trusts.discard(trust_id)
+
+
+class JobCloud(ToyCloud):
+    """Hosts of 32 CPUs. With `sites`, h0 and h1 are in the zone east and the others in west."""
+
+    def __init__(self, sites=(), count=4, job_options=(), **settings):
+        self.links = [SiteLink(zone, zone, 1e12) for zone in sites]
+        self.servers, self._numbers, self._job_options = (
+            ToyServers(self),
+            itertools.count(),
+            dict(job_options),
+        )
+        super().__init__(count, **{"evacuation_reserve": False, "max_wakes_per_hour": 99} | settings)
+        for name in self.machines:
+            hosts.save_record(self.database, HostRecord(name, wake_s=120.0), leader=None)
+        for zone in sites:
+            self.direct(zone)
+
+    def zone(self, host):
+        return "nova" if not self.links else "east" if host < "h2" else "west"
+
+    def direct(self, zone, solar_w=0.0, tariff=1.0, **fields):
+        supply = Supply(solar_w, 300.0, tariff, "g/kWh")
+        [link] = (link for link in self.links if link.zone == zone)
+        link.direct(self.now_s, Directive(zone, **{"supply": supply} | fields))
+
+    def new_controller(self):
+        options.register(self.conf, options.jobs)
+        for name, value in self._job_options.items():
+            self.conf.set_override(name, value, "green_jobs")
+        hosts.save_setting(self.database, hosts.LEADER, token := str(next(self._numbers)))
+        journal, clock = Journal(self.database, token), lambda: self.now_s
+        self._policies = getattr(self, "_policies", None) or open_policies(self.conf.green_jobs, 3600)
+        dispatcher = Dispatcher(journal, self.servers, self.links, self._policies, self.conf, clock)
+        peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps(), clock)
+        return Cycle("toy", journal, *peers, self._run_hooks, self.links, dispatcher)
+
+    def submit(self, within_s=0, vcpus=4, project="a", tasks=None, count=1, **fields):
+        """The ids of its jobs, by name. `tasks` gives each name its parents."""
+        key, now_s = str(uuid.uuid4()), self.now_s
+        self.servers.trusts.add(trust := f"{project}/{key}")
+        request = {"server": {"flavorRef": vcpus}}
+        submission = Submission(
+            key, project, "u", "w", bool(tasks), now_s, now_s + within_s + 86_400, trust, [request]
+        )
+        usual = Job(
+            "", key, project, "", "", now_s + within_s, now_s, f"c{vcpus}", vcpus, 1024 * vcpus, 0, **fields
+        )
+        made = [
+            replace(
+                usual,
+                id=str(uuid.uuid4()),
+                name=name,
+                is_task=bool(tasks),
+                parents=dict.fromkeys(parents, 0.0),
+                state=JobState.BLOCKED if parents else JobState.WAITING,
+            )
+            for name, parents in (tasks or dict.fromkeys(map(str, range(count)), "")).items()
+        ]
+        jobs.add_submission(self.database, submission, made)
+        return {job.name: job.id for job in made} if tasks else [job.id for job in made]
+
+    def job(self, job_id):
+        return jobs.load_job(self.database, id=job_id)
+
+    def states(self, ids):
+        return [self.job(job_id).state for job_id in ids]
+
+    def finish(self, job_id, console="", **fields):
+        server = self.job(job_id).server_id
+        self.servers.consoles[server] = console
+        self.servers.change(server, **{"status": "SHUTOFF"} | fields)
+
+    def _service(self, m):
+        return replace(super()._service(m), zone=self.zone(m.name))
+
+    def _tick(self):
+        super()._tick()
+        for call in [call for call in self.servers.late if call[0] <= self.now_s]:
+            self.servers.late.remove(call)
+            self.servers.build(*call[1:])
