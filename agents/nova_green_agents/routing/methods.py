@@ -17,6 +17,7 @@ class Method:
     learning_rate: float = 0.01
     entropy: float = 0.02  # at the start; it falls to 0
     idle_weight: float = 0.25  # see `rewards.energy_j`
+    crowding_weight: float = 0.5  # of the site's load, where a task's usual energy has 1
     energy_weight: float = 0.1  # of all energy, where grid energy has 1
     time_weight: float = 0.3  # of a share of the makespan, where a share of the demand has 1
     validation_workflows: int = 400

@@ -6,8 +6,9 @@ import numpy as np
 
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
-from nova_green.core.routing import relative_price
+from nova_green.core.routing import ROUTING_FEATURES, relative_price
 from nova_green_agents.routing.methods import Method
+from nova_green_agents.routing.rollouts import Record
 from nova_green_sim.fleet import Ints
 from nova_green_sim.multisite.run import makespans_s
 from nova_green_sim.multisite.world import State, World
@@ -54,7 +55,7 @@ def critical(world: World, state: State) -> Mask:
     return on_path
 
 
-def rewards(world: World, state: State, recorded: Ints, surplus_w: Floats, method: Method) -> Rewards:
+def rewards(world: World, state: State, recorded: Ints, record: Record, method: Method) -> Rewards:
     """For the recorded tasks, each against its size."""
     work, tasks, site = world.work, state.tasks, world.hosts["site"][state.tasks["host"]]
     cpu_w = world.sites["peak_w"].sum() / world.sites["cpus"].sum()
@@ -64,7 +65,7 @@ def rewards(world: World, state: State, recorded: Ints, surplus_w: Floats, metho
         cost = PUBLISHED_ALPHA * held_s * work.cpus * cpu_w + (1 - PUBLISHED_ALPHA) * used_j
         local = -np.minimum(cost / usual_j, MAX_COST)[recorded]
         site_w = state.sites["energy_j"].mean() / state.now["time_s"][0]
-        return Rewards(np.clip(surplus_w / site_w, -MAX_COST, MAX_COST) + local, local)
+        return Rewards(np.clip(record.surplus_w / site_w, -MAX_COST, MAX_COST) + local, local)
 
     # A site's surplus says little of a task that runs for hours. What counts is the time for which the site
     # drew from the grid while the task ran: just then would less work there have saved grid energy.
@@ -72,5 +73,9 @@ def rewards(world: World, state: State, recorded: Ints, surplus_w: Floats, metho
     delay_s = (held_s - work.run_s / world.hosts["speed"].max()) * critical(world, state)
     delay_w = work.cpus @ work.run_s * cpu_w / makespans_s(world, state).sum()
     cost = grid_j + method.energy_weight * used_j + method.time_weight * delay_w * delay_s
-    shared = -np.minimum(cost / usual_j, MAX_COST)[recorded]
+    # A task also takes room on its site's efficient hosts, for which later tasks pay. That is only
+    # an estimate, so it must not outweigh sun or tariff: it counts on the grid, and where tariffs are equal.
+    busy = record.sites.rows[np.arange(len(recorded)), record.sites.chosen, ROUTING_FEATURES.index("busy")]
+    crowding = busy * (tasks["importing_s"] / held_s)[recorded] * (np.ptp(world.sites["tariff"]) == 0)
+    shared = -np.minimum(cost / usual_j, MAX_COST)[recorded] - method.crowding_weight * crowding
     return Rewards(shared, shared)

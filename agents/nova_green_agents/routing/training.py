@@ -99,7 +99,7 @@ def _practise(
     chances[recorded] = rng.random((len(recorded), 2))
     state = play(episode, actors, chances, recorded, record)
     actor = episode.actor_of[world.hosts["site"][state.tasks["host"][recorded]]]
-    batch = Batch(record, actor, rewards(world, state, recorded, record.surplus_w, method))
+    batch = Batch(record, actor, rewards(world, state, recorded, record, method))
     return jax.tree.map(lambda column: column[places], batch)
 
 
