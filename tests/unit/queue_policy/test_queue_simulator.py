@@ -75,7 +75,7 @@ def test_workloads_offer_the_load_that_was_asked_for():
     log = JobLog("", rng.exponential(10, 20_000).cumsum(), rng.exponential(500, 20_000), cores, cores)
     for work in (log_workload(log, 0.9, rng)[0], QueueScenario(jobs=20_000).generate(rng)):
         assert work.run_s @ work.demand / work.arrival_s[-1] == pytest.approx([0.9] * 3, abs=0.02)
-        assert 0 < work.demand.min() and work.demand.max() <= 1
+        assert work.demand.min() > 0 and work.demand.max() <= 1
 
 
 def scenario_file(tmp_path, text):
