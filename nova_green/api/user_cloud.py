@@ -15,8 +15,9 @@ from nova_green.api.web import ApiError, bad_request
 
 LOG = logging.getLogger(__name__)
 
-MICROVERSION = "2.87"
+MICROVERSION = "2.98"  # the first to show a server's image properties
 TIMEOUT_S = 30
+EXPIRY_SPREADS_S = (1, 600, 6000, *[86_400] * 7)
 MAX_LOOKUPS = 100  # for one submission
 
 
@@ -66,7 +67,7 @@ class UserCloud:
         hints = dict(fields.get("hints", {}))
         if "group" in hints:
             known = self._get("compute", "/os-server-groups")["server_groups"]
-            hints["group"] = _only(known, "server group", str(hints["group"]))["id"]
+            hints["group"] = only(known, "server group", str(hints["group"]))["id"]
         extra_gb = flavor["OS-FLV-EXT-DATA:ephemeral"] + math.ceil((flavor["swap"] or 0) / 1024)
         body = {"server": server} | ({"os:scheduler_hints": hints} if hints else {})
         return Resolved(
@@ -81,20 +82,20 @@ class UserCloud:
     def make_trust(
         self, user: str, project: str, trustee: str, roles: Sequence[str], expires_s: float
     ) -> str:
-        # keystone refuses two trusts that are alike down to the microsecond at which they expire.
-        expires = datetime.fromtimestamp(math.ceil(expires_s), UTC).replace(
-            microsecond=secrets.randbelow(10**6)
-        )
         trust = {
             "trustor_user_id": user,
             "trustee_user_id": trustee,
             "project_id": project,
             "impersonation": True,
             "roles": [{"name": role} for role in roles],
-            "expires_at": f"{expires:%Y-%m-%dT%H:%M:%S.%fZ}",
         }
         with self._service("identity") as keystone:
-            response = keystone.post("/OS-TRUST/trusts", json={"trust": trust})
+            # keystone refuses two trusts that are alike down to the second at which they expire.
+            for spread_s in EXPIRY_SPREADS_S:
+                expires = datetime.fromtimestamp(math.ceil(expires_s) + secrets.randbelow(spread_s), UTC)
+                body = {"trust": trust | {"expires_at": f"{expires:%Y-%m-%dT%H:%M:%S.%fZ}"}}
+                if (response := keystone.post("/OS-TRUST/trusts", json=body)).status_code != 409:
+                    break
             if response.status_code in (400, 401, 403, 404):
                 why = response.json()["error"]["message"]
                 advice = "An application credential cannot make one"
@@ -106,15 +107,22 @@ class UserCloud:
         with contextlib.suppress(ApiError), self._service("identity") as keystone:
             keystone.delete(f"/OS-TRUST/trusts/{trust_id}")
 
+    def servers(self, other_project: str | None) -> list[dict[str, Any]]:
+        """Those of a cell that does not answer are left out."""
+        scope = {"all_tenants": "1", "project_id": other_project} if other_project else {}
+        return [server for server in self._listed("servers", **scope) if "flavor" in server]
+
     def _flavor(self, name: str) -> dict[str, Any]:
-        flavors: list[dict[str, Any]] = []
-        marker: dict[str, str] = {}
+        return only(self._listed("flavors", is_public="none"), "flavor", name)
+
+    def _listed(self, collection: str, **query: str) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = []
         while True:
-            page = self._get("compute", "/flavors/detail", is_public="none", **marker)
-            flavors += page["flavors"]
-            if not (page["flavors"] and page.get("flavors_links")):
-                return _only(flavors, "flavor", name)
-            marker = {"marker": flavors[-1]["id"]}
+            page = self._get("compute", f"/{collection}/detail", **query)
+            found += page[collection]
+            if not (page[collection] and page.get(f"{collection}_links")):
+                return found
+            query["marker"] = found[-1]["id"]
 
     def _networks(self, fields: Mapping[str, Any]) -> Any:
         networks = fields.get("networks") or "auto"
@@ -131,7 +139,7 @@ class UserCloud:
             if isinstance(found, dict) and found.get("id") == name:
                 return found
         listed = self._get(service, path, name=name).get(collection.replace("-", "_"), [])
-        return _only(listed, collection.removesuffix("s").replace("-", " "), name)
+        return only(listed, collection.removesuffix("s").replace("-", " "), name)
 
     def _get(self, service: str, path: str, **query: str) -> dict[str, Any]:
         """Empty if the service has no such thing."""
@@ -163,7 +171,7 @@ class UserCloud:
             raise ApiError(503, "cloud_unavailable", f"the {kind} service does not answer") from None
 
 
-def _only(found: Sequence[dict[str, Any]], what: str, name: str) -> dict[str, Any]:
+def only(found: Sequence[dict[str, Any]], what: str, name: str) -> dict[str, Any]:
     matches = [one for one in found if one["id"] == name] or [one for one in found if one["name"] == name]
     if len(matches) != 1:
         raise bad_request(

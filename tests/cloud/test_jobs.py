@@ -93,8 +93,9 @@ class Desk:
 def desk(cloud, rig, tmp_path):
     desk = Desk(cloud, rig, tmp_path)
     yield desk
+    # The controller still runs, and may remove one first.
     for trust in desk.trusts():
-        cloud.admin.keystone.delete(f"/OS-TRUST/trusts/{trust['id']}")
+        cloud.admin.keystone.delete(f"/OS-TRUST/trusts/{trust['id']}", raise_exc=False)
 
 
 def test_one_job_waits_for_the_sun_and_another_wakes_a_host_for_its_deadline(desk, cloud, rig, tmp_path):
@@ -213,7 +214,7 @@ def test_mistakes_are_refused_at_once_and_later_failures_are_shown_on_the_job(de
         cloud.admin.nova.quotas.update(project, cores=4)
     try:
         assert "trust has expired or been removed" in desk.wait(revoked, "failed")["reason"]
-        assert image in desk.wait(imageless, "failed")["reason"]
+        assert "Can not find requested image" in desk.wait(imageless, "failed")["reason"]
         assert "Quota exceeded for cores" in desk.wait(large, "failed")["reason"]
     finally:
         cloud.admin.nova.quotas.delete(project)

@@ -68,6 +68,8 @@ def keystone(monkeypatch):
 
     @app.post("/v3/OS-TRUST/trusts")
     def add_trust():
+        if flask.request.json["trust"] in state.trusts.values():
+            flask.abort(409)
         state.trusts[key := f"t{len(state.trusts)}"] = flask.request.json["trust"]
         return {"trust": {"id": key}}, 201
 
