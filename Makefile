@@ -43,7 +43,7 @@ config: $(VENV)/.dev
 policies: $(VENV)/.dev
 	$(BIN)/nova-green train placement --out nova_green/policy/shipped/placement.onnx
 	$(BIN)/nova-green train site --out nova_green/policy/shipped/site.onnx
-	$(BIN)/nova-green train queue --out nova_green/policy/shipped/queue.onnx
+	$(BIN)/nova-green train queue --seed 2 --out nova_green/policy/shipped/queue.onnx
 	$(BIN)/nova-green train routing --out nova_green/policy/shipped/routing.onnx
 
 clean:

@@ -12,8 +12,9 @@ from common import data_file, print_table
 
 from nova_green.policy.file import LEARNED
 from nova_green_agents.routing import figures
-from nova_green_agents.routing.figures import Study, interval
+from nova_green_agents.routing.figures import Study
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, METHODS
+from nova_green_sim.intervals import interval
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import GREEN_EFFICIENT, GREEN_OPT, MultisiteScenario
 from nova_green_sim.multisite.setting import judged_world, load_setting

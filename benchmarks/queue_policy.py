@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 from common import data_file, print_table
-from scipy import stats
 
 from nova_green.policy.file import Policy, load_policy
 from nova_green_agents.queue.episodes import random_course
 from nova_green_agents.queue.figures import race
 from nova_green_agents.queue.methods import IMPROVED, METHODS, RACE_ROUNDS
 from nova_green_agents.queue.training import train
+from nova_green_sim.intervals import interval
 from nova_green_sim.queue.run import simulate
 from nova_green_sim.queue.scenario import RULES, QueueScenario
 from nova_green_sim.queue.workload import Workload
@@ -42,12 +42,6 @@ def cases() -> dict[str, QueueScenario]:
         found[name] = replace(TEST, trace=data_file(f"batch_jobs/{file}"))
     found["NASA, no guard"] = replace(found["NASA"], patience_s=np.inf)
     return found
-
-
-def interval(values: np.ndarray, form: str) -> str:
-    """The mean, and its 95% interval over the seeds."""
-    half = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / len(values) ** 0.5
-    return f"{values.mean():{form}} ± {half:{form.lstrip('+z')}}"
 
 
 def trained(folder: Path | None) -> tuple[list[Policy], list[float]]:

@@ -126,7 +126,7 @@ def _wfformat(document: Any) -> tuple[str, list[_Node], list[tuple[str, str]]]:
         nodes.append(_Node(task, inputs, outputs))
         edges += [(str(parent), name) for parent in entry.get("parents", ())]
         edges += [(name, str(child)) for child in entry.get("children", ())]
-    return str(document.get("name", "")), nodes, edges
+    return str(document.get("name") or ""), nodes, edges
 
 
 class _Builder(ElementTree.TreeBuilder):

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from scipy import stats
 
 from nova_green.core.power import Floats
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, PUBLISHED, Method
 from nova_green_agents.routing.training import Trained, train
+from nova_green_sim.intervals import interval
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import GREEN_EFFICIENT, GREEN_OPT, RANDOM, RULES, MultisiteScenario
 from nova_green_sim.multisite.setting import judged_world, load_setting
@@ -60,14 +60,6 @@ def study(scenarios: Sequence[MultisiteScenario], methods: Sequence[Method], see
             state, _ = run.simulate(world, policy, scenario.seed)
             found.scores.setdefault(name, []).append(run.score(world, state))
     return found
-
-
-def interval(values: Floats, form: str = ".1f", unit: str = "") -> str:
-    """The mean and, with several seeds, half of its 95% interval."""
-    mean = f"{values.mean():{form}}{unit}"
-    if len(values) < 2:
-        return mean
-    return f"{mean} ± {stats.t.ppf(0.975, len(values) - 1) * stats.sem(values):{form.lstrip('+')}}"
 
 
 def rows_of(found: Study) -> list[tuple[str, str, str, str]]:
