@@ -17,7 +17,7 @@ from oslo_db.exception import DBError
 from werkzeug.exceptions import HTTPException
 
 from nova_green import conf as options
-from nova_green.api import actions, hosts, jobs, maintenance, plan, policy, sites, web
+from nova_green.api import actions, hosts, jobs, maintenance, plan, policy, pools, sites, web
 from nova_green.db.database import open_database
 from nova_green.errors import GreenError
 
@@ -27,8 +27,8 @@ HTTP_CODES = {400: "bad_request", 404: "not_found", 405: "method_not_allowed", 4
 
 
 def create_app(conf: cfg.ConfigOpts, clock: Callable[[], float] = time.time) -> flask.Flask:
-    options.register(conf, options.activation, options.jobs)
-    options.require(conf, options.jobs)
+    options.register(conf, options.activation, options.jobs, options.pools)
+    options.require(conf, options.jobs, options.pools)
     gate = _open_gate(conf)
     try:
         enforcer = policy.open_enforcer(conf)
@@ -42,7 +42,7 @@ def create_app(conf: cfg.ConfigOpts, clock: Callable[[], float] = time.time) -> 
     app.add_url_rule("/v1/", "version", lambda: {"version": _version()}, strict_slashes=False)
     v1 = flask.Blueprint("v1", __name__, url_prefix="/v1")
     v1.before_request(lambda: _authenticate(gate))
-    for module in (hosts, actions, maintenance, plan, sites, jobs):
+    for module in (hosts, actions, maintenance, plan, sites, jobs, pools):
         v1.register_blueprint(module.routes)
     app.register_blueprint(v1)
     app.register_error_handler(Exception, _answer_error)

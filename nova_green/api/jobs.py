@@ -33,7 +33,7 @@ def submit_job() -> tuple[dict[str, Any], int]:
 def list_jobs() -> dict[str, Any]:
     backend = web.authorize(policy.READ_JOBS)
     given = web.query("state", "workflow", "all_projects", "marker", "limit")
-    equal, limit = _scope(given), web.page_size(given)
+    equal, limit = web.project_scope(given, policy.ALL_PROJECTS), web.page_size(given)
     if "state" in given:
         if given["state"] not in tuple(JobState):
             raise web.bad_request(f"state must be one of {', '.join(JobState)}")
@@ -41,7 +41,7 @@ def list_jobs() -> dict[str, Any]:
     if "workflow" in given:
         workflow = _workflow(backend, given["workflow"])
         equal |= {"submission": workflow.id, "project_id": workflow.project_id}
-    found, now_s = jobs.job_page(backend.database, _marker(given), limit + 1, **equal), backend.clock()
+    found, now_s = jobs.job_page(backend.database, web.marker(given), limit + 1, **equal), backend.clock()
     return _answer(
         backend, jobs=[_describe(job, now_s) for job in found[:limit]], next_marker=_next(found, limit)
     )
@@ -76,7 +76,9 @@ def list_workflows() -> dict[str, Any]:
     backend = web.authorize(policy.READ_JOBS)
     given = web.query("all_projects", "marker", "limit")
     limit = web.page_size(given)
-    found = jobs.workflow_page(backend.database, _marker(given), limit + 1, **_scope(given))
+    found = jobs.workflow_page(
+        backend.database, web.marker(given), limit + 1, **web.project_scope(given, policy.ALL_PROJECTS)
+    )
     counts = jobs.state_counts(backend.database, [one.id for one in found])
     described = [_describe_workflow(one, counts[one.id]) for one in found[:limit]]
     return _answer(backend, workflows=described, next_marker=_next(found, limit))
@@ -98,19 +100,6 @@ def _name_and_time(backend: web.Backend, given: dict[str, Any], default: str) ->
     most_days = backend.conf.green_jobs.max_start_within_days
     name = job_request.checked_name(given.get("name", default), "name")
     return name, job_request.checked_start_within_s(given.get("start_within_s"), most_days)
-
-
-def _scope(given: dict[str, str]) -> dict[str, str]:
-    if (every := given.get("all_projects", "false").lower()) not in ("true", "false"):
-        raise web.bad_request("all_projects must be true or false")
-    if every == "true":
-        web.authorize(policy.ALL_PROJECTS)
-        return {}
-    return {"project_id": flask.g.context.project_id or ""}
-
-
-def _marker(given: dict[str, str]) -> int:
-    return web.whole_number("marker", given["marker"]) if "marker" in given else 0
 
 
 def _next(found: Sequence[Job | Submission], limit: int) -> str | None:

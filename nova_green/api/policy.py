@@ -16,6 +16,11 @@ SUBMIT_JOBS = "green:jobs:submit"
 READ_JOBS = "green:jobs:read"
 CANCEL_JOBS = "green:jobs:cancel"
 ALL_PROJECTS = "green:jobs:all_projects"
+READ_POOLS = "green:pools:read"
+CHANGE_POOLS = "green:pools:update"
+REPORT_POOLS = "green:pools:report"
+VALUE_POOLS = "green:pools:value"
+ALL_POOLS = "green:pools:all_projects"
 
 
 def _rule(name: str, base: str, text: str, method: str, *paths: str) -> policy.RuleDefault:
@@ -27,6 +32,7 @@ def _rule(name: str, base: str, text: str, method: str, *paths: str) -> policy.R
 
 def list_rules() -> list[policy.RuleDefault]:
     jobs, one = ("/v1/jobs", "/v1/workflows"), ("/v1/jobs/{id}", "/v1/workflows/{id}")
+    pool = "/v1/pools/{pool}"
     return [
         policy.RuleDefault("green:read", "role:admin", "Who may see the state of the whole cloud."),
         policy.RuleDefault("green:change", "role:admin", "Who may change it."),
@@ -45,6 +51,13 @@ def list_rules() -> list[policy.RuleDefault]:
         _rule(READ_JOBS, "green:reader", "List and show those of the project.", "GET", *jobs, *one),
         _rule(CANCEL_JOBS, "green:member", "Cancel them.", "POST", *(f"{path}/cancel" for path in one)),
         _rule(ALL_PROJECTS, "green:change", "Do the last two for any project.", "GET", *jobs),
+        _rule(READ_POOLS, "green:reader", "List and show the project's pools.", "GET", "/v1/pools", pool),
+        _rule(CHANGE_POOLS, "green:member", "Create, change and delete them.", "PATCH", pool),
+        _rule(REPORT_POOLS, "green:member", "Post their metrics.", "POST", f"{pool}/metrics"),
+        _rule(
+            VALUE_POOLS, "green:change", "Set their utilities, and set or see their sources.", "PATCH", pool
+        ),
+        _rule(ALL_POOLS, "green:change", "Do the same for any project.", "GET", "/v1/pools"),
     ]
 
 

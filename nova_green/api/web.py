@@ -76,6 +76,19 @@ def page_size(given: dict[str, str]) -> int:
     return min(whole_number("limit", given["limit"]), MAX_PAGE) if "limit" in given else MAX_PAGE
 
 
+def marker(given: dict[str, str]) -> int:
+    return whole_number("marker", given["marker"]) if "marker" in given else 0
+
+
+def project_scope(given: dict[str, str], rule_for_all: str) -> dict[str, str]:
+    if (every := given.get("all_projects", "false").lower()) not in ("true", "false"):
+        raise bad_request("all_projects must be true or false")
+    if every == "true":
+        authorize(rule_for_all)
+        return {}
+    return {"project_id": flask.g.context.project_id or ""}
+
+
 def is_line(value: Any, most: int) -> bool:
     # oslo.db talks to MariaDB in three-byte UTF-8, and so does Nova.
     return (

@@ -16,6 +16,7 @@ from nova_green.conf import (
     green,
     jobs,
     nova,
+    pools,
     sampler,
     site,
 )
@@ -25,7 +26,7 @@ LOG = logging.getLogger(__name__)
 
 Settings = TypeVar("Settings")
 
-MODULES = (green, sampler, controller, database, nova, activation, consolidation, site, jobs, api)
+MODULES = (green, sampler, controller, database, nova, activation, consolidation, site, jobs, pools, api)
 
 
 def register(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import oslo_messaging
 from oslo_config import cfg
 
@@ -23,6 +24,10 @@ from nova_green.controller.jobs.servers import Servers
 from nova_green.controller.journal import Journal
 from nova_green.controller.leader import Leadership, check_url
 from nova_green.controller.listener import Listener, stop_all
+from nova_green.controller.pools.broker import Broker
+from nova_green.controller.pools.feeds import Feeds
+from nova_green.controller.pools.keeper import Keeper
+from nova_green.controller.pools.shelf import Shelf
 from nova_green.controller.sensors import SensorPoller
 from nova_green.controller.site.service import SiteService
 from nova_green.controller.steps import Steps, survive
@@ -34,13 +39,12 @@ from nova_green.errors import GreenError
 STOP_WAIT_S = 5.0
 # However many builds fail, cycles are at least this far apart.
 MIN_PAUSE_S = 1.0
+CHECKED = options.activation, options.consolidation, options.jobs, options.pools
 
 
 class ActivationService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database, gateway: Gateway) -> None:
-        options.register(
-            conf, options.activation, options.consolidation, options.controller, options.site, options.jobs
-        )
+        options.register(conf, *CHECKED, options.controller, options.site)
         self._conf, self._database, self._gateway = conf, database, gateway
         self._options = settings = conf.green_activation
         _check(conf)
@@ -105,12 +109,19 @@ class ActivationService:
             peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._steps)
             journal, servers = Journal(self._database, token), Servers(self._gateway)
             dispatcher = Dispatcher(journal, servers, links, self._job_policies, self._conf, time.time)
-            self._cycle = Cycle(name, journal, *peers, time.time, run_hooks, links, dispatcher)
+            rounds = dispatcher, self._broker(journal)
+            self._cycle = Cycle(name, journal, *peers, time.time, run_hooks, links, rounds)
             urls = [None, *filter(None, self._conf.green_controller.cell_transport_urls)]
             for number, url in enumerate(urls):
                 name = f"the notifications of cell transport {number}" if url else "Nova's notifications"
                 self._listeners.append(Listener(name, functools.partial(self._notification_server, url)))
                 self._listeners[-1].start()
+
+    def _broker(self, journal: Journal) -> Broker:
+        settings = self._conf.green_pools
+        keeper = Keeper(journal, Shelf(self._gateway), time.time)
+        feeds = Feeds(Path(settings.source_dir), Steps(), time.time)
+        return Broker(journal, keeper, feeds, settings, time.time, np.random.default_rng())
 
     def _notification_server(self, url: str | None) -> object:
         transport = oslo_messaging.get_notification_transport(self._conf, url)
@@ -121,7 +132,7 @@ class ActivationService:
 
 def _check(conf: cfg.ConfigOpts) -> None:
     """Read every option now, so that a bad one stops the program and not a sleep halfway."""
-    options.require(conf, options.activation, options.consolidation, options.jobs)
+    options.require(conf, *CHECKED)
     settings, moving = conf.green_activation, conf.green_consolidation
     for name in ("before_sleep_command", "after_wake_command"):
         try:

@@ -92,6 +92,7 @@ class Server:
     task_state: str | None = None
     locked: bool = False
     metadata: Mapping[str, str] = field(default_factory=dict)
+    ephemeral_gb: int = 0
 
 
 @dataclass(frozen=True)

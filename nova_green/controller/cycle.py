@@ -13,10 +13,10 @@ from nova_green.controller.cloud import CloudError, Snapshot
 from nova_green.controller.consolidator import Consolidator
 from nova_green.controller.failed_builds import FailedBuilds
 from nova_green.controller.gateway import Gateway
-from nova_green.controller.jobs.dispatcher import Dispatcher
 from nova_green.controller.journal import Journal
 from nova_green.controller.layout import Layout, plannable_hosts
 from nova_green.controller.lifecycle import Lifecycle, RunHooks
+from nova_green.controller.rounds import Round
 from nova_green.controller.site.census import take_censuses
 from nova_green.controller.site.link import Directive, SiteLink
 from nova_green.controller.standing import Standing
@@ -36,8 +36,7 @@ FORGET_AFTER_S = HOUR_S
 # Hosts that are all wanted back at once start in batches, to spare the power feeds and Nova's conductors.
 MAX_HAND_BACKS_PER_CYCLE = 50
 TRIAL_SHARE = 0.05
-# Names among the steps, which no host can have.
-CONSOLIDATION, JOBS = "the round of consolidation", "the round of jobs"
+CONSOLIDATION = "the round of consolidation"  # among the steps, where no host can have this name
 IN_PROGRESS = (Phase.DISABLING, Phase.STOPPING, Phase.WAKING, Phase.ENABLING)
 
 
@@ -56,9 +55,9 @@ class Cycle:
         clock: Callable[[], float],
         run_hooks: RunHooks,
         sites: Sequence[SiteLink] = (),
-        dispatcher: Dispatcher | None = None,
+        rounds: Sequence[Round] = (),
     ) -> None:
-        self._sites, self._dispatcher = sites, dispatcher
+        self._sites, self._rounds = sites, rounds
         self.journal, options = journal, config.green_activation
         self._name, self._gateway, self._bmcs, self._options = name, gateway, bmcs, options
         self._failed_builds, self._steps, self._clock = failed_builds, steps, clock
@@ -197,13 +196,14 @@ class Cycle:
         floors = [_floor(layout, standing, one) for one in standing.directives if one.capacity]
         situation = Situation(now_s, wake_s, sleeps, len(self._planned_wakes_s), urgent, floors)
         spare = self._planner.demands(fleet, layout.groups, layout.shapes(), situation)
-        demands = spare + (self._dispatcher.wishes(layout) if self._dispatcher else [])
+        demands = spare + [wish for one in self._rounds for wish in one.wishes(layout)]
         plan = self._planner.plan(fleet, demands, situation)
         self._carry_out(plan, layout.names, standing, saving_w)
         if CONSOLIDATION not in busy and self.journal.online:
             self._steps.start(CONSOLIDATION, self._consolidator.run, layout, standing, demands)
-        if self._dispatcher and JOBS not in busy and self.journal.online:
-            self._steps.start(JOBS, self._dispatcher.run, layout, standing, spare, wake_s)
+        for one in self._rounds:
+            if one.name not in busy and self.journal.online:
+                self._steps.start(one.name, one.run, layout, standing, spare, wake_s)
         notes = {host: note for host, note in self._consolidator.notes.items() if standing.is_occupied(host)}
         return notes | {layout.names[index]: reason for index, reason in plan.kept.items()}
 

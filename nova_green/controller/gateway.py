@@ -154,13 +154,13 @@ class Gateway:
         where = {"host": host} if host else {}
         entries = self.pages("/servers/detail", "servers", all_tenants=1, **where)
         # A dead cell's servers come with nothing but an id and a status.
-        return [_server(entry) for entry in entries if "flavor" in entry]
+        return [server_of(entry) for entry in entries if "flavor" in entry]
 
     @cloud_errors()
     def server(self, uuid: str) -> Server | None:
         """None if it has been deleted."""
         try:
-            return _server(self._nova.servers.get(uuid).to_dict())
+            return server_of(self._nova.servers.get(uuid).to_dict())
         except nova_errors.NotFound:
             return None
 
@@ -230,7 +230,7 @@ def _hypervisor(entry: dict[str, Any]) -> Hypervisor:
     return Hypervisor(entry["hypervisor_type"], entry["hypervisor_version"], maker, features)
 
 
-def _server(entry: dict[str, Any]) -> Server:
+def server_of(entry: dict[str, Any]) -> Server:
     size = entry["flavor"]
     # A server with no image boots from a volume.
     disk_gb = size["disk"] * bool(entry["image"]) + size["ephemeral"] + math.ceil((size["swap"] or 0) / 1024)
@@ -245,6 +245,7 @@ def _server(entry: dict[str, Any]) -> Server:
         task_state=entry["OS-EXT-STS:task_state"],
         locked=entry["locked"],
         metadata=entry["metadata"],
+        ephemeral_gb=size["ephemeral"],
     )
 
 

@@ -12,7 +12,7 @@ from nova_green.core.flavors import needs_devices, needs_of
 from nova_green.core.placement import Mask
 from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, Floats
 from nova_green.core.records import HostReport
-from nova_green.core.spares import Capacity, Group, Shape
+from nova_green.core.spares import Capacity, Group, Shape, pieces_that_fit
 
 MANAGED_METADATA_KEY = "green:managed"
 
@@ -78,6 +78,13 @@ class Layout:
             )
         size = np.array([needs.resources.get(name, 0.0) for name in self.capacity.resources])
         return Shape(f"flavor {flavor.name}", size, hosts)
+
+    def fit(self, flavor: Flavor) -> tuple[Floats, Mask]:
+        """Its size, and the hosts that could take it when empty. Nova knows best whether a device is free."""
+        shape = self.shape(flavor, with_devices=False)
+        if shape is None:
+            return np.zeros(len(self.capacity.resources)), self.mask(())
+        return shape.size, shape.hosts & (pieces_that_fit(self.capacity, shape.size, self.capacity.total) > 0)
 
     def peers(self, host: int) -> Mask:
         """The hosts that are in every group that this one is in."""

@@ -67,7 +67,11 @@ class ReportEndpoint:
             new["power_w"] = 0  # watts that cover who knows what are of no use
         for _ in range(WRITE_ATTEMPTS):
             if curve := self._record(host, scope, cpus, new, calibration is True):
-                reply: dict[str, Any] = {"status": str(curve.status), "scope": curve.scope, "power_w": curve.power_w}
+                reply: dict[str, Any] = {
+                    "status": str(curve.status),
+                    "scope": curve.scope,
+                    "power_w": curve.power_w,
+                }
                 if state and (rank := self._ranks.of(host)) is not None:
                     reply["site_rank"] = rank
                 return reply | {"clock_s": float(self._clock())} if state else reply

@@ -137,6 +137,9 @@ class Event(enum.StrEnum):
     SITE_SAFE = "site_safe"
     REDLINE = "redline"
     THERMAL_SHUTDOWN = "thermal_shutdown"  # decided
+    RESIZE = "resize"  # of a pool, decided
+    SHELVE = "shelve"  # asked of Nova, as is the next
+    UNSHELVE = "unshelve"
 
 
 @dataclass(frozen=True)

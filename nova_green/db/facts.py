@@ -21,6 +21,12 @@ def from_json(kind: type[Stored], values: Mapping[str, Any]) -> Stored:
     return kind(**{name: value for name, value in values.items() if name in known})
 
 
+def to_row(table: sa.Table, record: Any, rest_in: str) -> dict[str, Any]:
+    """A dataclass's fields in the columns of their names, and the others as JSON. `seq` is left out."""
+    rest = {key: value for key, value in vars(record).items() if key != "seq"}
+    return {column.name: rest.pop(column.name) for column in table.c if column.name in rest} | {rest_in: rest}
+
+
 class Facts(Generic[Fact]):
     def __init__(self, table: sa.Table, kind: type[Fact]) -> None:
         self._table, self._column = table, table.c[1]

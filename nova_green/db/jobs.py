@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from nova_green.core.jobs import ACTIVE, ENDED, QUEUED, Job, JobState, Submission, knock_on
 from nova_green.db import hosts
 from nova_green.db.database import Database
-from nova_green.db.facts import from_json
+from nova_green.db.facts import from_json, to_row
 from nova_green.db.models import JOBS, SUBMISSIONS
 
 DESK = "job_desk"  # what the API needs of the controller: {"trustee": user id, "sites": {name: zone}}
@@ -34,7 +34,7 @@ def add_submission(database: Database, submission: Submission, jobs: Sequence[Jo
     """`jobs` must have parents before their children."""
     with database.transaction() as connection:
         connection.execute(SUBMISSIONS.insert(), {k: v for k, v in asdict(submission).items() if k != "seq"})
-        connection.execute(JOBS.insert(), [_row(job) for job in jobs])
+        connection.execute(JOBS.insert(), [to_row(JOBS, job, "job") for job in jobs])
 
 
 def save_job(database: Database, job: Job, now_s: float, leader: str | None) -> Job:
@@ -193,14 +193,9 @@ def _tasks(connection: sa.Connection, submission: str) -> list[Job]:
 def _update(connection: sa.Connection, job: Job) -> Job:
     saved = replace(job, revision=job.revision + 1)
     unchanged = (JOBS.c.id == job.id) & (JOBS.c.revision == job.revision)
-    if not connection.execute(JOBS.update().where(unchanged).values(_row(saved))).rowcount:
+    if not connection.execute(JOBS.update().where(unchanged).values(to_row(JOBS, saved, "job"))).rowcount:
         raise hosts.Conflict(f"job {job.id} has changed")
     return saved
-
-
-def _row(job: Job) -> dict[str, Any]:
-    rest = {key: value for key, value in vars(job).items() if key != "seq"}
-    return {column.name: rest.pop(column.name) for column in JOBS.c if column.name in rest} | {"job": rest}
 
 
 def _job(row: Any) -> Job:

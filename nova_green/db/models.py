@@ -122,3 +122,30 @@ JOBS = sa.Table(
     sa.Column("job", sa.JSON, nullable=False),
     mysql_charset="utf8mb4",
 )
+
+# The API writes `pool` and `metrics`, and the controller the last two, so neither undoes the other's work.
+POOLS = sa.Table(
+    "pools",
+    METADATA,
+    sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("id", sa.String(36), nullable=False, unique=True),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("project_id", sa.String(64), nullable=False),
+    sa.Column("pool", sa.JSON, nullable=False),
+    sa.Column("metrics", sa.JSON(none_as_null=True)),
+    sa.Column("status", sa.JSON(none_as_null=True)),
+    sa.Column("learned", sa.LargeBinary(2**24 - 1)),
+    mysql_charset="utf8mb4",
+)
+
+# A member that is held outlives its pool, until it has been unshelved.
+POOL_MEMBERS = sa.Table(
+    "pool_members",
+    METADATA,
+    sa.Column("server_id", sa.String(36), primary_key=True),
+    sa.Column("project_id", sa.String(64), nullable=False),
+    sa.Column("pool_id", sa.String(36)),
+    sa.Column("held", sa.Boolean, nullable=False),
+    sa.Column("member", sa.JSON, nullable=False),
+    mysql_charset="utf8mb4",
+)

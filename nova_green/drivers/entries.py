@@ -122,18 +122,31 @@ def driver_keys(driver: Any) -> set[str]:
     return {"driver"}.union(*spellings)
 
 
-def build_driver(name: str, driver: Any, values: Mapping[str, Any], folder: Path, failure: type) -> Any:
-    """A driver's keyword arguments are its keys. A secret is a function, which raises `failure`."""
+def file_keys(driver: Any) -> set[str]:
+    """Those that name a file."""
+    paths = {
+        key for key, one in _parameters(driver).items() if Path in (one.annotation, *get_args(one.annotation))
+    }
+    return paths | {secret_keys(name)[0] for name in SECRETS}
+
+
+def driver_arguments(name: str, driver: Any, values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """A driver's keyword arguments are its keys. These are all but the secrets."""
     arguments = {}
     for key, parameter in _parameters(driver).items():
-        required = parameter.default is parameter.empty
-        if key in SECRETS:
-            if required or values.keys() & secret_keys(key):
-                arguments[key] = _secret(key, values, folder, failure)
-        elif key in values:
+        if key in values:
             arguments[key] = convert(key, values[key], parameter.annotation, folder)
-        elif required:
+        elif parameter.default is parameter.empty and key not in SECRETS:
             raise ValueError(f"the {name} driver needs `{key}`")
+    return arguments
+
+
+def build_driver(name: str, driver: Any, values: Mapping[str, Any], folder: Path, failure: type) -> Any:
+    """A secret is a function, which raises `failure`."""
+    arguments = driver_arguments(name, driver, values, folder)
+    for key, parameter in _parameters(driver).items():
+        if key in SECRETS and (parameter.default is parameter.empty or values.keys() & secret_keys(key)):
+            arguments[key] = _secret(key, values, folder, failure)
     return driver(**arguments)
 
 

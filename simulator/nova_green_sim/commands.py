@@ -22,6 +22,7 @@ from nova_green_sim.scenario_file import (
     MIXED_FLEET,
     MULTISITE,
     PARASOL,
+    POOLS,
     PRODUCTION,
     QUEUE,
     base_of,
@@ -45,7 +46,7 @@ SITE_FLAGS: dict[str, tuple[type, str, str]] = {
 }
 
 # The scenarios that have a package of their own, and the inputs that each takes beside --seed and --policy.
-OWN_INPUTS = {QUEUE: ("trace",), MULTISITE: ("trace", "fleet", "pv")}
+OWN_INPUTS = {QUEUE: ("trace",), MULTISITE: ("trace", "fleet", "pv"), POOLS: ("trace", "day")}
 
 
 def add_scenario_arguments(parser: argparse.ArgumentParser, default: str) -> None:
@@ -134,7 +135,8 @@ class Simulate(Lister):
             metavar="NAME_OR_FILE",
             help=f"spread, pack, marginal or efficient; in {PARASOL}, fifo, lp or solar-rule; "
             f"in {QUEUE}, fcfs, sjf or round-robin; in {MULTISITE}, random or green-opt; "
-            "learned; or an ONNX file. Repeat it (default: all that have a name)",
+            f"learned; or an ONNX file. In {POOLS}, random, static, model, sarsa, hybrid or bound. "
+            "Repeat it (default: all that have a name)",
         )
         parser.add_argument(
             "--wake-time",

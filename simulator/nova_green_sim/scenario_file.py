@@ -1,19 +1,21 @@
 """Scenario files: TOML with a version, a built-in scenario as their base, and what differs from it."""
 
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from nova_green.errors import InputError
 
 MIXED_FLEET, PRODUCTION, PARASOL = "mixed-fleet", "production", "parasol"
-QUEUE, MULTISITE = "queue", "multisite"
-BUILT_IN_NAMES = MIXED_FLEET, PRODUCTION, PARASOL, QUEUE, MULTISITE
+QUEUE, MULTISITE, POOLS = "queue", "multisite", "pools"
+BUILT_IN_NAMES = MIXED_FLEET, PRODUCTION, PARASOL, QUEUE, MULTISITE, POOLS
 FORMAT_VERSION = 1
 MAX_SCENARIO_BYTES = 64 * 2**10
 MAX_SEED = 2**32 - 1
 
+Own = TypeVar("Own")
 # The types that a key takes, and their name in a message.
 Kind = tuple[tuple[type, ...], str]
 FILE: Kind = ((str,), "a file name in quotes")
@@ -62,6 +64,29 @@ def read_fields(path: Path, keys: dict[str, Kind], policy_names: Collection[str]
             raise InputError(f"{path}: policies is {names!r}, but must be a list of names")
         fields["policies"] = tuple(n if n in policy_names else str(beside(n)) for n in names)
     return fields
+
+
+def own_scenario(
+    usual: Own,
+    base: str,
+    keys: dict[str, Kind],
+    limits: Mapping[str, tuple[Kind, float, float]],
+    policy_names: Collection[str],
+    overrides: Mapping[str, Any],
+) -> Own:
+    """A dataclass of defaults, under the file that its `name` may be, under overrides that are not None."""
+    name = usual.name  # type: ignore[attr-defined]
+    if (found := base_of(name)) != base:
+        raise InputError(f"{name}: stands on {found}, where {base} is needed")
+    keys = keys | {key: kind for key, (kind, _, _) in limits.items()}
+    fields = {} if name == base else read_fields(Path(name), keys, policy_names)
+    fields.pop("base", None)
+    given = {key: value for key, value in overrides.items() if value is not None}
+    for key, value in (fields | given).items():
+        if key in limits and not limits[key][1] <= value <= limits[key][2]:
+            source = f"--{key}" if key in given else f"{name}: {key}"
+            raise InputError(f"{source} is {value}, but must be from {limits[key][1]} to {limits[key][2]}")
+    return replace(usual, **fields | given)  # type: ignore[type-var]
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -26,7 +26,7 @@ class ToyServers:
     def live(self, job=None):
         return [s for s in self.all.values() if s.status != "DELETED" and job in (None, s.job)]
 
-    def trustee(self):
+    def own_user(self):
         return "controller"
 
     def as_user(self, trust_id):
@@ -128,15 +128,17 @@ class JobCloud(ToyCloud):
         link.direct(self.now_s, Directive(zone, **{"supply": supply} | fields))
 
     def new_controller(self):
+        hosts.save_setting(self.database, hosts.LEADER, token := str(next(self._numbers)))
+        journal, clock = Journal(self.database, token), lambda: self.now_s
+        peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps(), clock)
+        return Cycle("toy", journal, *peers, self._run_hooks, self.links, self.rounds(journal, clock))
+
+    def rounds(self, journal, clock):
         options.register(self.conf, options.jobs)
         for name, value in self._job_options.items():
             self.conf.set_override(name, value, "green_jobs")
-        hosts.save_setting(self.database, hosts.LEADER, token := str(next(self._numbers)))
-        journal, clock = Journal(self.database, token), lambda: self.now_s
         self._policies = getattr(self, "_policies", None) or open_policies(self.conf.green_jobs, 3600)
-        dispatcher = Dispatcher(journal, self.servers, self.links, self._policies, self.conf, clock)
-        peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps(), clock)
-        return Cycle("toy", journal, *peers, self._run_hooks, self.links, dispatcher)
+        return [Dispatcher(journal, self.servers, self.links, self._policies, self.conf, clock)]
 
     def submit(self, within_s=0, vcpus=4, project="a", tasks=None, count=1, **fields):
         """The ids of its jobs, by name. `tasks` gives each name its parents."""

@@ -72,8 +72,5 @@ class Backlog:
     def _shape(self, *key: Any) -> tuple[Floats, Mask]:
         if key not in self._shapes:
             flavor = Flavor(*key, extra_specs=self._specs.get(key[0], {}))  # type: ignore[misc]
-            # Nova knows best whether a host has a device free.
-            shape = self._layout.shape(flavor, with_devices=False)
-            size = shape.size if shape else np.zeros(len(self._layout.capacity.resources))
-            self._shapes[key] = size, self._vacancy.able(size) & (shape.hosts if shape else False)
+            self._shapes[key] = self._layout.fit(flavor)
         return self._shapes[key]

@@ -15,6 +15,7 @@ from nova_green.controller.jobs.runner import Runner
 from nova_green.controller.jobs.servers import Servers
 from nova_green.controller.journal import Journal
 from nova_green.controller.layout import Layout
+from nova_green.controller.rounds import Round
 from nova_green.controller.site.link import SiteLink
 from nova_green.controller.standing import Standing
 from nova_green.controller.steps import survive
@@ -57,8 +58,8 @@ def open_policies(options: Any, interval_s: float) -> Policies:
     )
 
 
-class Dispatcher:
-    """Lives as long as one spell of leadership."""
+class Dispatcher(Round):
+    name = "the round of jobs"
 
     def __init__(
         self,
@@ -74,27 +75,21 @@ class Dispatcher:
         self._options, self._cycle_s = config.green_jobs, config.green_activation.interval_s
         self._runner = Runner(journal, servers, self._options.settle_s, self._cycle_s, clock)
         self._desk_open = False
-        self._wishes: tuple[Any, list[Demand]] = None, []
         self._paused_until_s: dict[str, float] = {}
         self._released_since_s = math.inf
         self._round_s = 0.0
-
-    def wishes(self, layout: Layout) -> list[Demand]:
-        """The room that the last round found wanting."""
-        made_for, wishes = self._wishes
-        return wishes if made_for == (layout.names, layout.capacity.resources) else []
 
     def run(self, layout: Layout, standing: Standing, spares: Sequence[Demand], wake_s: float) -> None:
         database, started_s = self._journal.database, self._clock()
         if not self._desk_open:
             desk = {
-                "trustee": self._servers.trustee(),
+                "trustee": self._servers.own_user(),
                 "sites": {link.name: link.zone for link in self._links},
             }
             hosts.save_setting(database, jobs.DESK, desk)
             self._desk_open = True
         if self._journal.maintenance:
-            self._wishes = None, []
+            self._wish(layout, [])
             return
         before = active = jobs.active_jobs(database)
         if before or jobs.has_submissions(database):
@@ -141,8 +136,7 @@ class Dispatcher:
         )
         releaser = Releaser(queue, backlog.kinds, router.outlets, vacancy, running, timing, self._scorer())
         self._start_jobs(releaser, router, seqs, queue, {job.project_id for job in active}, standing)
-        wishes = releaser.wishes(WISHED_CYCLES * options.max_starts_per_cycle)
-        self._wishes = (layout.names, layout.capacity.resources), wishes
+        self._wish(layout, releaser.wishes(WISHED_CYCLES * options.max_starts_per_cycle))
         for number, link in enumerate(self._links):
             link.waiting = releaser.waiting(number)
 
@@ -201,7 +195,7 @@ class Dispatcher:
         for submission in jobs.expired_submissions(database, now_s):
             jobs.fail_queued(database, submission, "its trust expired before it could start", now_s)
         for spent in jobs.spent_trusts(database):
-            if now_s < spent.expires_s and spent.trust_id:
+            if spent.trust_id:
                 self._servers.remove_trust(spent.trust_id)
             jobs.forget_trust(database, spent.id)
         jobs.purge_submissions(database, now_s - self._options.keep_days * DAY_S)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from keystoneauth1 import adapter, exceptions, identity, session
 
 from nova_green.controller.cloud import CloudError
-from nova_green.controller.gateway import MICROVERSION, Gateway, cloud_errors
+from nova_green.controller.gateway import Gateway, cloud_errors
+from nova_green.controller.nova_calls import NovaCalls, one_line, refusal_of
 from nova_green.core.jobs import Job
 
 TAG = "nova-green-job"
 CONSOLE_LINES = 2000  # a shutdown prints some hundreds after the job's last word
-MAX_MESSAGE_CHARS = 500
 CLOCK_SKEW_S = 3600.0
 _MARK = re.compile(r"nova-green job ([0-9a-f-]{36}), launch ([0-9a-f]+)")
 
@@ -44,15 +44,10 @@ def mark(job: Job) -> str:
     return f"nova-green job {job.id}, launch {job.launch}"
 
 
-class Servers:
+class Servers(NovaCalls):
     def __init__(self, gateway: Gateway) -> None:
-        self._gateway, self._admin = gateway, gateway.session
-        self._nova = self._compute(self._admin)
+        super().__init__(gateway)
         self._keystone = adapter.Adapter(self._admin, service_type="identity", version="3", **gateway.where)
-
-    @cloud_errors()
-    def trustee(self) -> str:
-        return str(self._admin.get_user_id())
 
     @cloud_errors()
     def as_user(self, trust_id: str) -> adapter.Adapter:
@@ -66,7 +61,7 @@ class Servers:
             if self._keystone.get(f"/OS-TRUST/trusts/{trust_id}", raise_exc=False).status_code == 404:
                 raise Refused("its trust has expired or been removed") from None
             if isinstance(error, exceptions.Forbidden):
-                raise Refused(f"keystone refuses its trust: {_one_line(error.message)}") from None
+                raise Refused(f"keystone refuses its trust: {one_line(error.message)}") from None
             raise
         return self._compute(user)
 
@@ -78,7 +73,7 @@ class Servers:
             return str(response.json()["server"]["id"])
         if response.status_code not in (400, 403, 404, 409, 413):
             raise CloudError(f"Nova answered a create call with HTTP {response.status_code}")
-        message = _one_line(next(iter(response.json().values()))["message"])
+        message = refusal_of(response)
         raise Refused(
             f"Nova refused it: {message}", response.status_code != 400 and "quota" in message.lower()
         )
@@ -120,34 +115,13 @@ class Servers:
         """Nova's reason if it never will, else ""."""
         # First, as the tags of a shelved server cannot be changed, and it would be listed for ever.
         self._call("DELETE", f"/servers/{server}/tags/{TAG}", 404)
-        response = self._call("POST", f"/servers/{server}/action", 400, 403, 404, 409, json={"shelve": None})
-        return "" if response.ok else _one_line(next(iter(response.json().values()))["message"])
-
-    @cloud_errors()
-    def offload(self, server: str) -> None:
-        self._call("POST", f"/servers/{server}/action", 404, 409, json={"shelveOffload": None})
+        return refusal_of(self._act(server, "shelve"))
 
     @cloud_errors()
     def remove_trust(self, trust_id: str) -> None:
         response = self._keystone.delete(f"/OS-TRUST/trusts/{trust_id}", raise_exc=False)
         if not response.ok and response.status_code != 404:
             raise CloudError(f"keystone does not remove a trust: HTTP {response.status_code}")
-
-    def _compute(self, who: session.Session) -> adapter.Adapter:
-        return adapter.Adapter(
-            who,
-            service_type="compute",
-            default_microversion=MICROVERSION,
-            raise_exc=False,
-            **self._gateway.where,
-        )
-
-    def _call(self, method: str, path: str, *tolerated: int, **arguments: Any) -> Any:
-        # Not logged even for debugging: the answers hold users' data and consoles.
-        response = self._nova.request(path, method, log=False, **arguments)
-        if not response.ok and response.status_code not in tolerated:
-            raise CloudError(f"Nova answered {method} {path} with HTTP {response.status_code}")
-        return response
 
 
 def _server(entry: dict[str, Any]) -> JobServer:
@@ -162,10 +136,6 @@ def _server(entry: dict[str, Any]) -> JobServer:
         host=entry.get("OS-EXT-SRV-ATTR:host"),
         zone=entry.get("OS-EXT-AZ:availability_zone"),
         locked=entry.get("locked", False),
-        fault=_one_line(entry.get("fault", {}).get("message", "")),
+        fault=one_line(entry.get("fault", {}).get("message", "")),
         metadata=entry.get("metadata", {}),
     )
-
-
-def _one_line(text: object) -> str:
-    return " ".join(str(text).split())[:MAX_MESSAGE_CHARS]

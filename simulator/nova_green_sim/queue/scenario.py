@@ -1,6 +1,6 @@
 """The `queue` scenario, and files that stand on it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green_sim.queue.workload import Workload, log_workload, paper_workload, with_estimates
-from nova_green_sim.scenario_file import COMMON_KEYS, MAX_SEED, NUMBER, QUEUE, WHOLE, base_of, read_fields
+from nova_green_sim.scenario_file import COMMON_KEYS, MAX_SEED, NUMBER, QUEUE, WHOLE, own_scenario
 from nova_green_sim.site.jobs import read_jobs
 
 PAPER_RULES = ("fcfs", "sjf", "round-robin")
@@ -26,9 +26,7 @@ LIMITS = {
     "estimate_error": (NUMBER, 0, 5),
     "patience_s": (NUMBER, 0, np.inf),
 }
-KEYS = {key: COMMON_KEYS[key] for key in ("base", "trace", "policies")} | {
-    key: kind for key, (kind, _, _) in LIMITS.items()
-}
+KEYS = {key: COMMON_KEYS[key] for key in ("base", "trace", "policies")}
 
 
 @dataclass(frozen=True)
@@ -75,17 +73,7 @@ class QueueScenario:
 
 def find_queue_scenario(name: str | None, **overrides: Any) -> QueueScenario:
     """An override of None was not given."""
-    name = name or QUEUE
-    if (base := base_of(name)) != QUEUE:
-        raise InputError(f"{name}: stands on {base}, where {QUEUE} is needed")
-    fields = {} if name == QUEUE else read_fields(Path(name), KEYS, (*RULES, LEARNED))
-    fields.pop("base", None)
-    given = {key: value for key, value in overrides.items() if value is not None}
-    scenario = replace(QueueScenario(name), **fields | given)
-    for key, (_, low, high) in LIMITS.items():
-        if not low <= (value := getattr(scenario, key)) <= high:
-            source = f"--{key}" if key in given else f"{name}: {key}"
-            raise InputError(f"{source} is {value}, but must be from {low} to {high}")
+    scenario = own_scenario(QueueScenario(name or QUEUE), QUEUE, KEYS, LIMITS, (*RULES, LEARNED), overrides)
     if scenario.jobs * scenario.workloads > MAX_JOBS:
         raise InputError(f"{name}: jobs x workloads is above the limit of {MAX_JOBS}")
     return scenario

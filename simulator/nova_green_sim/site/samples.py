@@ -40,9 +40,9 @@ class Clock:
     utc_offset_h: float | None  # the least that it writes, which is standard time; None if all are 0
 
 
-def read_timed(path: Path, patterns: dict[str, str]) -> tuple[Table, Clock]:
-    table = find_table(path, {"time": TIME, **patterns})
-    names = table.named(TIME)
+def read_timed(path: Path, patterns: dict[str, str], time: str = TIME) -> tuple[Table, Clock]:
+    table = find_table(path, {"time": time, **patterns})
+    names = table.named(time)
     column = next((name for name in names if re.search("utc|gmt", name)), names[0])
     dates, clocks = table.named(r"(\w+_)?date(_\w+)?"), table.named(r"(\w+_)?time(_\w+)?")
     if dates and clocks and re.match(r"\d\d?:", table.cells[clocks[0]][0].strip()):

@@ -9,7 +9,7 @@ from nova_green.controller.cloud import DISABLED_TRAIT
 from nova_green.core.records import DISABLED_REASON, HostRecord, Phase
 from nova_green.db import hosts
 from nova_green.db.database import Database
-from nova_green.db.models import ACTIONS, HOSTS, JOBS, MOVES, SETTINGS, SUBMISSIONS
+from nova_green.db.models import ACTIONS, HOSTS, JOBS, MOVES, POOL_MEMBERS, POOLS, SETTINGS, SUBMISSIONS
 from tests.cloud.harness.cloud import GREEN_DATABASE
 from tests.cloud.harness.processes import wait_until
 
@@ -196,5 +196,5 @@ class SleepRig:
 
     def _forget(self):
         with self.database.transaction() as connection:
-            for table in (HOSTS, ACTIONS, MOVES, SETTINGS, JOBS, SUBMISSIONS):
+            for table in (POOLS, POOL_MEMBERS, HOSTS, ACTIONS, MOVES, SETTINGS, JOBS, SUBMISSIONS):
                 connection.execute(table.delete())

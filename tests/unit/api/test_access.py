@@ -29,6 +29,8 @@ USERS_ROUTES = [
     for kind in ("jobs", "workflows")
     for method, ending in (("GET", ""), ("POST", ""), ("GET", "/a"), ("POST", "/a/cancel"))
 ]
+USERS_ROUTES += [(method, "/v1/pools") for method in ("GET", "POST")] + [("POST", "/v1/pools/a/metrics")]
+USERS_ROUTES += [(method, "/v1/pools/a") for method in ("GET", "PATCH", "DELETE")]
 
 
 def refusal(response):

@@ -1,0 +1,1 @@
+"""Pools of servers, sized by the arbiter."""

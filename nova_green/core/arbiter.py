@@ -1,0 +1,78 @@
+"""One decision of the arbiter. The controller and the simulator both ask here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nova_green.core.allocation import allocate
+from nova_green.core.power import Floats
+from nova_green.core.valuation import Metrics, Valuer
+
+TIE = 1e-9  # for each server moved, so that equal values move none
+
+
+class Claim(NamedTuple):
+    valuer: Valuer
+    metrics: Metrics | None  # None if they are stale
+    current: int  # with those that are starting
+    least: int
+    most: int
+    size: int = 1  # of a server, in the unit of the capacity
+    starting: bool = False  # some of its servers do not serve yet
+    server_cost: float = 0.0  # in utility, for the energy of each server
+    switch_cost: float = 0.0  # the same, for each that is started or stopped
+
+
+class Verdict(NamedTuple):
+    servers: int
+    values: Floats | None  # by count, before costs; None if the pool is stale
+    explored: bool = False
+
+
+def arbitrate(claims: Sequence[Claim], capacity: float, rng: np.random.Generator | None) -> list[Verdict]:
+    """With no `rng` the result is only advice: nothing is explored, and no table learns."""
+    values = [
+        None if c.valuer.needs_metrics and not c.metrics else c.valuer.values(c.metrics) for c in claims
+    ]
+    bounds = [_bounds(claim, own is None) for claim, own in zip(claims, values, strict=True)]
+    sizes = [claim.size for claim in claims]
+    nets = [_net(*parts) for parts in zip(claims, values, bounds, strict=True)]
+    counts, explored = allocate(nets, sizes, capacity), set()
+    for number, claim in enumerate(claims):
+        if (
+            rng
+            and values[number] is not None
+            and claim.valuer.learns
+            and rng.random() < claim.valuer.exploration()
+        ):
+            least, most = bounds[number]
+            spare = capacity - sum(low * size for (low, _), size in zip(bounds, sizes, strict=True))
+            most = min(most, least + int(max(min(spare / claim.size, most), 0)))
+            count = claim.valuer.explore(min(counts[number], most), least, most, rng)
+            bounds[number] = count, count
+            nets[number] = _net(claim, values[number], bounds[number])
+            explored.add(number)
+    if explored:
+        counts = allocate(nets, sizes, capacity)
+    verdicts = []
+    for number, (claim, own, count) in enumerate(zip(claims, values, counts, strict=True)):
+        verdicts.append(Verdict(count, None if own is None else own.copy(), number in explored))
+        claim.valuer.settle(count if rng and own is not None else None)
+    return verdicts
+
+
+def _bounds(claim: Claim, stale: bool) -> tuple[int, int]:
+    """A stale pool keeps what it has. So does one whose metrics do not yet show its new servers."""
+    kept = min(max(claim.current, claim.least), claim.most)
+    return kept if stale or (
+        claim.starting and claim.valuer.needs_metrics
+    ) else claim.least, kept if stale else claim.most
+
+
+def _net(claim: Claim, values: Floats | None, bounds: tuple[int, int]) -> Floats:
+    counts = np.arange(bounds[1] + 1)
+    costs = claim.server_cost * counts + (claim.switch_cost + TIE) * np.abs(counts - claim.current)
+    net = -costs if values is None else values[: len(counts)] - costs
+    net[: bounds[0]] = -np.inf
+    return net

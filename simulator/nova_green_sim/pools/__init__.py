@@ -1,0 +1,1 @@
+"""Applications that share servers by their utility."""

@@ -1,0 +1,81 @@
+"""Several ways to share servers on one scenario: the table and the page of `simulate`."""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nova_green.core.power import Floats
+from nova_green.core.valuation import METHODS, Metrics
+from nova_green_sim.output import check_output
+from nova_green_sim.pools.demand import world_of
+from nova_green_sim.pools.queues import PERIOD_S
+from nova_green_sim.pools.run import Outcome, World, simulate
+from nova_green_sim.pools.scenario import find_pools_scenario
+from nova_green_sim.report import Curves, Line, write_report
+from nova_green_sim.report_time import HOUR_S
+
+STEP_PERIODS = 120  # in a point of a chart
+CURVE_POINTS, MOST_CURVES = 65, 6
+NOTE = "Simulated. Utility is the sum over the applications, and the mean over every five seconds."
+
+
+def compare(
+    scenario_name: str | None, overrides: dict[str, Any], report_path: Path | None
+) -> list[dict[str, Any]]:
+    scenario = find_pools_scenario(scenario_name, **overrides)
+    if report_path:
+        check_output(report_path, scenario.inputs)
+    world = world_of(scenario)
+    outcomes = {name: simulate(world, name, scenario.switch_cost) for name in scenario.policies}
+    rows = [
+        {
+            "policy": name,
+            **dict.fromkeys(("energy_kwh", "grid_kwh", "floor_kwh")),  # the paper's servers always run
+            "requests": outcome.requests,
+            "refused": 0,  # a request that times out counts as slow
+            "moves": outcome.moves,
+            "run_s": round(outcome.run_s, 3),
+            "utility": round(float(outcome.utility.mean()), 2),
+        }
+        for name, outcome in outcomes.items()
+    ]
+    if report_path:
+        title = ", ".join(path.name for path in scenario.inputs if path)
+        curves = [*run_curves(world, outcomes), *value_curves(world, outcomes)]
+        table = [list(row.values()) for row in rows]
+        write_report(report_path, title, list(rows[0]), table, [], notes=(NOTE,), curves=curves)
+    return rows
+
+
+def run_curves(world: World, outcomes: Mapping[str, Outcome], of: str = "") -> list[Curves]:
+    def line(name: str, values: Floats) -> Line:
+        means = values.reshape(-1, STEP_PERIODS).mean(axis=1)
+        return Line(name, (np.arange(len(means)) + 0.5) * STEP_PERIODS * PERIOD_S / HOUR_S, means)
+
+    caption = "Means of ten minutes."
+    demands = [line(f"web {number}", own) for number, own in enumerate(world.demand_per_s.T, 1)]
+    utilities = [line(name, outcome.utility) for name, outcome in outcomes.items()]
+    counts = [line(name, outcome.counts[:, 0]) for name, outcome in outcomes.items()]
+    return [
+        Curves(f"Demand{of}", caption, "Hours", "Requests a second", demands),
+        Curves(f"Servers of web 1{of}", caption, "Hours", "Servers", counts),
+        Curves(f"Utility{of}", caption, "Hours", "Utility", utilities),
+    ]
+
+
+def value_curves(world: World, outcomes: Mapping[str, Outcome]) -> list[Curves]:
+    charts, demands = [], np.linspace(0, world.max_demand_per_s, CURVE_POINTS)
+    for name in (name for name in METHODS if name in outcomes):
+        valuer = outcomes[name].valuers[0]
+        valuer.values(Metrics(0.0, 0.0, 0))  # so that no demand is taken for noise round the last
+        values = np.array([copy.deepcopy(valuer).values(Metrics(demand, 0.0, 0)) for demand in demands])
+        counts = range(1, min(world.servers, MOST_CURVES) + 1)
+        lines = [Line(f"{count} server{'s' * (count > 1)}", demands, values[:, count]) for count in counts]
+        caption = "What web 1 tells the arbiter at the end of the run." + valuer.learns * (
+            " What was learned holds only where demand and that count have met."
+        )
+        charts.append(Curves(f"Values by {name}", caption, "Requests a second", "Value", lines))
+    return charts

@@ -1,0 +1,62 @@
+"""`nova-green reproduce arbiter`"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cliff.lister import Lister
+
+from nova_green.cli.main import missing_extra
+from nova_green.core.valuation import MODEL, SARSA
+from nova_green_sim.output import check_output
+from nova_green_sim.pools.scenario import BOUND, POLICIES, RANDOM, STATIC, find_pools_scenario
+from nova_green_sim.scenario_file import POOLS
+
+TITLE = "Das, Tesauro and Walsh's arbiter"
+COLUMNS = ("applications", "policy", "paper", "utility", "of_bound_pct")
+# The paper gives its results only as bars, so these are the claims of its text.
+CLAIMS = {
+    2: {RANDOM: "far lower", STATIC: "far lower", MODEL: "near the bound", SARSA: "as the model"},
+    3: {MODEL: "nearer still", SARSA: "1% above the model"},
+}
+
+
+class ReproduceArbiter(Lister):
+    """Print the claims of Das, Tesauro and Walsh's arbiter beside the figures of our simulator."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        add = parser.add_argument
+        add("scenario", nargs="?", help=f"{POOLS} (the default) or a TOML file based on it")
+        add("--trace", type=Path, metavar="CSV", help="requests over time (default: generated)")
+        add("--day", metavar="MM-DD", help="the first day to take from it")
+        add("--seed", type=int, help="for all that is random (default: 0)")
+        add("--report", type=Path, metavar="HTML", help="write the figures and the value curves here")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        given = {key: getattr(parsed_args, key) for key in ("trace", "day", "seed")}
+        scenario = find_pools_scenario(parsed_args.scenario, applications=max(CLAIMS), **given)
+        if parsed_args.report:
+            check_output(parsed_args.report, scenario.inputs)
+        try:
+            from nova_green_sim.pools.compare import NOTE, run_curves, value_curves
+            from nova_green_sim.pools.demand import world_of
+            from nova_green_sim.pools.run import simulate
+            from nova_green_sim.report import write_report
+
+            rows, curves = [], []
+            for count, world in {n: world_of(replace(scenario, applications=n)) for n in CLAIMS}.items():
+                outcomes = {name: simulate(world, name, scenario.switch_cost) for name in POLICIES}
+                for name, outcome in outcomes.items():
+                    utility = float(outcome.utility.mean())
+                    share_pct = round(100 * utility / float(outcomes[BOUND].utility.mean()), 1)
+                    rows.append((count, name, CLAIMS[count].get(name, ""), round(utility, 1), share_pct))
+                curves += value_curves(world, outcomes) if count == min(CLAIMS) else []
+                curves += run_curves(world, outcomes, f", with {count} applications")
+            if parsed_args.report:
+                write_report(parsed_args.report, TITLE, COLUMNS, rows, [], notes=(NOTE,), curves=curves)
+        except ImportError as error:
+            raise missing_extra(error, "sim") from error
+        return COLUMNS, rows

@@ -1,0 +1,132 @@
+"""The toy cloud with pools: the real broker, and a Nova that takes a cycle to shelve or unshelve."""
+
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nova_green import conf as options
+from nova_green.controller.cloud import CloudError, Flavor, Server
+from nova_green.controller.pools.broker import Broker
+from nova_green.controller.pools.feeds import Feeds
+from nova_green.controller.pools.keeper import Keeper
+from nova_green.core.pools import Pool
+from nova_green.core.valuation import ResponseUtility
+from nova_green.db import pools
+from tests.support.job_cloud import JobCloud
+from tests.support.toy_cloud import SIZE, InlineSteps
+
+BATCH = {"utility": {"table": [-20, 8, 34, 58, 80, 100]}, "minimum": 0}
+WEB = {"utility": ResponseUtility()._asdict(), "service_rate_per_s": 100.0, "max_demand_per_s": 325.0}
+
+
+class ToyShelf:
+    def __init__(self, cloud):
+        self.cloud, self.all, self.shelves, self.calls = cloud, {}, {}, []
+        self.offloads, self.refusal, self.lose_answers = True, "", False
+
+    def own_user(self):
+        return "controller"
+
+    def servers(self, project):
+        with self.cloud._api():
+            return list(self.all.values())
+
+    def is_gone(self, server):
+        return server not in self.all
+
+    def last_shelve(self, server):
+        with self.cloud._api():
+            return self.shelves[server]
+
+    def shelve(self, server, user="controller"):
+        with self.cloud._api():
+            self.calls.append(("shelve", server))
+            if self.refusal:
+                return "req", self.refusal
+            self.shelves[server] = str(uuid.uuid4()), user
+            self.change(server, task_state="shelving")
+            if self.lose_answers:
+                raise CloudError("timed out")
+            return self.shelves[server][0], ""
+
+    def unshelve(self, server):
+        with self.cloud._api():
+            self.calls.append(("unshelve", server))
+            self.change(server, task_state="unshelving")
+            return ""
+
+    def offload(self, server):
+        with self.cloud._api():
+            self.change(server, task_state="shelving_offloading")
+
+    def change(self, server, **fields):
+        self.all[server] = replace(self.all[server], **fields)
+
+    def place(self, key, host=None):
+        vcpus, cloud = self.all[key].flavor.vcpus, self.cloud
+        for machine in cloud.machines.values():
+            if (
+                cloud.serves(machine)
+                and host in (None, machine.name)
+                and sum(machine.servers) + vcpus <= SIZE["VCPU"]
+            ):
+                machine.servers.append(vcpus)
+                return self.change(key, status="ACTIVE", host=machine.name, task_state=None)
+        return self.change(key, task_state=None)
+
+    def tick(self):
+        for key, server in self.all.items():
+            if server.task_state == "unshelving":
+                self.place(key)
+            elif server.task_state == "shelving" and not self.offloads:
+                self.change(key, status="SHELVED", task_state=None)
+            elif server.task_state:
+                self.cloud.machines[server.host].servers.remove(server.flavor.vcpus)
+                self.change(key, status="SHELVED_OFFLOADED", host=None, task_state=None)
+
+
+class PoolCloud(JobCloud):
+    def __init__(self, pool_options=(), **settings):
+        self.shelf, self.demand_per_s = ToyShelf(self), {}
+        self.pool_options = {"mode": "act", "interval_s": 0} | dict(pool_options)
+        super().__init__(**settings)
+
+    def rounds(self, journal, clock):
+        options.register(self.conf, options.pools)
+        for name, value in self.pool_options.items():
+            self.conf.set_override(name, value, "green_pools")
+        settings = self.conf.green_pools
+        keeper, feeds = (
+            Keeper(journal, self.shelf, clock),
+            Feeds(Path(settings.source_dir), InlineSteps(), clock),
+        )
+        return [Broker(journal, keeper, feeds, settings, clock, np.random.default_rng(1))]
+
+    def restart(self, **pool_options):
+        self.pool_options |= pool_options
+        self.cycle = self.new_controller()
+
+    def add_pool(self, name, count, vcpus=4, host=None, **fields):
+        """Its members are named web0, web1 and so on."""
+        names = [f"{name}{number}" for number in range(count)]
+        for key in names:
+            self.shelf.all[key] = Server(key, None, Flavor(f"c{vcpus}", vcpus, 1024 * vcpus), self.now_s)
+            self.shelf.place(key, host)
+        pools.save_pool(self.database, Pool(name, "a", name, self.now_s, **{"startup_s": 0} | fields), names)
+
+    def stored(self, name):
+        return pools.load_pools(self.database, id=name)[0]
+
+    def running(self, *names):
+        active = [key for key, server in self.shelf.all.items() if server.status == "ACTIVE"]
+        return [sum(key.startswith(name) for key in active) for name in names]
+
+    def _tick(self):
+        super()._tick()
+        self.shelf.tick()
+        for name, demand in self.demand_per_s.items():
+            response_ms = 1000 / max(100 - demand / max(self.running(name)[0], 1), 1)
+            metrics = {"demand_per_s": demand, "response_ms": response_ms, "time_s": self.now_s}
+            pools.save_metrics(self.database, name, metrics)
