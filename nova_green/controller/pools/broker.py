@@ -54,7 +54,8 @@ class Broker(Round):
             self._wish(layout, [])
             why = MAINTENANCE if self._journal.maintenance else "it has no members"
             for one in stored:
-                self._publish(one, {"reason": why if standing.is_whole else "a cell does not answer"}, ())
+                reason = why if standing.is_whole else "a cell does not answer"
+                self._publish(one, {"reason": reason, "members": (one.status or {}).get("members", {})}, ())
             return
         seats: dict[str | None, list[Seat]] = defaultdict(list)
         for seat in self._keeper.seats(members, {one.pool.id: one.pool.startup_s for one in stored}):
@@ -143,6 +144,6 @@ class Broker(Round):
 
     def _publish(self, stored: pools.Stored, status: dict[str, Any], seats: Sequence[Seat]) -> None:
         states = {seat.server.id: [str(seat.state), seat.problem] for seat in seats}
-        status |= {"mode": self._options.mode, "members": states}
+        status = {"mode": self._options.mode, "members": states} | status
         if status != stored.status:
             pools.save_status(self._journal.database, stored.pool.id, status, self._journal.token)

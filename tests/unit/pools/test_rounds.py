@@ -128,6 +128,7 @@ def test_maintenance_or_a_dead_cell_suspends_everything(maintenance):
     cloud.cell_down, cloud.demand_per_s["web"] = not maintenance, 170
     cloud.run(300)
     assert cloud.running("web", "batch") == [1, 4]
+    assert cloud.stored("batch").status["members"]["batch0"] == ["serving", ""]
 
 
 def test_a_deleted_pool_is_handed_back_but_for_what_the_owner_shelved():
