@@ -112,6 +112,9 @@ def _site(name: str, table: dict[str, Any], folder: Path) -> SiteConfig:
         with entries.place(f"signals.{key}"):
             usual_s = check_s if key in ("inlet", "it_power") else slot_s
             signals[key] = _signal(key, entries.subtable(listed, key), usual_s, folder)
+    if "inlet" in signals:
+        # A setting is safe for one slot from a true reading. Cooling left off for longer overheats the room.
+        signals["inlet"] = replace(signals["inlet"], failing_expiry_s=slot_s)
     with entries.place("room"):
         constants, calibration = _room(entries.subtable(table, "room"), folder)
     limit_c = constants.get("limit_c", Room().limit_c)

@@ -138,7 +138,7 @@ class SiteLoop:
         return census, doubt
 
     def _decide(self, now_s: float, census: Census | None, doubts: list[str]) -> Decision:
-        values = {name: one.latest.fresh(now_s, one.config.expiry_s) for name, one in self.signals.items()}
+        values = {name: one.latest.fresh(now_s, one.expiry_s) for name, one in self.signals.items()}
         heard = any(self.link.cloud) and all(self.signals[n].tried for n in self._config.needed_signals)
         hot = (values.get("inlet") or 0.0) >= self._config.guards.redline_c
         # Otherwise each restart would start the AC, for its minimum time.

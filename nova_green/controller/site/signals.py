@@ -60,6 +60,7 @@ class SignalConfig:
     expiry_s: float
     interval_s: float
     stuck_after_s: float = math.inf
+    failing_expiry_s: float = math.inf  # while its polls fail
 
 
 class Observation(NamedTuple):
@@ -81,6 +82,10 @@ class Signal:
     @property
     def tried(self) -> bool:
         return self.latest != Observation()
+
+    @property
+    def expiry_s(self) -> float:
+        return min(self.config.expiry_s, self.config.failing_expiry_s if self.latest.problem else math.inf)
 
     def start(self, stopping: threading.Event) -> None:
         def run() -> None:

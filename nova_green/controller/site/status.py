@@ -33,7 +33,7 @@ def describe(
         "why": decision.why,
         "doubts": decision.doubts,
         "signals": {
-            name: signal.latest._asdict() | {"unit": signal.config.unit, "expiry_s": signal.config.expiry_s}
+            name: signal.latest._asdict() | {"unit": signal.config.unit, "expiry_s": signal.expiry_s}
             for name, signal in signals.items()
         },
         "cloud": census

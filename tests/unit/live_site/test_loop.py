@@ -126,6 +126,7 @@ def test_a_sensor_fails_and_returns(rig):
     rig.wait_setting(AC)
     eventually(lambda: rig.status()["doubts"] == ["the inlet signal is stale"])
     assert "no value" in rig.status()["signals"]["inlet"]["problem"]
+    assert rig.status()["signals"]["inlet"]["expiry_s"] == QUICK["slot_s"]
     rig.plant.inlet_broken = False
     rig.wait_setting(60)
 
