@@ -4,14 +4,18 @@ BIN := $(VENV)/bin
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-cloud cloud packages lint config policies clean
+.PHONY: demo test test-unit test-functional test-cloud cloud packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
 
 # Nova's fixtures patch the interpreter, so the tests that use them get a process of their own.
-test: $(VENV)/.dev
+test: test-unit test-functional
+
+test-unit: $(VENV)/.dev
 	$(BIN)/pytest tests/unit
+
+test-functional: $(VENV)/.dev
 	$(BIN)/pytest tests/functional
 	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_boots.py -k 'curves or corrupt or dead'
 
