@@ -24,12 +24,19 @@ from nova_green_sim.output import check_output, write_output
 
 RANDOM_CLOUDS = "random clouds"
 
+MAX_SEEDS = 100
+
 
 def _add_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     add_scenario_arguments(parser, default)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the ONNX file to write")
     parser.add_argument("--rounds", type=int, metavar="N", help="rounds of reinforcement learning")
     parser.add_argument("--quick", action="store_true", help="train very little, to try the command")
+
+
+def check_seeds(seeds: int) -> None:
+    if not 1 <= seeds <= MAX_SEEDS:
+        raise InputError(f"--seeds is {seeds}, but must be from 1 to {MAX_SEEDS}")
 
 
 def with_rounds(effort: Any, rounds: int | None) -> Any:

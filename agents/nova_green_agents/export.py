@@ -11,6 +11,18 @@ from nova_green.policy.file import PolicyInfo
 ONNX_OPSET, ONNX_IR_VERSION = 17, 9
 
 
+def scorer_model(weights: Any, info: PolicyInfo, rows: str) -> bytes:
+    """x . direct + relu(x @ hidden + bias) . output, from a named tuple of those four."""
+    tensors = weights._replace(direct=weights.direct[:, None], output=weights.output[:, None])._asdict()
+    nodes = [
+        helper.make_node("Gemm", ["features", "hidden", "bias"], ["sums"]),
+        helper.make_node("Relu", ["sums"], ["units"]),
+        helper.make_node("MatMul", ["features", "direct"], ["linear"]),
+        helper.make_node("Gemm", ["units", "output", "linear"], ["scores"]),
+    ]
+    return onnx_model(nodes, tensors, info, rows, ("scores", 1))
+
+
 def onnx_model(
     nodes: Sequence[Any], tensors: Mapping[str, Any], info: PolicyInfo, rows: str, output: tuple[str, int]
 ) -> bytes:

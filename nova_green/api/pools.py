@@ -14,6 +14,7 @@ from nova_green.api.user_cloud import UserCloud, only
 from nova_green.core.pools import Member, Pool, State, why_not_shelvable
 from nova_green.db import pools
 from nova_green.db.hosts import Conflict
+from nova_green.drivers.signals.pool_sources import POSTED
 
 routes = flask.Blueprint("pools", __name__)
 
@@ -75,9 +76,9 @@ def delete_pool(name: str) -> dict[str, Any]:
 @routes.post("/pools/<name>/metrics")
 def post_metrics(name: str) -> dict[str, Any]:
     backend = web.authorize(policy.REPORT_POOLS)
-    metrics = pool_request.metrics(web.body("demand_per_s", "response_ms"))
+    metrics = pool_request.metrics(web.body(*POSTED.values()))
     pool = _find(backend, name).pool
-    for signal, key in (("demand", "demand_per_s"), ("response", "response_ms")):
+    for signal, key in POSTED.items():
         if (key in metrics) == (signal in pool.sources):
             cause = "comes from a source, and cannot be posted" if key in metrics else "is needed too"
             raise web.bad_request(f"{key} {cause}")

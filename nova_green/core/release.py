@@ -5,7 +5,6 @@ project whose jobs hold the fewest CPUs, and the queue policy orders that projec
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from nova_green.core.cooling import SLOT_S
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
 from nova_green.core.site import DEADLINE_SCALE_S, HOUR_S, Waiting
-from nova_green.core.spares import Demand, in_pieces
+from nova_green.core.spares import Demand, summed_rivals
 from nova_green.core.vacancy import Vacancy
 
 Ints = NDArray[np.intp]
@@ -147,19 +146,13 @@ class Releaser:
         # One project's flood must not crowd out another's job.
         soon = np.concatenate([soon[:0], *(jobs[:most_jobs] for jobs in _grouped(soon, self._queue.project))])
         counts = np.bincount(self._queue.kind[soon], minlength=len(self._kinds))
-        wishes, shared = [], defaultdict(list)
+        wishes = []
         for number in np.flatnonzero(counts).tolist():
             kind = self._kinds[number]
             hosts = kind.able & self._members[self._open(number, due=True)].any(axis=0)
             if hosts.any():
                 wishes.append(Demand(f"a job of {kind.name} is due", hosts, kind.size, int(counts[number])))
-                shared[hosts.tobytes()].append(wishes[-1])
-        # The planner meets each demand on its own, so those that compete for hosts are added up too.
-        for rivals in shared.values():
-            if len(rivals) > 1:
-                need = np.sum([wish.size * wish.pieces for wish in rivals], axis=0)
-                wishes.append(in_pieces(self._vacancy.capacity, "jobs are due", rivals[0].hosts, need))
-        return wishes + self._shortfalls
+        return wishes + summed_rivals(self._vacancy.capacity, "jobs are due", wishes) + self._shortfalls
 
     def waiting(self, outlet: int) -> Waiting:
         """For a site's policy. A job that several sites could run is shared among them, by their size."""

@@ -78,6 +78,20 @@ def pieces_that_fit(capacity: Capacity, size: Floats, free: Floats) -> Floats:
     return np.zeros(len(free)) if fit is None else np.floor(np.maximum(fit, 0.0) + 1e-9)
 
 
+def summed_rivals(capacity: Capacity, reason: str, demands: Sequence[Demand]) -> list[Demand]:
+    """The planner meets each demand on its own, so those that compete for hosts must be added up too."""
+    by_hosts: dict[bytes, list[Demand]] = {}
+    for demand in demands:
+        by_hosts.setdefault(demand.hosts.tobytes(), []).append(demand)
+    return [
+        in_pieces(
+            capacity, reason, rivals[0].hosts, np.sum([one.size * one.pieces for one in rivals], axis=0)
+        )
+        for rivals in by_hosts.values()
+        if len(rivals) > 1
+    ]
+
+
 def split_into_pools(capacity: Capacity, groups: Sequence[Group]) -> list[Group]:
     """Each group, parted by the resources that hosts offer: a GPU host is no spare for a pinned one."""
     kinds, kind_of = np.unique(capacity.total > 0, axis=0, return_inverse=True)

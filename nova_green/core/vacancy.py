@@ -28,10 +28,6 @@ class Vacancy:
         # Where no host could be woken to restore it, spare room is no more ours to keep than Nova's.
         self._spares = [one for one in spares if not one.efficient and (one.hosts & resting).any()]
 
-    def able(self, size: Floats) -> Mask:
-        """The hosts that could take it when empty."""
-        return pieces_that_fit(self.capacity, size, self.capacity.total) > 0
-
     def best_host(self, size: Floats, able: Mask) -> int | None:
         """As the weigher would choose: the most efficient, and then the fullest."""
         hosts = np.flatnonzero(able & self.serving)

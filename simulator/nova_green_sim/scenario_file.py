@@ -18,6 +18,7 @@ MAX_SEED = 2**32 - 1
 Own = TypeVar("Own")
 # The types that a key takes, and their name in a message.
 Kind = tuple[tuple[type, ...], str]
+Limits = Mapping[str, tuple[Kind, float, float]]
 FILE: Kind = ((str,), "a file name in quotes")
 NUMBER: Kind = ((int, float), "a number")
 WHOLE: Kind = ((int,), "a whole number")
@@ -70,7 +71,7 @@ def own_scenario(
     usual: Own,
     base: str,
     keys: dict[str, Kind],
-    limits: Mapping[str, tuple[Kind, float, float]],
+    limits: Limits,
     policy_names: Collection[str],
     overrides: Mapping[str, Any],
 ) -> Own:
@@ -82,11 +83,15 @@ def own_scenario(
     fields = {} if name == base else read_fields(Path(name), keys, policy_names)
     fields.pop("base", None)
     given = {key: value for key, value in overrides.items() if value is not None}
-    for key, value in (fields | given).items():
-        if key in limits and not limits[key][1] <= value <= limits[key][2]:
-            source = f"--{key}" if key in given else f"{name}: {key}"
-            raise InputError(f"{source} is {value}, but must be from {limits[key][1]} to {limits[key][2]}")
+    check_limits(name, limits, fields, given)
     return replace(usual, **fields | given)  # type: ignore[type-var]
+
+
+def check_limits(name: str, limits: Limits, fields: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
+    for key, value in {**fields, **flags}.items():
+        if key in limits and not limits[key][1] <= value <= limits[key][2]:
+            source = f"--{key}" if key in flags else f"{name}: {key}"
+            raise InputError(f"{source} is {value}, but must be from {limits[key][1]} to {limits[key][2]}")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

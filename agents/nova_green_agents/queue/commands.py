@@ -1,16 +1,15 @@
 """`nova-green train queue` and `nova-green reproduce actor-critic`"""
 
 import argparse
-import sys
 from pathlib import Path
 from typing import Any
 
 from cliff.lister import Lister
 
+from nova_green.cli.client import progress
 from nova_green.cli.main import missing_extra
-from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
-from nova_green_agents.commands import with_rounds
+from nova_green_agents.commands import check_seeds, with_rounds
 from nova_green_agents.queue.methods import (
     ACTOR_CRITIC,
     IMPROVED,
@@ -23,12 +22,6 @@ from nova_green_sim.commands import as_listing
 from nova_green_sim.output import check_output, write_output
 from nova_green_sim.queue.scenario import find_queue_scenario
 from nova_green_sim.scenario_file import QUEUE
-
-MAX_SEEDS = 100
-
-
-def _progress(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
 
 
 class TrainQueue(Lister):
@@ -67,8 +60,8 @@ class TrainQueue(Lister):
             raise missing_extra(error, "train") from error
 
         course = scenario_course(scenario) if parsed_args.scenario or scenario.trace else random_course()
-        _progress(f"Training on {course.name}")
-        trained = train(course, method, scenario.seed, _progress)
+        progress(f"Training on {course.name}")
+        trained = train(course, method, scenario.seed, progress)
         write_output(parsed_args.out, trained.model)
         return as_listing(trained.table)
 
@@ -91,8 +84,7 @@ class ReproduceActorCritic(Lister):
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         scenario = find_queue_scenario(QUEUE, seed=parsed_args.seed)
         methods = [with_rounds(method, parsed_args.rounds) for method in METHODS.values()]
-        if not 1 <= parsed_args.seeds <= MAX_SEEDS:
-            raise InputError(f"--seeds is {parsed_args.seeds}, but must be from 1 to {MAX_SEEDS}")
+        check_seeds(parsed_args.seeds)
         if parsed_args.report:
             check_output(parsed_args.report, (Path(parsed_args.policy),))
         try:
@@ -100,7 +92,7 @@ class ReproduceActorCritic(Lister):
             from nova_green_sim.report import write_report
 
             seeds = range(scenario.seed, scenario.seed + parsed_args.seeds)
-            rows, curves = figures.reproduce(scenario, parsed_args.policy, methods, seeds, _progress)
+            rows, curves = figures.reproduce(scenario, parsed_args.policy, methods, seeds, progress)
             if parsed_args.report:
                 write_report(
                     parsed_args.report,

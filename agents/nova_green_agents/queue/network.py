@@ -4,12 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import helper
 
 from nova_green.core.power import Floats
 from nova_green.core.queue import QUEUE_FEATURE_COUNT
 from nova_green.policy.file import PolicyInfo
-from nova_green_agents.export import onnx_model
+from nova_green_agents.export import scorer_model
 from nova_green_agents.queue.episodes import Episode
 from nova_green_sim.jit import compiled, inlined
 from nova_green_sim.queue.engine import ARRIVED, NO_ANSWER, SCORED, WINDOW, State, advance, new_state
@@ -108,11 +107,4 @@ def _choose(features: Any, actor: Weights, draw: float, units: Any, odds: Any) -
 
 
 def export(actor: Weights, info: PolicyInfo) -> bytes:
-    tensors = actor._replace(direct=actor.direct[:, None], output=actor.output[:, None])._asdict()
-    nodes = [
-        helper.make_node("Gemm", ["features", "hidden", "bias"], ["sums"]),
-        helper.make_node("Relu", ["sums"], ["units"]),
-        helper.make_node("MatMul", ["features", "direct"], ["linear"]),
-        helper.make_node("Gemm", ["units", "output", "linear"], ["scores"]),
-    ]
-    return onnx_model(nodes, tensors, info, "choices", ("scores", 1))
+    return scorer_model(actor, info, "choices")

@@ -7,15 +7,12 @@ from typing import Any
 from cliff.lister import Lister
 
 from nova_green.cli.main import missing_extra
-from nova_green.errors import InputError
-from nova_green_agents.commands import with_rounds
+from nova_green_agents.commands import check_seeds, with_rounds
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, METHODS, PUBLISHED, Method, quick
 from nova_green_sim.commands import as_listing, own_inputs
 from nova_green_sim.multisite.scenario import MultisiteScenario, find_multisite_scenario
 from nova_green_sim.output import check_output, write_output
 from nova_green_sim.scenario_file import MULTISITE
-
-MAX_SEEDS = 100
 
 
 def _add_arguments(parser: argparse.ArgumentParser, trace: str, pv: str) -> None:
@@ -94,8 +91,7 @@ class ReproduceMultiAgent(Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         scenario, methods = _scenario(parsed_args), [_method(parsed_args, name) for name in METHODS]
-        if not 1 <= parsed_args.seeds <= MAX_SEEDS:
-            raise InputError(f"--seeds is {parsed_args.seeds}, but must be from 1 to {MAX_SEEDS}")
+        check_seeds(parsed_args.seeds)
         try:
             from nova_green_agents.routing import figures
             from nova_green_sim.multisite.compare import input_files

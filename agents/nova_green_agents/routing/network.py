@@ -6,12 +6,11 @@ score = x . direct + relu(x @ hidden + bias) . output
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import helper
 
 from nova_green.core.features import FEATURE_COUNT
 from nova_green.core.routing import ROUTING_FEATURE_COUNT
 from nova_green.policy.file import PolicyInfo
-from nova_green_agents.export import onnx_model
+from nova_green_agents.export import scorer_model
 
 ROUTING_UNITS, PLACEMENT_UNITS = 32, 16
 CONSTANT = 1e-4
@@ -72,11 +71,4 @@ def initial_actors(sites: int, rng: np.random.Generator) -> Actors:
 
 
 def export(actor: Actor, info: PolicyInfo) -> bytes:
-    tensors = actor._replace(direct=actor.direct[:, None], output=actor.output[:, None])._asdict()
-    nodes = [
-        helper.make_node("Gemm", ["features", "hidden", "bias"], ["sums"]),
-        helper.make_node("Relu", ["sums"], ["units"]),
-        helper.make_node("MatMul", ["features", "direct"], ["linear"]),
-        helper.make_node("Gemm", ["units", "output", "linear"], ["scores"]),
-    ]
-    return onnx_model(nodes, tensors, info, "candidates", ("scores", 1))
+    return scorer_model(actor, info, "candidates")

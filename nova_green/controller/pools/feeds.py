@@ -8,9 +8,8 @@ from nova_green.controller.site.signals import Observation, Signal, SignalConfig
 from nova_green.controller.steps import Steps
 from nova_green.db.pools import Stored
 from nova_green.drivers.signals import SignalError
-from nova_green.drivers.signals.pool_sources import UNITS, open_source
+from nova_green.drivers.signals.pool_sources import POSTED, UNITS, open_source
 
-POSTED = {"demand": "demand_per_s", "response": "response_ms"}
 MAX_VALUE = 1e9
 
 

@@ -14,7 +14,7 @@ from nova_green.controller.pools.keeper import Seat
 from nova_green.controller.standing import Standing
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
-from nova_green.core.spares import Demand, in_pieces, pieces_that_fit
+from nova_green.core.spares import Demand, pieces_that_fit, summed_rivals
 from nova_green.core.vacancy import Vacancy
 
 
@@ -87,17 +87,12 @@ class Room:
 
     def wishes(self) -> list[Demand]:
         """The room that `admit` found wanting."""
-        wishes, reason = [], "a pool needs more servers"
-        needs: dict[bytes, Floats] = {}
-        for (flavor, hosts), count in self._wanted.items():
-            size = self._shapes[flavor][0]
-            wishes.append(Demand(reason, np.frombuffer(hosts, dtype=bool), size, count))
-            # The planner meets each demand on its own, so those that compete for hosts are added up too.
-            if hosts in needs:
-                need = needs[hosts] + count * size
-                wishes.append(in_pieces(self._layout.capacity, reason, wishes[-1].hosts, need))
-            needs[hosts] = needs.get(hosts, 0) + count * size
-        return wishes
+        reason = "a pool needs more servers"
+        wishes = [
+            Demand(reason, np.frombuffer(hosts, dtype=bool), self._shapes[flavor][0], count)
+            for (flavor, hosts), count in self._wanted.items()
+        ]
+        return wishes + summed_rivals(self._layout.capacity, reason, wishes)
 
     def _growth_vcpus(self, seats: Sequence[Seat], follow_sites: bool) -> float:
         """Below 0 where sites want less than pools have. A site in doubt neither gives nor takes."""

@@ -11,6 +11,7 @@ from nova_green.drivers.signals import SignalError, Source
 NAMESPACE = "nova_green.signals"
 # The factor from each unit to requests a second, and to milliseconds.
 UNITS = {"demand": {"1/s": 1.0, "1/min": 1 / 60}, "response": {"ms": 1.0, "s": 1000.0}}
+POSTED = {"demand": "demand_per_s", "response": "response_ms"}  # each one's key, where it has no source
 
 
 def check_source(name: str, table: Mapping[str, Any]) -> Any:

@@ -15,6 +15,7 @@ from nova_green_sim.scenario_file import (
     WHOLE,
     Kind,
     base_of,
+    check_limits,
     read_fields,
 )
 
@@ -82,9 +83,5 @@ def find_multisite_scenario(name: str, **overrides: Any) -> MultisiteScenario:
     fields = {} if name == MULTISITE else read_fields(Path(name), KEYS, POLICIES)
     if "hosts" in fields and "fleet" in fields:
         raise InputError(f"{name}: has both hosts and fleet, but the fleet gives the number of hosts")
-    scenario = MultisiteScenario(name, **fields | given)
-    for key, (_, least, most) in NUMBERS.items():
-        if not least <= (value := getattr(scenario, key)) <= most:
-            source = f"--{key}" if key in given else f"{name}: {key}"
-            raise InputError(f"{source} is {value!r}, but must be from {least} to {most}")
-    return scenario
+    check_limits(name, NUMBERS, fields, given)
+    return MultisiteScenario(name, **fields | given)
