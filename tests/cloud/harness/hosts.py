@@ -64,6 +64,9 @@ class Host(Machine):
                 "rpc_response_timeout": 15,
                 "update_resources_interval": 5,
             },
+            # Nova counts a server deleted while it builds as a failed build, and would shun the host in
+            # every later test.
+            "compute": {"consecutive_build_service_disable_threshold": 0},
             "green_sampler": {
                 "meter": "model",
                 "load_source": "driver",
