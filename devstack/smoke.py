@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Check nova-green on a running cloud, with an admin's OS_* variables or --os-cloud.
 
-It boots three small servers without networks, makes one aggregate, and removes them again.
+It boots four small servers without networks, makes one aggregate, and removes them again.
 The exit status is 0 if all is well, 1 if not, and 77 if one host alone leaves the weigher unchecked.
 """
 
@@ -65,9 +65,9 @@ class Smoke:
         return f"no sampler has reported from {', '.join(sorted(silent))}" if silent else None
 
     def _check_weigher(self, hosts: list[str], undo: contextlib.ExitStack) -> None:
-        """Let Nova choose a host, then steer two servers to another by metadata that only we read.
+        """Let Nova choose a host, then steer three servers to another by metadata that only we read.
 
-        Spreading may send the second server there, but not the third too. Packing sends neither.
+        Between equal hosts, spreading may send two of them there, but not all. Packing sends none.
         """
         request = self._request()
         first = self._boot(request, undo)
@@ -81,7 +81,7 @@ class Smoke:
         undo.callback(self._nova.post, f"{path}/action", json={"remove_host": {"host": favoured}})
         time.sleep(AGGREGATE_DELAY_S)
 
-        for _ in range(2):
+        for _ in range(3):
             if (chosen := self._boot(request, undo)) != favoured:
                 raise GreenError(
                     f"GreenWeigher is not in effect: a server went to {chosen}, not {favoured}. "

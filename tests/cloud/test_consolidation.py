@@ -59,8 +59,10 @@ def migration_statuses(rig, servers):
     return [found.status for server in servers for found in rig.nova.migrations.list(instance_uuid=server.id)]
 
 
-def why_awake(cloud, name):
-    return "; ".join(cloud.cli("host", "show", name)["awake_because"])
+def why_awake(rig, name):
+    # One cycle starts a round of consolidation, and a later one publishes what it found.
+    rig.wait_cycles(3)
+    return "; ".join(rig.cloud.cli("host", "show", name)["awake_because"])
 
 
 def allocations(cloud):
@@ -118,8 +120,8 @@ def test_servers_spread_by_stock_nova_end_on_the_efficient_hosts_and_the_rest_sl
     rig.wait(lambda: not draining(rig), "the marks to be lifted")
 
     done = {name: rig.actions(name) for name in cloud.hosts}
-    assert f"{first_on['r740']} cannot be moved: it has green:movable=false" in why_awake(cloud, "r740")
-    rig.wait_cycles(4)
+    assert f"{first_on['r740']} cannot be moved: it has green:movable=false" in why_awake(rig, "r740")
+    rig.wait_cycles(2)
     assert cloud.cli("plan", "show") == []
     assert {name: rig.actions(name) for name in cloud.hosts} == done
     assert [move.state for move in load_moves(rig.database)] == ["completed"] * len(targets)
@@ -145,9 +147,8 @@ def test_a_slow_drain_turns_boots_away_and_outlives_its_controller(cloud, rig):
         controller.restart()
         newcomer = cloud.admin.wait(cloud.member.create(meta=OPT_OUT))
         assert host_of(newcomer) != source.name
-        rig.wait_cycles(3)
+        why = why_awake(rig, target.name)
         assert draining(rig) == {source.name}
-        why = why_awake(cloud, target.name)
         assert "is under way" in why and "do not explain" not in why
         controller.kill()
     for server in servers:
@@ -185,7 +186,7 @@ def test_a_failed_move_and_one_that_the_scheduler_refuses_lose_nothing(cloud, ri
 
     rig.wait(lambda: states(rig) == {failing.id: "verified", refused.id: "declined"}, "both outcomes")
     rig.wait(lambda: not draining(rig), "the marks to be lifted")
-    assert f"{refused.id} cannot be moved: its last move" in why_awake(cloud, "hpc-node")
+    assert f"{refused.id} cannot be moved: its last move" in why_awake(rig, "hpc-node")
     assert rig.events("r820") == ["drain", "move", "failure", "verified"]
     assert rig.events("hpc-node") == ["drain", "move", "not_moved"]
     assert whereabouts(rig) == {failing.id: "r820", refused.id: "hpc-node"}
@@ -205,13 +206,13 @@ def test_a_failure_that_cannot_be_verified_blocks_each_host_until_it_is_cleared(
         cloud.admin.delete(cloud.admin.wait(server, "ERROR"))
         rig.wait(lambda: allocations(cloud) == {(leaked, "r820"): 4}, "the target to be empty")
         keep_awake(rig, "r740", False)
-        rig.wait_cycles(4)
-        assert UNVERIFIED in why_awake(cloud, "r740")
+        rig.wait_cycles(1)
+        assert UNVERIFIED in why_awake(rig, "r740")
         assert rig.events("r740") == []
 
         assert cloud.cli("host", "clear", "r740")["cleared"] == [f"move of {server.id}"]
         rig.wait_event("sleep", "r740")
-        assert UNVERIFIED in why_awake(cloud, "r820")
+        assert UNVERIFIED in why_awake(rig, "r820")
         assert cloud.cli("host", "clear", "r820")["cleared"] == [f"move of {server.id}"]
     finally:
         cloud.admin.placement.delete(f"/allocations/{leaked}", raise_exc=False)

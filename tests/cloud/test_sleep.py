@@ -51,6 +51,7 @@ def test_wasteful_hosts_sleep_and_come_back(cloud, rig):
     rig.wait_event("asleep", *SPARE, hurry=False)
     assert not cloud.hosts["r820"].is_on
     assert rig.service("r820").disabled_reason == DISABLED_REASON
+    rig.wait_cycles(2)  # the list shows what the last whole cycle saw
     assert {row["host"]: row["state"] for row in cloud.cli("host", "list") if row["host"] != "r740"} == {
         "r7425": "awake",
         "r730": "awake",
@@ -66,6 +67,7 @@ def test_wasteful_hosts_sleep_and_come_back(cloud, rig):
     assert [event for event in rig.events("r740") if event != "failure"] == ROUND_TRIP
     assert rig.switched("r740") == ["soft", "on"]
     assert rig.record("r740").wake_s > 0
+    rig.wait_cycles(2)
     assert cloud.cli("host", "show", "r730")["awake_because"][0].startswith("room for flavor")
 
     # Maintenance is asked for while no controller runs, and waits for the next.

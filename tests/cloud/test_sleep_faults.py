@@ -60,6 +60,7 @@ def test_swapped_and_dead_bmcs_switch_nothing(cloud, rig):
     for name in pairs:
         assert rig.reasons(name, "cancel")[0].startswith("the BMC is not shown to be this host's")
     assert rig.events("hpc-node") == ["sleep", "failure", "cancel", "awake"]
+    rig.wait_cycles(2)
     assert rig.status()["sleep_suspended"] == ["the breaker is open after repeated failures"]
     assert not any(map(rig.switched, cloud.hosts))
 
@@ -77,6 +78,7 @@ def test_a_host_whose_bmc_hangs_is_retried_replaced_and_quarantined(cloud, rig):
         assert rig.reasons("r820", "wake") == ["r740 failed to wake"]
         assert not cloud.hosts["r740"].is_on
     rig.wait_back("r740", "r820")
+    rig.wait_cycles(2)
     assert cloud.cli("host", "show", "r740")["state"] == "quarantined"
     assert "quarantine" in " ".join(cloud.cli("host", "clear", "r740")["cleared"])
     assert not rig.record("r740").quarantine
