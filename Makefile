@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-unit test-functional test-cloud cloud packages lint config policies clean
+.PHONY: demo test test-unit test-functional test-cloud test-releases test-nova fuzz cloud packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
@@ -22,11 +22,30 @@ test-functional: $(VENV)/.dev
 test-cloud: packages $(VENV)/.cloud
 	$(BIN)/pytest tests/cloud
 
+# The functional tests on each supported release of Nova, in an environment of its own.
+test-releases: $(foreach release,32 33 34,test-release-$(release))
+
+test-release-%:
+	$(PYTHON) -m venv $(VENV)-$*
+	$(VENV)-$*/bin/python -m pip install --quiet --editable '.[dev]' 'nova==$*.*'
+	touch $(VENV)-$*/.dev
+	$(MAKE) test-functional VENV=$(VENV)-$*
+
+# Nova's own tests of scheduling, with our filter and weigher enabled.
+test-nova: $(VENV)/.dev
+	$(BIN)/python -m pytest -p tests.nova_suite --pyargs nova.tests.functional.test_scheduler nova.tests.functional.test_aggregates
+
+FUZZ_S ?= 600
+
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz -max_total_time=$(FUZZ_S) -timeout=20
+
 cloud: packages $(VENV)/.cloud
 	$(BIN)/python -m tests.cloud.harness $(MODE)
 
-# The test cloud's servers, what libvirt-python needs to build, and a browser for the report.
-PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config rabbitmq-server shellcheck
+# The test cloud's servers, what libvirt-python needs to build, a browser for the report, and promtool.
+PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config prometheus rabbitmq-server shellcheck
 MISSING = $(shell for name in $(PACKAGES); do \
 	dpkg-query --show --showformat '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done)
 APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes
@@ -51,7 +70,7 @@ policies: $(VENV)/.dev
 	$(BIN)/nova-green train routing --out nova_green/policy/shipped/routing.onnx
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info
+	rm -rf $(VENV) $(VENV)-3? build dist *.egg-info
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -26,7 +26,8 @@ from nova_green_sim.engine import NOWHERE, World, world_of
 from nova_green_sim.fleet import Ints, fleet_of
 from nova_green_sim.floor import floor_kwh
 from nova_green_sim.run import advancer, find_policy, simulate
-from nova_green_sim.trace import DAY_S, Trace, read_trace, trace_of
+from nova_green_sim.trace import DAY_S, Trace, trace_of
+from nova_green_sim.trace_file import read_trace
 
 HUAWEI = "vm_traces/huawei_east1_days01-20.csv.gz"
 AZURE = "vm_traces/azure2017_days25-30.csv.gz"

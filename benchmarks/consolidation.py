@@ -28,9 +28,10 @@ from nova_green_sim.engine import NOWHERE, World, world_of
 from nova_green_sim.fleet import fleet_of
 from nova_green_sim.floor import floor_kwh
 from nova_green_sim.production import production_world
-from nova_green_sim.run import advancer, overloaded_s
+from nova_green_sim.run import advancer
 from nova_green_sim.scenario import NO_LOAD_LIMIT
-from nova_green_sim.trace import DAY_S, Trace, read_trace
+from nova_green_sim.trace import DAY_S, Trace
+from nova_green_sim.trace_file import read_trace
 
 BITBRAINS = "vm_traces/bitbrains_50vms_cpu.csv.gz"
 MIXED, IDENTICAL = fleet_of(SERVER_MODELS, 12), fleet_of(SERVER_MODELS[-1:], 60)
@@ -66,8 +67,8 @@ def measure(world: World, rule: str, control: Control) -> dict[str, Result]:
     controller, advance_to = Controller(world, state, control), advancer(world, state, rule)
     for end_s in (SPLIT_S, world.trace.span_s):
         controller.run(advance_to, end_s)
-        hosts = state.host_of[world.arrivals[len(world.base_hosts) : state.progress[engine.ARRIVED]]]
-        counts = len(controller.moves.log), (hosts == NOWHERE).sum(), overloaded_s(world, state, end_s)
+        hosts = state.host_of[world.arrivals[world.base_count : state.progress[engine.ARRIVED]]]
+        counts = len(controller.moves.log), (hosts == NOWHERE).sum(), engine.overloaded_s(world, state, end_s)
         readings.append(
             (engine.energy_kwh(world, state, end_s), *counts, len(hosts), end_s * len(state.draining))
         )

@@ -20,7 +20,8 @@ from nova_green.tables import read_table
 from nova_green_sim.engine import NOWHERE, world_of
 from nova_green_sim.fleet import Fleet, fleet_of
 from nova_green_sim.run import find_policy, simulate
-from nova_green_sim.trace import DAY_S, Trace, peak, read_trace
+from nova_green_sim.trace import DAY_S, Trace, peak
+from nova_green_sim.trace_file import read_trace
 
 HUAWEI = "vm_traces/huawei_east1_days01-20.csv.gz"
 AZURE = "vm_traces/azure2017_days25-30.csv.gz"

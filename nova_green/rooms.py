@@ -1,14 +1,13 @@
 """The room file: the thermal constants that `site calibrate` fitted, and how far they can be trusted."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nova_green.core.cooling import Room
 from nova_green.drivers import entries
-from nova_green.errors import InputError
+from nova_green.output import write_output
 
 VERSION = 1
 # Wide enough for any real room, and such that no model divides by zero or runs away.
@@ -58,15 +57,7 @@ def write_room_file(path: Path, content: RoomFile) -> None:
     if content.error_c is not None:
         lines += ["", "[calibration]", f"error_c = {float(content.error_c)!r}"]
         lines.append(f"fitted = {json.dumps(content.fitted)}")
-    draft = path.parent / f".{path.name}.{os.getpid()}"
-    try:
-        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
-        try:
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    write_output(path, "".join(f"{line}\n" for line in lines).encode())
 
 
 def _build(document: dict[str, Any]) -> RoomFile:

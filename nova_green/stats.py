@@ -6,16 +6,19 @@ and schedulers can be upgraded in any order. A key never changes its meaning: a 
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from nova_green.core.cohorts import NOBODY, OLDEST
 from nova_green.core.power import SCOPES, is_physical
 
+PREFIX = "green_"
 CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"
 LOAD_KEY = "green_load"  # "UNIX_TIME_S,LOAD_SHARE,GUEST_VCPUS"
 SITE_KEY = "green_site"  # "UNIX_TIME_S,RANK": 0 for the greenest site, or `SILENT_SITE`
+GUESTS_KEY = "green_guests"  # "CREATED_UNIX_TIME_S:COHORT_KEY,...": its oldest anchors
 STATUS_KEY = "green_status"  # for people: the state of the meter and the curve
 
 # On an aggregate, for its hosts that publish no curve.
@@ -50,6 +53,11 @@ def format_load(load: Load) -> str:
     return f"{load.time_s:.0f},{load.share:.3f},{load.vcpus_used:.0f}"
 
 
+def format_guests(guests: Iterable[tuple[float, int]]) -> str:
+    """From the time of creation and the cohort's key of every server."""
+    return ",".join(f"{created_s:.0f}:{key}" for created_s, key in sorted(guests)[:OLDEST])
+
+
 def parse_watts(text: str) -> tuple[float, ...] | None:
     """Eleven comma-separated watts, as in `green:power_curve`, if they make a physical curve."""
     try:
@@ -65,6 +73,11 @@ def read_curve(stats: Mapping[str, object]) -> Curve | None:
 
 def read_load(stats: Mapping[str, object]) -> Load | None:
     return _parse_load(str(stats.get(LOAD_KEY)))
+
+
+def read_guests(stats: Mapping[str, object]) -> bytes:
+    """`OLDEST` pairs of int64, padded with `NOBODY`: bytes are the quickest to join for many hosts."""
+    return _parse_guests(str(stats.get(GUESTS_KEY)))
 
 
 def read_site_rank(stats: Mapping[str, object], now_s: float, max_age_s: float) -> int:
@@ -90,3 +103,17 @@ def _parse_load(text: str) -> Load | None:
         return None
     valid = math.isfinite(time_s) and 0 <= share <= 1 and 0 <= vcpus_used < math.inf
     return Load(time_s, share, vcpus_used) if valid else None
+
+
+@functools.lru_cache(maxsize=CACHED_VALUES)
+def _parse_guests(text: str) -> bytes:
+    pairs = np.full((OLDEST, 2), NOBODY, dtype=np.int64)
+    try:
+        found = np.array(
+            [list(map(int, pair.split(":"))) for pair in text.split(",")[:OLDEST]], dtype=np.int64
+        )
+    except (ValueError, OverflowError):
+        return pairs.tobytes()
+    if found.shape[1] == 2 and (found >= 0).all():
+        pairs[: len(found)] = found
+    return pairs.tobytes()

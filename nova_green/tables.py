@@ -26,6 +26,9 @@ SEPARATORS = ",;\t|"
 MAX_CELLS = 20_000_000  # about 1.3 GB in memory
 MAX_UNIX_TIME_S = 1e11  # the year 5138 in seconds, and 1973 in milliseconds
 UNITS = {"w": "w", "pct": "%", "s": "s", "gb": "gb"}  # by the ending of the column's name
+SWITCHES = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True) | dict.fromkeys(
+    ("no", "n", "false", "0", "0.0"), False
+)
 
 _PUNCTUATION = re.compile(r"[\W_]+")
 
@@ -62,6 +65,14 @@ class Table:
             values = self._convert(column, lambda cell: parse_number(bare[cell], mark))
         self.require(~np.isinf(values) if optional else np.isfinite(values), column, "a number")
         return values
+
+    def switches(self, column: str, default: bool) -> Mask:
+        """Yes or no, however a spreadsheet writes it. An empty cell, or no such column, gives the default."""
+        if column not in self.cells:
+            return np.full(len(self.lines), default)
+        words = [SWITCHES.get(text.lower()) if text else default for text in self.texts(column)]
+        self.require(np.array([word is not None for word in words]), column, "yes or no")
+        return np.array(words, dtype=bool)
 
     def times(self, column: str) -> Floats:
         """Unix seconds, from Unix seconds or milliseconds, or from dates (UTC unless they have an offset)."""
@@ -169,16 +180,16 @@ def _normalise(name: str) -> str:
     return _PUNCTUATION.sub("_", name.lower().replace("%", " pct")).strip("_")
 
 
-def read_lines(path: Path) -> Generator[str, None, None]:
+def read_lines(path: Path, most_chars: int = MAX_LINE_CHARS) -> Generator[str, None, None]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     total = 0
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
             for number in itertools.count(1):
-                line = file.readline(MAX_LINE_CHARS + 1)
+                line = file.readline(most_chars + 1)
                 total += len(line)
-                if len(line) > MAX_LINE_CHARS:
-                    raise InputError(f"{path}: row {number}: longer than {MAX_LINE_CHARS} characters")
+                if len(line) > most_chars:
+                    raise InputError(f"{path}: row {number}: longer than {most_chars} characters")
                 if total > MAX_TEXT_CHARS:
                     raise InputError(f"{path}: row {number}: past the limit of {MAX_TEXT_CHARS >> 20} MiB")
                 if not line:

@@ -1,7 +1,6 @@
 """`nova-green train ...`"""
 
 import argparse
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,13 @@ from typing import Any
 import numpy as np
 from cliff.lister import Lister
 
+from nova_green.cli.client import progress
 from nova_green.cli.main import missing_extra
 from nova_green.errors import InputError
+from nova_green.output import check_output, write_output
 from nova_green_agents.site.methods import GREENDRL, IMPROVED, METHODS, quick
 from nova_green_sim.commands import (
+    add_control_arguments,
     add_scenario_arguments,
     add_site_arguments,
     as_listing,
@@ -20,7 +22,7 @@ from nova_green_sim.commands import (
     site_overrides,
     site_scenario_from,
 )
-from nova_green_sim.output import check_output, write_output
+from nova_green_sim.workers import add_worker_arguments, workers_from
 
 RANDOM_CLOUDS = "random clouds"
 
@@ -32,6 +34,7 @@ def _add_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the ONNX file to write")
     parser.add_argument("--rounds", type=int, metavar="N", help="rounds of reinforcement learning")
     parser.add_argument("--quick", action="store_true", help="train very little, to try the command")
+    add_worker_arguments(parser)
 
 
 def check_seeds(seeds: int) -> None:
@@ -51,6 +54,7 @@ class TrainPlacement(Lister):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         _add_arguments(parser, f"{RANDOM_CLOUDS}, unless --fleet or --trace is given")
+        add_control_arguments(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -62,12 +66,11 @@ class TrainPlacement(Lister):
 
         scenario = scenario_from(parsed_args)
         own_cloud = parsed_args.scenario or scenario.fleet or scenario.trace
+        if not own_cloud and (scenario.wake_time_s or scenario.consolidate):
+            raise InputError("--wake-time and --consolidate need a scenario, --fleet or --trace")
         effort = QUICK if parsed_args.quick else ONE_SCENARIO if own_cloud else Effort()
         effort = with_rounds(effort, parsed_args.rounds)
-        check_output(parsed_args.out, (Path(scenario.name), scenario.fleet, scenario.trace))
-
-        def report(line: str) -> None:
-            print(line, file=sys.stderr, flush=True)
+        check_output(parsed_args.out, scenario.inputs)
 
         rng = np.random.default_rng(scenario.seed)
         if own_cloud:
@@ -76,8 +79,9 @@ class TrainPlacement(Lister):
             episodes = scenario_episodes(scenario, effort.episodes, rng)
         else:
             name, episodes = RANDOM_CLOUDS, random_episodes(effort.episodes, scenario.sleep, rng)
-        report(f"Training on {len(episodes.training)} episodes of {name}")
-        model, table = train(episodes, effort, name, scenario.seed, rng, report)
+        progress(f"Training on {len(episodes.training)} episodes of {name}")
+        with workers_from(parsed_args) as workers:
+            model, table = train(episodes, effort, name, scenario.seed, rng, progress, workers)
         write_output(parsed_args.out, model)
         return as_listing(table)
 
@@ -111,7 +115,8 @@ class TrainSite(Lister):
         method = with_rounds(quick(method) if parsed_args.quick else method, parsed_args.rounds)
         check_output(parsed_args.out, scenario.inputs)
         course = Course(scenario, own, method, parsed_args.out, parsed_args.resume)
-        model, table = train(course)
+        with workers_from(parsed_args) as workers:
+            model, table = train(course, workers)
         write_output(parsed_args.out, model)
         forget(course)
         return as_listing(table)

@@ -4,90 +4,133 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nova_green.core.cohorts import Cohorts
 from nova_green.core.power import CURVE_LOADS
 from nova_green.demo.fleet import SERVER_MODELS, ServerModel
 from nova_green.errors import InputError
-from nova_green_sim.engine import World, world_of
-from nova_green_sim.fleet import Fleet, fleet_of
+from nova_green.policy.file import LEARNED
+from nova_green_agents.cohorts import fit_cohorts
+from nova_green_sim.controller import Control
+from nova_green_sim.cpu_use import CpuUse, generate_cpu_use, share_at
+from nova_green_sim.engine import World, with_trace, world_of
+from nova_green_sim.fleet import Fleet, Ints, fleet_of
+from nova_green_sim.held_back import SEEN_SHARE, TRAINING_SHARE, seen_mark
+from nova_green_sim.production import LOAD_LIMIT
+from nova_green_sim.run import find_policy, simulate
 from nova_green_sim.scenario import Scenario
-from nova_green_sim.trace import DAY_S, Trace
+from nova_green_sim.setting import load_setting
+from nova_green_sim.trace import DAY_S, NOWHERE, Trace, trace_of
 from nova_green_sim.workload import Workload, generate
 
 # Larger episodes cost more and teach the same, since no feature depends on the size of the fleet.
-TRAINING_HOSTS = 40
-TRAINING_REQUESTS = 4_000
+RANDOM_HOSTS, OWN_HOSTS = 40, 64
+TRAINING_REQUESTS = 3_000
 VALIDATION_REQUESTS = 30_000
-VALIDATION_SHARE = 0.25  # of a scenario's days, taken from the end
+MIN_MOMENTS = 10
 FLEET_KINDS = ("mixed", "other", "identical", "alike")
 
 
 class Episodes(NamedTuple):
     training: list[World]
-    large: list[World]  # too slow to repeat, so only imitated
     validation: list[tuple[str, World]]  # with the row of the table that each counts towards
+    cohorts: Cohorts
     overcommit_only: bool  # whether the policy must keep to the rule on hosts without overcommit
+    control: Control | None = None  # in validation. Practice is in the ideal case, which is compiled.
+    seen: dict[str, object] | None = None
 
 
 def random_episodes(count: int, sleep: bool, rng: np.random.Generator) -> Episodes:
     """Generated work on fleets of every kind, for a policy that must suit a cloud it has never seen."""
+    use = generate_cpu_use(rng, samples=1000)
 
     def small(kind: str, overcommit: bool) -> World:
-        hosts = round(np.exp(rng.uniform(np.log(2), np.log(TRAINING_HOSTS))))
-        return _random_world(kind, hosts, overcommit, sleep, TRAINING_REQUESTS, rng)
+        hosts = round(np.exp(rng.uniform(np.log(6), np.log(RANDOM_HOSTS))))
+        return _random_world(kind, hosts, use if overcommit else None, sleep, TRAINING_REQUESTS, rng)
 
-    def large(kind: str, overcommit: bool, hosts: int) -> World:
-        return _random_world(kind, hosts, overcommit, sleep, VALIDATION_REQUESTS, rng)
-
-    groups = [(kind, overcommit) for overcommit in (False, True) for kind in FLEET_KINDS]
-    sizes = (100, 200, 400, 1000)[: count // 100]
+    # One in five has no overcommit. Those only teach the rule, which the policy keeps to there.
+    training = [small(FLEET_KINDS[n % len(FLEET_KINDS)], n % 5 > 0) for n in range(count)]
     validation = [
         (f"{kind}{', overcommitted' * overcommit}", small(kind, overcommit))
-        for kind, overcommit in groups
-        for _ in range(max(count // (30 if overcommit else 100), 1))
+        for overcommit in (False, True)
+        for kind in FLEET_KINDS
+        for _ in range(max(count // (30 if overcommit else 200), 1))
     ]
-    validation += [("large", large(FLEET_KINDS[-1 - n], n == 2, hosts)) for n, hosts in enumerate(sizes)]
-    return Episodes(
-        [small(*groups[n % len(groups)]) for n in range(count)],
-        [large(FLEET_KINDS[n], n == 0, hosts) for n, hosts in enumerate(sizes)],
-        validation,
-        # Elsewhere the rule sees all that the policy does, and departing from it wins or loses by chance.
-        overcommit_only=True,
-    )
+    for kind, hosts in zip(FLEET_KINDS, (100, 200)[: count // 200], strict=False):
+        validation.append(("large", _random_world(kind, hosts, use, sleep, VALIDATION_REQUESTS, rng)))
+    # Projects, sizes and CPU use mean something else in each cloud. Only the effect of age carries over.
+    pooled = Trace._make(map(np.concatenate, zip(*(_cut_off(w.trace) for w in training[:100]), strict=True)))
+    fitted = fit_cohorts(pooled, DAY_S, with_use=False)
+    # Without overcommit the rule sees nearly all that the policy does, and departures win or lose by chance.
+    return Episodes(training, validation, Cohorts._make(part[:1] for part in fitted), overcommit_only=True)
+
+
+def _cut_off(trace: Trace) -> Trace:
+    return trace.take(trace.arrival_s < DAY_S)
 
 
 def scenario_episodes(scenario: Scenario, count: int, rng: np.random.Generator) -> Episodes:
-    """Stretches of the scenario's first days for training, and its last days for validation."""
-    fleet, trace = scenario.load()
-    split_s = trace.span_s * (1 - VALIDATION_SHARE)
-    early = trace.arrival_s < split_s
-    if min(len(np.unique(trace.arrival_s[part])) for part in (early, ~early)) < 10:
+    """Stretches of the first days for training, and the next for validation. The last are left unseen."""
+    world, control, _ = load_setting(scenario)
+    world, trace = world._replace(consolidates=scenario.consolidate), world.trace
+    split_s, seen_s = TRAINING_SHARE * trace.span_s, SEEN_SHARE * trace.span_s
+    moments_s = np.unique(trace.arrival_s)
+    if np.diff(np.searchsorted(moments_s, (0, split_s, seen_s))).min() < MIN_MOMENTS:
         raise InputError(
-            f"{scenario.trace or scenario.name}: too short to train on: the first three quarters and the "
-            "last quarter each need requests at 10 different times"
+            f"{scenario.trace or scenario.name}: too short to train on: the first half, and the fifth after "
+            f"it, each need requests at {MIN_MOMENTS} different times"
         )
-    past, held_back = trace.take(early), trace.take(~early)
-    name = f"days {split_s / DAY_S:.1f} to {trace.span_s / DAY_S:.1f}"
+    # Each stretch begins with the hosts as the controller would have left them by then.
+    past = with_trace(world, trace.take(trace.arrival_s < split_s))
+    outcome = simulate(past, find_policy(LEARNED), control)
+    host_of = np.full(len(trace.vcpus), NOWHERE)
+    host_of[trace.arrival_s < split_s] = outcome.host_of
+    end_s = min(seen_s, _time_of(trace, split_s, VALIDATION_REQUESTS))
+    name = f"days {split_s / DAY_S:.1f} to {end_s / DAY_S:.1f}"
+
+    hosts = len(world.fleet.cpus)
+    requests = TRAINING_REQUESTS * hosts // min(hosts, OWN_HOSTS)
+    arrivals_s = np.sort(past.trace.arrival_s)
+    training = []
+    for start_s in rng.choice(arrivals_s[: max(len(arrivals_s) - requests, len(arrivals_s) // 2)], count):
+        stretch = past.trace.between(
+            start_s, _time_of(past.trace, start_s, requests), outcome.hosts_at(start_s)
+        )
+        training.append(_scale_model(world, stretch, rng))
     return Episodes(
-        [_stretch(fleet, past, scenario.sleep, rng) for _ in range(count)],
-        [],
-        [(name, world_of(fleet, _first(held_back, VALIDATION_REQUESTS), scenario.sleep))],
+        training,
+        [(name, with_trace(world, trace.between(split_s, end_s, host_of)))],
+        fit_cohorts(
+            trace,
+            split_s,
+            with_use=bool(np.ptp(trace.busy_cpus / trace.vcpus) > 1e-6) and not len(world.use.shares),
+        ),
         overcommit_only=False,
+        control=control,
+        seen=seen_mark(trace, scenario.start_s),
     )
+
+
+def _time_of(trace: Trace, start_s: float, requests: int) -> float:
+    """Just after so many more requests have come."""
+    later_s = np.sort(trace.arrival_s[trace.arrival_s > start_s])
+    return float(later_s[requests]) + 1 if requests < len(later_s) else np.inf
 
 
 def _first(trace: Trace, requests: int) -> Trace:
     return trace.take(np.argsort(trace.arrival_s, kind="stable")[:requests])
 
 
-def _stretch(fleet: Fleet, trace: Trace, sleep: bool, rng: np.random.Generator) -> World:
-    """A scale model: the same share of the hosts and of the VMs, from a random time on."""
-    hosts, requests = len(fleet.cpus), len(trace.vcpus)
-    kept = min(hosts, TRAINING_HOSTS)
-    part = fleet.take(((np.arange(kept) + rng.random()) * hosts / kept).astype(np.int64))
-    vms = rng.permutation(requests)[: max(requests * kept // hosts, 10)]
-    vms = vms[np.lexsort((vms, trace.arrival_s[vms]))]
-    start = rng.integers(max(len(vms) - TRAINING_REQUESTS, 0) + 1)
-    return world_of(part, trace.take(vms[start : start + TRAINING_REQUESTS]), sleep)
+def _scale_model(world: World, trace: Trace, rng: np.random.Generator) -> World:
+    """The same share of the hosts, with their VMs, and of the requests."""
+    hosts = len(world.fleet.cpus)
+    if hosts <= OWN_HOSTS:
+        return with_trace(world, trace)
+    kept: Ints = ((np.arange(OWN_HOSTS) + rng.random()) * hosts / OWN_HOSTS).astype(np.int64)
+    is_new = trace.host == NOWHERE
+    stays = np.where(is_new, rng.random(len(is_new)) < OWN_HOSTS / hosts, np.isin(trace.host, kept))
+    stays[trace.arrival_s.argmax()] = True
+    renumbered = trace._replace(host=np.where(is_new, NOWHERE, np.searchsorted(kept, trace.host)))
+    return with_trace(world, renumbered.take(stays), world.fleet.take(kept))
 
 
 def _random_model(rng: np.random.Generator) -> ServerModel:
@@ -114,23 +157,46 @@ def _random_fleet(kind: str, hosts: int, rng: np.random.Generator) -> Fleet:
 
 
 def _random_world(
-    kind: str, hosts: int, overcommit: bool, sleep: bool, requests: int, rng: np.random.Generator
+    kind: str, hosts: int, use: CpuUse | None, sleep: bool, requests: int, rng: np.random.Generator
 ) -> World:
+    """With a `use`, CPUs are overcommitted, and VMs keep only a part of theirs busy."""
     fleet = _random_fleet(kind, hosts, rng)
-    ratio = float(rng.choice((2, 4, 4))) if overcommit else 1.0
+    ratio = float(rng.choice((2, 4, 4, 8))) if use else 1.0
     fleet = fleet._replace(vcpus=fleet.cpus * ratio)
+    base_share = rng.choice((0.0, 1.0, 1.0, 1.0)) * rng.uniform(0.03, 0.35)
     workload = Workload(
         days=3.0,
-        peak_share=rng.uniform(0.25, 0.8),
-        median_lifetime_s=3600 * rng.uniform(1, 4) * max(1, hosts / 30),
+        peak_share=rng.uniform(0.2, 0.8 - base_share),
+        median_lifetime_s=3600 * rng.uniform(1, 4) * max(1, hosts * ratio / 60),
         lifetime_sigma=rng.uniform(1.2, 2.2),
-        flavor_decay=rng.uniform(0.4, 1.0),
+        flavor_decay=rng.uniform(0.3, 0.75),
         gb_per_vcpu=tuple(rng.choice((1.0, 2.0, 2.0, 2.0, 4.0, 4.0, 8.0), 4)),
         mean_batch=rng.uniform(1, 4),
         daily_swing=rng.uniform(0.1, 0.9),
-        cpu_use=rng.uniform(0.2, 0.8) / ratio if overcommit else 1.0,
     )
     trace = _first(generate(workload, fleet, rng), requests)
-    # The weigher's default expectation, or that of an operator who knows the cloud.
-    expected_use = rng.choice((1 / ratio, 1 / ratio, workload.cpu_use))
-    return world_of(fleet, trace, sleep=sleep and rng.random() < 0.7, expected_use=expected_use)
+    if base_share:
+        trace = trace.joined(_base_load(fleet, base_share, rng))
+    world = world_of(fleet, trace, sleep=sleep and rng.random() < 0.8, expected_use=1 / ratio)
+    if not use:
+        return world
+    # From a fifth of what the overcommit allows for, to most of it.
+    scale = rng.uniform(0.2, 0.8) / ratio / use.shares.mean()
+    use = use._replace(shares=np.minimum(use.shares * scale, 1.0))
+    vms = np.arange(len(trace.vcpus))
+    trace = trace._replace(busy_cpus=trace.vcpus * share_at(use, vms, np.zeros_like(vms)))
+    return world._replace(trace=trace, use=use, load_limit=LOAD_LIMIT)
+
+
+def _base_load(fleet: Fleet, share: float, rng: np.random.Generator) -> Trace:
+    """Old servers that never leave, unevenly on some of the hosts."""
+    hosts = len(fleet.cpus)
+    holds = rng.random(hosts) < rng.uniform(share, 0.8)
+    holds[rng.integers(hosts)] = True
+    fill = np.minimum(rng.exponential(share / holds.mean(), hosts), 0.9) * holds
+    counts = np.ceil(fill * np.minimum(fleet.vcpus / 4, fleet.ram_gb / 16) - 1e-9).astype(np.int64)
+    count = int(counts.sum())
+    base = trace_of(*(np.full(count, value) for value in (0.0, np.inf, 4.0, 16.0)))
+    return base._replace(
+        host=np.repeat(np.arange(hosts), counts), age_s=DAY_S * rng.lognormal(1.5, 1.5, count)
+    )

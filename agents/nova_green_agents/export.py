@@ -24,7 +24,12 @@ def scorer_model(weights: Any, info: PolicyInfo, rows: str) -> bytes:
 
 
 def onnx_model(
-    nodes: Sequence[Any], tensors: Mapping[str, Any], info: PolicyInfo, rows: str, output: tuple[str, int]
+    nodes: Sequence[Any],
+    tensors: Mapping[str, Any],
+    info: PolicyInfo,
+    rows: str,
+    output: tuple[str, int],
+    metadata: Mapping[str, str] | None = None,
 ) -> bytes:
     """`rows` names what a row of features describes, and `output` is a name and a width."""
     graph = helper.make_graph(
@@ -40,5 +45,5 @@ def onnx_model(
         ir_version=ONNX_IR_VERSION,
         opset_imports=[helper.make_opsetid("", ONNX_OPSET)],
     )
-    helper.set_model_props(model, info.to_metadata())
+    helper.set_model_props(model, {**info.to_metadata(), **(metadata or {})})
     return model.SerializeToString()

@@ -9,16 +9,17 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from nova_green.core.features import FEATURE_COUNT, placement_features
+from nova_green.core.cohorts import NOTHING_KNOWN
+from nova_green.core.features import OUTLOOK_COUNT
 from nova_green.core.placement import RULES
 from nova_green.errors import InputError
 from nova_green_sim import engine
-from nova_green_sim.engine import World
+from nova_green_sim.engine import NOWHERE, World
 from nova_green_sim.run import advance
 
 Pairs = NDArray[np.float32]  # [pair, feature]: the better candidate's features less the worse one's
 
-MOMENTS_PER_EPISODE = 40
+MOMENTS_PER_EPISODE = 20
 BATCH = 512
 SHARPNESS = 100.0  # one vCPU in a hundred should decide a comparison while weights stay near 1
 FEATURE_WORTH = 0.003  # a feature stays if it puts this share of the pairs right
@@ -28,14 +29,13 @@ def ranked_pairs(worlds: Sequence[World], rule: str, rng: np.random.Generator) -
     """Pairs of candidates that the rule tells apart, from random moments of its own runs."""
     pairs = []
     for world in worlds:
-        state = engine.initial_state(world)
+        state, known = engine.initial_state(world), engine.knowledge_of(NOTHING_KNOWN, world.trace)
         for moment_s in np.sort(rng.uniform(0, world.trace.span_s, MOMENTS_PER_EPISODE)):
             advance(world, state, moment_s, rule)
-            count = engine.next_request(world, state, np.inf)
-            if not count:
+            features = engine.next_features(world, state, known, np.inf, NOWHERE)
+            if not (count := len(features)):
                 break
-            hosts, request = engine.choice(world, state, count)
-            features, score = placement_features(hosts, request), RULES[rule](hosts, request)
+            score = RULES[rule](*engine.choice(world, state, count))
             order = np.argsort(-score)
             # The winner matters most, but Nova takes its alternates from further down.
             for better, worse in (
@@ -55,7 +55,7 @@ def agreement(weights: NDArray[np.float32], pairs: Pairs) -> float:
 
 
 def imitate(pairs: Pairs, steps: int, rng: np.random.Generator) -> NDArray[np.float32]:
-    """The weights of a linear score, on as few features as will do.
+    """The weights of a linear score, on as few features as will do. The largest is 1.
 
     Even a tiny weight on a needless feature breaks ties its own way, which can move a day's energy by 1%.
     """
@@ -72,15 +72,15 @@ def imitate(pairs: Pairs, steps: int, rng: np.random.Generator) -> NDArray[np.fl
             updates, state = optimiser.update(jax.grad(loss)(weights, samples[batch] * used), state)
             return (weights + updates, state), None
 
-        weights = jnp.zeros(FEATURE_COUNT)
+        weights = jnp.zeros(OUTLOOK_COUNT)
         return jax.lax.scan(step, (weights, optimiser.init(weights)), batches)[0][0]
 
     batches = rng.integers(len(pairs), size=(steps, BATCH), dtype=np.int32)
-    used = np.ones(FEATURE_COUNT, dtype=bool)
+    used = np.ones(OUTLOOK_COUNT, dtype=bool)
     weights = np.array(fit(used, pairs, batches))
     for feature in np.argsort(np.abs(weights)):
-        fewer = used & (np.arange(FEATURE_COUNT) != feature)
+        fewer = used & (np.arange(OUTLOOK_COUNT) != feature)
         simpler = np.array(fit(fewer, pairs, batches))
         if agreement(simpler, pairs) > agreement(weights, pairs) - FEATURE_WORTH:
             used, weights = fewer, simpler
-    return weights
+    return weights / np.abs(weights).max()

@@ -25,11 +25,11 @@ def describe_action(action: Action) -> dict[str, Any]:
 @routes.get("/actions")
 def list_actions() -> dict[str, Any]:
     backend = web.authorize(policy.READ_ACTIONS)
-    given = web.query("host", "marker", "limit")
+    given = web.query("host", "server", "marker", "limit")
     host = web.host_name(given["host"]) if "host" in given else None
     before = web.whole_number("marker", given["marker"]) if "marker" in given else None
     limit = web.page_size(given)
-    found = list(action_page(backend.database, host, before, limit + 1).items())
+    found = list(action_page(backend.database, host, before, limit + 1, web.server_id(given)).items())
     return {
         "actions": [{"id": number, **describe_action(action)} for number, action in found[:limit]],
         "next_marker": str(found[limit - 1][0]) if len(found) > limit else None,

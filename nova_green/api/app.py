@@ -17,7 +17,20 @@ from oslo_db.exception import DBError
 from werkzeug.exceptions import HTTPException
 
 from nova_green import conf as options
-from nova_green.api import actions, hosts, jobs, maintenance, plan, policy, pools, sites, web
+from nova_green.api import (
+    actions,
+    decisions,
+    hosts,
+    jobs,
+    maintenance,
+    plan,
+    policy,
+    pools,
+    removal,
+    sites,
+    usage,
+    web,
+)
 from nova_green.db.database import open_database
 from nova_green.errors import GreenError
 
@@ -42,7 +55,7 @@ def create_app(conf: cfg.ConfigOpts, clock: Callable[[], float] = time.time) -> 
     app.add_url_rule("/v1/", "version", lambda: {"version": _version()}, strict_slashes=False)
     v1 = flask.Blueprint("v1", __name__, url_prefix="/v1")
     v1.before_request(lambda: _authenticate(gate))
-    for module in (hosts, actions, maintenance, plan, sites, jobs, pools):
+    for module in (hosts, actions, decisions, maintenance, removal, plan, sites, jobs, pools, usage):
         v1.register_blueprint(module.routes)
     app.register_blueprint(v1)
     app.register_error_handler(Exception, _answer_error)

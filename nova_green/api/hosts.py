@@ -9,8 +9,16 @@ import flask
 from nova_green.api import policy, web
 from nova_green.api.actions import describe_action
 from nova_green.api.maintenance import describe_controller
-from nova_green.core.power import WALL
-from nova_green.core.records import Action, BmcReading, Event, HostRecord, HostReport, HostView
+from nova_green.core.records import (
+    Action,
+    BmcReading,
+    Event,
+    HostRecord,
+    HostReport,
+    HostView,
+    is_recent,
+    present_power,
+)
 from nova_green.db import hosts as store
 from nova_green.db.curves import HostCurve
 from nova_green.db.facts import READINGS, REPORTS, VIEWS
@@ -19,8 +27,6 @@ from nova_green.db.moves import load_moves, save_move
 
 routes = flask.Blueprint("hosts", __name__)
 
-MAX_SHOWN_AGE_S = 300
-SLOW_BMC_S = 60
 RECENT_ACTIONS = 10
 WRITE_ATTEMPTS = 10
 
@@ -148,26 +154,19 @@ def _state(record: HostRecord, view: HostView | None, now_s: float) -> dict[str,
 def _sensors(
     record: HostRecord, report: HostReport | None, reading: BmcReading | None, now_s: float, interval_s: float
 ) -> dict[str, Any]:
-    if not reading or abs(now_s - reading.time_s) > 2 * interval_s + SLOW_BMC_S:
+    power_w, scope, source = present_power(record, report, reading, now_s, interval_s)
+    if not (reading and is_recent(reading, now_s, interval_s)):
         reading = BmcReading(0)
-    if not report or abs(now_s - report.time_s) > MAX_SHOWN_AGE_S:
-        report = HostReport(0, "")
-    # Watts from before the host fell asleep or woke say nothing of it now, however recent.
-    offers = ((reading, WALL, "bmc"), (report, report.scope, "sampler"))
-    power_w, scope, source = next(
-        (
-            (fact.power_w, scope, source)
-            for fact, scope, source in offers
-            if fact.power_w and fact.time_s >= record.since_s
-        ),
-        (None, None, None),
-    )
     return {
         "power_w": _rounded(power_w),
         "power_scope": scope,
         "power_source": source,
         "inlet_c": _rounded(reading.inlet_c),
         "sensor_problem": reading.problem or None,
+        "bmc_unreachable": reading.unreachable,
+        "report_age_s": report and round(max(now_s - report.time_s, 0.0), 1),
+        "load_pct": None if not report or report.load is None else round(100 * report.load, 1),
+        "nova_version": report and report.nova_version,
     }
 
 

@@ -7,7 +7,7 @@ import flask
 from nova_green.api import policy, web
 from nova_green.core.records import Action, Event, Phase
 from nova_green.db.facts import VIEWS
-from nova_green.db.hosts import MAINTENANCE, STATUS, load_records, load_setting, save_setting
+from nova_green.db.hosts import MAINTENANCE, REMOVAL, STATUS, load_records, load_setting, save_setting
 
 routes = flask.Blueprint("maintenance", __name__)
 
@@ -29,7 +29,7 @@ def describe_controller(backend: web.Backend) -> dict[str, Any]:
     }
 
 
-def _describe(backend: web.Backend) -> dict[str, Any]:
+def describe_maintenance(backend: web.Backend) -> dict[str, Any]:
     setting = load_setting(backend.database, MAINTENANCE) or {}
     # A host can be asleep with no record, if the database has been replaced.
     phases = {
@@ -47,7 +47,7 @@ def _describe(backend: web.Backend) -> dict[str, Any]:
 
 @routes.get("/maintenance")
 def show_maintenance() -> dict[str, Any]:
-    return _describe(web.authorize(policy.READ_MAINTENANCE))
+    return describe_maintenance(web.authorize(policy.READ_MAINTENANCE))
 
 
 @routes.put("/maintenance")
@@ -59,6 +59,13 @@ def set_maintenance() -> dict[str, Any]:
         raise web.bad_request("on must be true or false")
     if not (isinstance(reason, str) and len(reason) <= MAX_REASON_CHARS and reason.isprintable()):
         raise web.bad_request(f"reason must be one line of at most {MAX_REASON_CHARS} printable characters")
+    if not on:
+        save_setting(backend.database, REMOVAL, False)
+    switch(backend, on, reason)
+    return describe_maintenance(backend)
+
+
+def switch(backend: web.Backend, on: bool, reason: str) -> None:
     old = load_setting(backend.database, MAINTENANCE) or {"on": False, "reason": ""}
     # Asking again, as one does to wait again, keeps the first reason and time.
     if on != old["on"] or reason not in ("", old["reason"]):
@@ -66,4 +73,3 @@ def set_maintenance() -> dict[str, Any]:
         text = f"{'on' if on else 'off'}, by {web.caller()}" + (f": {reason}" if reason else "")
         setting = {"on": on, "reason": reason, "time_s": now_s}
         save_setting(backend.database, MAINTENANCE, setting, Action(now_s, None, Event.MAINTENANCE, text))
-    return _describe(backend)

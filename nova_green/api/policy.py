@@ -12,6 +12,10 @@ READ_PLAN = "green:plan:read"
 READ_SITES = "green:sites:read"
 READ_MAINTENANCE = "green:maintenance:read"
 SET_MAINTENANCE = "green:maintenance:update"
+REMOVE = "green:removal:update"
+READ_DECISIONS = "green:decisions:read"
+READ_USAGE = "green:usage:read"
+ALL_USAGE = "green:usage:all_projects"
 SUBMIT_JOBS = "green:jobs:submit"
 READ_JOBS = "green:jobs:read"
 CANCEL_JOBS = "green:jobs:cancel"
@@ -41,8 +45,10 @@ def list_rules() -> list[policy.RuleDefault]:
         _rule(READ_ACTIONS, "green:read", "List actions.", "GET", "/v1/actions"),
         _rule(READ_PLAN, "green:read", "Show the plan of moves.", "GET", "/v1/plan"),
         _rule(READ_SITES, "green:read", "Show sites.", "GET", "/v1/sites"),
-        _rule(READ_MAINTENANCE, "green:read", "Show maintenance.", "GET", "/v1/maintenance"),
+        _rule(READ_MAINTENANCE, "green:read", "Show maintenance.", "GET", "/v1/maintenance", "/v1/removal"),
         _rule(SET_MAINTENANCE, "green:change", "Begin or end maintenance.", "PUT", "/v1/maintenance"),
+        _rule(REMOVE, "green:change", "End all jobs and pools, to uninstall.", "PUT", "/v1/removal"),
+        _rule(READ_DECISIONS, "green:read", "List decisions.", "GET", "/v1/decisions", "/v1/schedulers"),
         policy.RuleDefault(
             "green:member", "role:member or role:_member_ or role:admin", "Who may use a project."
         ),
@@ -58,6 +64,8 @@ def list_rules() -> list[policy.RuleDefault]:
             VALUE_POOLS, "green:change", "Set their utilities, and set or see their sources.", "PATCH", pool
         ),
         _rule(ALL_POOLS, "green:change", "Do the same for any project.", "GET", "/v1/pools"),
+        _rule(READ_USAGE, "green:reader", "Show the project's energy and carbon.", "GET", "/v1/usage"),
+        _rule(ALL_USAGE, "green:read", "Show those of any project or host.", "GET", "/v1/usage"),
     ]
 
 

@@ -100,6 +100,7 @@ def _find(backend: web.Backend, name: str) -> pools.Stored:
 
 
 def _save(backend: web.Backend, pool: Pool, given: Mapping[str, Any]) -> dict[str, Any]:
+    web.refuse_during_removal(backend)
     if given.keys() & ADMINS_FIELDS:
         web.authorize(policy.VALUE_POOLS)
     members = _members(backend, pool, given)

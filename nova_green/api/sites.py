@@ -6,7 +6,7 @@ import flask
 
 from nova_green.api import policy, web
 from nova_green.api.maintenance import describe_controller
-from nova_green.db.sites import is_current, load_statuses
+from nova_green.db.sites import is_current, is_fresh, load_statuses
 
 routes = flask.Blueprint("sites", __name__)
 
@@ -36,6 +36,6 @@ def _signal(signal: dict[str, Any], now_s: float, judged_s: float) -> dict[str, 
         "value": round(signal["value"], 5) if known else None,
         "unit": signal["unit"],
         "age_s": round(max(now_s - signal["time_s"], 0.0), 1) if known else None,
-        "stale": not known or abs(judged_s - signal["time_s"]) > signal["expiry_s"],
+        "stale": not is_fresh(signal, judged_s),
         "problem": signal["problem"] or None,
     }

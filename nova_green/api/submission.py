@@ -28,6 +28,7 @@ def submit(
     is_workflow: bool,
 ) -> tuple[Submission, list[Job]]:
     options, context, now_s = backend.conf.green_jobs, flask.g.context, backend.clock()
+    web.refuse_during_removal(backend)
     desk = _open_desk(backend)
     _check_room(backend, context.project_id, len(tasks))
     allowed = {role.lower() for role in options.trust_roles}

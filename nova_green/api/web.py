@@ -12,7 +12,7 @@ from oslo_config import cfg
 from oslo_policy.policy import Enforcer
 
 from nova_green.db.database import Database
-from nova_green.db.hosts import MAINTENANCE, load_setting
+from nova_green.db.hosts import MAINTENANCE, REMOVAL, load_setting
 
 MAX_BODY_BYTES = 64 * 1024
 MAX_PAGE = 1000
@@ -103,6 +103,17 @@ def host_name(text: str) -> str:
     if not is_line(text, 255):
         raise bad_request("a host's name has at most 255 printable characters")
     return text
+
+
+def server_id(given: dict[str, str]) -> str | None:
+    if "server" in given and not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", given["server"]):
+        raise bad_request("server must be a server's id")
+    return given.get("server")
+
+
+def refuse_during_removal(backend: Backend) -> None:
+    if load_setting(backend.database, REMOVAL):
+        raise ApiError(409, "being_removed", "nova-green is being removed from this cloud")
 
 
 def body(*known: str, most_bytes: int = MAX_BODY_BYTES) -> dict[str, Any]:

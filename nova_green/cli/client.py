@@ -64,6 +64,25 @@ def open_cloud(name: str | None) -> Any:
     return cloud
 
 
+def get_json(
+    cloud: Any, service_type: str, path: str, query: Mapping[str, Any], microversion: str | None = None
+) -> dict[str, Any]:
+    """From another of the cloud's services."""
+    from keystoneauth1 import adapter, exceptions
+
+    where = {"interface": cloud.get_interface(), "region_name": cloud.get_region_name() or None}
+    service = adapter.Adapter(cloud.get_session(), service_type, default_microversion=microversion, **where)
+    try:
+        # Not logged even for debugging: lists of servers hold users' data.
+        return dict(service.get(path, params=query, log=False).json())
+    except (exceptions.ClientException, ValueError, TypeError) as error:
+        raise GreenError(f"{service_type}: GET {path}: {' '.join(str(error).split())}") from error
+
+
+class NotInstalled(GreenError):
+    """The cloud has no nova-green-api."""
+
+
 class Client:
     def __init__(self, cloud: Any, endpoint: str | None) -> None:
         self._cloud, self._endpoint = cloud, endpoint
@@ -95,11 +114,14 @@ class Client:
                 return
             query["marker"] = page["next_marker"]
 
+    def nova(self, path: str, **query: Any) -> dict[str, Any]:
+        return get_json(self._cloud, "compute", path, query)
+
     def _root(self) -> str:
         cloud = self._cloud
         url = self._endpoint or cloud.get_session_endpoint(SERVICE_TYPE)
         if not url:
-            raise GreenError(
+            raise NotInstalled(
                 f"keystone's catalogue has no {SERVICE_TYPE} endpoint: add one, or use --endpoint"
             )
         return str(url).rstrip("/").removesuffix("/v1")

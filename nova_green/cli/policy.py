@@ -2,11 +2,21 @@
 
 import argparse
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+from cliff.lister import Lister
 from cliff.show import ShowOne
 
-from nova_green.policy.file import load_policy, policy_path
+from nova_green import conf as options
+from nova_green.cli.client import progress
+from nova_green.cli.config_files import read_config
+from nova_green.core.placement import RULES
+from nova_green.errors import InputError
+from nova_green.policy import install
+from nova_green.policy.file import LEARNED, load_policy, policy_path
+
+NOVA_CONF = "/etc/nova/nova.conf"
 
 
 class PolicyShow(ShowOne):
@@ -24,5 +34,69 @@ class PolicyShow(ShowOne):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         policy = load_policy(policy_path(parsed_args.policy, "placement"))
-        fields = {"file": policy.name, **asdict(policy.info)}
+        fields = {"file": policy.name, "digest": policy.digest, **asdict(policy.info)}
         return tuple(fields), tuple(fields.values())
+
+
+class TargetCommand(Lister):
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        where = parser.add_mutually_exclusive_group()
+        where.add_argument(
+            "--to",
+            action="append",
+            type=Path,
+            metavar="PATH",
+            help="the file that a service watches. Repeat it for several",
+        )
+        where.add_argument(
+            "--nova-conf",
+            default=NOVA_CONF,
+            metavar="FILE",
+            help=f"take it from [green] policy here (default: {NOVA_CONF})",
+        )
+        return parser
+
+    def targets(self, parsed_args: argparse.Namespace) -> list[Path]:
+        if parsed_args.to:
+            return list({path.resolve(): path for path in parsed_args.to}.values())
+        conf = read_config([parsed_args.nova_conf])
+        options.register(conf, options.green)
+        if (name := conf.green.policy or LEARNED).lower() in (LEARNED, *RULES):
+            raise InputError(
+                f"{parsed_args.nova_conf}: [green] policy is {name}. Install with --to PATH, "
+                "set policy = PATH, and restart nova-scheduler once"
+            )
+        return [Path(name)]
+
+
+class PolicyInstall(TargetCommand):
+    """Put a policy in force in one step, and keep the one before it."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            "policy", metavar="FILE", help=f"an ONNX file, or {LEARNED} for the shipped placement policy"
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        policy = load_policy(
+            policy_path(parsed_args.policy, "placement"), None if parsed_args.to else "placement"
+        )
+        targets = self.targets(parsed_args)
+        for path in targets:
+            install.check_target(policy, path)
+        rows = [(str(path), policy.digest, install.install(policy, path).digest) for path in targets]
+        progress("Schedulers load it within seconds, and `nova-green status` shows what each has.")
+        return ("file", "policy", "earlier"), rows
+
+
+class PolicyRollback(TargetCommand):
+    """Undo the last `policy install`."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        targets = self.targets(parsed_args)
+        for path in targets:
+            install.earlier_policy(path)
+        return ("file", "policy"), [(str(path), install.roll_back(path).digest) for path in targets]

@@ -7,7 +7,9 @@ from typing import Any
 
 from cliff.lister import Lister
 
+from nova_green import conf as options
 from nova_green.cli.client import add_cloud_option, open_cloud, progress, seconds, table
+from nova_green.cli.config_files import read_config
 from nova_green.cli.main import missing_extra
 from nova_green.errors import GreenError, InputError
 
@@ -62,14 +64,15 @@ class Rescue(Lister):
             from nova_green.drivers.power.inventory import load_inventory
         except ImportError as error:
             raise missing_extra(error, "controller") from error
-        conf = _read_config(parsed_args.config_file)
+        conf = read_config(parsed_args.config_file)
+        options.register(conf, options.activation)
         settings = conf.green_activation
         inventory = parsed_args.inventory or settings.inventory
         if not inventory:
             raise InputError("give --inventory, or a --config-file that sets [green_activation] inventory")
         timeout_s = settings.wake_timeout_s if parsed_args.timeout is None else parsed_args.timeout
         commands, command_timeout_s = settings.after_wake_command, settings.command_timeout_s
-        gateway = _open_gateway(conf, parsed_args.os_cloud)
+        gateway = gateway_for(conf, parsed_args.os_cloud)
         bmcs = load_inventory(Path(inventory))
         try:
             outcomes = rescue.Rescue(
@@ -88,18 +91,8 @@ class Rescue(Lister):
         return table(rescue.Outcome._fields, (one._asdict() for one in outcomes), parsed_args.formatter)
 
 
-def _read_config(paths: list[str]) -> Any:
-    from oslo_config import cfg
-
-    from nova_green import conf as options
-
-    conf = cfg.ConfigOpts()
-    options.register(conf, options.activation)
-    conf([f"--config-file={path}" for path in paths], default_config_files=[], default_config_dirs=[])
-    return conf
-
-
-def _open_gateway(conf: Any, cloud_name: str | None) -> Any:
+def gateway_for(conf: Any, cloud_name: str | None) -> Any:
+    """With the operator's own credentials if any are set, else with the controller's."""
     from nova_green.controller.gateway import Gateway, open_gateway
 
     is_chosen = cloud_name or os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL")

@@ -149,7 +149,7 @@ def _save_samples(path: Path, host: str, samples: Sequence[rpc.Sample]) -> None:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(("time", "host", "load_pct", "power_w"))
     writer.writerows((f"{s.time_s:.2f}", host, f"{100 * s.load:.2f}", f"{s.power_w:.2f}") for s in samples)
-    reporting.write_atomically(path, text.getvalue())
+    reporting.write_shared(path, text.getvalue())
 
 
 def _send(config: cfg.ConfigOpts, host: str, scope: str, samples: Sequence[rpc.Sample]) -> Mapping[str, Any]:

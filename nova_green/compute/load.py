@@ -57,6 +57,20 @@ class CpuCounters:
                     count += comm.read_bytes().startswith((b"qemu-system", b"qemu-kvm"))
         return count
 
+    def guest_cpu_s(self) -> dict[str, float]:
+        """The CPU time of each running domain, by its UUID, which is its server's. Empty without libvirt."""
+
+        def times_s(connection: Any) -> dict[str, float]:
+            import libvirt
+
+            found = {}
+            for domain in connection.listAllDomains(libvirt.VIR_CONNECT_LIST_DOMAINS_ACTIVE):
+                with contextlib.suppress(libvirt.libvirtError):  # it has just ended
+                    found[domain.UUIDString()] = domain.info()[4] / 1e9
+            return found
+
+        return self._ask_libvirt(times_s) or {}
+
     def _ask_libvirt(self, question: Callable[[Any], Any]) -> Any:
         """The answer, or None if /proc is to be used."""
         if self._source not in ("auto", "libvirt"):

@@ -6,10 +6,12 @@ from typing import Any
 import nova.conf
 import nova.rpc
 from nova.compute import manager
+from nova.objects import service
 from oslo_service import periodic_task
 
 from nova_green import conf, stats
 from nova_green.compute.reporting import controller_call
+from nova_green.compute.roster import Roster
 from nova_green.compute.sampler import Sampler
 from nova_green.compute.settings import read_settings
 
@@ -43,14 +45,17 @@ class GreenComputeManager(manager.ComputeManager):
             self._green_vcpus_used,
             controller_call(nova.rpc.TRANSPORT),
             lambda: len(self.driver.list_instance_uuids()),
+            Roster(self.rt).guests,
+            service.SERVICE_VERSION,
         )
         from_driver = self.driver.get_available_resource
 
         def get_available_resource(nodename: str) -> Any:
             resources = from_driver(nodename)
             try:
-                ours = (stats.CURVE_KEY, stats.LOAD_KEY, stats.STATUS_KEY)
-                theirs = {k: v for k, v in (resources.get("stats") or {}).items() if k not in ours}
+                theirs = {
+                    k: v for k, v in (resources.get("stats") or {}).items() if not k.startswith(stats.PREFIX)
+                }
                 return resources and {**resources, "stats": theirs | sampler.stats()}
             except Exception:
                 LOG.exception("The nova-green stats cannot be published")

@@ -67,6 +67,7 @@ class Probe:
         self.samples: deque[Sample] = deque(maxlen=MAX_BUFFERED_SAMPLES)
         self.load: Load | None = None
         self.power_w: float | None = None  # the latest reading
+        self.metered = 0.0, 0.0  # all joules so far, and the seconds that they cover
         self.scope = scope
         self.meter_name = ""
         self.lag_s = settings.meter_lag_s or 0.0
@@ -126,6 +127,9 @@ class Probe:
         # An answer that was long in coming says nothing of the time spent waiting.
         start_s = max(start_s, self._read_at_s - self.meter_loop.hung_after_s)
         self._readings.append(Reading(start_s, self._read_at_s, power_w))
+        if power_w:
+            span_s = self._read_at_s - start_s
+            self.metered = self.metered[0] + power_w * span_s, self.metered[1] + span_s
 
     def _open_meter(self) -> None:
         names, self._meter = self._settings.meters, None

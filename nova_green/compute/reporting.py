@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import oslo_messaging
 
 from nova_green import rpc, stats
 from nova_green.errors import GreenError
+from nova_green.output import write_output
 
 LOG = logging.getLogger(__name__)
 
@@ -75,15 +75,8 @@ def save_curve(path: Path, curve: stats.Curve | None) -> None:
     if curve is None:
         path.unlink(missing_ok=True)
     else:
-        write_atomically(path, json.dumps({"version": CACHE_VERSION, **curve._asdict()}) + "\n")
+        write_shared(path, json.dumps({"version": CACHE_VERSION, **curve._asdict()}) + "\n")
 
 
-def write_atomically(path: Path, text: str) -> None:
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with open(handle, "w", encoding="utf-8") as file:
-            file.write(text)
-        os.chmod(name, 0o644)  # root may calibrate, and nova must read the result
-        os.replace(name, path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+def write_shared(path: Path, text: str) -> None:
+    write_output(path, text.encode(), mode=0o644)  # root may calibrate, and nova must read the result

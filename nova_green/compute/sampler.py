@@ -3,18 +3,19 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nova_green import rpc, stats
+from nova_green.compute.ledger import Ledger
 from nova_green.compute.probe import MAX_BUFFERED_SAMPLES, Loop, Probe
 from nova_green.compute.reporting import Report, curve_in, load_curve, save_curve
+from nova_green.compute.roster import Guest
+from nova_green.compute.roster import published as published_guests
 from nova_green.compute.settings import Settings
+from nova_green.core.records import BAD_SENSOR
 
 LOG = logging.getLogger(__name__)
-
-# Any other reply without a curve, such as one from a controller with a new database, leaves ours in force.
-BAD_SENSOR = ("stuck", "no_power", "implausible")
 
 
 class Sampler:
@@ -26,7 +27,13 @@ class Sampler:
         vcpus_used: Callable[[], float],
         send: Report,
         count_guests: Callable[[], int],
+        roster: Callable[[], Sequence[Guest]] = tuple,
+        nova_version: int | None = None,
     ) -> None:
+        self._roster, self._nova_version = roster, nova_version
+        self._ledger, self._booked = Ledger(settings.usage_interval_s), (0.0, 0.0)
+        self._carbon_g_per_kwh: float | None = None
+        self._anchors: list[object] | None = None
         self._settings, self._send, self._count_guests = settings, send, count_guests
         self._firmware: dict[str, str] = {}
         self._controller_ahead_s: float | None = None  # of our own clock, at least
@@ -65,6 +72,9 @@ class Sampler:
             published[stats.CURVE_KEY] = stats.format_curve(*curve)
         if load := self.probe.load:
             published[stats.LOAD_KEY] = stats.format_load(load)
+        anchors = self._anchors
+        if guests := [guest for guest in self._roster() if anchors is None or guest.uuid in anchors]:
+            published[stats.GUESTS_KEY] = published_guests(guests)
         if site := self._site:
             published[stats.SITE_KEY] = site
         return published
@@ -95,6 +105,25 @@ class Sampler:
             self.probe.samples.clear()
             self._call(None, [])
             return
+        try:
+            self._report_samples()
+        finally:
+            # After the reply, which has the carbon intensity.
+            self._book_energy()
+
+    def _book_energy(self) -> None:
+        metered, curve = self.probe.metered, self.curve
+        energy_j, span_s = metered[0] - self._booked[0], metered[1] - self._booked[1]
+        try:
+            cpu_s = self._settings.guest_cpu_s()
+        except Exception:
+            LOG.debug("The guests' CPU time cannot be read", exc_info=True)
+            cpu_s = {}
+        idle_j = curve.power_w[0] * span_s if curve else energy_j
+        self._ledger.book(time.time(), energy_j, idle_j, self._roster(), cpu_s, self._carbon_g_per_kwh)
+        self._booked = metered
+
+    def _report_samples(self) -> None:
         self._adopt_file()
         scope = self.probe.scope
         if scope != self._unsent_scope:
@@ -111,6 +140,7 @@ class Sampler:
             curve = curve_in(reply)
             if curve and curve.scope == scope:
                 self._curve = curve
+            # Any other reply without a curve, as from a controller with a new database, leaves ours in force.
             elif self._verdict in BAD_SENSOR or not self.curve:
                 self._curve = None
         if self._curve != self._saved:
@@ -122,6 +152,10 @@ class Sampler:
         clock_s, rank = reply.get("clock_s"), reply.get("site_rank")
         self._site = f"{time.time():.0f},{rank}" if type(rank) is int else ""
         self._controller_ahead_s = clock_s - self._clock() if isinstance(clock_s, float) else None
+        carbon = reply.get("carbon_g_per_kwh")
+        self._carbon_g_per_kwh = carbon if isinstance(carbon, float) and 0 <= carbon < 1e4 else None
+        self._anchors = anchors if isinstance(anchors := reply.get("anchors"), list) else None
+        self._ledger.acknowledge(reply.get("usage_id"))
         return reply
 
     def _state(self) -> dict[str, Any]:
@@ -139,6 +173,8 @@ class Sampler:
             "guests": guests,
             "load": probe.load[1] if probe.load and not probe.load_loop.problem else None,
             "power_w": None if probe.meter_loop.problem else probe.power_w,
+            "nova_version": self._nova_version,
+            "usage": self._ledger.batch,
         }
 
     def _adopt_file(self) -> None:

@@ -27,6 +27,8 @@ class Settings:
     meter_lag_s: float | None
     smoothing_s: float
     firmware: Callable[[], dict[str, str]] = dict
+    guest_cpu_s: Callable[[], dict[str, float]] = dict
+    usage_interval_s: float = 900.0
 
 
 def read_settings(
@@ -61,10 +63,13 @@ def read_settings(
             ipmi_trust_deactivated=options.ipmi_trust_deactivated,
             model_power_w=tuple(options.model_power_w),
             model_noise_w=options.model_noise_w,
+            exporter_url=options.exporter_url,
         ),
         interval_s=options.interval_s,
         report_interval_s=options.report_interval_s,
         meter_lag_s=options.meter_lag_s,
         smoothing_s=options.smoothing_s,
         firmware=partial(read_firmware, Path(options.dmi_path), uri if on_libvirt else None),
+        guest_cpu_s=counters().guest_cpu_s if on_libvirt else dict,
+        usage_interval_s=options.usage_interval_s,
     )

@@ -69,6 +69,12 @@ OPTS = [
         help="How busy a shared vCPU is expected to be until it has been measured. The default is 100 "
         "divided by the CPU allocation ratio of the candidates. A dedicated CPU counts as fully busy.",
     ),
+    cfg.BoolOpt(
+        "record_decisions",
+        default=True,
+        help="Send each decision to the controller, in the background, for `nova-green explain` and "
+        "`nova-green status`. Turn it off where no controller runs.",
+    ),
     cfg.FloatOpt(
         "max_load_age_s",
         default=300.0,

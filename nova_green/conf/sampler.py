@@ -8,9 +8,10 @@ OPTS = [
     cfg.StrOpt(
         "meter",
         default="auto",
-        help="Where watts come from: `hwmon` (the ACPI power meter), `ipmi`, `rapl`, `model` (made up, for "
-        "demos), or another driver in the `nova_green.meters` namespace. `auto` takes the first of hwmon, "
-        "ipmi and rapl that works. With `none` the host publishes its load only.",
+        help="Where watts come from: `hwmon` (the ACPI power meter), `ipmi`, `rapl`, `kepler`, "
+        "`scaphandre`, `model` (made up, for demos), or another driver in the `nova_green.meters` namespace. "
+        "`auto` takes the first of hwmon, ipmi and rapl that works. "
+        "With `none` the host publishes its load only.",
     ),
     cfg.StrOpt(
         "load_source",
@@ -33,11 +34,19 @@ OPTS = [
         help="Seconds between reports to the controller, whose reply is the host's power curve.",
     ),
     cfg.FloatOpt(
+        "usage_interval_s",
+        default=900.0,
+        min=0,
+        max=86_400,
+        help="Seconds between accounts of the energy by server, which go with a report. A restart of "
+        "nova-compute loses what has not been sent.",
+    ),
+    cfg.FloatOpt(
         "meter_lag_s",
         min=0,
         max=3600,
         help="Watts are paired with the load of this many seconds earlier. The default is 2 for hwmon and "
-        "ipmi, and 0 for rapl and model.",
+        "ipmi, and 0 for the others.",
     ),
     cfg.FloatOpt(
         "smoothing_s",
@@ -72,6 +81,12 @@ OPTS = [
         "ipmi_trust_deactivated",
         default=False,
         help="Use a DCMI reading that is marked `deactivated`. Some OpenBMC builds mark real readings so.",
+    ),
+    cfg.URIOpt(
+        "exporter_url",
+        schemes=["http", "https"],
+        help="The metrics page of this host's Kepler or Scaphandre. The defaults are "
+        "http://127.0.0.1:28282/metrics and http://127.0.0.1:8080/metrics.",
     ),
     cfg.ListOpt(
         "model_power_w",

@@ -21,6 +21,7 @@ from nova_green.controller.residents import DAY_S, Residents
 from nova_green.controller.standing import MAX_REPORT_AGE_S, Standing
 from nova_green.controller.steps import survive
 from nova_green.core.bursts import HOUR_S
+from nova_green.core.cohorts import OLDEST
 from nova_green.core.consolidation import ConsolidationSettings, Drain, Ints, Site, next_moves, plan_moves
 from nova_green.core.placement import Mask
 from nova_green.core.records import Action, Event, Move, MoveState
@@ -53,6 +54,7 @@ class Consolidator:
         # The marks of an earlier controller on this database are ours to lift, whatever the mode is now.
         self._left_marks = (hosts.load_setting(journal.database, hosts.PLAN) or {}).get("mode") == "act"
         self.notes: dict[str, str] = {}  # by host: why it still has servers
+        self.anchors: dict[str, list[str]] = {}  # by each host that may be drained
 
     def run(self, layout: Layout, standing: Standing, demands: Sequence[Demand]) -> None:
         now_s, acting = standing.now_s, self._options.mode == "act"
@@ -74,11 +76,13 @@ class Consolidator:
         if self._options.mode == "off" or standing.suspended:
             # A listing made while a cell was down has holes.
             self._listed_s, self._sources, self.notes = -np.inf, set(), {}
+            self.anchors = {}
             self._publish([], standing)
         elif self._list_servers(now_s, touched | (self._sources | marked if may_start else set())):
             limit = self._settings.max_moves_per_server_per_day
             residents = Residents(layout, self._servers.values(), self._groups, moves, limit, now_s)
             site = self._site(layout, standing, residents, moves, marked, overloaded)
+            self.anchors = _anchors(layout, standing, residents) if acting else {}
             # Marking more hosts than an hour's moves can empty would only crowd the others.
             budget = self._settings.max_moves_per_hour if may_start else np.inf
             drains = (
@@ -290,3 +294,12 @@ def _purpose(drain: Drain) -> str:
     if drain.relief:
         return "relieve its overload"
     return f"empty it, to save {drain.saving_w:.0f} W with {len(drain.moves)} more moves"
+
+
+def _anchors(layout: Layout, standing: Standing, residents: Residents) -> dict[str, list[str]]:
+    """Hosts pass these on to the weigher, which prefers hosts that must stay awake anyway."""
+    return {
+        host: [server.id for server in sorted(residents.stuck[host], key=lambda one: one.created_s)[:OLDEST]]
+        for host in layout.names
+        if host in standing.eligible and not standing.lasting_obstacles(host)
+    }

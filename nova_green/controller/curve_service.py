@@ -1,16 +1,19 @@
-"""Listens for hosts' reports on the broker of every cell."""
+"""Listens for hosts' reports and schedulers' decisions, on the broker of every cell."""
 
 import oslo_messaging
 from oslo_config import cfg
 
 from nova_green import conf as options
 from nova_green import rpc
+from nova_green.controller.decisions import DecisionEndpoint
 from nova_green.controller.listener import Listener, start_all, stop_all
 from nova_green.controller.reports import ReportEndpoint
 from nova_green.db.database import Database
 from nova_green.errors import GreenError
 
 AMQP_PORT = 5672
+# Controllers share the topic's queue. Nothing is addressed to one of them, so they share a name too.
+SERVER = "any"
 
 
 class CurveService:
@@ -41,7 +44,10 @@ def _listener(conf: cfg.ConfigOpts, database: Database, name: str, url: str | No
     except (oslo_messaging.MessagingException, cfg.Error, ValueError):
         # The library's message would repeat the URL, with its password.
         raise GreenError(f"{name} is not a usable transport URL") from None
-    endpoint = ReportEndpoint(database, conf.green_controller.refit_interval_s, cell=cell)
-    # Controllers share the topic's queue. Nothing is addressed to one of them, so they share a name too.
-    target = rpc.target(server="any")
-    return Listener(name, lambda: oslo_messaging.get_rpc_server(transport, target, [endpoint]))
+    settings = conf.green_controller
+    reports = ReportEndpoint(
+        database, settings.refit_interval_s, cell=cell, carbon_g_per_kwh=settings.carbon_g_per_kwh
+    )
+    endpoints = [reports, DecisionEndpoint(database)]
+    target = rpc.target(SERVER)
+    return Listener(name, lambda: oslo_messaging.get_rpc_server(transport, target, endpoints))

@@ -310,6 +310,8 @@ class Cycle:
             return
         known = standing.snapshot.services.keys() | (standing.missing & self.journal.views.keys())
         views = {host: standing.view(host, kept.get(host), saving_w.get(host, 0.0)) for host in known}
+        anchors = self._consolidator.anchors
+        views |= {host: replace(views[host], anchors=anchors[host]) for host in anchors.keys() & known}
         changed = {host: view for host, view in views.items() if view != self.journal.views.get(host)}
         facts.VIEWS.save(self.journal.database, changed)
         hosts.save_setting(self.journal.database, hosts.PLANNER, self._planner.to_saved())

@@ -213,6 +213,15 @@ class Gateway:
             with contextlib.suppress(nova_errors.Conflict):
                 aggregates.add_host(aggregate.id, host)
 
+    @cloud_errors()
+    def remove_draining_aggregate(self) -> bool:
+        found = self._nova.aggregates.findall(name=DRAINING_AGGREGATE)
+        for aggregate in found:
+            for host in aggregate.hosts:
+                self._nova.aggregates.remove_host(aggregate.id, host)
+            self._nova.aggregates.delete(aggregate.id)
+        return bool(found)
+
     def pages(self, path: str, key: str, **query: Any) -> Iterator[dict[str, Any]]:
         while True:
             _, body = self._nova.client.get(f"{path}?{urlencode(query)}")

@@ -11,22 +11,25 @@ import numpy as np
 import oslo_messaging
 
 from nova_green import rpc
-from nova_green.controller.site.ranks import SiteRanks
+from nova_green.controller.counters import REPORTS_RECEIVED
+from nova_green.controller.site.ranks import SiteNews
+from nova_green.controller.untrusted import is_name, number_in, text_in
 from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
-from nova_green.core.records import HostReport
+from nova_green.core.records import HostReport, HostView
+from nova_green.core.usage import Usage
 from nova_green.curves import window
 from nova_green.curves.fit import fit_curve
 from nova_green.curves.sensor import Samples, Status
-from nova_green.db.curves import HostCurve, load_curve, load_window, save_curve
+from nova_green.db.curves import HostCurve, load_known, load_window, save_curve
 from nova_green.db.database import DATABASE_ERRORS, Database
-from nova_green.db.facts import REPORTS
+from nova_green.db.usage import add_usage
 
 LOG = logging.getLogger(__name__)
 
 MAX_PENDING_SAMPLES = 200
 MAX_CPUS = 2**20
 WRITE_ATTEMPTS = 10
-MAX_TEXT = 255
+DAY_S = 86_400
 
 
 class ReportEndpoint:
@@ -38,12 +41,14 @@ class ReportEndpoint:
         refit_interval_s: float,
         clock: Callable[[], float] = time.time,
         cell: str = "",
+        carbon_g_per_kwh: float | None = None,
     ) -> None:
         self._database = database
         self._refit_interval_s = refit_interval_s
         self._clock = clock
         self._cell = cell
-        self._ranks = SiteRanks(database, clock)
+        self._news = SiteNews(database, clock)
+        self._usual_news = {} if carbon_g_per_kwh is None else {"carbon_g_per_kwh": carbon_g_per_kwh}
 
     # The host is told, and keeps its samples. A traceback for each report would drown the log.
     @oslo_messaging.expected_exceptions(ValueError, *DATABASE_ERRORS)
@@ -60,48 +65,73 @@ class ReportEndpoint:
         **_from_newer_senders: object,
     ) -> dict[str, Any]:
         _check_report(host, scope, cpus, samples)
-        if isinstance(state, dict):
-            self._store_state(host, scope, state)
+        REPORTS_RECEIVED.inc()
         new = _parse_samples(samples)
         if scope is None:
             new["power_w"] = 0  # watts that cover who knows what are of no use
         for _ in range(WRITE_ATTEMPTS):
-            if curve := self._record(host, scope, cpus, new, calibration is True):
-                reply: dict[str, Any] = {
-                    "status": str(curve.status),
-                    "scope": curve.scope,
-                    "power_w": curve.power_w,
-                }
-                if state and (rank := self._ranks.of(host)) is not None:
-                    reply["site_rank"] = rank
-                return reply | {"clock_s": float(self._clock())} if state else reply
+            known = load_known(self._database, host)
+            report = self._report_in(state, scope, known.report) if isinstance(state, dict) else None
+            if curve := self._record(host, known.curve, scope, cpus, new, calibration is True, report):
+                reply = {"status": str(curve.status), "scope": curve.scope, "power_w": curve.power_w}
+                if not (state and isinstance(state, dict)):
+                    return reply
+                return reply | self._store_usage(host, scope, state.get("usage")) | self._news_for(known.view)
         raise TimeoutError(f"too many simultaneous reports from {host}")
 
-    def _store_state(self, host: str, scope: str | None, state: dict[str, Any]) -> None:
-        now_s, counted_s = self._clock(), _number(state.get("clock_s"))
-        guests, load, power_w = state.get("guests"), _number(state.get("load")), _number(state.get("power_w"))
+    def _news_for(self, view: HostView | None) -> dict[str, Any]:
+        news = self._usual_news | self._news.of((view and view.zone) or "")
+        anchors = {"anchors": view.anchors} if view and view.anchors is not None else {}
+        return {**news, **anchors, "clock_s": float(self._clock())}
+
+    def _report_in(
+        self, state: dict[str, Any], scope: str | None, stored: HostReport | None
+    ) -> HostReport | None:
+        """None if it is older than the stored one."""
+        now_s, guests, version = self._clock(), state.get("guests"), state.get("nova_version")
+        counted_s, load, power_w = (number_in(state.get(key)) for key in ("clock_s", "load", "power_w"))
         # An undated count may have waited for any length of time, so it proves nothing.
         dated = not math.isnan(counted_s)
         report = HostReport(
             time_s=min(counted_s, now_s) if dated else now_s,
             cell=self._cell,
-            uuid=_text(state.get("uuid")),
-            serial=_text(state.get("serial")),
+            uuid=text_in(state.get("uuid")),
+            serial=text_in(state.get("serial")),
             guests=guests if dated and type(guests) is int and guests >= 0 else None,
             load=load if 0 <= load <= 1 else None,
             power_w=power_w if scope and 0 < power_w <= MAX_POWER_W else None,
             scope=scope,
+            nova_version=version if type(version) is int and 0 < version < 1e6 else None,
         )
-        stored = REPORTS.load(self._database, [host]).get(host)
-        # A delayed report must not replace a later one, unless that was stored before our clock was set back.
-        if not (stored and report.time_s < stored.time_s <= now_s):
-            REPORTS.save(self._database, {host: report})
+        # One that was stored before our clock was set back only seems later.
+        return None if stored and report.time_s < stored.time_s <= now_s else report
+
+    def _store_usage(self, host: str, scope: str | None, batch: Any) -> dict[str, Any]:
+        """Bad rows are skipped, as bad samples are."""
+        if not (
+            isinstance(batch, dict) and is_name(batch.get("id"), 32) and isinstance(batch.get("rows"), list)
+        ):
+            return {}
+        last_day = self._clock() // DAY_S + 1
+        rows = [
+            Usage(*row[: len(Usage._fields)]) for row in batch["rows"][: rpc.MAX_USAGE_ROWS] if _is_usage(row)
+        ]
+        # A day far ahead, from a wrong clock, would never be purged.
+        rows = [row._replace(day=int(min(row.day, last_day))) for row in rows]
+        add_usage(self._database, host, batch["id"], rows, is_partial=scope != WALL)
+        return {"usage_id": batch["id"]}
 
     def _record(
-        self, host: str, scope: str | None, cpus: int, new: Samples, calibration: bool
+        self,
+        host: str,
+        stored: HostCurve | None,
+        scope: str | None,
+        cpus: int,
+        new: Samples,
+        calibration: bool,
+        report: HostReport | None,
     ) -> HostCurve | None:
         """The stored result, or None if another thread or controller wrote first."""
-        stored = load_curve(self._database, host)
         # A meter that is away for a while has no scope, and is no reason to forget its curve.
         scope = scope or (stored.scope if stored else None)
         if stored and (stored.scope, stored.cpus) == (scope, cpus):
@@ -114,7 +144,7 @@ class ReportEndpoint:
         now_s = self._clock()
         if not (calibration or self._is_due(curve, len(pending) + len(new), now_s)):
             curve = replace(curve, pending=curve.pending + new.tobytes())
-            return curve if save_curve(self._database, curve) else None
+            return curve if save_curve(self._database, curve, report=report) else None
 
         known = np.frombuffer(load_window(self._database, host) if curve is stored else b"", window.SAMPLE)
         known = window.extend(window.extend(known, pending), new, calibration)
@@ -122,7 +152,7 @@ class ReportEndpoint:
         curve = replace(
             curve, status=fit.status, power_w=fit.power_w, samples=len(known), fitted_at_s=now_s, pending=b""
         )
-        if not save_curve(self._database, curve, known.tobytes()):
+        if not save_curve(self._database, curve, known.tobytes(), report):
             return None
         if not stored or stored.status != curve.status:
             LOG.info("The curve of %s is now %s, from %d samples", host, curve.status, fit.samples)
@@ -138,8 +168,7 @@ class ReportEndpoint:
 
 
 def _check_report(host: Any, scope: Any, cpus: Any, samples: Any) -> None:
-    # oslo.db talks to MariaDB in three-byte UTF-8.
-    if not (isinstance(host, str) and 0 < len(host) <= 255 and host.isprintable() and max(host) <= "\uffff"):
+    if not is_name(host):
         raise ValueError("host must be a name of 1 to 255 printable characters")
     if scope is not None and scope not in SCOPES:
         raise ValueError(f"scope must be null or one of {', '.join(SCOPES)}")
@@ -152,13 +181,12 @@ def _check_report(host: Any, scope: Any, cpus: Any, samples: Any) -> None:
 def _parse_samples(samples: list[Any]) -> Samples:
     """Bad samples are skipped. Refusing the report would have the host send them again for ever."""
     rows = [row[:3] for row in samples if isinstance(row, list | tuple) and len(row) >= 3]
-    return window.make_samples(*([_number(row[column]) for row in rows] for column in range(3)))
+    return window.make_samples(*([number_in(row[column]) for row in rows] for column in range(3)))
 
 
-def _text(value: object) -> str | None:
-    return value if isinstance(value, str) and 0 < len(value) <= MAX_TEXT and value.isprintable() else None
-
-
-def _number(value: object) -> float:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
-    return float(value) if is_number else math.nan  # type: ignore[arg-type]
+def _is_usage(row: Any) -> bool:
+    if not (isinstance(row, list) and len(row) >= len(Usage._fields)):
+        return False
+    day, server, project_id, *amounts = row[: len(Usage._fields)]
+    names_fit = all(name == "" or is_name(name, most) for name, most in ((server, 36), (project_id, 64)))
+    return type(day) is int and day >= 0 and names_fit and all(0 <= number_in(one) < 1e6 for one in amounts)

@@ -1,7 +1,7 @@
 """Nova's servers as the arrays that the consolidation planner takes, and why some cannot move."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -9,12 +9,10 @@ from nova_green.controller.cloud import Server, ServerGroup
 from nova_green.controller.layout import Layout
 from nova_green.core.bursts import HOUR_S
 from nova_green.core.consolidation import Servers
-from nova_green.core.flavors import tie_to_host
+from nova_green.core.flavors import MOVABLE_KEY, opts_out, tie_to_host
 from nova_green.core.records import Move, MoveState
 from nova_green.core.spares import Shape
 
-# Server metadata, which its owner can set, or a flavor's extra spec.
-MOVABLE_KEY = "green:movable"
 DAY_S = 24 * HOUR_S
 # How long a server is left alone. A declined move did no harm, and its cause often passes.
 REST_S: dict[str, float] = {MoveState.DECLINED: HOUR_S}
@@ -45,6 +43,7 @@ class Residents:
         self._bound = self._bound_by_history(moves, max_moves_per_server) | self._bound_by_groups(groups)
         self._shapes: dict[tuple[object, ...], tuple[int, Shape | None, str]] = {}
         self.why_stuck: dict[str, str] = {}  # by host: the first server that cannot leave it
+        self.stuck: dict[str, list[Server]] = defaultdict(list)
         self.arrays = self._arrays(groups)
 
     def _bound_by_history(self, moves: Sequence[Move], limit: int) -> dict[str, str]:
@@ -75,7 +74,7 @@ class Residents:
 
     def _obstacle(self, server: Server) -> str:
         _, shape, tie = self._shape(server)
-        if _opts_out(server.metadata) or _opts_out(server.flavor.extra_specs):
+        if opts_out(server.metadata) or opts_out(server.flavor.extra_specs):
             return f"it has {MOVABLE_KEY}=false"
         if server.locked:
             return "it is locked"
@@ -105,6 +104,7 @@ class Residents:
                 host[row] = layout.index.get(move.target, here)
             elif obstacle := self._obstacle(server):
                 self.why_stuck.setdefault(str(server.host), f"server {server.id} cannot be moved: {obstacle}")
+                self.stuck[str(server.host)].append(server)
             else:
                 movable[row] = True
         # Anything else that Placement has on a host, such as an unconfirmed resize, would stay behind.
@@ -122,10 +122,3 @@ class Residents:
             needs=np.array([self._shape(server)[0] for server in self.listed], dtype=np.int64),
             allowed=np.array([shape.hosts if shape else nowhere for _, shape, _ in self._shapes.values()]),
         )
-
-
-def _opts_out(properties: Mapping[str, str]) -> bool:
-    return any(
-        key.lower() == MOVABLE_KEY and value.strip().lower() in ("false", "no", "off", "0")
-        for key, value in properties.items()
-    )

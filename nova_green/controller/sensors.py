@@ -97,7 +97,7 @@ class SensorPoller:
         try:
             sensors = self._bmcs[host].read_sensors()
         except BmcError as error:
-            sensors = Sensors(problem=str(error))
+            return BmcReading(time.time(), problem=str(error), unreachable=True)
         except Exception as error:
             LOG.exception("The BMC driver of %s failed", host)
             sensors = Sensors(problem=f"the driver failed ({type(error).__name__})")

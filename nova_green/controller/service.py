@@ -1,6 +1,7 @@
 """The controller's life cycle under oslo.service."""
 
 import threading
+from typing import Protocol
 
 from oslo_config import cfg
 from oslo_service import service
@@ -9,22 +10,36 @@ from nova_green import conf as options
 from nova_green.controller.activation_service import ActivationService
 from nova_green.controller.curve_service import CurveService
 from nova_green.controller.gateway import open_gateway
+from nova_green.controller.housekeeping import Housekeeping
+from nova_green.controller.metrics import MetricsService
 from nova_green.db.database import open_database
 from nova_green.errors import GreenError
+
+
+class Part(Protocol):
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
 
 
 class Controller(service.ServiceBase):
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         # Built before the launcher runs, so that a bad option ends the program with one line.
-        options.register(conf, options.site)
+        options.register(conf, options.site, options.controller)
+        options.require(conf, options.controller)
         database = open_database(conf)
-        self._parts: list[CurveService | ActivationService] = [CurveService(conf, database)]
+        self._parts: list[Part] = [
+            CurveService(conf, database),
+            Housekeeping(database, conf.green_controller),
+        ]
         if gateway := open_gateway(conf):
             self._parts.append(ActivationService(conf, database, gateway))
         elif conf.green_activation.mode == "act":
             raise GreenError("[green_activation] mode = act needs credentials in [green_nova]")
         elif conf.green_site.file:
             raise GreenError("[green_site] file needs credentials in [green_nova]")
+        if conf.green_controller.metrics_port:
+            self._parts.append(MetricsService(conf, database))
         self._stopped = threading.Event()
 
     def start(self) -> None:

@@ -1,13 +1,15 @@
 """What a placement policy sees of each candidate.
 
-Every feature is a bounded ratio, so none depends on the size of the fleet or on the scale of the watts. The
-simulator compiles this module with numba.
+Every feature is bounded, and none depends on the size of the fleet. Version 1 describes the present.
+Version 2 adds what rules cannot see: expected use, stranded resources and remaining lifetimes. The simulator
+compiles this module with numba.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.placement import Hosts, Request
+from nova_green.core.cohorts import Outlook
+from nova_green.core.placement import Hosts, Request, efficient
 from nova_green.core.power import CURVE_POINTS, Floats, power_w
 
 PLACEMENT_FEATURE_VERSION = 1
@@ -27,9 +29,26 @@ PLACEMENT_FEATURES = (
 )
 FEATURE_COUNT = len(PLACEMENT_FEATURES)
 
+OUTLOOK_FEATURE_VERSION = 2
+OUTLOOK_FEATURES = (
+    *PLACEMENT_FEATURES,
+    "rule_behind",  # 0 for the choice of `efficient`, approaching 1 for a host that it ranks far below
+    "expected_use",  # the share of the request's vCPUs that will be busy; the same in every row
+    "busy_waste",  # as peak_waste, for the watts of each CPU that gets busy from now until the host is full
+    "idle_waste",  # as peak_waste, for idle watts per vCPU that the host has room for
+    "energy_waste",  # both, with the idle watts counted only for as long as the request outlives the rest
+    "strands_ram",  # memory that would be left without vCPUs to use it, over the request's; below 0 if freed
+    "strands_vcpus",  # and the other way round
+    "stay",  # how long its present servers will need it, on a log scale up to a week
+    "lifetime",  # the request's, likewise; the same in every row
+    "outlives",  # the share of its life for which the request would keep the host awake alone
+)
+OUTLOOK_COUNT = len(OUTLOOK_FEATURES)
+
 TINY = 1e-9  # keeps divisions finite
 CLEARLY_WORSE = 0.01  # the waste that counts as wholly behind
 MAX_SHARE = 2.0  # a host can hold more than its limit after the limit was lowered
+MINUTE_S, WEEK_S = 60.0, 604_800.0
 
 
 def waste(cost: Floats) -> Floats:
@@ -41,6 +60,13 @@ def bounded(share: Floats) -> Floats:
     return np.minimum(np.maximum(share, 0.0), MAX_SHARE)
 
 
+def typical_server(hosts: Hosts, request: Request) -> tuple[float, float]:
+    """GB and busy CPUs for each vCPU, over the candidates' servers and the request."""
+    all_vcpus = max(hosts.vcpus_used.sum(), 0.0) + request.vcpus + TINY
+    gb_per_vcpu = (max(hosts.ram_used_gb.sum(), 0.0) + request.ram_gb) / all_vcpus + TINY
+    return gb_per_vcpu, (max(hosts.busy_cpus.sum(), 0.0) + request.busy_cpus) / all_vcpus + TINY
+
+
 def placement_features(hosts: Hosts, request: Request) -> NDArray[np.float32]:
     """A row for each candidate and a column for each of `PLACEMENT_FEATURES`."""
     cpus, vcpus = np.maximum(hosts.cpus, TINY), np.maximum(hosts.vcpus, TINY)
@@ -48,9 +74,7 @@ def placement_features(hosts: Hosts, request: Request) -> NDArray[np.float32]:
     load, added_load = bounded(hosts.busy_cpus / cpus), request.busy_cpus / cpus
 
     # Under overcommit, or when memory runs out first, a full host never reaches its peak watts.
-    all_vcpus = max(hosts.vcpus_used.sum(), 0.0) + request.vcpus + TINY
-    gb_per_vcpu = (max(hosts.ram_used_gb.sum(), 0.0) + request.ram_gb) / all_vcpus + TINY
-    use = (max(hosts.busy_cpus.sum(), 0.0) + request.busy_cpus) / all_vcpus + TINY
+    gb_per_vcpu, use = typical_server(hosts, request)
     room_vcpus = np.minimum(np.minimum(vcpus, ram_gb / gb_per_vcpu), cpus / use)
     filled_waste = waste(power_w(hosts.curves_w, room_vcpus * use / cpus) / room_vcpus)
     peak_waste = waste(peak_w / cpus)
@@ -70,4 +94,45 @@ def placement_features(hosts: Hosts, request: Request) -> NDArray[np.float32]:
     features[:, 9] = bounded(np.maximum(request.vcpus / vcpus, request.ram_gb / ram_gb))
     features[:, 10] = cpus / cpus.max()
     features[:, 11] = max(1 - cpus.sum() / vcpus.sum(), 0.0)
+    return features
+
+
+def outlook_features(hosts: Hosts, request: Request, outlook: Outlook) -> NDArray[np.float32]:
+    """A row for each candidate and a column for each of `OUTLOOK_FEATURES`."""
+    cpus, free_vcpus = np.maximum(hosts.cpus, TINY), hosts.vcpus - hosts.vcpus_used
+    free_gb = hosts.ram_gb - hosts.ram_used_gb
+    gb_per_vcpu, usual_use = typical_server(hosts, request)
+    use = min(usual_use if np.isnan(outlook.use) else outlook.use, 1.0)
+    vcpus, curves_w = np.maximum(hosts.vcpus, TINY), hosts.curves_w
+    sized = Hosts(cpus, hosts.busy_cpus, vcpus, hosts.vcpus_used, hosts.ram_gb, hosts.ram_used_gb, curves_w)
+    rule_score = efficient(sized, request)
+    behind = rule_score.max() - rule_score
+
+    # Curves are steep at first, so what counts is the slope over all the load that the host may yet take.
+    load = np.minimum(np.maximum(hosts.busy_cpus / cpus, 0.0), 1.0)
+    coming = np.maximum(np.minimum(free_vcpus, free_gb / gb_per_vcpu) * usual_use, request.vcpus * use) / cpus
+    coming = np.maximum(np.minimum(coming, 1 - load), 0.01)
+    w_per_cpu = (power_w(curves_w, load + coming) - power_w(curves_w, load)) / (coming * cpus)
+    w_per_cpu = np.maximum(w_per_cpu, 0.0) + 0.1 * (curves_w[:, CURVE_POINTS - 1] / cpus).min()
+    room_vcpus = np.minimum(np.minimum(hosts.vcpus, hosts.ram_gb / gb_per_vcpu), cpus / usual_use)
+    idle_w_per_vcpu = curves_w[:, 0] / np.maximum(room_vcpus, TINY)
+    # Exact if both times are exponential, and unlike their difference it leaves room for being wrong.
+    outlives = (outlook.lifetime_s + TINY) / (outlook.lifetime_s + outlook.stay_s + TINY)
+
+    spare_gb = free_gb - free_vcpus * gb_per_vcpu
+    spare_after_gb = spare_gb - request.ram_gb + request.vcpus * gb_per_vcpu
+    request_gb = max(request.ram_gb, request.vcpus * gb_per_vcpu) + TINY
+
+    features = np.empty((len(cpus), OUTLOOK_COUNT), dtype=np.float32)
+    features[:, :FEATURE_COUNT] = placement_features(hosts, request)
+    features[:, 12] = behind / (behind + 1)
+    features[:, 13] = use
+    features[:, 14] = waste(w_per_cpu)
+    features[:, 15] = waste(idle_w_per_vcpu)
+    features[:, 16] = waste(w_per_cpu * use + idle_w_per_vcpu * outlives)
+    features[:, 17] = (np.maximum(spare_after_gb, 0.0) - np.maximum(spare_gb, 0.0)) / request_gb
+    features[:, 18] = (np.maximum(-spare_after_gb, 0.0) - np.maximum(-spare_gb, 0.0)) / request_gb
+    features[:, 19] = bounded(np.log1p(outlook.stay_s / MINUTE_S) / np.log1p(WEEK_S / MINUTE_S))
+    features[:, 20] = min(np.log1p(outlook.lifetime_s / MINUTE_S) / np.log1p(WEEK_S / MINUTE_S), MAX_SHARE)
+    features[:, 21] = outlives
     return features

@@ -13,6 +13,9 @@ _TRAIT = re.compile(r"trait[\w-]*:(\w+)")
 # Nova compares with these, or with plain equality if the value starts with none of them.
 _OPERATORS = ("=", "<", ">", "!", "s=", "s!", "s<", "s>")
 
+# Server metadata, which its owner can set, or a flavor's extra spec.
+MOVABLE_KEY = "green:movable"
+
 
 # What these ask for either cannot be live-migrated, or only between hosts that the API does not let us match.
 _DEVICES = ("accel:device_profile", "hw:pmem", "pci_passthrough:alias")
@@ -58,4 +61,11 @@ def tie_to_host(extra_specs: Mapping[str, str]) -> str:
     specs = [key for key in _TIED_TO_HOST if extra_specs.get(key, "false").lower() != "false"]
     return next(
         iter(specs + sorted(needs_of(1, 1, 0, extra_specs).resources.keys() - PORTABLE_RESOURCES)), ""
+    )
+
+
+def opts_out(properties: Mapping[str, str]) -> bool:
+    return any(
+        key.lower() == MOVABLE_KEY and value.strip().lower() in ("false", "no", "off", "0")
+        for key, value in properties.items()
     )

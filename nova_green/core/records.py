@@ -2,6 +2,9 @@
 
 import enum
 from dataclasses import dataclass, field
+from typing import Any
+
+from nova_green.core.power import WALL
 
 # Nova's disabled reason starts with this on every host that we took out of service, and on no other.
 DISABLED_PREFIX = "nova-green:"
@@ -55,6 +58,7 @@ class HostReport:
     load: float | None = None
     power_w: float | None = None
     scope: str | None = None
+    nova_version: int | None = None  # its nova-compute's service version
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,38 @@ class BmcReading:
     power_w: float | None = None
     inlet_c: float | None = None
     problem: str = ""  # why a value is missing
+    unreachable: bool = False
+
+
+BAD_SENSOR = ("stuck", "no_power", "implausible")  # among the statuses of a curve
+MAX_SHOWN_AGE_S = 300
+SLOW_BMC_S = 60
+
+
+def is_recent(reading: BmcReading, now_s: float, interval_s: float) -> bool:
+    return abs(now_s - reading.time_s) <= 2 * interval_s + SLOW_BMC_S
+
+
+def present_power(
+    record: HostRecord, report: HostReport | None, reading: BmcReading | None, now_s: float, interval_s: float
+) -> tuple[float | None, str | None, str | None]:
+    """Watts, what they cover, and whose word they are. `interval_s` is that between a BMC's readings."""
+    # Watts from before the host fell asleep or woke say nothing of it now, however recent.
+    if (
+        reading
+        and reading.power_w
+        and record.since_s <= reading.time_s
+        and is_recent(reading, now_s, interval_s)
+    ):
+        return reading.power_w, WALL, "bmc"
+    if (
+        report
+        and report.power_w
+        and record.since_s <= report.time_s
+        and abs(now_s - report.time_s) <= MAX_SHOWN_AGE_S
+    ):
+        return report.power_w, report.scope, "sampler"
+    return None, None, None
 
 
 @dataclass(frozen=True)
@@ -74,6 +110,7 @@ class HostView:
     zone: str | None = None
     awake_because: list[str] = field(default_factory=list)
     saving_w: float = 0.0  # now; in advise mode, what would be saved
+    anchors: list[str] | None = None  # its oldest servers that cannot move, if consolidation may drain it
 
 
 class MoveState(enum.StrEnum):
@@ -150,3 +187,38 @@ class Action:
     reason: str
     advised: bool = False
     saving_w: float | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One weighing of hosts for one server."""
+
+    id: str
+    time_s: float
+    server: str
+    host: str | None  # the first in Nova's sum of all weighers, if that is known
+    preferred: str | None  # the first in our own order
+    mode: str = "on"
+    scheduler: str = ""
+    policy: str = ""
+    vcpus: float = 0.0
+    ram_gb: float = 0.0
+    hosts: int = 0  # that were weighed
+    # The leaders: host, rank, score, load_pct, power_w, added_w, idle_w, empty, stay_h and avoided.
+    candidates: list[dict[str, Any]] = field(default_factory=list)
+    over_limit: list[str] = field(default_factory=list)  # some of the hosts that the filter found too busy
+
+
+@dataclass(frozen=True)
+class Worker:
+    """A process of nova-scheduler."""
+
+    scheduler: str  # Nova's name of its host
+    pid: int
+    started_s: float  # the same for all the workers of one start
+    time_s: float = 0.0  # when it was last heard, by the controller's clock
+    nova_version: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # as `conf.weighing.settings_in` gives them
+    policy: str | None = None  # the digest of its file, or a rule's name. None if it has no weigher.
+    policy_problem: str = ""
+    dropped: int = 0  # decisions that found its buffer full

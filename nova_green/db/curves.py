@@ -1,12 +1,26 @@
 """Reading and writing a host's curve. No lock is held during a fit: the loser of a race retries."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from oslo_db.exception import DBDeadlock, DBDuplicateEntry
 
+from nova_green.core.records import HostReport, HostView
 from nova_green.db.database import Database
-from nova_green.db.models import CURVES, SAMPLE_WINDOWS
+from nova_green.db.facts import REPORTS, VIEWS, from_json
+from nova_green.db.models import CURVES, HOST_REPORTS, HOST_VIEWS, SAMPLE_WINDOWS
+
+# Built once, as they run for every report.
+_KNOWN = (
+    sa.select(CURVES, HOST_REPORTS.c.report, HOST_VIEWS.c.view)
+    .outerjoin(HOST_REPORTS, HOST_REPORTS.c.host == CURVES.c.host)
+    .outerjoin(HOST_VIEWS, HOST_VIEWS.c.host == CURVES.c.host)
+    .where(CURVES.c.host == sa.bindparam("of"))
+)
+_UPDATE = CURVES.update().where(
+    CURVES.c.host == sa.bindparam("of"), CURVES.c.revision == sa.bindparam("read")
+)
 
 
 @dataclass(frozen=True)
@@ -22,10 +36,27 @@ class HostCurve:
     pending: bytes = b""  # the samples received since the last fit
 
 
-def load_curve(database: Database, host: str) -> HostCurve | None:
+class Known(NamedTuple):
+    curve: HostCurve | None
+    report: HostReport | None
+    view: HostView | None
+
+
+def load_known(database: Database, host: str) -> Known:
+    """All that a report needs, in one query for a host that has reported before."""
     with database.transaction() as connection:
-        row = connection.execute(CURVES.select().where(CURVES.c.host == host)).first()
-    return HostCurve(**row._asdict()) if row else None
+        row = connection.execute(_KNOWN, {"of": host}).first()
+    if row is None:
+        return Known(None, REPORTS.load(database, [host]).get(host), VIEWS.load(database, [host]).get(host))
+    fields = row._asdict()
+    report, view = fields.pop("report"), fields.pop("view")
+    return Known(
+        HostCurve(**fields), report and from_json(HostReport, report), view and from_json(HostView, view)
+    )
+
+
+def load_curve(database: Database, host: str) -> HostCurve | None:
+    return load_known(database, host).curve
 
 
 def fitted_curves(database: Database) -> dict[str, tuple[str, list[float]]]:
@@ -41,21 +72,25 @@ def load_window(database: Database, host: str) -> bytes:
         return connection.scalar(query) or b""
 
 
-def save_curve(database: Database, curve: HostCurve, window: bytes | None = None) -> bool:
-    """Store the curve and, if given, its window. False if another writer came first since the read."""
-    values = asdict(curve) | {"revision": curve.revision + 1}
+def save_curve(
+    database: Database, curve: HostCurve, window: bytes | None = None, report: HostReport | None = None
+) -> bool:
+    """Store the curve and whatever else is given. False if another writer came first since the read."""
+    values = vars(curve) | {"revision": curve.revision + 1}
     try:
         with database.transaction() as connection:
             if not curve.revision:
                 connection.execute(CURVES.insert(), values)
                 connection.execute(SAMPLE_WINDOWS.insert(), {"host": curve.host, "samples": window or b""})
-                return True
-            unchanged = (CURVES.c.host == values.pop("host")) & (CURVES.c.revision == curve.revision)
-            if not connection.execute(CURVES.update().where(unchanged), values).rowcount:
+            elif not connection.execute(
+                _UPDATE, {"of": values.pop("host"), "read": curve.revision, **values}
+            ).rowcount:
                 return False
-            if window is not None:
+            elif window is not None:
                 update = SAMPLE_WINDOWS.update().where(SAMPLE_WINDOWS.c.host == curve.host)
                 connection.execute(update, {"samples": window})
+            if report:
+                REPORTS.write(connection, {curve.host: report})
             return True
     except (DBDeadlock, DBDuplicateEntry):
         return False

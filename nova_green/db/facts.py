@@ -1,7 +1,7 @@
 """Tables in which a host's row is simply replaced by the next one."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
@@ -31,6 +31,7 @@ class Facts(Generic[Fact]):
     def __init__(self, table: sa.Table, kind: type[Fact]) -> None:
         self._table, self._column = table, table.c[1]
         self._kind: type[Fact] = kind
+        self._update = table.update().where(table.c.host == sa.bindparam("of"))
 
     def load(self, database: Database, hosts: Collection[str] | None = None) -> dict[str, Fact]:
         query = self._table.select()
@@ -41,13 +42,15 @@ class Facts(Generic[Fact]):
     def save(self, database: Database, facts: Mapping[str, Fact]) -> None:
         try:
             with database.transaction() as connection:
-                for host, fact in facts.items():
-                    values = {self._column.name: asdict(fact)}
-                    update = self._table.update().where(self._table.c.host == host)
-                    if not connection.execute(update, values).rowcount:
-                        connection.execute(self._table.insert(), {"host": host, **values})
+                self.write(connection, facts)
         except DBDuplicateEntry:
             self.save(database, facts)  # another writer added the row first, so now it can be updated
+
+    def write(self, connection: sa.Connection, facts: Mapping[str, Fact]) -> None:
+        for host, fact in facts.items():
+            values = {self._column.name: vars(fact)}
+            if not connection.execute(self._update, {"of": host, **values}).rowcount:
+                connection.execute(self._table.insert(), {"host": host, **values})
 
 
 REPORTS = Facts(models.HOST_REPORTS, HostReport)

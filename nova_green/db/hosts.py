@@ -15,6 +15,7 @@ from nova_green.db.models import ACTIONS, HOSTS, METADATA, SETTINGS
 LEADER = "leader"  # the token of the one controller whose writes are accepted
 MAINTENANCE = "maintenance"  # {"on": bool, "reason": str, "time_s": float}
 STATUS = "status"  # {"controller": str, "mode": str, "time_s", "interval_s": float, "sleep_suspended": [str]}
+REMOVAL = "removal"  # true from `uninstall prepare` until `maintenance off`
 PLANNER = "planner"
 PLAN = "plan"  # the latest plan of moves, as the API shows it
 
@@ -61,10 +62,10 @@ def save_record(database: Database, record: HostRecord, *actions: Action, leader
 
 
 def forget_host(database: Database, host: str) -> None:
-    """Remove all that is known of a host, but for the record of actions."""
+    """Remove all that is known of a host, but for its history."""
     with database.transaction() as connection:
         for table in METADATA.sorted_tables:
-            if "host" in table.primary_key.columns:
+            if table.primary_key.columns.keys() == ["host"]:
                 connection.execute(table.delete().where(table.c.host == host))
 
 

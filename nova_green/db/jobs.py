@@ -102,6 +102,38 @@ def count_unfinished(database: Database, **equal: str) -> int:
         return connection.scalar(query.where(JOBS.c.state.in_((*QUEUED, *ACTIVE)))) or 0
 
 
+def queue_counts(database: Database, now_s: float) -> tuple[dict[str, int], int]:
+    """The unfinished jobs by state, and how many still wait after their deadline."""
+    count = sa.select(JOBS.c.state, sa.func.count()).group_by(JOBS.c.state)
+    late = (JOBS.c.state == JobState.WAITING) & (JOBS.c.deadline_s < now_s)
+    with database.transaction() as connection:
+        counts = dict(connection.execute(count.where(JOBS.c.state.in_((*QUEUED, *ACTIVE)))).tuples().all())
+        overdue = sum(number for _, number in connection.execute(count.where(late)))
+    return {str(state): counts.get(state, 0) for state in (*QUEUED, *ACTIVE)}, overdue
+
+
+def count_trusts(database: Database) -> int:
+    query = sa.select(sa.func.count()).where(SUBMISSIONS.c.trust_id.is_not(None))
+    with database.transaction() as connection:
+        return connection.scalar(query) or 0
+
+
+def give_up_all(database: Database, now_s: float) -> None:
+    """End some of the submissions, leaving running servers to their owners. Call it until none is left."""
+
+    def given_up(job: Job) -> Job | None:
+        if job.state == JobState.RUNNING:
+            return job.ended(JobState.CANCELLED, "nova-green was removed, and left its server running", now_s)
+        # One that is starting or ending is the controller's, until it runs or has ended.
+        return job.ended(JobState.CANCELLED, "nova-green was removed", now_s) if job.state in QUEUED else None
+
+    query = sa.select(JOBS.c.submission).where(JOBS.c.state.in_((*QUEUED, JobState.RUNNING))).distinct()
+    with database.transaction() as connection:
+        submissions = connection.scalars(query.limit(BATCH)).all()
+    for submission in submissions:
+        _change_all(database, submission, given_up, now_s)
+
+
 def state_counts(database: Database, submissions: Collection[str]) -> dict[str, Counter[str]]:
     keys = JOBS.c.submission, JOBS.c.state
     query = sa.select(*keys, sa.func.count()).where(JOBS.c.submission.in_(submissions)).group_by(*keys)

@@ -1,4 +1,4 @@
-"""The queries that only the API needs: pages of hosts and actions."""
+"""The queries that only show things: pages of hosts and actions."""
 
 from collections.abc import Collection
 
@@ -20,19 +20,23 @@ def host_names(database: Database, after: str, limit: int) -> list[str]:
         return list(connection.scalars(names.order_by("host").limit(limit)))
 
 
-def load_curves(database: Database, hosts: Collection[str]) -> dict[str, HostCurve]:
+def load_curves(database: Database, hosts: Collection[str] | None = None) -> dict[str, HostCurve]:
     """Without their pending samples."""
     query = sa.select(*(column for column in CURVES.c if column.name != "pending"))
     with database.transaction() as connection:
-        rows = connection.execute(query.where(CURVES.c.host.in_(hosts)))
+        rows = connection.execute(query if hosts is None else query.where(CURVES.c.host.in_(hosts)))
         return {row.host: HostCurve(**row._asdict()) for row in rows}
 
 
-def action_page(database: Database, host: str | None, before: int | None, limit: int) -> dict[int, Action]:
+def action_page(
+    database: Database, host: str | None, before: int | None, limit: int, server: str | None = None
+) -> dict[int, Action]:
     """By id, newest first."""
     query = ACTIONS.select().order_by(ACTIONS.c.id.desc()).limit(limit)
     if host is not None:
         query = query.where(ACTIONS.c.host == host)
+    if server is not None:
+        query = query.where(ACTIONS.c.reason.contains(server, autoescape=True))
     if before is not None:
         query = query.where(ACTIONS.c.id < before)
     with database.transaction() as connection:

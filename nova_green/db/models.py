@@ -1,4 +1,4 @@
-"""The tables. Old actions and ended jobs are purged, and no other table grows with time.
+"""The tables. Old actions, decisions, usage and ended jobs are purged, and no other table grows with time.
 
 Samples are packed as `curves.window.SAMPLE` records. The schema's revision versions that layout too.
 """
@@ -149,3 +149,42 @@ POOL_MEMBERS = sa.Table(
     sa.Column("member", sa.JSON, nullable=False),
     mysql_charset="utf8mb4",
 )
+
+DECISIONS = sa.Table(
+    "decisions",
+    METADATA,
+    sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("id", sa.String(32), nullable=False, unique=True),
+    sa.Column("server", sa.String(36), nullable=False, index=True),
+    sa.Column("host", sa.String(255), index=True),
+    sa.Column("preferred", sa.String(255), index=True),
+    sa.Column("decision", sa.JSON, nullable=False),
+    mysql_charset="utf8mb4",
+)
+
+WORKERS = sa.Table(
+    "workers",
+    METADATA,
+    sa.Column("scheduler", sa.String(255), primary_key=True),
+    sa.Column("pid", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("time_s", sa.Double, nullable=False),
+    sa.Column("worker", sa.JSON, nullable=False),
+    mysql_charset="utf8mb4",
+)
+
+USAGE = sa.Table(
+    "energy_usage",
+    METADATA,
+    sa.Column("day", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("host", sa.String(255), primary_key=True),
+    sa.Column("server", sa.String(36), primary_key=True),
+    sa.Column("project_id", sa.String(64), nullable=False, index=True),
+    sa.Column("energy_kwh", sa.Double, nullable=False),
+    sa.Column("co2_kg", sa.Double, nullable=False),
+    sa.Column("rated_kwh", sa.Double, nullable=False),
+    sa.Column("partial_kwh", sa.Double, nullable=False),  # from a meter that covers part of the server
+    mysql_charset="utf8mb4",
+)
+
+# The last batch of usage that was added for each host.
+USAGE_BATCHES = _by_host("usage_batches", sa.Column("batch", sa.String(32), nullable=False))

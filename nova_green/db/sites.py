@@ -69,5 +69,9 @@ def is_current(status: Mapping[str, Any], now_s: float) -> bool:
     return bool(abs(now_s - status["time_s"]) <= MISSED_CHECKS * status["check_s"] + SLOW_CHECK_S)
 
 
+def is_fresh(signal: Mapping[str, Any], now_s: float) -> bool:
+    return signal["value"] is not None and bool(abs(now_s - signal["time_s"]) <= signal["expiry_s"])
+
+
 def load_memory(database: Database, site: str) -> Any:
     return hosts.load_setting(database, MEMORY + site)

@@ -99,7 +99,7 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
             self._undo_test_settings()
             database = Database(f"sqlite:///{self._directory}/nova-green.sqlite")
             database.upgrade()
-            self.controller = CurveService(CONF, database)
+            self.database, self.controller = database, CurveService(CONF, database)
             self.controller.start()
             self.addCleanup(self.controller.stop)
         except BaseException:
@@ -159,11 +159,11 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
         for compute in self.computes.values():
             compute.manager.update_available_resource(nova.context.get_admin_context())
 
-    def boot(self, vcpus: int, count: int = 1) -> Sequence[dict[str, Any]]:
+    def boot(self, vcpus: int, count: int = 1, zone: str | None = None) -> Sequence[dict[str, Any]]:
         """The new servers, once they have left BUILD. Each has 2 GB for a vCPU."""
         if vcpus not in self._flavors:
             self._flavors[vcpus] = self._create_flavor(vcpu=vcpus, memory_mb=2048 * vcpus, ephemeral=0)
-        body = self._build_server(flavor_id=self._flavors[vcpus], networks="none")
+        body = self._build_server(flavor_id=self._flavors[vcpus], networks="none", az=zone)
         body |= {"min_count": count, "return_reservation_id": True}
         reservation = self.api.post_server({"server": body})
         deadline_s = time.monotonic() + TIMEOUT_S

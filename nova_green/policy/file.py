@@ -1,5 +1,6 @@
 """The policy file: one ONNX model that maps rows of features to scores, and says what it was trained for."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,7 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.features import PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
+from nova_green.core.cohorts import AGE_BINS, EVERYONE, NOTHING_KNOWN, Cohorts
+from nova_green.core.features import (
+    OUTLOOK_FEATURE_VERSION,
+    OUTLOOK_FEATURES,
+    PLACEMENT_FEATURE_VERSION,
+    PLACEMENT_FEATURES,
+)
 from nova_green.core.queue import QUEUE_FEATURE_VERSION, QUEUE_FEATURES
 from nova_green.core.routing import ROUTING_FEATURE_VERSION, ROUTING_FEATURES
 from nova_green.core.site import SITE_ACTIONS, SITE_FEATURE_VERSION, SITE_FEATURES
@@ -16,12 +23,14 @@ from nova_green.errors import InputError
 
 FORMAT_VERSION = 1
 METADATA_KEY = "nova_green"
+COHORTS_KEY = "nova_green.cohorts"
 MAX_POLICY_BYTES = 16 * 2**20
 LEARNED = "learned"
 
 # The features that this release can compute, by kind and feature version.
 KNOWN_FEATURES: dict[tuple[str, int], tuple[str, ...]] = {
     ("placement", PLACEMENT_FEATURE_VERSION): PLACEMENT_FEATURES,
+    ("placement", OUTLOOK_FEATURE_VERSION): OUTLOOK_FEATURES,
     ("site", SITE_FEATURE_VERSION): SITE_FEATURES,
     ("queue", QUEUE_FEATURE_VERSION): QUEUE_FEATURES,
     ("routing", ROUTING_FEATURE_VERSION): ROUTING_FEATURES,
@@ -54,12 +63,13 @@ class Policy:
         # Imported late, so that a broken onnxruntime costs the policy but not the rules.
         from nova_green.policy.runtime import open_session
 
-        self.name = name
+        self.name, self.model, self.digest = name, model, digest_of(model)
         try:
             self._session = open_session(model)
         except Exception as error:  # onnxruntime's errors share no base class
             raise PolicyError(f"{name}: not an ONNX model that can be run: {_one_line(error)}") from error
-        self.info = _read_info(self._session.get_modelmeta().custom_metadata_map, name, kind)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.info, self.cohorts = _read_info(metadata, name, kind), _read_cohorts(metadata, name)
         inputs = self._session.get_inputs()
         if len(inputs) != 1:
             raise PolicyError(f"{name}: has {len(inputs)} inputs, where a policy has one")
@@ -69,8 +79,17 @@ class Policy:
             trial = np.linspace(0, 1, rows * len(self.info.features), dtype=np.float32)
             self.score(trial.reshape(rows, -1))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens a session of its own."""
+        return Policy, (self.model, self.name)
+
     def score(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        """One finite score for each row; from a site policy, a row of `SITE_ACTIONS`."""
+        """One finite score for each row; from a site policy, a row of `SITE_ACTIONS`.
+
+        A version of the features only adds columns, so an older policy is given the first ones.
+        """
+        if features.shape[1] > len(self.info.features):
+            features = np.ascontiguousarray(features[:, : len(self.info.features)])
         try:
             scores = self._session.run(None, {self._input: features})[0].reshape(len(features), *self._shape)
             finite = np.isfinite(scores).all()
@@ -80,6 +99,18 @@ class Policy:
         if not finite:
             raise PolicyError(f"{self.name}: gives scores that are not finite")
         return scores
+
+
+def digest_of(model: bytes) -> str:
+    """The start of what `sha256sum` prints, by which a policy is told from another."""
+    return hashlib.sha256(model).hexdigest()[:12]
+
+
+def cohorts_metadata(cohorts: Cohorts) -> dict[str, str]:
+    use = [None if np.isnan(share) else round(share, 4) for share in cohorts.use.tolist()]
+    remaining_s = cohorts.remaining_s.round().astype(np.int64).tolist()
+    fields = {"keys": cohorts.keys.tolist(), "remaining_s": remaining_s, "use": use}
+    return {COHORTS_KEY: json.dumps(fields, separators=(",", ":"))}
 
 
 def policy_path(name: str, kind: str) -> Path:
@@ -130,6 +161,27 @@ def _read_info(metadata: dict[str, str], name: str, kind: str | None) -> PolicyI
     if info.features != expected:
         raise PolicyError(f"{name}: expects features {', '.join(info.features)}, not {', '.join(expected)}")
     return info
+
+
+def _read_cohorts(metadata: dict[str, str], name: str) -> Cohorts:
+    if COHORTS_KEY not in metadata:
+        return NOTHING_KNOWN
+    try:
+        fields = json.loads(metadata[COHORTS_KEY])
+        keys = np.array(fields["keys"], dtype=np.int64)
+        remaining_s, use = (np.array(fields[key], dtype=float) for key in ("remaining_s", "use"))
+        if (
+            keys.shape == use.shape == (len(keys),)
+            and remaining_s.shape == (len(keys), AGE_BINS)
+            and keys[0] == EVERYONE
+            and (keys[1:] > keys[:-1]).all()
+            and ((remaining_s >= 0) & (remaining_s < 1e10)).all()
+            and not ((use < 0) | (use > 1)).any()
+        ):
+            return Cohorts(keys, remaining_s, use)
+    except (KeyError, TypeError, ValueError, IndexError, OverflowError, RecursionError):
+        pass
+    raise PolicyError(f"{name}: its table of lifetimes and CPU use is damaged")
 
 
 def _one_line(error: Exception) -> str:

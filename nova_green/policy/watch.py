@@ -22,6 +22,7 @@ class WatchedPolicy:
         self._policy: Policy | None = None
         self._pid: int | None = None
         self._lock = threading.Lock()
+        self.problem = ""  # with the file as it is now
         # Checked now, so that a bad file is reported at start-up. Each worker opens its own session later.
         self._check()
         self._policy = None
@@ -57,7 +58,9 @@ class WatchedPolicy:
         except Exception as error:
             standing = "the last good policy" if self._model else "the fallback rule"
             LOG.error("Policy refused, %s stays in force: %s", standing, error)
+            self.problem = str(error)
         else:
+            self.problem = ""
             LOG.info("Loaded the %s policy %s (seed %d)", self._kind, self._path, self._policy.info.seed)
 
 

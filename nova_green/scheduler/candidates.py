@@ -12,6 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nova_green import stats
+from nova_green.core.cohorts import (
+    EVERYONE,
+    NOBODY,
+    OLDEST,
+    Cohorts,
+    Outlook,
+    cohort_keys,
+    project_number,
+    rows_of,
+    stays_s,
+)
 from nova_green.core.curve_choice import choose_curves
 from nova_green.core.placement import Hosts, Mask, Request
 from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, Floats
@@ -89,6 +100,24 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
             states[int(unknown.argmax())].host,
         )
     return curves_w
+
+
+def read_outlook(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohorts, now_s: float) -> Outlook:
+    """From the servers that hosts publish, and the policy's own table of cohorts."""
+    packed = b"".join([stats.read_guests(_stats(state)) for state in states])
+    created_s, keys = np.frombuffer(packed, np.int64).reshape(-1, 2).T
+    rows = np.where(keys == NOBODY, NOBODY, rows_of(cohorts, keys)).reshape(-1, OLDEST)
+    ages_s = np.where(keys == NOBODY, 0.0, now_s - created_s)
+    # A host whose servers can all move, or came since its stats, counts as having a new one of no cohort.
+    rows[rows[:, 0] == NOBODY, 0] = EVERYONE
+    rows[hosts.vcpus_used <= 0] = NOBODY
+    project = project_number((spec.project_id if "project_id" in spec else None) or "")
+    (row,) = rows_of(
+        cohorts, cohort_keys(np.array([project]), np.array([spec.vcpus]), np.array([spec.memory_mb / 1024]))
+    )
+    return Outlook(
+        stays_s(cohorts.remaining_s, rows.ravel(), ages_s), cohorts.remaining_s[row, 0], cohorts.use[row]
+    )
 
 
 def read_site_ranks(states: Sequence[Any], options: Any, now_s: float) -> list[int]:

@@ -9,7 +9,9 @@ from nova.scheduler import filters, utils
 
 from nova_green import conf
 from nova_green.core.placement import within_load_limit
+from nova_green.scheduler import explanation
 from nova_green.scheduler.candidates import read_candidates
+from nova_green.scheduler.sender import SENDER
 from nova_green.scheduler.settings import CONF, LOG, LogOnce
 
 # Set on a HostState, which lives for one request, so that the weigher ranks the host last.
@@ -36,7 +38,12 @@ class GreenFilter(filters.BaseHostFilter):
         try:
             # Nova applies RUN_ON_REBUILD only in the method that this one replaces.
             if states and CONF.green.mode.lower() != "off" and not utils.request_is_rebuild(spec_obj):
-                return self._filter(states, spec_obj)
+                kept = self._filter(states, spec_obj)
+                if CONF.green.record_decisions:
+                    SENDER.start()  # which tells of a missing weigher too
+                if len(kept) == 1 and self._is_last() and explanation.is_wanted(spec_obj):
+                    explanation.record_only_host(spec_obj, kept[0])
+                return kept
         except Exception:
             self._log_once(logging.ERROR, "GreenFilter failed, and passes every host", exc_info=True)
         return states
@@ -53,8 +60,9 @@ class GreenFilter(filters.BaseHostFilter):
             setattr(state, OVERLOADED, not passed)
         if len(passing) == len(states):
             return states
+        over = sorted(state.host for state in states if getattr(state, OVERLOADED))
+        setattr(spec, explanation.OVER_LIMIT, over)
         if options.mode.lower() == "shadow":
-            over = sorted(state.host for state in states if getattr(state, OVERLOADED))
             LOG.info(
                 "Shadow: for server %s, %d of %d hosts are over the load limit and would be avoided: %s",
                 *(spec.instance_uuid, len(over), len(states), ", ".join(over[:10])),
@@ -62,10 +70,12 @@ class GreenFilter(filters.BaseHostFilter):
             return states
         return passing if options.strict or self._leaves_room(len(passing), spec) else states
 
+    def _is_last(self) -> bool:
+        return type(self).__name__ not in CONF.filter_scheduler.enabled_filters[:-1]
+
     def _leaves_room(self, passing: int, spec: Any) -> bool:
         """Whether the other hosts can be dropped without refusing what stock Nova would place."""
-        enabled = CONF.filter_scheduler.enabled_filters
-        if type(self).__name__ in enabled[:-1]:
+        if not self._is_last():
             self._log_once(
                 logging.WARNING,
                 "GreenFilter is not last in enabled_filters, so it only ranks busy hosts last",

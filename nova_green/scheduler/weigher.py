@@ -10,19 +10,23 @@ import numpy as np
 from nova.scheduler import utils, weights
 
 from nova_green import conf
-from nova_green.core.features import placement_features
+from nova_green.conf.weighing import is_ours
+from nova_green.core.features import OUTLOOK_FEATURE_VERSION, outlook_features, placement_features
 from nova_green.core.placement import RULES, Hosts, Request, efficient
 from nova_green.core.power import Floats
-from nova_green.policy.file import policy_path
+from nova_green.policy.file import Policy, policy_path
 from nova_green.policy.watch import WatchedPolicy
 from nova_green.scheduler.candidates import (
     log_unusable_loads,
     read_candidates,
     read_curves,
+    read_outlook,
     read_site_ranks,
     zone_of,
 )
+from nova_green.scheduler.explanation import Ranking, is_wanted, record_ranking
 from nova_green.scheduler.filter import OVERLOADED
+from nova_green.scheduler.sender import SENDER
 from nova_green.scheduler.settings import CONF, LOG, LogOnce
 from nova_green.stats import DRAINING_METADATA_KEY
 
@@ -63,6 +67,10 @@ class GreenWeigher(weights.BaseHostWeigher):
                 )
                 for zone, name in CONF.green.site_policies.items()
             }
+        # Only then do the hosts arrive with the sum of all the other weighers.
+        self._is_last = is_ours((CONF.filter_scheduler.weight_classes or [""])[-1])
+        self._has_multipliers = False
+        SENDER.describe_policy = self._describe_policy
         drowned = [
             name for name in OUTRANKING_MULTIPLIERS if 0 < CONF.filter_scheduler[name] <= self._multiplier
         ]
@@ -88,26 +96,50 @@ class GreenWeigher(weights.BaseHostWeigher):
             if mode == "off" or not result or utils.request_is_rebuild(weight_properties):
                 return result
             states = [weighed.obj for weighed in weighed_obj_list]
-            order = self._rank(states, weight_properties)
-            if mode == "shadow":
-                best = ", ".join(states[index].host for index in order[:3])
-                LOG.info("Shadow: for server %s, would choose %s", weight_properties.instance_uuid, best)
+            places, ranking = self._rank(states, weight_properties)
+            if ranking is None:
                 return result
-            for rank, index in enumerate(order, 1):
-                result[index] = 1 / rank
+            if mode == "shadow":
+                best = ", ".join(ranking.states[index].host for index in ranking.order[:3])
+                LOG.info("Shadow: for server %s, would choose %s", weight_properties.instance_uuid, best)
+            else:
+                for rank, index in enumerate(ranking.order, 1):
+                    result[places[index]] = 1 / rank
         except Exception:
             self._log_once(logging.ERROR, "GreenWeigher failed, and stays neutral", exc_info=True)
+            return result
+        try:
+            if is_wanted(weight_properties):
+                record_ranking(weight_properties, ranking, self._winner(weighed_obj_list, result))
+        except Exception:
+            self._log_once(logging.ERROR, "A decision could not be recorded", exc_info=True)
         return result
 
-    def _rank(self, states: list[Any], spec: Any) -> list[int]:
-        """Indices into `states`, best first. Avoided hosts, and those without CPUs, get no rank."""
+    def _winner(self, weighed: Sequence[Any], ours: list[float]) -> Any:
+        if not self._is_last:
+            return None
+        multipliers = (
+            [self.weight_multiplier(one.obj) for one in weighed]
+            if self._has_multipliers
+            else self._multiplier
+        )
+        return weighed[int(np.argmax(np.multiply(ours, multipliers) + [one.weight for one in weighed]))].obj
+
+    def _describe_policy(self) -> tuple[str, str]:
+        if not self._watched:
+            return self._rule.__name__, ""
+        policy = self._watched.current()
+        return policy.digest if policy else self._rule.__name__, self._watched.problem
+
+    def _rank(self, states: list[Any], spec: Any) -> tuple[Sequence[int], Ranking | None]:
+        """The places in `states` of the hosts that have CPUs, and their ranking."""
         candidates = read_candidates(states, spec, CONF.green, time.time())
         if not candidates.sized.all():
             sized = np.flatnonzero(candidates.sized).tolist()
-            return [sized[i] for i in self._rank([states[i] for i in sized], spec)] if sized else []
+            return sized, self._rank([states[i] for i in sized], spec)[1] if sized else None
         log_unusable_loads(states, candidates.measured, self._log_once)
         hosts = candidates.hosts._replace(curves_w=read_curves(states, candidates.hosts.cpus, self._log_once))
-        scores = self._score(hosts, candidates.request)
+        scores, stay_s, policy = self._score(states, hosts, candidates.request, spec)
         if not np.isfinite(scores).all():
             raise ValueError("scores are not finite")
         avoided = self._avoided(states)
@@ -122,10 +154,14 @@ class GreenWeigher(weights.BaseHostWeigher):
         order = sorted((index for index, avoid in enumerate(avoided) if avoid == least), key=keys.__getitem__)
         if CONF.green.prefer_green_sites:
             order.sort(key=read_site_ranks(states, CONF.green, time.time()).__getitem__)
-        return self._by_local_policies(order, states, hosts, candidates.request) if self._local else order
+        if self._local:
+            order = self._by_local_policies(order, states, hosts, candidates.request, spec)
+        return range(len(states)), Ranking(
+            states, order, hosts, candidates.request, scores, avoided, stay_s, policy
+        )
 
     def _by_local_policies(
-        self, order: list[int], states: list[Any], hosts: Hosts, request: Request
+        self, order: list[int], states: list[Any], hosts: Hosts, request: Request, spec: Any
     ) -> list[int]:
         """Two policies' scores do not compare, so each only rearranges the places of its own zone."""
         zones, ranked = np.array([zone_of(states[index]) for index in order]), np.array(order)
@@ -133,7 +169,11 @@ class GreenWeigher(weights.BaseHostWeigher):
             members = ranked[zones == zone]
             try:
                 if len(members) > 1 and (policy := watched.current()):
-                    scores = policy.score(placement_features(Hosts._make(a[members] for a in hosts), request))
+                    own = (
+                        [states[index] for index in members],
+                        Hosts._make(column[members] for column in hosts),
+                    )
+                    scores, _ = _ask(policy, *own, request, spec)
                     ranked[zones == zone] = members[np.argsort(-scores, kind="stable")]
             except Exception as error:
                 self._log_once(
@@ -149,6 +189,7 @@ class GreenWeigher(weights.BaseHostWeigher):
             for key, aggregate in aggregates.items()
             if MULTIPLIER_METADATA_KEY not in aggregate.metadata
         }
+        self._has_multipliers = len(self._without_multiplier) < len(aggregates)
         draining = {
             key for key, aggregate in aggregates.items() if DRAINING_METADATA_KEY in aggregate.metadata
         }
@@ -159,11 +200,23 @@ class GreenWeigher(weights.BaseHostWeigher):
             for state in states
         ]
 
-    def _score(self, hosts: Hosts, request: Request) -> Floats:
+    def _score(
+        self, states: list[Any], hosts: Hosts, request: Request, spec: Any
+    ) -> tuple[Floats, Floats | None, str]:
+        """Also how long each host's servers are expected to stay, and whose scores they are."""
         try:
             policy = self._watched and self._watched.current()
             if policy:
-                return policy.score(placement_features(hosts, request)).astype(np.float64)
+                return *_ask(policy, states, hosts, request, spec), policy.digest
         except Exception as error:
             self._log_once(logging.ERROR, "The policy failed, and `efficient` stands in: %s", error)
-        return self._rule(hosts, request)
+        return self._rule(hosts, request), None, self._rule.__name__
+
+
+def _ask(
+    policy: Policy, states: list[Any], hosts: Hosts, request: Request, spec: Any
+) -> tuple[Floats, Floats | None]:
+    if policy.info.feature_version < OUTLOOK_FEATURE_VERSION:
+        return policy.score(placement_features(hosts, request)).astype(np.float64), None
+    outlook = read_outlook(states, hosts, spec, policy.cohorts, time.time())
+    return policy.score(outlook_features(hosts, request, outlook)).astype(np.float64), outlook.stay_s

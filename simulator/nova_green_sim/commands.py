@@ -1,21 +1,18 @@
 """`nova-green simulate` and `nova-green trace show`."""
 
 import argparse
+import functools
 import importlib
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.cli.main import missing_extra
 from nova_green.errors import InputError
-from nova_green_sim.cpu_use import CpuUse, generate_cpu_use, read_cpu_use
 from nova_green_sim.describe import describe
-from nova_green_sim.output import check_output
 from nova_green_sim.scenario import Scenario, find_scenario
 from nova_green_sim.scenario_file import (
     BUILT_IN_NAMES,
@@ -28,11 +25,17 @@ from nova_green_sim.scenario_file import (
     base_of,
 )
 from nova_green_sim.site.scenario import OBJECTIVES, SiteScenario, find_site_scenario
+from nova_green_sim.sweep import Rows, points_of, sweep
+from nova_green_sim.workers import Workers, add_worker_arguments, workers_from
 
-COLUMNS = ("policy", "energy_kwh", "grid_kwh", "floor_kwh", "requests", "refused", "moves", "run_s")
-REALISTIC_COLUMNS = ("wakes", "mean_hosts_on")
-PLACEMENT_FLAGS = ("consolidate", "cpu_use", "decisions")
 # Each has the name of a scenario's key.
+STEP_FLAGS = {
+    "price_per_kwh": "a flat price, in place of --price",
+    "carbon_g_per_kwh": "a flat carbon intensity, in place of --carbon",
+    "deferrable_pct": "the share of short-lived VMs that may wait (default: those that the trace marks)",
+}
+PLACEMENT_FLAGS = ("consolidate", "cpu_use", "decisions", "steps", *STEP_FLAGS)
+TARIFF_FLAGS = ("carbon", "price")
 SITE_FLAGS: dict[str, tuple[type, str, str]] = {
     "weather": (Path, "FILE", "EPW, TMY3 or measured weather (default: a year of Greensboro)"),
     "pv": (Path, "CSV", "measured solar power (default: from the weather's irradiance)"),
@@ -57,6 +60,25 @@ def add_scenario_arguments(parser: argparse.ArgumentParser, default: str) -> Non
     add("--trace", type=Path, metavar="FILE", help="requests for VMs, or a site's jobs (default: generated)")
     add("--no-sleep", dest="sleep", action="store_false", default=None, help="keep empty hosts awake")
     add("--seed", type=int, help="for all that is random (default: 0)")
+
+
+def add_control_arguments(parser: argparse.ArgumentParser) -> None:
+    """How hosts are woken and VMs are moved."""
+    add = parser.add_argument
+    add(
+        "--wake-time",
+        type=float,
+        metavar="S",
+        help="seconds to wake a host. Above 0, the controller's planner decides which hosts sleep "
+        f"(default: 0, the ideal case; 300 in {PRODUCTION}, 15 in {PARASOL})",
+    )
+    add("--consolidate", action="store_true", default=None, help="move VMs as the controller does")
+    add(
+        "--cpu-use",
+        type=Path,
+        metavar="CSV",
+        help=f"measured CPU use of VMs, for {PRODUCTION} (default: generated)",
+    )
 
 
 def add_site_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,33 +116,25 @@ def as_listing(rows: list[dict[str, Any]]) -> tuple[Any, Any]:
     return tuple(rows[0]), [tuple(row.values()) for row in rows]
 
 
+def overrides_for(args: argparse.Namespace, base: str) -> dict[str, Any]:
+    """The flags that override a scenario, where None was not given. Those of other scenarios are refused."""
+    if base in OWN_INPUTS:
+        return own_inputs(args, base)
+    common = {"seed": args.seed, "wake_time_s": args.wake_time}
+    if base == PARASOL:
+        _refuse(args, PLACEMENT_FLAGS, f"is for clouds of VMs, and not for {PARASOL}")
+        return common | site_overrides(args)
+    for_sites = (key for key in SITE_FLAGS if key not in TARIFF_FLAGS)
+    _refuse(args, for_sites, f"needs the {PARASOL} scenario, or a file with base = '{PARASOL}'")
+    for key in TARIFF_FLAGS:
+        if getattr(args, key, None):
+            _refuse(args, (flag for flag in STEP_FLAGS if flag.startswith(key)), f"cannot go with --{key}")
+    keys = ("fleet", "trace", "sleep", "consolidate", "cpu_use", *TARIFF_FLAGS, *STEP_FLAGS)
+    return common | {key: getattr(args, key, None) for key in keys}
+
+
 def scenario_from(args: argparse.Namespace) -> Scenario:
-    """For training, which knows only the ideal case."""
-    scenario = _scenario(args)
-    if scenario.base == PRODUCTION or scenario.consolidate:
-        raise InputError(f"{scenario.name}: training takes neither {PRODUCTION} nor consolidate = true")
-    if scenario.wake_time_s:
-        raise InputError(f"{scenario.name}: wake_time_s is {scenario.wake_time_s}, but training needs 0")
-    return scenario
-
-
-def _scenario(args: argparse.Namespace, **overrides: Any) -> Scenario:
-    return find_scenario(
-        args.scenario or MIXED_FLEET,
-        fleet=args.fleet,
-        trace=args.trace,
-        sleep=args.sleep,
-        seed=args.seed,
-        **overrides,
-    )
-
-
-def _cpu_use(scenario: Scenario) -> CpuUse:
-    if scenario.cpu_use:
-        print(f"CPU use is from {scenario.cpu_use}", file=sys.stderr)
-        return read_cpu_use(scenario.cpu_use)
-    print("CPU use is generated; give --cpu-use for a measured one", file=sys.stderr)
-    return generate_cpu_use(np.random.default_rng(scenario.seed))
+    return find_scenario(args.scenario or MIXED_FLEET, **overrides_for(args, MIXED_FLEET))
 
 
 class Simulate(Lister):
@@ -138,120 +152,71 @@ class Simulate(Lister):
             f"learned; or an ONNX file. In {POOLS}, random, static, model, sarsa, hybrid or bound. "
             "Repeat it (default: all that have a name)",
         )
-        parser.add_argument(
-            "--wake-time",
-            type=float,
-            metavar="S",
-            help="seconds to wake a host. Above 0, the controller's planner decides which hosts sleep "
-            f"(default: 0, the ideal case; 300 in {PRODUCTION}, 15 in {PARASOL})",
-        )
-        parser.add_argument(
-            "--consolidate", action="store_true", default=None, help="move VMs as the controller does"
-        )
-        parser.add_argument(
-            "--cpu-use",
-            type=Path,
-            metavar="CSV",
-            help=f"measured CPU use of VMs, for {PRODUCTION} (default: generated)",
-        )
+        add_control_arguments(parser)
         parser.add_argument(
             "--decisions", type=Path, metavar="CSV", help="log one policy's placements and moves here"
         )
         parser.add_argument("--report", type=Path, metavar="HTML", help="write a page of charts here")
+        steps = parser.add_argument_group("what each step saves, in a cloud of VMs")
+        steps.add_argument(
+            "--steps",
+            action="store_true",
+            default=None,
+            help="a row each for the weigher, sleep, consolidation and deferral, in kWh, money and CO2",
+        )
+        for key, text in STEP_FLAGS.items():
+            steps.add_argument(_flag(key), type=float, metavar="X", help=text)
         add_site_arguments(parser)
+        many = parser.add_argument_group("many runs")
+        many.add_argument("--seeds", type=int, metavar="N", help="repeat with N seeds, from --seed on")
+        many.add_argument(
+            "--sweep",
+            action="append",
+            default=[],
+            metavar="KEY=A,B",
+            help="repeat with each value of a scenario's key, such as activation.min_off_s=600,1800",
+        )
+        add_worker_arguments(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        if (base := base_of(parsed_args.scenario or MIXED_FLEET)) in OWN_INPUTS:
-            return self._own(parsed_args, base)
-        if base == PARASOL:
-            _refuse(parsed_args, PLACEMENT_FLAGS, f"is for clouds of VMs, and not for {PARASOL}")
-            return self._site(parsed_args)
-        _refuse(parsed_args, SITE_FLAGS, f"needs the {PARASOL} scenario, or a file with base = '{PARASOL}'")
-        return self._cloud(parsed_args)
-
-    def _own(self, parsed_args: argparse.Namespace, base: str) -> tuple[Any, Any]:
-        overrides = own_inputs(parsed_args, base) | {"policies": tuple(parsed_args.policy or ()) or None}
+        points = points_of(parsed_args.sweep, parsed_args.seeds, parsed_args.seed)
+        if len(points) > 1:
+            _refuse(parsed_args, ("report", "decisions"), "is for one comparison, not for --seeds or --sweep")
+        base = base_of(parsed_args.scenario or MIXED_FLEET)
+        overrides = overrides_for(parsed_args, base) | {"policies": tuple(parsed_args.policy or ()) or None}
+        compare = _own if base in OWN_INPUTS else _site if base == PARASOL else _cloud
         try:
-            module = importlib.import_module(f"nova_green_sim.{base}.compare")
-            return as_listing(module.compare(parsed_args.scenario, overrides, parsed_args.report))
+            with workers_from(parsed_args) as workers:
+                at_point = functools.partial(compare, parsed_args, base, workers)
+                return as_listing(sweep(at_point, overrides, points, workers))
         except ImportError as error:
             raise missing_extra(error, "sim") from error
 
-    def _site(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        policies = tuple(parsed_args.policy or ()) or None
-        scenario = site_scenario_from(parsed_args, policies=policies, wake_time_s=parsed_args.wake_time)
-        try:
-            from nova_green_sim.site.compare import compare
 
-            return as_listing(compare(scenario, parsed_args.report))
-        except ImportError as error:
-            raise missing_extra(error, "sim") from error
+def _own(args: argparse.Namespace, base: str, workers: Workers, overrides: dict[str, Any]) -> Rows:
+    module = importlib.import_module(f"nova_green_sim.{base}.compare")
+    return list(module.compare(args.scenario, overrides, args.report, workers))
 
-    def _cloud(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        try:
-            from nova_green_sim.controller import control_of
-            from nova_green_sim.engine import world_of
-            from nova_green_sim.floor import floor_kwh
-            from nova_green_sim.placement_report import write_placement_report
-            from nova_green_sim.production import production_world
-            from nova_green_sim.run import find_policy, simulate, write_decisions
-        except ImportError as error:
-            raise missing_extra(error, "sim") from error
 
-        scenario = _scenario(
-            parsed_args,
-            policies=tuple(parsed_args.policy or ()) or None,
-            wake_time_s=parsed_args.wake_time,
-            consolidate=parsed_args.consolidate,
-            cpu_use=parsed_args.cpu_use,
-        )
-        if parsed_args.decisions:
-            if len(scenario.policies) != 1:
-                raise InputError("--decisions logs one policy: give exactly one --policy")
-            check_output(parsed_args.decisions, scenario.files)
-        if parsed_args.report:
-            check_output(parsed_args.report, (*scenario.files, parsed_args.decisions))
-        policies = [find_policy(name) for name in scenario.policies]
-        fleet, trace = scenario.load()
-        control, requests, production = (
-            control_of(scenario, trace),
-            len(trace.vcpus),
-            scenario.base == PRODUCTION,
-        )
-        if production:
-            world = production_world(fleet, trace, _cpu_use(scenario), scenario.sleep)
-        else:
-            world = world_of(fleet, trace, scenario.sleep)
-        print(f"Simulating {requests} requests on {len(fleet.cpus)} hosts", file=sys.stderr)
-        # The floor ignores memory, which is what fills overcommitted hosts.
-        floor = None if production else round(floor_kwh(fleet, trace), 6)
-        rows, outcomes = [], []
-        for name, policy in zip(scenario.policies, policies, strict=True):
-            outcome = simulate(world, policy, control, record=bool(parsed_args.report))
-            outcomes.append(outcome)
-            if parsed_args.decisions:
-                write_decisions(parsed_args.decisions, world, outcome)
-            # These scenarios have no generation of their own, so all energy is from the grid.
-            energy = round(outcome.energy_kwh, 6)
-            row = [
-                name,
-                energy,
-                energy,
-                floor,
-                requests,
-                outcome.refused,
-                len(outcome.moves),
-                round(outcome.run_s, 6),
-            ]
-            if outcome.mean_hosts_on is not None:
-                row += [outcome.wakes, round(outcome.mean_hosts_on, 2)]
-            rows.append(row + [round(outcome.overloaded_pct, 6)] * production)
-        switching = REALISTIC_COLUMNS if control and control.switches_hosts else ()
-        columns = COLUMNS + switching + ("overloaded_pct",) * production
-        if parsed_args.report:
-            write_placement_report(parsed_args.report, scenario, world, columns, rows, outcomes)
-        return columns, rows
+def _site(args: argparse.Namespace, base: str, workers: Workers, overrides: dict[str, Any]) -> Rows:
+    from nova_green_sim.site.compare import compare
+
+    return compare(find_site_scenario(args.scenario, **overrides), args.report, workers)
+
+
+def _cloud(args: argparse.Namespace, base: str, workers: Workers, overrides: dict[str, Any]) -> Rows:
+    from nova_green_sim.compare import compare
+    from nova_green_sim.steps import compare_steps
+
+    # Naming policies asks for a row for each, even of a scenario that shows steps by default.
+    steps = args.steps or (False if args.policy else None)
+    scenario = find_scenario(args.scenario or base, steps=steps, **overrides)
+    if scenario.steps:
+        _refuse(args, ("decisions",), "logs one run, and cannot go with --steps")
+        return compare_steps(scenario, args.report, workers)
+    _refuse(args, (*TARIFF_FLAGS, *STEP_FLAGS), f"needs --steps, or the {PARASOL} scenario")
+    return compare(scenario, args.report, args.decisions, workers)
 
 
 class TraceShow(ShowOne):

@@ -99,7 +99,7 @@ class Consolidator:
             vcpus=size[:, 0],
             ram_gb=size[:, 1],
             age_s=now_s - world.trace.arrival_s[vms],
-            movable=world.movable[vms] & rested & (target < 0),
+            movable=world.trace.movable[vms] & rested & (target < 0),
             apart=np.full(len(vms), -1),
             needs=np.zeros(len(vms), dtype=np.int64),
             allowed=np.ones((1, len(self._total)), dtype=bool),

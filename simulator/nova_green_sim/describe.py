@@ -7,18 +7,21 @@ import numpy as np
 
 from nova_green.tables import read_table
 from nova_green_sim import trace as vms
+from nova_green_sim import trace_file
 from nova_green_sim.site import jobs
 
 Fields = dict[str, str | float | None]
 
 
 def describe(path: Path) -> Fields:
-    if log := jobs.read_headerless(path):
-        return _of_jobs(log)
-    table = read_table(path, *vms.LAYOUTS, *jobs.LAYOUTS)
-    if table.layout >= len(vms.LAYOUTS):
-        return _of_jobs(jobs.jobs_in(replace(table, layout=table.layout - len(vms.LAYOUTS))))
-    name, trace = vms.trace_in(table)
+    if not (found := trace_file.read_headerless(path)):
+        if log := jobs.read_headerless(path):
+            return _of_jobs(log)
+        table = read_table(path, *trace_file.LAYOUTS, *jobs.LAYOUTS)
+        if table.layout >= len(trace_file.LAYOUTS):
+            return _of_jobs(jobs.jobs_in(replace(table, layout=table.layout - len(trace_file.LAYOUTS))))
+        found = trace_file.trace_in(table)
+    name, trace = found
     return {**_of_trace(name, trace), "peak_ram_gb": round(vms.peak(trace, trace.ram_gb), 3)}
 
 

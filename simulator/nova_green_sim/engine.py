@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.features import FEATURE_COUNT, placement_features
+from nova_green.core.cohorts import EVERYONE, NOBODY, OLDEST, Cohorts, Outlook, cohort_keys, rows_of, stays_s
+from nova_green.core.features import OUTLOOK_COUNT, outlook_features
 from nova_green.core.placement import (
     Hosts,
     Mask,
@@ -22,13 +23,13 @@ from nova_green.core.placement import (
 from nova_green.core.power import CURVE_POINTS, Floats
 from nova_green_sim.cpu_use import CONSTANT, SAMPLE_S, CpuUse, share_at
 from nova_green_sim.fleet import Fleet, Ints
-from nova_green_sim.jit import compiled
-from nova_green_sim.trace import Trace
+from nova_green_sim.jit import compiled, inlined
+from nova_green_sim.trace import NOWHERE, Trace
 
 J_PER_KWH = 3.6e6
 SLEEP_AFTER_S = 600.0
-NOWHERE = -1
-ARRIVED, DEPARTED = 0, 1  # the elements of State.progress
+ARRIVED, DEPARTED, LISTED, ALIVE = range(4)  # the elements of State.progress
+OLDER, YOUNGER = 0, 1  # the columns of State.neighbours
 # Compiled code takes a rule by its place here, because numba cannot cache a function passed as an argument.
 RULE_NAMES = ("spread", "pack", "marginal", "efficient")
 
@@ -42,10 +43,17 @@ class World(NamedTuple):
     departures: Ints  # and in the order they leave
     sleep_after_s: float
     expected_use: float  # the share of its vCPUs that a new VM is expected to keep busy
-    movable: Mask  # by VM
     load_limit: float = np.inf  # GreenFilter's, as a share of a host's CPUs
     use: CpuUse = CONSTANT
-    base_hosts: Ints = np.zeros(0, dtype=np.int64)  # where the first arrivals are when the run starts
+    base_count: int = 0  # of the first arrivals, which are on their hosts when the run starts
+    consolidates: bool = False  # then only the VMs that cannot move anchor a host
+
+
+class Knowledge(NamedTuple):
+    """A policy's cohorts, with the row of each VM looked up once."""
+
+    cohorts: Cohorts
+    row_of: Ints
 
 
 class State(NamedTuple):
@@ -53,6 +61,9 @@ class State(NamedTuple):
     host_of: Ints  # by VM; kept after it leaves
     target_of: Ints  # where it is moving to
     vm_busy_cpus: Floats
+    # The VMs that anchor a host form a ring in the order of their ages, which a row of the host's closes.
+    neighbours: Ints
+    alive: Ints  # its first elements are the VMs that ran when `living` was last called
     # By host:
     vcpus_used: Floats
     ram_used_gb: Floats
@@ -71,19 +82,53 @@ class State(NamedTuple):
 
 
 def world_of(fleet: Fleet, trace: Trace, sleep: bool = True, expected_use: float = 1.0) -> World:
-    arrivals, departures = (np.argsort(times, kind="stable") for times in (trace.arrival_s, trace.end_s))
-    sleep_after_s, movable = SLEEP_AFTER_S if sleep else np.inf, np.ones(len(arrivals), dtype=bool)
-    return World(fleet, trace, arrivals, departures, sleep_after_s, float(expected_use), movable)
+    based = _fit_their_hosts(fleet, trace)
+    arrivals, departures = np.lexsort((~based, trace.arrival_s)), np.argsort(trace.end_s, kind="stable")
+    sleep_after_s = SLEEP_AFTER_S if sleep else np.inf
+    return World(
+        fleet, trace, arrivals, departures, sleep_after_s, float(expected_use), base_count=int(based.sum())
+    )
+
+
+def with_trace(world: World, trace: Trace, fleet: Fleet | None = None) -> World:
+    """The same rules of the game, for other VMs or hosts."""
+    fresh = world_of(fleet or world.fleet, trace)
+    return world._replace(
+        fleet=fresh.fleet,
+        trace=trace,
+        arrivals=fresh.arrivals,
+        departures=fresh.departures,
+        base_count=fresh.base_count,
+    )
+
+
+def _fit_their_hosts(fleet: Fleet, trace: Trace) -> Mask:
+    """A VM whose host has no room for it, as in another fleet than its own, is placed like a new one."""
+    fits = np.zeros(len(trace.host), dtype=bool)
+    free_vcpus, free_gb = fleet.vcpus.tolist(), fleet.ram_gb.tolist()
+    for vm in np.flatnonzero((trace.host != NOWHERE) & (trace.host < len(free_gb)) & (trace.arrival_s == 0)):
+        host = trace.host[vm]
+        if trace.vcpus[vm] <= free_vcpus[host] and trace.ram_gb[vm] <= free_gb[host] + 1e-9:
+            free_vcpus[host] -= trace.vcpus[vm]
+            free_gb[host] -= trace.ram_gb[vm]
+            fits[vm] = True
+    return fits
+
+
+def knowledge_of(cohorts: Cohorts, trace: Trace) -> Knowledge:
+    return Knowledge(cohorts, rows_of(cohorts, cohort_keys(trace.project, trace.vcpus, trace.ram_gb)))
 
 
 def initial_state(world: World) -> State:
     """Every host awake, and empty but for the base load."""
-    hosts = len(world.fleet.cpus)
+    hosts, vms = len(world.fleet.cpus), len(world.arrivals)
     state = State(
-        progress=np.zeros(2, dtype=np.int64),
-        host_of=np.full(len(world.arrivals), NOWHERE),
-        target_of=np.full(len(world.arrivals), NOWHERE),
+        progress=np.zeros(4, dtype=np.int64),
+        host_of=np.full(vms, NOWHERE),
+        target_of=np.full(vms, NOWHERE),
         vm_busy_cpus=world.trace.busy_cpus.copy(),
+        neighbours=np.arange(vms + hosts).repeat(2).reshape(-1, 2),
+        alive=np.zeros(vms, dtype=np.int64),
         vcpus_used=np.zeros(hosts),
         ram_used_gb=np.zeros(hosts),
         busy_cpus=np.zeros(hosts),
@@ -98,13 +143,12 @@ def initial_state(world: World) -> State:
         fitting_model=np.full(hosts, NOWHERE),
         candidates=Hosts._make((*np.zeros((6, hosts)), np.zeros((hosts, CURVE_POINTS)))),
     )
-    for host in world.base_hosts:
-        state.fitting[0] = host
-        place(world, state, 0)
+    if world.base_count:
+        _place_base(world, state)
     return state
 
 
-@compiled
+@inlined
 def _unmetered_j(world: World, state: State, host: int, now_s: float) -> float:
     """What a host has drawn since its load last changed."""
     fleet, span_s = world.fleet, now_s - state.changed_s[host]
@@ -129,6 +173,17 @@ def energy_kwh(world: World, state: State, now_s: float) -> float:
     return total_j / J_PER_KWH
 
 
+def overloaded_s(world: World, state: State, now_s: float) -> float:
+    """Over all hosts, up to the time that the state was advanced to."""
+    return float(
+        state.overloaded_s.sum() + (now_s - state.changed_s) @ (state.busy_cpus > world.fleet.cpus + 1e-6)
+    )
+
+
+def overloaded_pct(world: World, state: State, now_s: float) -> float:
+    return 100 * overloaded_s(world, state, now_s) / max(now_s * len(world.fleet.cpus), 1e-9)
+
+
 @compiled
 def meter(world: World, state: State, host: int, now_s: float) -> None:
     """Call before changing anything that a host's power depends on."""
@@ -138,7 +193,7 @@ def meter(world: World, state: State, host: int, now_s: float) -> None:
     state.changed_s[host] = now_s
 
 
-@compiled
+@inlined
 def _load(world: World, state: State, vm: int, host: int, sign: float, now_s: float) -> None:
     """Add a VM to a host, or take it away."""
     trace = world.trace
@@ -150,7 +205,25 @@ def _load(world: World, state: State, vm: int, host: int, sign: float, now_s: fl
         state.ram_used_gb[host] = state.busy_cpus[host] = 0.0
 
 
-@compiled
+@inlined
+def _join(trace: Trace, neighbours: Ints, vm: int, host: int) -> None:
+    ring, born_s = len(trace.age_s) + host, trace.arrival_s[vm] - trace.age_s[vm]
+    older = neighbours[ring, OLDER]
+    while older != ring and trace.arrival_s[older] - trace.age_s[older] > born_s:
+        older = neighbours[older, OLDER]
+    younger = neighbours[older, YOUNGER]
+    neighbours[vm, OLDER], neighbours[vm, YOUNGER] = older, younger
+    neighbours[older, YOUNGER] = neighbours[younger, OLDER] = vm
+
+
+@inlined
+def _leave(neighbours: Ints, vm: int) -> None:
+    """One that never joined is its own neighbour."""
+    older, younger = neighbours[vm, OLDER], neighbours[vm, YOUNGER]
+    neighbours[older, YOUNGER], neighbours[younger, OLDER] = younger, older
+
+
+@inlined
 def _gather(fleet: Fleet, state: State, among: Mask, vcpus: float, ram_gb: float) -> int:
     """Copy the hosts that have room into the working space, and count them."""
     into, count = state.candidates, 0
@@ -202,6 +275,7 @@ def next_request(world: World, state: State, until_s: float) -> int:
                 break
             if state.host_of[vm] != NOWHERE:
                 _load(world, state, vm, state.host_of[vm], -1.0, trace.end_s[vm])
+                _leave(state.neighbours, vm)
                 if state.target_of[vm] != NOWHERE:
                     _load(world, state, vm, state.target_of[vm], -1.0, trace.end_s[vm])
                     state.target_of[vm] = NOWHERE
@@ -239,17 +313,28 @@ def place(world: World, state: State, candidate: int) -> None:
     vm = world.arrivals[state.progress[ARRIVED]]
     state.host_of[vm] = state.fitting[candidate]
     _load(world, state, vm, state.host_of[vm], 1.0, world.trace.arrival_s[vm])
+    if not (world.consolidates and world.trace.movable[vm]):
+        _join(world.trace, state.neighbours, vm, state.host_of[vm])
     state.progress[ARRIVED] += 1
+
+
+@compiled
+def _place_base(world: World, state: State) -> None:
+    for vm in world.arrivals[: world.base_count]:
+        state.fitting[0] = world.trace.host[vm]
+        place(world, state, 0)
 
 
 @compiled
 def living(world: World, state: State, now_s: float) -> Ints:
     """The VMs that run at the time that the state was advanced to."""
-    vms, count = np.empty(state.progress[ARRIVED], dtype=np.int64), 0
-    for vm in world.arrivals[: state.progress[ARRIVED]]:
-        vms[count] = vm
+    progress, count = state.progress, 0
+    newcomers = world.arrivals[progress[LISTED] : progress[ARRIVED]]
+    for vm in np.concatenate((state.alive[: progress[ALIVE]], newcomers)):
+        state.alive[count] = vm
         count += (world.trace.end_s[vm] > now_s) & (state.host_of[vm] != NOWHERE)
-    return vms[:count]
+    progress[LISTED], progress[ALIVE] = progress[ARRIVED], count
+    return state.alive[:count].copy()
 
 
 @compiled
@@ -313,7 +398,29 @@ def advance_by_rule(world: World, state: State, until_s: float, rule: int) -> No
 
 
 @compiled
-def next_features(world: World, state: State, until_s: float, chosen: int) -> NDArray[np.float32]:
+def outlook(world: World, state: State, known: Knowledge, count: int) -> Outlook:
+    """From ages and cohorts, as the weigher has it. No VM's end is looked at."""
+    trace, request = world.trace, world.arrivals[state.progress[ARRIVED]]
+    rows, ages_s = np.full(count * OLDEST, NOBODY), np.zeros(count * OLDEST)
+    for slot in range(count):
+        ring = len(world.arrivals) + state.fitting[slot]
+        vm = state.neighbours[ring, YOUNGER]
+        if state.vcpus_used[state.fitting[slot]] > 0:
+            rows[slot * OLDEST] = EVERYONE  # as if new, where no VM anchors it
+        for at in range(slot * OLDEST, (slot + 1) * OLDEST):
+            if vm == ring:
+                break
+            rows[at] = known.row_of[vm]
+            ages_s[at] = trace.arrival_s[request] - trace.arrival_s[vm] + trace.age_s[vm]
+            vm = state.neighbours[vm, YOUNGER]
+    cohorts, row = known.cohorts, known.row_of[request]
+    return Outlook(stays_s(cohorts.remaining_s, rows, ages_s), cohorts.remaining_s[row, 0], cohorts.use[row])
+
+
+@compiled
+def next_features(
+    world: World, state: State, known: Knowledge, until_s: float, chosen: int
+) -> NDArray[np.float32]:
     """Place the waiting request, if a candidate was chosen, and describe the next. No rows means the end.
 
     One call does both, since entering compiled code costs more than either.
@@ -322,6 +429,6 @@ def next_features(world: World, state: State, until_s: float, chosen: int) -> ND
         place(world, state, chosen)
     count = next_request(world, state, until_s)
     if not count:
-        return np.empty((0, FEATURE_COUNT), dtype=np.float32)
+        return np.empty((0, OUTLOOK_COUNT), dtype=np.float32)
     hosts, request = choice(world, state, count)
-    return placement_features(hosts, request)
+    return outlook_features(hosts, request, outlook(world, state, known, count))

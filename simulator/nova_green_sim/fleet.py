@@ -17,6 +17,7 @@ Ints = NDArray[np.int64]
 MAX_HOSTS = 10_000
 MAX_VCPUS = 4096
 MAX_RAM_GB = 100_000
+MAX_RATIO = 1000
 CURVE_COLUMNS = tuple(f"w{load}" for load in range(0, 101, 10))
 
 
@@ -68,6 +69,16 @@ def read_fleet(path: Path) -> Fleet:
         raise InputError(f"{path}: has no hosts: every count is 0")
     cpus, ram_gb = whole_numbers(table, "vcpus", 1, MAX_VCPUS), memory_gb(table, "ram_gb")
 
+    curves_w = curves_in(table)
+    sleep_w = table.numbers("sleep_w")
+    table.require((sleep_w >= 0) & (sleep_w <= curves_w[:, 0]), "sleep_w", "from 0 to w0")
+
+    vcpus, ram_gb = cpus * _ratios(table, "cpu_ratio"), ram_gb * _ratios(table, "ram_ratio")
+    models = np.arange(len(counts))
+    return Fleet(models, cpus, vcpus, ram_gb, sleep_w, curves_w).take(np.repeat(models, counts.astype(int)))
+
+
+def curves_in(table: Table) -> Floats:
     curves_w = np.column_stack([table.numbers(column) for column in CURVE_COLUMNS])
     for point, column in enumerate(CURVE_COLUMNS):
         watts = curves_w[:, point]
@@ -76,8 +87,13 @@ def read_fleet(path: Path) -> Fleet:
         )
         if point:
             table.require(watts >= curves_w[:, point - 1], column, f"at least {CURVE_COLUMNS[point - 1]}")
-    sleep_w = table.numbers("sleep_w")
-    table.require((sleep_w >= 0) & (sleep_w <= curves_w[:, 0]), "sleep_w", "from 0 to w0")
+    return curves_w
 
-    models = np.arange(len(counts))
-    return Fleet(models, cpus, cpus, ram_gb, sleep_w, curves_w).take(np.repeat(models, counts.astype(int)))
+
+def _ratios(table: Table, column: str) -> Floats:
+    """Nova's allocation ratios, which are 1 unless given."""
+    if column not in table.cells:
+        return np.ones(len(table.lines))
+    ratios = np.nan_to_num(table.numbers(column, optional=True), nan=1.0)
+    table.require((ratios > 0) & (ratios <= MAX_RATIO), column, f"above 0 and at most {MAX_RATIO}")
+    return ratios

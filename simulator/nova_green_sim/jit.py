@@ -1,6 +1,5 @@
 """Compiles the simulator, and the decision core that it calls, with numba."""
 
-import hashlib
 import inspect
 import os
 from collections.abc import Callable
@@ -10,20 +9,32 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
-from nova_green.core import cooling, features, placement, power, queue, routing, site, site_guards, solar_rule
+from nova_green.core import (
+    cohorts,
+    cooling,
+    features,
+    placement,
+    power,
+    queue,
+    routing,
+    site,
+    site_guards,
+    solar_rule,
+)
 from nova_green_sim.cpu_use import share_at
+from nova_green_sim.sources import SOURCE_DIRS, digest_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Dividing as numpy does, without a check for zero, lets loops use vector instructions.
 OPTIONS = {"error_model": "numpy"}
-SOURCE_DIRS = (Path(placement.__file__).parent, Path(__file__).parent)
 
 for _module in (power, placement, features, cooling, site, site_guards, solar_rule, routing, queue):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             register_jitable(**OPTIONS)(_function)
 register_jitable(**OPTIONS)(share_at)
+register_jitable(**OPTIONS)(cohorts.stays_s)
 
 
 def cache_dir(source_dirs: tuple[Path, ...]) -> Path | None:
@@ -31,11 +42,8 @@ def cache_dir(source_dirs: tuple[Path, ...]) -> Path | None:
 
     numba notices a change only in the compiled function's own file, and would go on serving old rules.
     """
-    digest = hashlib.sha256()
-    for path in sorted(path for folder in source_dirs for path in folder.rglob("*.py")):
-        digest.update(path.read_bytes())
     base = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    folder = Path(os.path.expanduser(base), "nova-green", digest.hexdigest()[:16])
+    folder = Path(os.path.expanduser(base), "nova-green", digest_of(source_dirs))
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:

@@ -1,6 +1,7 @@
 """The report of a placement scenario."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from nova_green_sim.engine import SLEEP_AFTER_S, World
@@ -13,15 +14,26 @@ def write_placement_report(
     path: Path,
     scenario: Scenario,
     world: World,
-    columns: Sequence[str],
-    rows: Sequence[Sequence[object]],
+    rows: Sequence[Mapping[str, object]],
     outcomes: Sequence[Outcome],
+    notes: Sequence[str] = (),
 ) -> None:
-    """From the recorded outcomes of the scenario's policies."""
-    runs = zip(scenario.policies, outcomes, strict=True)
-    timelines = [outcome.recorder.timeline(name) for name, outcome in runs if outcome.recorder]
-    title = f"Placement policies on {Path(scenario.name).name}"
-    write_report(path, title, columns, rows, timelines, notes=_notes(scenario, world))
+    """From recorded outcomes, each of which is named by the first cell of its row."""
+    cells = [list(row.values()) for row in rows]
+    timelines = [
+        one.record.timeline(str(row[0])) for row, one in zip(cells, outcomes, strict=True) if one.record
+    ]
+    title = (
+        f"{'What each step saves' if scenario.steps else 'Placement policies'} on {Path(scenario.name).name}"
+    )
+    start = (
+        None
+        if scenario.start_s is None
+        else datetime.fromtimestamp(scenario.start_s, UTC).replace(tzinfo=None)
+    )
+    write_report(
+        path, title, list(rows[0]), cells, timelines, start=start, notes=[*_notes(scenario, world), *notes]
+    )
 
 
 def _notes(scenario: Scenario, world: World) -> list[str]:
@@ -36,5 +48,5 @@ def _notes(scenario: Scenario, world: World) -> list[str]:
             "The ideal case, which overstates what a real cloud saves: "
             f"a host sleeps after {SLEEP_AFTER_S:g} s empty, and wakes at once."
         )
-    moves = " VMs are moved to consolidate them." if scenario.consolidate else ""
+    moves = " VMs are moved to consolidate them." if scenario.consolidate and not scenario.steps else ""
     return [f"Simulated: {len(world.fleet.cpus):,} hosts{fleet}, and requests {work}.", sleep + moves]

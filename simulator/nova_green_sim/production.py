@@ -27,13 +27,8 @@ def production_world(fleet: Fleet, trace: Trace, use: CpuUse, sleep: bool = True
             f"{BASE_RAM_GB:g} GB must fit when spread evenly over its {hosts} hosts"
         )
     base = trace_of(*(np.full(BASE_VMS, value) for value in (0.0, np.inf, BASE_VCPUS, BASE_RAM_GB)))
-    whole = Trace._make(map(np.concatenate, zip(trace, base, strict=True)))
+    whole = trace.joined(base._replace(host=base_hosts))
     vms = np.arange(len(whole.vcpus))
-    whole = whole._replace(busy_cpus=whole.vcpus * share_at(use, vms, np.zeros_like(vms)))
-    return world_of(fleet, whole, sleep, expected_use=1 / CPU_RATIO)._replace(
-        arrivals=np.lexsort((vms < len(trace.vcpus), whole.arrival_s)),
-        load_limit=LOAD_LIMIT,
-        use=use,
-        base_hosts=base_hosts,
-        movable=vms % OF_EVERY >= UNMOVABLE,
-    )
+    busy_cpus = whole.vcpus * share_at(use, vms, np.zeros_like(vms))
+    whole = whole._replace(busy_cpus=busy_cpus, movable=vms % OF_EVERY >= UNMOVABLE)
+    return world_of(fleet, whole, sleep, expected_use=1 / CPU_RATIO)._replace(load_limit=LOAD_LIMIT, use=use)

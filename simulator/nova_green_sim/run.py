@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nova_green.errors import InputError
+from nova_green.output import write_output
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim import engine
 from nova_green_sim.controller import Control, Controller
@@ -16,8 +17,7 @@ from nova_green_sim.engine import NOWHERE, RULE_NAMES, State, World
 from nova_green_sim.fleet import Ints
 from nova_green_sim.jit import specialised
 from nova_green_sim.moves import Move
-from nova_green_sim.output import write_output
-from nova_green_sim.recorder import Recorder
+from nova_green_sim.recorder import Record, Recorder
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,19 @@ class Outcome:
     mean_hosts_on: float | None = None
     moves: Sequence[Move] = ()
     overloaded_pct: float = 0.0  # of all hosts' time, awake or not
-    recorder: Recorder | None = None
+    record: Record | None = None
 
     @property
     def refused(self) -> int:
         return int((self.host_of == NOWHERE).sum())
+
+    def hosts_at(self, time_s: float) -> Ints:
+        """Where each VM was then, or was first placed if it came later."""
+        host_of = self.host_of.copy()
+        for move in reversed(self.moves):
+            if move.started_s >= time_s:
+                host_of[move.vm] = move.source
+        return host_of
 
 
 def find_policy(name: str) -> str | Policy:
@@ -49,7 +57,11 @@ def find_policy(name: str) -> str | Policy:
 
 def advancer(world: World, state: State, policy: str | Policy) -> Callable[[float], None]:
     """A function that handles all that happens up to and including a time."""
-    place_to = _placer(world, state, policy)
+    return with_cpu_use(world, state, _placer(world, state, policy))
+
+
+def with_cpu_use(world: World, state: State, place_to: Callable[[float], None]) -> Callable[[float], None]:
+    """`place_to`, which also steps the VMs' CPU use on."""
     if not len(world.use.shares):
         return place_to
     next_sample, due_s = specialised(engine.next_sample, world, state, 0.0), SAMPLE_S
@@ -70,11 +82,12 @@ def _placer(world: World, state: State, policy: str | Policy) -> Callable[[float
         rule = RULE_NAMES.index(policy)
         by_rule = specialised(engine.advance_by_rule, world, state, 0.0, rule)
         return lambda until_s: by_rule(world, state, until_s, rule)
-    next_features = specialised(engine.next_features, world, state, 0.0, NOWHERE)
+    known = engine.knowledge_of(policy.cohorts, world.trace)
+    next_features = specialised(engine.next_features, world, state, known, 0.0, NOWHERE)
 
     def by_file(until_s: float) -> None:
         chosen = NOWHERE
-        while len(features := next_features(world, state, until_s, chosen)):
+        while len(features := next_features(world, state, known, until_s, chosen)):
             chosen = int(policy.score(features).argmax())
 
     return by_file
@@ -86,15 +99,18 @@ def advance(world: World, state: State, until_s: float, policy: str | Policy) ->
 
 
 def simulate(
-    world: World, policy: str | Policy, control: Control | None = None, record: bool = False
+    world: World, policy: str | Policy, control: Control | None = None, step_s: float | None = None
 ) -> Outcome:
+    """With a `step_s`, the outcome has a record of that fineness."""
     if control and control.switches_hosts:
         world = world._replace(sleep_after_s=np.inf)
+    if control and control.consolidation:
+        world = world._replace(consolidates=True)
     state, end_s = engine.initial_state(world), world.trace.span_s
     advance_to = advancer(world, state, policy)
     controller = Controller(world, state, control) if control else None
     switching = controller if control and control.switches_hosts else None
-    recorder = Recorder(world, state, switching) if record else None
+    recorder = Recorder(world, state, switching, step_s) if step_s else None
     if recorder:
         advance_to = recorder.advancer(advance_to)
     started = time.perf_counter()
@@ -111,23 +127,14 @@ def simulate(
         wakes=switching.wakes if switching else None,
         mean_hosts_on=switching.mean_hosts_on if switching else None,
         moves=controller.moves.log if controller else (),
-        overloaded_pct=100 * overloaded_s(world, state, end_s) / max(end_s * len(world.fleet.cpus), 1e-9),
-        recorder=recorder,
-    )
-
-
-def overloaded_s(world: World, state: State, now_s: float) -> float:
-    """Over all hosts, up to the time that the state was advanced to."""
-    return float(
-        state.overloaded_s.sum() + (now_s - state.changed_s) @ (state.busy_cpus > world.fleet.cpus + 1e-6)
+        overloaded_pct=engine.overloaded_pct(world, state, end_s),
+        record=recorder.record() if recorder else None,
     )
 
 
 def write_decisions(path: Path, world: World, outcome: Outcome) -> None:
     """A row for each VM that was placed and for each move, in the order of the decisions."""
-    first_host, vms = outcome.host_of.copy(), world.arrivals
-    for move in reversed(outcome.moves):
-        first_host[move.vm] = move.source
+    first_host, vms = outcome.hosts_at(-np.inf), world.arrivals
     placed = zip(world.trace.arrival_s[vms].tolist(), vms.tolist(), first_host[vms].tolist(), strict=True)
     rows = [(move.arrived, move.started_s, move.vm, move.target) for move in outcome.moves]
     rows += [(arrived, *row) for arrived, row in enumerate(placed) if row[2] != NOWHERE]

@@ -14,6 +14,7 @@ BUILT_IN_NAMES = MIXED_FLEET, PRODUCTION, PARASOL, QUEUE, MULTISITE, POOLS
 FORMAT_VERSION = 1
 MAX_SCENARIO_BYTES = 64 * 2**10
 MAX_SEED = 2**32 - 1
+CHANGES = "changes"  # among overrides: one point of a sweep
 
 Own = TypeVar("Own")
 # The types that a key takes, and their name in a message.
@@ -41,13 +42,23 @@ def base_of(name: str) -> str:
     return base
 
 
-def read_fields(path: Path, keys: dict[str, Kind], policy_names: Collection[str]) -> dict[str, Any]:
-    """With their types checked, and with files found from the scenario's own directory."""
-    fields = _read_toml(path)
+def read_fields(
+    path: Path, keys: dict[str, Kind], policy_names: Collection[str], changes: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """With their types checked, and with files found from the scenario's own directory.
+
+    A built-in scenario has none of its own. `changes` stand as if the file had them, with `table.key` for a
+    key in a table.
+    """
+    fields: dict[str, Any] = {"version": FORMAT_VERSION} if str(path) in BUILT_IN_NAMES else _read_toml(path)
     version = fields.pop("version", None)
     if type(version) is not int or version != FORMAT_VERSION:
         found = "missing" if version is None else repr(version)
         raise InputError(f"{path}: version is {found}, but this release reads version = {FORMAT_VERSION}")
+    for key, value in (changes or {}).items():
+        table, _, inner = key.partition(".")
+        others = fields[table] if isinstance(fields.get(table), dict) else {}
+        fields[table] = others | {inner: value} if inner else value
 
     def beside(file: str) -> Path:
         return path.parent / Path(file).expanduser()
@@ -59,7 +70,9 @@ def read_fields(path: Path, keys: dict[str, Kind], policy_names: Collection[str]
         if type(value) not in types or value in ("", []):
             raise InputError(f"{path}: {key} is {value!r}, but must be {rule}")
         if keys[key] == FILE:
-            fields[key] = beside(value)
+            if "\0" in value:
+                raise InputError(f"{path}: {key} is {value!r}, but must be {rule}")
+            fields[key] = Path(value) if key in (changes or {}) else beside(value)
     if names := fields.get("policies"):
         if not all(isinstance(name, str) for name in names):
             raise InputError(f"{path}: policies is {names!r}, but must be a list of names")
@@ -80,9 +93,9 @@ def own_scenario(
     if (found := base_of(name)) != base:
         raise InputError(f"{name}: stands on {found}, where {base} is needed")
     keys = keys | {key: kind for key, (kind, _, _) in limits.items()}
-    fields = {} if name == base else read_fields(Path(name), keys, policy_names)
-    fields.pop("base", None)
     given = {key: value for key, value in overrides.items() if value is not None}
+    fields = read_fields(Path(name), keys, policy_names, given.pop(CHANGES, None))
+    fields.pop("base", None)
     check_limits(name, limits, fields, given)
     return replace(usual, **fields | given)  # type: ignore[type-var]
 

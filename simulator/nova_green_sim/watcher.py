@@ -58,7 +58,7 @@ class WatcherConsolidator:
         )
         room, after = np.column_stack((fleet.cpus, fleet.vcpus, fleet.ram_gb)), before.copy()
         np.subtract.at(room, before, needs)
-        step = _first_fit(np.flatnonzero(awake), fleet.cpus, room, needs, world.movable[vms], after)
+        step = _first_fit(np.flatnonzero(awake), fleet.cpus, room, needs, world.trace.movable[vms], after)
         # A VM's moves are merged into one.
         rows = np.flatnonzero(after != before)
         rows = rows[np.argsort(step[rows], kind="stable")]

@@ -22,7 +22,6 @@ class Workload:
     gb_per_vcpu: tuple[float, ...] = (1.0, 2.0, 2.0, 4.0)  # equally likely
     mean_batch: float = 2.0  # VMs of one flavor requested together
     daily_swing: float = 0.6  # of the arrival rate around its mean
-    cpu_use: float = 1.0  # the mean share of its vCPUs that a VM keeps busy
 
 
 def generate(workload: Workload, fleet: Fleet, rng: np.random.Generator) -> Trace:
@@ -57,8 +56,4 @@ def _draw(workload: Workload, fleet: Fleet, count: int, rng: np.random.Generator
     # The VMs of a batch tend to leave together.
     spread = 0.9 * rng.normal(size=batches)[batch] + 0.436 * rng.normal(size=count)
     lifetime_s = (workload.median_lifetime_s * np.exp(workload.lifetime_sigma * spread)).round()
-    trace = trace_of(arrival_s[batch], lifetime_s, vcpus[batch], ram_gb[batch])
-    if workload.cpu_use >= 1:
-        return trace
-    use = rng.beta(2 * workload.cpu_use, 2 * (1 - workload.cpu_use), count)
-    return trace._replace(busy_cpus=trace.vcpus * use)
+    return trace_of(arrival_s[batch], lifetime_s, vcpus[batch], ram_gb[batch])

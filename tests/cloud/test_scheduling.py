@@ -1,18 +1,15 @@
 """From a host's meter, through the controller and back, to the choice of a forked scheduler worker."""
 
 import json
-import re
 
-import numpy as np
 import pytest
-from onnx import TensorProto, helper, numpy_helper
 
-from nova_green.core.features import PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
-from nova_green.policy.file import PolicyInfo
+from nova_green.policy.file import digest_of
 from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.cloud import GREEN_DATABASE
 from tests.cloud.harness.openstack import SCHEDULER_WORKERS
 from tests.cloud.harness.processes import wait_until
+from tests.support.policies import linear_model
 
 # By watts per CPU at full load: 2.1, 3.1 and 7.0.
 BEST, SECOND, WORST = "r7425", "r730", "r820"
@@ -24,35 +21,21 @@ def measured(cloud):
     return cloud
 
 
-def write_policy(path, waste_weight, seed):
-    """Replace `path` with a policy that scores a host by its waste at full load alone."""
-    weights = np.array([waste_weight * (name == "peak_waste") for name in PLACEMENT_FEATURES], np.float32)
-    graph = helper.make_graph(
-        [helper.make_node("MatMul", ["features", "weights"], ["scores"])],
-        "linear",
-        [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["hosts", len(weights)])],
-        [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["hosts"])],
-        [numpy_helper.from_array(weights, "weights")],
-    )
-    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
-    info = PolicyInfo("placement", PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES, "test", seed, {})
-    helper.set_model_props(model, info.to_metadata())
-    path.with_suffix(".new").write_bytes(model.SerializeToString())
-    path.with_suffix(".new").replace(path)
-
-
 def boot_through_each_worker(cloud):
-    """The hosts chosen. RabbitMQ hands requests to the workers in turn."""
-    servers = [cloud.member.create() for _ in range(SCHEDULER_WORKERS)]
+    """The hosts chosen. RabbitMQ hands requests to the workers of both schedulers in turn."""
+    servers = [cloud.member.create() for _ in range(2 * SCHEDULER_WORKERS)]
     return {host_of(cloud.admin.wait(server)) for server in servers}
 
 
-def wait_workers_log(scheduler, pattern):
-    def workers():
-        pids = re.findall(rf"^\S+ \S+ (\d+) .*{pattern}", scheduler.log(), re.MULTILINE)
-        return set(map(int, pids)) - {scheduler.pid}
+def wait_loaded(cloud, *models):
+    """Until each worker of each scheduler has reported that model. Returns the workers."""
+    expected = [digest_of(model) for model in models for _ in range(SCHEDULER_WORKERS)]
 
-    wait_until(lambda: len(workers()) == SCHEDULER_WORKERS, f"each worker to log {pattern}", timeout_s=20)
+    def workers():
+        found = cloud.admin.session.get(f"{cloud.api_url}/v1/schedulers").json()["workers"]
+        return [one["policy"] for one in found] == expected and found
+
+    return wait_until(workers, f"the workers to report {expected}", interval_s=0.5)
 
 
 def test_samples_from_both_cells_become_curves_in_the_database(measured):
@@ -71,16 +54,40 @@ def test_even_with_no_controller_servers_fill_the_best_host_and_then_the_next_in
     assert [host_of(measured.admin.wait(server)) for server in servers] == [BEST, BEST, SECOND]
 
 
-def test_workers_follow_a_replaced_policy_and_survive_a_corrupt_one(measured, tmp_path):
-    path = tmp_path / "policy.onnx"
-    write_policy(path, waste_weight=-1, seed=1)
-    scheduler = measured.start_scheduler({"green": {"policy": path, "policy_check_interval_s": 0.2}})
-    assert boot_through_each_worker(measured) == {BEST}
+def test_two_schedulers_follow_install_and_rollback_and_survive_a_corrupt_file(measured, tmp_path):
+    cloud, paths = measured, [tmp_path / "first.onnx", tmp_path / "second.onnx"]
+    good, bad = linear_model(peak_waste=-1), linear_model(peak_waste=1)
+    for name, model in (("good", good), ("bad", bad)):
+        (tmp_path / name).write_bytes(model)
+    both = [word for path in paths for word in ("--to", path)]
+    first, second = ({"green": {"policy": path, "policy_check_interval_s": 0.2}} for path in paths)
 
-    write_policy(path, waste_weight=1, seed=2)
-    wait_workers_log(scheduler, r"Loaded .* \(seed 2\)")
-    assert boot_through_each_worker(measured) == {WORST}
+    def policy_check():
+        return next(row for row in json.loads(cloud.run_cli("status").stdout) if row["check"] == "Policy")
 
-    path.write_bytes(path.read_bytes()[:50])
-    wait_workers_log(scheduler, "Policy refused, the last good policy stays")
-    assert boot_through_each_worker(measured) == {WORST}
+    cloud.cli("policy", "install", tmp_path / "good", *both)
+    cloud.start_scheduler(first)
+    with cloud.second_scheduler(second) as scheduler:
+        assert boot_through_each_worker(cloud) == {BEST}
+        cloud.cli(
+            "policy", "install", tmp_path / "bad", "--nova-conf", cloud.site.state / "etc/scheduler.conf"
+        )
+        wait_loaded(cloud, bad, good)
+        found = policy_check()
+        assert found["result"] == "failure" and f"{digest_of(good)} is loaded on second." in found["details"]
+
+        cloud.cli("policy", "install", tmp_path / "bad", "--to", paths[1])
+        wait_loaded(cloud, bad, bad)
+        paths[1].write_bytes(bad[:50])
+        wait_until(lambda: wait_loaded(cloud, bad, bad)[-1]["policy_problem"], "the file to be refused")
+        assert "Policy refused, the last good policy stays" in scheduler.log()
+        assert boot_through_each_worker(cloud) == {WORST}
+
+        cloud.cli("policy", "rollback", *both)
+        wait_loaded(cloud, good, good)
+        assert policy_check() == {
+            "check": "Policy",
+            "result": "success",
+            "details": f"{digest_of(good)} is loaded on control-api, second.",
+        }
+        assert host_of(cloud.admin.boot()) == BEST

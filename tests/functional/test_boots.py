@@ -3,6 +3,7 @@
 import pytest
 
 from nova_green import stats
+from nova_green.db.decisions import decision_page
 from nova_green.demo.cloud import GREEN_NOVA_CONF, InProcessCloud
 from tests.support.host_states import MODELS
 from tests.support.waiting import eventually
@@ -32,9 +33,18 @@ def hosts(servers):
     return sorted(server["OS-EXT-SRV-ATTR:host"] for server in servers)
 
 
+def recorded(cloud, server):
+    (decision,) = eventually(lambda: decision_page(cloud.database, 9, server=server["id"])).values()
+    return decision
+
+
 def test_measured_curves_decide_and_shadow_mode_only_logs(cloud):
     cloud.restart_scheduler(GREEN.replace("mode = on", "mode = shadow"))
-    assert hosts(cloud.boot(4)) == ["hpc-node"]
+    servers = cloud.boot(4)
+    assert hosts(servers) == ["hpc-node"]
+    decision = recorded(cloud, servers[0])
+    assert (decision.mode, decision.host, decision.preferred) == ("shadow", "hpc-node", "r730")
+    assert [one["idle_w"] for one in decision.candidates] == pytest.approx([45, 318], abs=20)
     assert "would choose r730" in cloud.stdlog.logger.output
     cloud.delete_servers()
     cloud.restart_scheduler(GREEN)
@@ -43,7 +53,9 @@ def test_measured_curves_decide_and_shadow_mode_only_logs(cloud):
 
 def test_multi_create_respects_the_limit_yet_fills_the_cloud(cloud):
     # A third server would take the r730 to 82%.
-    assert hosts(cloud.boot(24, count=3)) == ["hpc-node", "r730", "r730"]
+    servers = cloud.boot(24, count=3)
+    assert hosts(servers) == ["hpc-node", "r730", "r730"]
+    assert sorted(recorded(cloud, server).host for server in servers) == hosts(servers)
     # Only with both hosts over the limit is there room for five more.
     assert hosts(cloud.boot(24, count=5)) == ["hpc-node"] * 4 + ["r730"]
 

@@ -1,11 +1,12 @@
-"""Variations on the shipped placement policy."""
+"""Variations on the shipped placement policy, and linear ones."""
 
 import json
 
 import numpy as np
 import onnx
 
-from nova_green.policy.file import METADATA_KEY, policy_path
+from nova_green.core.features import OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
+from nova_green.policy.file import METADATA_KEY, PolicyInfo, cohorts_metadata, policy_path
 
 
 def placement_model(times=1.0, **metadata):
@@ -17,4 +18,21 @@ def placement_model(times=1.0, **metadata):
     output.name = "multiplied"
     (entry,) = (entry for entry in model.metadata_props if entry.key == METADATA_KEY)
     entry.value = json.dumps(json.loads(entry.value) | metadata)
+    return model.SerializeToString()
+
+
+def linear_model(seed=0, cohorts=None, validation=None, **weights):
+    """A policy that scores a host by some of its features."""
+    vector = np.array([weights.pop(name, 0) for name in OUTLOOK_FEATURES], np.float32)
+    assert not weights
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("MatMul", ["features", "weights"], ["scores"])],
+        "linear",
+        [onnx.helper.make_tensor_value_info("features", onnx.TensorProto.FLOAT, ["hosts", len(vector)])],
+        [onnx.helper.make_tensor_value_info("scores", onnx.TensorProto.FLOAT, ["hosts"])],
+        [onnx.numpy_helper.from_array(vector, "weights")],
+    )
+    model = onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 17)])
+    info = PolicyInfo("placement", OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES, "test", seed, validation or {})
+    onnx.helper.set_model_props(model, info.to_metadata() | (cohorts_metadata(cohorts) if cohorts else {}))
     return model.SerializeToString()

@@ -8,6 +8,7 @@ from cliff.lister import Lister
 
 from nova_green.cli.client import progress
 from nova_green.cli.main import missing_extra
+from nova_green.output import check_output, write_output
 from nova_green.policy.file import LEARNED
 from nova_green_agents.commands import check_seeds, with_rounds
 from nova_green_agents.queue.methods import (
@@ -19,9 +20,9 @@ from nova_green_agents.queue.methods import (
     quick,
 )
 from nova_green_sim.commands import as_listing
-from nova_green_sim.output import check_output, write_output
 from nova_green_sim.queue.scenario import find_queue_scenario
 from nova_green_sim.scenario_file import QUEUE
+from nova_green_sim.workers import add_worker_arguments, workers_from
 
 
 class TrainQueue(Lister):
@@ -79,6 +80,7 @@ class ReproduceActorCritic(Lister):
         add("--seeds", type=int, default=3, metavar="N", help="trainings by each method (default: 3)")
         add("--rounds", type=int, default=RACE_ROUNDS, metavar="N", help=f"in each (default: {RACE_ROUNDS})")
         add("--seed", type=int, help="for all that is random (default: 0)")
+        add_worker_arguments(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -92,7 +94,10 @@ class ReproduceActorCritic(Lister):
             from nova_green_sim.report import write_report
 
             seeds = range(scenario.seed, scenario.seed + parsed_args.seeds)
-            rows, curves = figures.reproduce(scenario, parsed_args.policy, methods, seeds, progress)
+            with workers_from(parsed_args) as workers:
+                rows, curves = figures.reproduce(
+                    scenario, parsed_args.policy, methods, seeds, progress, workers
+                )
             if parsed_args.report:
                 write_report(
                     parsed_args.report,

@@ -12,10 +12,11 @@ from nova_green.core.queue import RESOURCES
 from nova_green.policy.file import Policy
 from nova_green_agents.queue.episodes import scenario_course
 from nova_green_agents.queue.methods import ACTOR_CRITIC, POLICY_GRADIENT, Method
-from nova_green_agents.queue.training import train
+from nova_green_agents.queue.training import Trained, train
 from nova_green_sim.queue.run import find_policy, simulate
 from nova_green_sim.queue.scenario import PAPER_RULES, QueueScenario
 from nova_green_sim.report import Curves, Line
+from nova_green_sim.workers import HERE, Workers
 
 TITLE = "Advantage actor-critic for resource allocation"
 COLUMNS = ("experiment", "figure", "paper", "ours")
@@ -44,16 +45,24 @@ class Race(NamedTuple):
 
 
 def race(
-    scenario: QueueScenario, methods: Sequence[Method], seeds: Sequence[int], report: Callable[[str], None]
+    scenario: QueueScenario,
+    methods: Sequence[Method],
+    seeds: Sequence[int],
+    report: Callable[[str], None],
+    workers: Workers = HERE,
 ) -> Race:
     latencies = {}
     for method in methods:
         report(f"Training by {method.name}, {len(seeds)} x {method.rounds} rounds")
         brief = replace(method, checks=12, validation_workloads=16)
-        runs = [train(scenario_course(scenario), brief, seed, lambda _: None) for seed in seeds]
+        runs = workers.map(_train_quietly, [(scenario, brief, seed) for seed in seeds])
         latencies[method.name] = np.array([list(run.curve.values()) for run in runs])
     sjf = next(row["normalised_latency"] for row in runs[0].table if row["policy"] == "sjf")
     return Race(list(runs[0].curve), latencies, sjf)
+
+
+def _train_quietly(scenario: QueueScenario, method: Method, seed: int) -> Trained:
+    return train(scenario_course(scenario), method, seed, lambda _: None)
 
 
 def reproduce(
@@ -62,13 +71,14 @@ def reproduce(
     methods: Sequence[Method],
     seeds: Sequence[int],
     report: Callable[[str], None],
+    workers: Workers = HERE,
 ) -> tuple[list[Row], list[Curves]]:
     policy = find_policy(name)
     report("Simulating loads, sizes and resources")
     load_rows, by_load = _against_rules(scenario, Path(name).name, policy)
     size_rows, by_size = _sizes(scenario, policy)
     resource_rows, by_resources = _resources(scenario, policy)
-    race_rows, learning = _learning(race(scenario, methods, seeds, report), methods[0])
+    race_rows, learning = _learning(race(scenario, methods, seeds, report, workers), methods[0])
     return size_rows + resource_rows + load_rows + race_rows, [learning, by_load, by_size, by_resources]
 
 

@@ -7,12 +7,13 @@ from typing import Any
 from cliff.lister import Lister
 
 from nova_green.cli.main import missing_extra
+from nova_green.output import check_output, write_output
 from nova_green_agents.commands import check_seeds, with_rounds
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, METHODS, PUBLISHED, Method, quick
 from nova_green_sim.commands import as_listing, own_inputs
 from nova_green_sim.multisite.scenario import MultisiteScenario, find_multisite_scenario
-from nova_green_sim.output import check_output, write_output
 from nova_green_sim.scenario_file import MULTISITE
+from nova_green_sim.workers import add_worker_arguments, workers_from
 
 
 def _add_arguments(parser: argparse.ArgumentParser, trace: str, pv: str) -> None:
@@ -87,6 +88,7 @@ class ReproduceMultiAgent(Lister):
         add = parser.add_argument
         add("--seeds", type=int, default=1, metavar="N", help="train each method so many times (default: 1)")
         add("--report", type=Path, metavar="HTML", help="write a page with the learning curves here")
+        add_worker_arguments(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -100,7 +102,8 @@ class ReproduceMultiAgent(Lister):
 
         if parsed_args.report:
             check_output(parsed_args.report, input_files(scenario))
-        study = figures.study([scenario], methods, parsed_args.seeds)
+        with workers_from(parsed_args) as workers:
+            study = figures.study([scenario], methods, parsed_args.seeds, workers)
         if parsed_args.report:
             figures.write_study(parsed_args.report, scenario, study)
         return figures.COLUMNS, figures.rows_of(study)

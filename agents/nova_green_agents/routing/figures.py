@@ -1,5 +1,6 @@
 """The paper's comparisons, made again: each method trained afresh, and judged as its exported files."""
 
+import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import GREEN_EFFICIENT, GREEN_OPT, RANDOM, RULES, MultisiteScenario
 from nova_green_sim.multisite.setting import judged_world, load_setting
 from nova_green_sim.report import Curves, Line, write_report
+from nova_green_sim.workers import HERE, Workers
 
 COLUMNS = ("experiment", "figure", "paper", "ours")
 # What the paper says of its method against each of these. It gives most results only as bars.
@@ -42,24 +44,31 @@ class Study:
         return np.array([trained.episodes_to_converge for trained in self.trained[name]], dtype=float)
 
 
-def study(scenarios: Sequence[MultisiteScenario], methods: Sequence[Method], seeds: int) -> Study:
+def study(
+    scenarios: Sequence[MultisiteScenario], methods: Sequence[Method], seeds: int, workers: Workers = HERE
+) -> Study:
     """The seeds take the scenarios in turn. Training never sees their workflows or their sun."""
-    found = Study()
-    for number in range(seeds):
-        scenario = scenarios[number % len(scenarios)]
-        scenario = replace(scenario, seed=scenario.seed + number)
+    found, turns = Study(), itertools.islice(itertools.cycle(scenarios), seeds)
+    seeded = [replace(scenario, seed=scenario.seed + number) for number, scenario in enumerate(turns)]
+    courses = [(replace(scenario, trace=None, pv=None), method) for scenario in seeded for method in methods]
+    results = iter(workers.map(_train_timed, courses))
+    for scenario in seeded:
         world = judged_world(load_setting(scenario), scenario.seed)
         policies: dict[str, str | run.Team] = {rule: rule for rule in RULES}
         for method in methods:
-            started = time.process_time()
-            trained = train(replace(scenario, trace=None, pv=None), method)
-            found.cpu_s.setdefault(method.name, []).append(time.process_time() - started)
+            trained, cpu_s = next(results)
+            found.cpu_s.setdefault(method.name, []).append(cpu_s)
             found.trained.setdefault(method.name, []).append(trained)
             policies[method.name] = trained.team()
         for name, policy in policies.items():
             state, _ = run.simulate(world, policy, scenario.seed)
             found.scores.setdefault(name, []).append(run.score(world, state))
     return found
+
+
+def _train_timed(scenario: MultisiteScenario, method: Method) -> tuple[Trained, float]:
+    started_s = time.process_time()
+    return train(scenario, method), time.process_time() - started_s
 
 
 def rows_of(found: Study) -> list[tuple[str, str, str, str]]:

@@ -11,6 +11,7 @@ from nova_green_agents.site.methods import Method
 from nova_green_sim.site.run import RULES, SLOT_KWH_PER_W, Score, SitePolicy, find_policy, judge
 from nova_green_sim.site.scenario import FIFO, LP, TEST_DAYS, SiteScenario
 from nova_green_sim.site.setting import Setting, load_setting
+from nova_green_sim.workers import Workers
 
 Row = tuple[str, str, str, float | str]
 SUNNY_HOT, SUNNY_COOL = list(TEST_DAYS)[:2]
@@ -96,10 +97,9 @@ def of_weights(scenario: SiteScenario, method: Method) -> list[Row]:
 
     rows: list[Row] = []
     for times, paper in WEIGHTS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            model, _ = train(
-                Course(replace(scenario, urgent_penalty=times), True, method, Path(folder, "site"))
-            )
+        with tempfile.TemporaryDirectory() as folder, Workers() as workers:
+            course = Course(replace(scenario, urgent_penalty=times), True, method, Path(folder, "site"))
+            model, _ = train(course, workers)
         ours = _on(load_setting(scenario), SUNNY_HOT, Policy(model, LEARNED))
         label = f"{times:g} times the weight of urgent waits, {SUNNY_HOT}"
         rows.append((label, "grid energy, kWh", paper, round(ours.grid_kwh, 1)))

@@ -1,12 +1,8 @@
 """Two runs that differ in their seed, each in its own process, and the best checkpoint of either."""
 
 import hashlib
-import multiprocessing
-import os
 import sys
-import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,16 +24,10 @@ from nova_green_sim.site.episodes import Episode
 from nova_green_sim.site.reward import penalties_of
 from nova_green_sim.site.scenario import FIFO, SiteScenario
 from nova_green_sim.site.world import DAY_SLOTS, Trial
+from nova_green_sim.workers import Workers
 
 RUNS = 2
 AGREEMENT_PCT = 2.0  # the paper accepts a result if its two runs are this close
-# A run has a core to itself, and its sums must not depend on how threads divide them.
-ONE_THREAD = {
-    "OPENBLAS_NUM_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
-    "NPROC": "1",
-}
 
 
 @dataclass(frozen=True)
@@ -113,26 +103,17 @@ def one_run(course: Course, number: int) -> Progress:
     return now
 
 
-def _end_with_parent() -> None:
-    def watch() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def train(course: Course) -> tuple[bytes, list[dict[str, Any]]]:
+def train(course: Course, workers: Workers) -> tuple[bytes, list[dict[str, Any]]]:
     """The policy file and its validation table. The checkpoints stay until `forget` is called."""
     numbers = range(1, RUNS + 1)
     for path in map(course.checkpoint, numbers):
         if path.exists() and not course.resume:
             raise InputError(f"{path}: an earlier run did not finish: give --resume, or remove it")
     episodes = course.sites()[1]
-    os.environ.update(ONE_THREAD)
     say(f"Training on {course.title}: {RUNS} runs of {course.method.rounds} rounds")
-    # JAX does not survive a fork.
-    with ProcessPoolExecutor(RUNS, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
-        runs = sorted(pool.map(one_run, [course] * RUNS, numbers), key=lambda result: result.best_cost)
+    # Only a new process can be held to one thread, on which the same seed gives the same sums.
+    runs = workers.map(one_run, [(course, number) for number in numbers], apart=True)
+    runs.sort(key=lambda result: result.best_cost)
     apart_pct = float(100 * (runs[-1].best_cost - runs[0].best_cost) / max(abs(runs[0].best_cost), 1e-9))
     advice = "" if apart_pct <= AGREEMENT_PCT else f", more than {AGREEMENT_PCT:g}%: try more --rounds"
     say(f"The runs' best validation costs are {apart_pct:.1f}% apart{advice}")

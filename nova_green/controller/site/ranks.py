@@ -1,4 +1,4 @@
-"""Which site is the greenest now. Hosts are told, and pass it on to the weigher."""
+"""What hosts are told of their site: its rank, for the weigher, and its carbon intensity."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,7 +6,6 @@ from typing import Any
 
 from nova_green.db import sites
 from nova_green.db.database import Database
-from nova_green.db.facts import VIEWS
 from nova_green.stats import SILENT_SITE
 
 FRESH_S = 2.0
@@ -33,17 +32,25 @@ def site_ranks(statuses: Mapping[str, Any], now_s: float) -> dict[str, int]:
     return ranks
 
 
-class SiteRanks:
+def site_carbons(statuses: Mapping[str, Any], now_s: float) -> dict[str | None, float]:
+    """Grams a kWh by zone, where None is a site that has every host."""
+    signals = {status["zone"]: status["signals"].get("carbon") for status in statuses.values()}
+    return {zone: float(one["value"]) for zone, one in signals.items() if one and sites.is_fresh(one, now_s)}
+
+
+class SiteNews:
     """From the database, since any controller may be the one that a host reports to."""
 
     def __init__(self, database: Database, clock: Callable[[], float]) -> None:
         self._database, self._clock = database, clock
-        self._latest: tuple[float, dict[str, int]] = -math.inf, {}
+        self._latest: tuple[float, dict[str, int], dict[str | None, float]] = -math.inf, {}, {}
 
-    def of(self, host: str) -> int | None:
+    def of(self, zone: str) -> dict[str, float]:
+        """The fields of a reply that are known."""
         now_s = self._clock()
         if abs(now_s - self._latest[0]) > FRESH_S:
-            self._latest = now_s, site_ranks(sites.load_statuses(self._database), now_s)
-        ranks = self._latest[1]
-        view = VIEWS.load(self._database, [host]).get(host) if ranks else None
-        return ranks.get(view.zone or "") if view else None
+            statuses = sites.load_statuses(self._database)
+            self._latest = now_s, site_ranks(statuses, now_s), site_carbons(statuses, now_s)
+        _, ranks, carbons = self._latest
+        news = {"site_rank": ranks.get(zone), "carbon_g_per_kwh": carbons.get(zone, carbons.get(None))}
+        return {key: value for key, value in news.items() if value is not None}

@@ -40,6 +40,7 @@ class MeterSetup:
     ipmi_trust_deactivated: bool = False
     model_power_w: Sequence[float] = ()
     model_noise_w: float = 0.0
+    exporter_url: str | None = None
 
 
 class Meter(abc.ABC):

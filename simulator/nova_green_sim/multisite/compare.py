@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from nova_green.core.cooling import SLOT_S
+from nova_green.output import check_output
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import MULTISITE, MultisiteScenario, find_multisite_scenario
 from nova_green_sim.multisite.setting import judged_world, load_setting
 from nova_green_sim.multisite.workflows import workflow_files
 from nova_green_sim.multisite.world import State
-from nova_green_sim.output import check_output
 from nova_green_sim.report import Timeline, write_report
+from nova_green_sim.workers import HERE, Workers
 
 SOLAR_NOTE = (
     "Charts add up the sites. Solar is only what was used, as one site's surplus cannot feed another."
@@ -23,7 +24,9 @@ def input_files(scenario: MultisiteScenario) -> tuple[Path, ...]:
     return (*scenario.inputs, *(workflow_files(scenario.trace) if scenario.trace else ()))
 
 
-def compare(name: str | None, overrides: dict[str, Any], report: Path | None = None) -> list[dict[str, Any]]:
+def compare(
+    name: str | None, overrides: dict[str, Any], report: Path | None = None, workers: Workers = HERE
+) -> list[dict[str, Any]]:
     scenario = find_multisite_scenario(name or MULTISITE, **overrides)
     if report:
         check_output(report, (*input_files(scenario), *map(Path, scenario.policies)))
@@ -35,10 +38,10 @@ def compare(name: str | None, overrides: dict[str, Any], report: Path | None = N
     )
     print(f"Simulating {scope}", file=sys.stderr)
     rows, timelines = [], []
-    for label, policy in zip(scenario.policies, policies, strict=True):
+    runs = workers.map(run.simulate, [(world, policy, scenario.seed) for policy in policies])
+    for label, policy, (state, run_s) in zip(scenario.policies, policies, runs, strict=True):
         if isinstance(policy, run.Team) and (without := scenario.sites - len(policy.placement)):
             print(f"{label}: {without} sites have no placement file, and follow `efficient`", file=sys.stderr)
-        state, run_s = run.simulate(world, policy, scenario.seed)
         score = run.score(world, state)
         rows.append(
             {

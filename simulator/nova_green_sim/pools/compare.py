@@ -9,13 +9,14 @@ import numpy as np
 
 from nova_green.core.power import Floats
 from nova_green.core.valuation import METHODS, Metrics
-from nova_green_sim.output import check_output
+from nova_green.output import check_output
 from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.queues import PERIOD_S
 from nova_green_sim.pools.run import Outcome, World, simulate
 from nova_green_sim.pools.scenario import find_pools_scenario
 from nova_green_sim.report import Curves, Line, write_report
 from nova_green_sim.report_time import HOUR_S
+from nova_green_sim.workers import HERE, Workers
 
 STEP_PERIODS = 120  # in a point of a chart
 CURVE_POINTS, MOST_CURVES = 65, 6
@@ -23,13 +24,14 @@ NOTE = "Simulated. Utility is the sum over the applications, and the mean over e
 
 
 def compare(
-    scenario_name: str | None, overrides: dict[str, Any], report_path: Path | None
+    scenario_name: str | None, overrides: dict[str, Any], report_path: Path | None, workers: Workers = HERE
 ) -> list[dict[str, Any]]:
     scenario = find_pools_scenario(scenario_name, **overrides)
     if report_path:
         check_output(report_path, scenario.inputs)
     world = world_of(scenario)
-    outcomes = {name: simulate(world, name, scenario.switch_cost) for name in scenario.policies}
+    runs = workers.map(simulate, [(world, name, scenario.switch_cost) for name in scenario.policies])
+    outcomes = dict(zip(scenario.policies, runs, strict=True))
     rows = [
         {
             "policy": name,

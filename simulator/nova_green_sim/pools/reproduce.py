@@ -9,7 +9,7 @@ from cliff.lister import Lister
 
 from nova_green.cli.main import missing_extra
 from nova_green.core.valuation import MODEL, SARSA
-from nova_green_sim.output import check_output
+from nova_green.output import check_output
 from nova_green_sim.pools.scenario import BOUND, POLICIES, RANDOM, STATIC, find_pools_scenario
 from nova_green_sim.scenario_file import POOLS
 

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from nova_green_sim.output import check_output
+from nova_green.output import check_output
 from nova_green_sim.queue.run import find_policy, simulate
 from nova_green_sim.queue.scenario import find_queue_scenario
 from nova_green_sim.report import Curves, Line, write_report
 from nova_green_sim.report_time import HOUR_S
+from nova_green_sim.workers import HERE, Workers
 
 PERCENTILES = np.linspace(0, 100, 201)
 
 
 def compare(
-    scenario_name: str | None, overrides: dict[str, Any], report_path: Path | None
+    scenario_name: str | None, overrides: dict[str, Any], report_path: Path | None, workers: Workers = HERE
 ) -> list[dict[str, Any]]:
     scenario = find_queue_scenario(scenario_name, **overrides)
     if report_path:
@@ -27,8 +28,8 @@ def compare(
     print(f"Simulating {scope}", file=sys.stderr)
     rows: list[dict[str, Any]] = []
     lines = []
-    for name, policy in zip(scenario.policies, policies, strict=True):
-        waits_s, latency, run_s = simulate(workloads, policy, scenario.patience_s)
+    runs = workers.map(simulate, [(workloads, policy, scenario.patience_s) for policy in policies])
+    for name, (waits_s, latency, run_s) in zip(scenario.policies, runs, strict=True):
         rows.append(
             {
                 "policy": name,

@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from nova_green.core.cooling import SLOT_S
-from nova_green_sim.output import check_output
+from nova_green.output import check_output
 from nova_green_sim.report import Timeline, write_report
 from nova_green_sim.site import run
 from nova_green_sim.site.scenario import CARBON, COST, SiteScenario
 from nova_green_sim.site.setting import load_setting
 from nova_green_sim.site.world import State, Trial
+from nova_green_sim.workers import HERE, Workers
 
 TARIFF_COLUMNS = {CARBON: "carbon_kg", COST: "cost"}
 
 
-def compare(scenario: SiteScenario, report: Path | None = None) -> list[dict[str, Any]]:
+def compare(
+    scenario: SiteScenario, report: Path | None = None, workers: Workers = HERE
+) -> list[dict[str, Any]]:
     if report:
         check_output(report, (*scenario.inputs, *map(Path, scenario.policies)))
     policies = [run.find_policy(name) for name in scenario.policies]
@@ -27,8 +30,8 @@ def compare(scenario: SiteScenario, report: Path | None = None) -> list[dict[str
         f"Simulating {scope}: {len(trial.world.jobs.cores)} jobs on {scenario.hosts} hosts", file=sys.stderr
     )
     floor_kwh, rows, timelines = run.floor_kwh(trial), [], []
-    for name, policy in zip(scenario.policies, policies, strict=True):
-        state, run_s = run.simulate(trial.world, policy)
+    runs = workers.map(run.simulate, [(trial.world, policy) for policy in policies])
+    for name, (state, run_s) in zip(scenario.policies, runs, strict=True):
         score = run.score(trial, state)
         row = {
             "policy": name,

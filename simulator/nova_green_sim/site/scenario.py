@@ -13,6 +13,7 @@ from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green_sim.fleet import read_fleet
 from nova_green_sim.scenario_file import (
+    CHANGES,
     COMMON_KEYS,
     FILE,
     MAX_SEED,
@@ -115,7 +116,7 @@ def find_site_scenario(name: str, **overrides: Any) -> SiteScenario:
     if (base := base_of(name)) != PARASOL:
         raise InputError(f"{name}: {base} has no site: give {PARASOL}, or a file with base = '{PARASOL}'")
     given = {key: value for key, value in overrides.items() if value is not None}
-    fields = {} if name == PARASOL else read_fields(Path(name), KEYS, POLICIES)
+    fields = read_fields(Path(name), KEYS, POLICIES, given.pop(CHANGES, None))
     scenario = SiteScenario(name, **fields | given)
     if scenario.fleet:
         scenario = replace(scenario, **_hosts_of(scenario.fleet) | given)

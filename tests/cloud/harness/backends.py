@@ -64,7 +64,7 @@ class Broker:
     def consumers(self, vhost, queue):
         """How many listen on a queue, or None while the broker is down."""
         try:
-            with self._connect(vhost) as connection:
+            with self.connect(vhost) as connection:
                 try:
                     return connection.channel().queue_declare(queue, passive=True).consumer_count
                 except amqp.NotFound:
@@ -72,14 +72,19 @@ class Broker:
         except (OSError, amqp.AMQPError):
             return None
 
+    def has_queue(self, vhost, queue):
+        with self.connect(vhost) as connection, contextlib.suppress(amqp.NotFound):
+            return bool(connection.channel().queue_declare(queue, passive=True))
+        return False
+
     def take(self, vhost, queue):
         """Consume what waits in a queue, and return it as one text."""
-        with self._connect(vhost) as connection:
+        with self.connect(vhost) as connection:
             channel = connection.channel()
             messages = iter(lambda: channel.basic_get(queue, no_ack=True), None)
             return "\n".join(str(message.body) for message in messages)
 
-    def _connect(self, vhost):
+    def connect(self, vhost):
         return amqp.Connection(f"{LOOPBACK}:{self._port}", self.USER, self._password, virtual_host=vhost)
 
 

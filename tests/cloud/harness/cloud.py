@@ -1,5 +1,6 @@
 """The whole cloud: how it starts, and what a test can do to it."""
 
+import contextlib
 import json
 import shlex
 import subprocess
@@ -11,7 +12,15 @@ from nova_green import rpc, stats
 from tests.cloud.harness.backends import Broker, Databases
 from tests.cloud.harness.clients import Admin, User
 from tests.cloud.harness.hosts import LAYOUT, Host
-from tests.cloud.harness.openstack import API_VHOST, CELLS, DATABASES, REGION, OpenStack, answers
+from tests.cloud.harness.openstack import (
+    API_VHOST,
+    CELLS,
+    DATABASES,
+    REGION,
+    SCHEDULER_WORKERS,
+    OpenStack,
+    answers,
+)
 from tests.cloud.harness.processes import LOOPBACK, environment, wait_until
 from tests.cloud.harness.site import BIN, Site
 
@@ -110,6 +119,18 @@ class Cloud:
     def start_scheduler(self, config=None):
         self.openstack.start_scheduler(config)
         return self.services["scheduler"]
+
+    @contextlib.contextmanager
+    def second_scheduler(self, config):
+        self.openstack.start_scheduler({"DEFAULT": {"host": "second"}} | config, "second")
+        try:
+            yield self.services["second"]
+        finally:
+            self.services.pop("second").kill()
+            wait_until(
+                lambda: self.broker.consumers(API_VHOST, "scheduler") == SCHEDULER_WORKERS, "it to be gone"
+            )
+            self.databases.query("cell0", "DELETE FROM services WHERE host = 'second'")
 
     def host_stats(self, host):
         """The `stats` of a host's compute node, which the scheduler reads and no API shows."""

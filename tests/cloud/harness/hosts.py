@@ -74,6 +74,7 @@ class Host(Machine):
                 "model_noise_w": 2,
                 "interval_s": 0.2,
                 "report_interval_s": 2,
+                "usage_interval_s": 4,
                 "meter_lag_s": 0,
                 "smoothing_s": 0,
                 "dmi_path": self.dmi_path,

@@ -191,18 +191,19 @@ class OpenStack:
             name, *argv, ready=lambda: self._broker.consumers(vhost, "conductor"), template=NOVA_TEMPLATE
         ).restart()
 
-    def start_scheduler(self, config=None):
-        """Start the scheduler afresh, with the documented settings and then `config`."""
+    def start_scheduler(self, config=None, name="scheduler"):
+        """Start a scheduler afresh, with the documented settings and then `config`."""
         paths = (
             self._site.state / "etc/nova.conf",
             DOCUMENTED_NOVA_CONF,
-            self._site.write_config("scheduler", config or {}),
+            self._site.write_config(name, config or {}),
         )
+        queue = "scheduler" if name == "scheduler" else f"scheduler.{name}"
         self._site.service(
-            "scheduler",
+            name,
             BIN / "nova-scheduler",
             *(f"--config-file={path}" for path in paths),
-            ready=lambda: self._broker.consumers(API_VHOST, "scheduler") == SCHEDULER_WORKERS,
+            ready=lambda: self._broker.consumers(API_VHOST, queue) == SCHEDULER_WORKERS,
             template=NOVA_TEMPLATE,
         ).restart()
 

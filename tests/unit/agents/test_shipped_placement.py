@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nova_green.core.features import placement_features
+from nova_green.core.cohorts import Outlook
+from nova_green.core.features import outlook_features, placement_features
 from nova_green.core.placement import Hosts, Request
 from nova_green.demo.fleet import SERVER_MODELS
 from nova_green_sim.engine import world_of
@@ -27,9 +28,12 @@ def boot(fleet, count, ratio, gb_per_vcpu=2):
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
-@given(st.lists(st.tuples(*[AMOUNTS] * 6, CURVES), min_size=1, max_size=4), st.tuples(*[AMOUNTS] * 3))
+@given(
+    st.lists(st.tuples(*[AMOUNTS] * 6, CURVES, AMOUNTS), min_size=1, max_size=4), st.tuples(*[AMOUNTS] * 4)
+)
 def test_features_are_bounded(rows, request):
-    features = placement_features(Hosts._make(map(np.array, zip(*rows, strict=True))), Request(*request))
+    *columns, stay_s = map(np.array, zip(*rows, strict=True))
+    features = outlook_features(Hosts(*columns), Request(*request[:3]), Outlook(stay_s, request[3], np.nan))
     assert (np.abs(features) <= 2).all()
 
 

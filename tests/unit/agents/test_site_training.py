@@ -15,6 +15,7 @@ from nova_green_agents.site.rollouts import Rollouts, advantages, roll_out
 from nova_green_sim.site.episodes import Episode
 from nova_green_sim.site.reward import Penalties
 from nova_green_sim.site.scenario import SiteScenario
+from nova_green_sim.workers import Workers
 from tests.support.sites import busy_world
 
 INFO = PolicyInfo("site", SITE_FEATURE_VERSION, SITE_FEATURES, "test", 0, {})
@@ -85,7 +86,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="other inputs or options"):
         training.one_run(replace(course, scenario=SiteScenario(hosts=8, solar_kw=1)), 1)
     with pytest.raises(InputError, match="give --resume"):
-        training.train(replace(course, resume=False))
+        training.train(replace(course, resume=False), Workers())
     course.checkpoint(1).write_bytes(course.checkpoint(1).read_bytes()[:999])
     with pytest.raises(InputError, match="not a checkpoint"):
         training.one_run(course, 1)

@@ -5,21 +5,26 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.features import FEATURE_COUNT, PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
+from nova_green.core.cohorts import NOTHING_KNOWN, cohort_keys, rows_of
+from nova_green.core.features import OUTLOOK_COUNT, OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
 from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy, PolicyInfo, load_policy
-from nova_green_agents.episodes import scenario_episodes
+from nova_green_agents.cohorts import fit_cohorts
+from nova_green_agents.episodes import Episodes, scenario_episodes
 from nova_green_agents.imitation import agreement, imitate, ranked_pairs
-from nova_green_agents.network import Network, Weights, export, initial_weights, practise
-from nova_green_agents.placement import QUICK, cost, improve
-from nova_green_sim.engine import NOWHERE, initial_state, world_of
+from nova_green_agents.network import Network, Weights, export, initial_weights, network_in, practise
+from nova_green_agents.placement import QUICK, improve
+from nova_green_agents.trials import cost
+from nova_green_sim.engine import NOWHERE, initial_state, knowledge_of, world_of
 from nova_green_sim.fleet import fleet_of
 from nova_green_sim.run import simulate
 from nova_green_sim.scenario import Scenario
+from nova_green_sim.trace import DAY_S, trace_of
 from nova_green_sim.workload import Workload, generate
 
-INFO = PolicyInfo("placement", PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES, "test", 0, {})
+INFO = PolicyInfo("placement", OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES, "test", 0, {})
+ZEROS = np.zeros(OUTLOOK_COUNT, dtype=np.float32)
 
 
 def worlds(count, seed, ratio=1):
@@ -36,11 +41,35 @@ def save_trace(path, rows):
 @pytest.mark.parametrize(("least_gate", "ratio"), [(1.0, 1), (0.0, 1), (0.0, 4)])
 def test_the_exported_file_decides_as_the_network_in_training_did(least_gate, ratio):
     rng, (world,) = np.random.default_rng(0), worlds(1, 0, ratio)
-    weights = Weights._make(rng.normal(size=part.shape) for part in initial_weights(rng)).as_numpy()
-    network = Network(rng.normal(size=FEATURE_COUNT).astype(np.float32), least_gate, weights)
-    state = initial_state(world)
-    practise(world, state, world.trace.span_s, network)
-    assert simulate(world, Policy(export(network, INFO), "test")).host_of.tolist() == state.host_of.tolist()
+    weights = Weights._make(rng.normal(size=part.shape) for part in initial_weights(ZEROS, rng)).as_numpy()
+    network = Network(rng.normal(size=OUTLOOK_COUNT).astype(np.float32), least_gate, weights)
+    state, cohorts = initial_state(world), fit_cohorts(world.trace, world.trace.span_s)
+    practise(world, state, knowledge_of(cohorts, world.trace), world.trace.span_s, network)
+    policy = Policy(export(network, cohorts, INFO), "test")
+    assert simulate(world, policy).host_of.tolist() == state.host_of.tolist()
+    assert export(network_in(policy.model), policy.cohorts, INFO) == policy.model
+
+
+def test_cohorts_learn_lifetimes_and_use_by_project_size_and_age_and_only_from_the_past():
+    rng, count = np.random.default_rng(0), 9000
+    project, vcpus = rng.integers(1, 4, count), rng.choice([1.0, 8.0], count)
+    # Servers last ten minutes. Project 1's large ones last an hour, and a tenth of project 3's never leave.
+    lifetime_s = rng.exponential(600, count) * np.where((project == 1) & (vcpus == 8), 6, 1)
+    lifetime_s[(project == 3) & (rng.random(count) < 0.1)] = np.inf
+    trace = trace_of(np.sort(rng.uniform(0, 20 * DAY_S, count)), lifetime_s, vcpus, 2 * vcpus)
+    trace = trace._replace(project=project, busy_cpus=vcpus * project / 10)
+    cohorts = fit_cohorts(trace, 10 * DAY_S)
+
+    small, large, staying, stranger = rows_of(
+        cohorts, cohort_keys(np.array([1, 1, 3, 9]), *np.array([[1, 8, 1, 3], [2, 16, 2, 6]]))
+    )
+    assert cohorts.remaining_s[large, 0] > 3 * cohorts.remaining_s[small, 0]
+    assert cohorts.remaining_s[small, 0] == pytest.approx(600, rel=0.25)
+    assert cohorts.remaining_s[staying, 0] < DAY_S < 4 * DAY_S < cohorts.remaining_s[staying, 9]
+    assert cohorts.use[[small, staying]] == pytest.approx([0.1, 0.3], abs=0.005) and stranger == 0
+
+    other_future = trace._replace(end_s=np.where(trace.end_s > 10 * DAY_S, 30 * DAY_S, trace.end_s))
+    assert np.array_equal(fit_cohorts(other_future, 10 * DAY_S).remaining_s, cohorts.remaining_s)
 
 
 @pytest.mark.parametrize("rule", ["efficient", "marginal"])
@@ -53,10 +82,18 @@ def test_imitation_carries_over_to_other_days(rule):
 def test_reinforcement_alone_learns_to_save_energy():
     rng, training, (unseen,) = np.random.default_rng(0), worlds(4, 0), worlds(1, 1)
     # No imitation: it starts with equal scores, so takes the first host that fits.
-    start = Network(np.zeros(FEATURE_COUNT, dtype=np.float32), 1.0, initial_weights(rng))
+    start = Network(ZEROS, 1.0, initial_weights(ZEROS, rng))
     baselines = [simulate(world, "efficient") for world in training]
-    *_, end = improve(start, training, baselines, replace(QUICK, rounds=25, trials_per_round=8), rng)
-    before, after = (simulate(unseen, Policy(export(n, INFO), "test")).energy_kwh for n in (start, end))
+    *_, end = improve(
+        start,
+        Episodes(training, [], NOTHING_KNOWN, False),
+        baselines,
+        replace(QUICK, rounds=25, trials_per_round=8),
+        rng,
+    )
+    before, after = (
+        simulate(unseen, Policy(export(n, NOTHING_KNOWN, INFO), "test")).energy_kwh for n in (start, end)
+    )
     assert after < 0.7 * before
 
 
@@ -67,11 +104,12 @@ def test_refusing_work_never_pays():
     assert cost(world, lazy, served) > cost(world, served, served) == 0
 
 
-def test_validation_days_are_kept_from_training(tmp_path):
-    trace = save_trace(tmp_path / "t.csv", [(t, 50, 1 if t < 750 else 2) for t in range(1001)])
+def test_training_validation_and_held_back_days_are_apart(tmp_path):
+    trace = save_trace(tmp_path / "t.csv", [(t, 1, 1 + (t >= 500) + (t >= 700)) for t in range(1001)])
     episodes = scenario_episodes(Scenario(trace=trace), 5, np.random.default_rng(0))
     assert {n for world in episodes.training for n in world.trace.vcpus} == {1}
     assert {n for _, world in episodes.validation for n in world.trace.vcpus} == {2}
+    assert episodes.seen["until_s"] == 700 and len(episodes.cohorts.keys) == 2
 
 
 def test_a_short_trace_is_refused(tmp_path):

@@ -1,7 +1,7 @@
 """The real API, middleware, policy and database, beside a keystone that knows a few fixed tokens."""
 
 import contextlib
-import json
+import functools
 import logging
 import os
 import threading
@@ -14,7 +14,7 @@ from oslo_config import cfg
 from werkzeug.serving import make_server
 
 from nova_green.api.app import create_app
-from nova_green.cli.main import main
+from tests.support.commands import run_command
 
 NOW_S = 1_800_000_000.0  # 2027-01-15T08:00:00Z
 PASSWORD = "s3cret-word"
@@ -147,12 +147,6 @@ def cli(app, keystone, monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(logging.getLogger("keystonemiddleware"), "propagate", False)
     monkeypatch.setattr(logging.getLogger("keystonemiddleware"), "handlers", [logging.NullHandler()])
 
-    def run(*words, form="json"):
-        capsys.readouterr()
-        status = main([*words, "-f", form])
-        out, err = capsys.readouterr()
-        return SimpleNamespace(status=status, out=json.loads(out) if out and form == "json" else out, err=err)
-
     with serving(app) as url:
         keystone.catalogue["nova-green"] = url
-        yield run
+        yield functools.partial(run_command, capsys)

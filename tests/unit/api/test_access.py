@@ -22,6 +22,10 @@ ROUTES = [
     ("GET", "/v1/sites"),
     ("GET", "/v1/maintenance"),
     ("PUT", "/v1/maintenance"),
+    ("GET", "/v1/decisions"),
+    ("GET", "/v1/schedulers"),
+    ("GET", "/v1/removal"),
+    ("PUT", "/v1/removal"),
 ]
 
 USERS_ROUTES = [
@@ -30,7 +34,7 @@ USERS_ROUTES = [
     for method, ending in (("GET", ""), ("POST", ""), ("GET", "/a"), ("POST", "/a/cancel"))
 ]
 USERS_ROUTES += [(method, "/v1/pools") for method in ("GET", "POST")] + [("POST", "/v1/pools/a/metrics")]
-USERS_ROUTES += [(method, "/v1/pools/a") for method in ("GET", "PATCH", "DELETE")]
+USERS_ROUTES += [(method, "/v1/pools/a") for method in ("GET", "PATCH", "DELETE")] + [("GET", "/v1/usage")]
 
 
 def refusal(response):

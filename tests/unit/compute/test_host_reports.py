@@ -1,21 +1,29 @@
 """A real sampler's reports, through the real endpoint, into the database."""
 
+import contextlib
 import math
+import re
+import time
+from dataclasses import replace
 from functools import partial
 
 import oslo_messaging
 import pytest
 from oslo_config import cfg
 
+from nova_green import stats
 from nova_green.compute.firmware import read_firmware
+from nova_green.compute.ledger import Ledger
 from nova_green.compute.load import CpuCounters
+from nova_green.compute.roster import Guest
 from nova_green.compute.sampler import Sampler
 from nova_green.compute.settings import Settings
 from nova_green.controller.curve_service import cell_name
 from nova_green.controller.reports import ReportEndpoint
-from nova_green.core.records import HostReport
+from nova_green.core.records import HostReport, HostView
 from nova_green.db.database import Database
-from nova_green.db.facts import REPORTS
+from nova_green.db.facts import REPORTS, VIEWS
+from nova_green.db.usage import usage_page
 from nova_green.drivers.meters import MeterSetup
 
 
@@ -25,18 +33,24 @@ class Pair:
         (folder / "product_uuid").write_text("U\n")
         self.database = Database(f"sqlite:///{folder}/green.sqlite")
         self.database.upgrade()
-        self.endpoint = ReportEndpoint(self.database, 900, lambda: self.now_s, "mq:5672/cell1")
+        self.endpoint = ReportEndpoint(self.database, 900, lambda: self.now_s, "mq:5672/cell1", 500.0)
         counters = CpuCounters("driver", "", lambda: {"user": self.now_s, "kernel": 0, "idle": self.now_s})
         setup = MeterSetup(counters.read, lambda: self.now_s + 7777, model_power_w=range(100, 301, 20))
         firmware = partial(read_firmware, folder, None)
         settings = Settings("a", folder / "curve", counters, meters, setup, 10, 60, None, 0, firmware)
-        self.sampler, self.meters = Sampler(settings, lambda: 0, self.send, lambda: len(self.guests)), meters
+        self.roster, self.cpu_s, self.lose_replies = [], {}, False
+        settings = replace(settings, guest_cpu_s=lambda: dict(self.cpu_s), usage_interval_s=0)
+        self.sampler = Sampler(settings, lambda: 0, self.send, lambda: len(self.guests), lambda: self.roster)
+        self.meters = meters
 
     def send(self, host, scope, samples, calibration, state):
         self.calls.append(
             partial(self.endpoint.report_samples, {}, host, scope, 8, samples, calibration, state)
         )
-        return self.calls[-1]()
+        reply = self.calls[-1]()
+        if self.lose_replies:
+            raise TimeoutError
+        return reply
 
     def report(self):
         self.now_s += 10
@@ -96,6 +110,58 @@ def test_bad_fields_are_dropped(tmp_path, bad):
     fields = dict.fromkeys(("uuid", "serial", "guests", "load", "power_w"), bad)
     pair.send("a", "wall", [], False, fields | {"clock_s": 1e12})
     assert pair.stored == HostReport(1000, "mq:5672/cell1", scope="wall")
+
+
+def test_usage_adds_up_to_the_meter_through_lost_replies(tmp_path):
+    pair = Pair(tmp_path)
+    pair.sampler.probe.read_meter()  # which opens it
+    pair.now_s = time.time()
+    pair.sampler.probe.read_meter()
+    pair.sampler.probe.metered = 0.0, 0.0
+    pair.report()
+    pair.sampler._curve = stats.Curve("wall", tuple(range(100, 301, 20)))
+    pair.roster = [Guest("big", "p", 0, 3, 1), Guest("busy", "q", 0, 1, 1)]
+    for number in range(6):
+        pair.cpu_s["busy"], pair.lose_replies = 5.0 * (number + 1), number in (1, 2, 3)
+        with pytest.raises(TimeoutError) if pair.lose_replies else contextlib.nullcontext():
+            pair.report()
+    pair.sampler.report()
+
+    rows = usage_page(pair.database, "server", (0, 10**6), None, 10)
+    # Of the host's 200 W, `busy` gets a quarter of the idle 100 W, and all the rest.
+    assert {row["server"]: row["energy_kwh"] * 3.6e6 for row in rows} == pytest.approx(
+        {"": 2000, "big": 60 * 75, "busy": 60 * 125}
+    )
+    assert sum(row["energy_kwh"] for row in rows) * 3.6e6 == pytest.approx(pair.sampler.probe.metered[0])
+    assert [row["co2_kg"] for row in rows] == pytest.approx([row["energy_kwh"] / 2 for row in rows])
+
+
+@pytest.mark.parametrize(("anchors", "published"), [(None, [0, 1, 2, 3]), (["4", "1"], [1, 4]), ([], [])])
+def test_a_host_publishes_its_oldest_servers_that_consolidation_will_not_move(tmp_path, anchors, published):
+    pair = Pair(tmp_path)
+    pair.roster = [Guest(str(number), "p", number, 1, 1) for number in range(5, -1, -1)]
+    VIEWS.save(pair.database, {"a": HostView("awake", anchors=anchors)})
+    pair.report()
+    assert [
+        int(time_s) for time_s in re.findall(r"(\d+):", pair.sampler.stats().get(stats.GUESTS_KEY, ""))
+    ] == published
+
+
+def test_a_ledger_that_is_never_heard_stays_bounded_and_keeps_its_total():
+    ledger = Ledger(900)
+    for now_s in range(60):
+        ledger.book(now_s, 3.6e6, 0, [Guest(f"{now_s}-{n}", "p", 0, 1, 1) for n in range(200)], {}, None)
+    first = ledger.batch
+    ledger.acknowledge(first["id"])
+    ledger.book(61, 3.6e6, 0, [], {}, None)  # an emptied host does not wait for the interval
+    assert len(ledger.batch["rows"]) == 5001
+    assert sum(row[3] for row in first["rows"] + ledger.batch["rows"]) == pytest.approx(61)
+
+
+def test_libvirt_gives_each_guests_cpu_time():
+    libvirt = pytest.importorskip("libvirt")
+    (domain,) = libvirt.open("test:///default").listAllDomains()
+    assert CpuCounters("libvirt", "test:///default").guest_cpu_s()[domain.UUIDString()] > 0
 
 
 def test_libvirt_gives_what_the_files_do_not(tmp_path, monkeypatch):

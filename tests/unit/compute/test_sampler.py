@@ -10,6 +10,7 @@ from nova_green.compute.load import CpuCounters
 from nova_green.compute.sampler import Sampler
 from nova_green.compute.settings import Settings
 from nova_green.drivers.meters import AUTO_METERS, Meter, MeterError, MeterSetup
+from nova_green.errors import GreenError
 
 CURVE_W = tuple(100.0 + 20 * step for step in range(11))
 OK = {"status": "ok", "scope": "wall", "power_w": list(CURVE_W), "from_the_future": 1}
@@ -155,6 +156,6 @@ def test_a_calibration_is_picked_up_without_the_controller(host):
 def test_a_cache_that_cannot_be_written_does_not_cost_the_curve(host, tmp_path):
     host.file = tmp_path / "absent/curve.json"
     host.restart()
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(GreenError, match="No such file"):
         host.run()
     assert host.curve == ("wall", CURVE_W)

@@ -72,6 +72,7 @@ def test_one_server_that_cannot_move_keeps_all_on_its_host(fields, cause):
     cloud.add("h0", metadata={"green:movable": "false"})
     cloud.run(900)
     assert not cloud.migrations
+    assert facts.VIEWS.load(cloud.database)["h1"].anchors == [stuck]
     assert f"server {stuck} cannot be moved" in why_awake(cloud, "h1") and cause in why_awake(cloud, "h1")
 
 

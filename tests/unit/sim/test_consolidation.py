@@ -68,7 +68,7 @@ def test_new_vms_avoid_a_draining_host():
 
 def test_budgets_and_unmovable_vms():
     cloud = world([(0, NEVER, 1)] * 40 + [(5 * 3600, 1, 1)], counts=5)
-    cloud.movable[5] = False
+    cloud.trace.movable[5] = False
     settings = replace(NO_LOAD_LIMIT, max_concurrent_moves=2, max_moves_per_hour=6)
     moves = simulate(cloud, "spread", IDEAL._replace(consolidation=settings)).moves
     times_s = np.array([move.started_s for move in moves])
@@ -128,7 +128,7 @@ def test_the_load_limit_goes_by_measured_and_expected_use():
 def test_overload_is_metered_and_relieved(period_s, overloaded_s):
     # Both are busy from 900 s. We wait 900 s more, and Watcher audits at 3,600 s.
     cloud = overcommitted([(0, NEVER, 6), (0, NEVER, 6), (6000, 1, 1)], [0.1] * 3 + [1.0] * 50)
-    cloud.movable[1] = False
+    cloud.trace.movable[1] = False
     assert simulate(cloud, "pack").overloaded_pct == pytest.approx(100 * 5100 / 12_000)
     control = Control(0, consolidation=ConsolidationSettings(), watcher_period_s=period_s)
     outcome = simulate(cloud, "pack", control)
@@ -141,7 +141,7 @@ def test_the_production_world():
     trace = world([(0, 9, 2)] * 5).trace
     cloud = production_world(fleet_of(SERVER_MODELS, 12), trace, use)
     assert cloud.trace.busy_cpus[:6].tolist() == [0.2, 1.0, 0.6, 1.0, 0.4, 2.0]
-    assert (~cloud.movable[:40]).nonzero()[0].tolist() == [0, 1, 2, 20, 21, 22]
+    assert (~cloud.trace.movable[:40]).nonzero()[0].tolist() == [0, 1, 2, 20, 21, 22]
     assert set(np.bincount(simulate(cloud, "pack").host_of[5:])) == {6, 7}
     with pytest.raises(InputError, match="too small for production"):
         production_world(fleet_of(SERVER_MODELS, 1), trace, use)

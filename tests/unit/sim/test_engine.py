@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from nova_green.core.features import placement_features
+from nova_green.core.cohorts import NOBODY, OLDEST, Outlook, stays_s
+from nova_green.core.features import outlook_features
 from nova_green.core.placement import RULES, Hosts, Request
 from nova_green.core.power import power_w
 from nova_green.demo.fleet import SERVER_MODELS, ServerModel
@@ -16,7 +17,8 @@ from nova_green_sim.engine import NOWHERE, RULE_NAMES, world_of
 from nova_green_sim.fleet import fleet_of, read_fleet
 from nova_green_sim.floor import floor_kwh
 from nova_green_sim.run import advance, find_policy, simulate
-from nova_green_sim.trace import peak, read_trace, trace_of
+from nova_green_sim.trace import peak, trace_of
+from nova_green_sim.trace_file import read_trace
 from nova_green_sim.workload import Workload, generate
 from tests.support.data import public_file
 
@@ -61,8 +63,10 @@ def test_compiled_choices_are_those_of_the_interpreted_core(crowded, name):
         fit = (used + trace.vcpus[vm] <= fleet.vcpus) & (used_gb + trace.ram_gb[vm] <= fleet.ram_gb)
         if fit.any():
             columns = (fleet.cpus, used, fleet.vcpus, used, fleet.ram_gb, used_gb, fleet.curves_w)
-            choice = Hosts._make(c[fit] for c in columns), Request(*(x[vm] for x in trace[2:]))
-            scores = RULES[name](*choice) if name in RULES else policy.score(placement_features(*choice))
+            choice = Hosts._make(c[fit] for c in columns), Request(*(x[vm] for x in trace[2:5]))
+            # Without overcommit, the shipped policy takes no notice of the outlook.
+            blind = Outlook(np.zeros(fit.sum()), 0.0, np.nan)
+            scores = RULES[name](*choice) if name in RULES else policy.score(outlook_features(*choice, blind))
             host_of[vm] = np.flatnonzero(fit)[scores.argmax()]
     outcome = simulate(crowded, policy)
     assert outcome.refused > 0
@@ -74,11 +78,52 @@ def test_compiled_features_equal_interpreted_ones(crowded):
     world = world_of(crowded.fleet._replace(vcpus=crowded.fleet.cpus * 4), crowded.trace, expected_use=0.25)
     state = engine.initial_state(world)
     advance(world, state, 40_000.0, "spread")
-    features = engine.next_features(world, state, np.inf, NOWHERE)
-    assert len(features) > 1
-    assert features == pytest.approx(
-        placement_features(*engine.choice(world, state, len(features))), abs=1e-6
+    cohorts = find_policy("learned").cohorts
+    features = engine.next_features(world, state, engine.knowledge_of(cohorts, world.trace), np.inf, NOWHERE)
+    trace, count = world.trace, len(features)
+    now_s = trace.arrival_s[world.arrivals[state.progress[engine.ARRIVED]]]
+    rows, ages_s = np.full((count, OLDEST), NOBODY), np.zeros((count, OLDEST))
+    for slot, host in enumerate(state.fitting[:count]):
+        oldest_s = np.sort(trace.arrival_s[(state.host_of == host) & (trace.end_s > now_s)])[:OLDEST]
+        rows[slot, : len(oldest_s)], ages_s[slot, : len(oldest_s)] = 0, now_s - oldest_s
+    stay_s = stays_s(cohorts.remaining_s, rows.ravel(), ages_s.ravel())
+    outlook = Outlook(stay_s, cohorts.remaining_s[0, 0], np.nan)
+    assert len(set(stay_s)) > 1
+    assert features == pytest.approx(outlook_features(*engine.choice(world, state, count), outlook), abs=1e-6)
+
+
+def test_a_policy_cannot_see_when_a_vm_will_leave(crowded):
+    fleet, trace, policy = (
+        crowded.fleet._replace(vcpus=crowded.fleet.cpus * 4),
+        crowded.trace,
+        find_policy("learned"),
     )
+    longer = trace._replace(end_s=np.where(trace.end_s > 40_000, trace.end_s * 3, trace.end_s))
+    hosts = [simulate(world_of(fleet, one), policy).host_of for one in (trace, longer)]
+    assert np.array_equal(*(one[trace.arrival_s < 40_000] for one in hosts)) and not np.array_equal(*hosts)
+
+
+@pytest.mark.parametrize(("consolidates", "ages_s"), [(False, [9000, 5000]), (True, [0, 5000])])
+def test_where_vms_are_consolidated_only_those_that_cannot_move_anchor_a_host(consolidates, ages_s):
+    trace = vms((0, 9, 1, 1), (0, 9, 1, 1), (0, 9, 1, 1))._replace(
+        host=np.array([0, 1, NOWHERE]),
+        age_s=np.array([9000.0, 5000, 0]),
+        movable=np.array([True, False, True]),
+    )
+    world = world_of(fleet_of([LINEAR], 3), trace)._replace(consolidates=consolidates)
+    state, cohorts = engine.initial_state(world), find_policy("learned").cohorts
+    outlook = engine.outlook(
+        world, state, engine.knowledge_of(cohorts, trace), engine.next_request(world, state, 0.0)
+    )
+    assert outlook.stay_s.tolist() == [
+        *cohorts.remaining_s[0, np.log2(np.divide(ages_s, 60) + 1).astype(int)],
+        0,
+    ]
+
+
+def test_vms_start_on_the_hosts_that_they_name_if_there_is_room():
+    trace = vms((0, 9, 6, 1), (0, 9, 6, 1), (0, 9, 1, 1), (5, 9, 1, 1))._replace(host=np.array([2, 2, 7, 1]))
+    assert simulate(world_of(fleet_of([LINEAR], 3), trace), "pack").host_of.tolist() == [2, 0, 0, 0]
 
 
 @pytest.mark.parametrize("name", ["marginal", "learned"])

@@ -17,7 +17,7 @@ def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
         raise InputError(f"{path}: is also an input, and would be overwritten")
 
 
-def write_output(path: Path, content: bytes) -> None:
+def write_output(path: Path, content: bytes, mode: int | None = None) -> None:
     """Replace a file in one step, since a scheduler may be watching it."""
     target = path.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}")
@@ -25,6 +25,8 @@ def write_output(path: Path, content: bytes) -> None:
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:

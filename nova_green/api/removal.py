@@ -1,0 +1,51 @@
+"""/v1/removal: undoing all that the controller has done to the cloud, before it is uninstalled."""
+
+from typing import Any
+
+import flask
+
+from nova_green.api import policy, web
+from nova_green.api.maintenance import describe_maintenance, switch
+from nova_green.db import jobs, pools
+from nova_green.db.hosts import REMOVAL, load_setting, save_setting
+from nova_green.db.moves import load_moves
+
+routes = flask.Blueprint("removal", __name__)
+
+REASON = "nova-green is being removed"
+
+
+def _describe(backend: web.Backend) -> dict[str, Any]:
+    database, maintenance = backend.database, describe_maintenance(backend)
+    left = {
+        "jobs": jobs.count_unfinished(database),
+        "trusts": jobs.count_trusts(database),
+        "pools": len(pools.load_pools(database)),
+        "shelved_members": len(pools.load_members(database, held=True)),
+        "moves": sum(not move.went_wrong for move in load_moves(database, only_open=True)),
+        "hosts_not_awake": len(maintenance["not_awake"]),
+    }
+    begun = bool(load_setting(database, REMOVAL))
+    done = begun and maintenance["on"] and not any(left.values())
+    return {"begun": begun, "done": done, "left": left, "controller": maintenance["controller"]}
+
+
+@routes.get("/removal")
+def show_removal() -> dict[str, Any]:
+    return _describe(web.authorize(policy.READ_MAINTENANCE))
+
+
+@routes.put("/removal")
+def advance_removal() -> dict[str, Any]:
+    """Takes the next step. It is repeated until `done`."""
+    backend = web.authorize(policy.REMOVE)
+    database = backend.database
+    save_setting(database, REMOVAL, True)
+    for stored in pools.load_pools(database):
+        pools.delete_pool(database, stored.pool)
+    jobs.give_up_all(database, backend.clock())
+    # In maintenance the controller neither unshelves members nor removes trusts, so that comes last.
+    left = _describe(backend)["left"]
+    is_tidy = not (left["jobs"] or left["trusts"] or left["shelved_members"])
+    switch(backend, is_tidy, REASON * is_tidy)
+    return _describe(backend)

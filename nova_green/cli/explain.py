@@ -1,0 +1,120 @@
+"""`nova-green explain`"""
+
+import argparse
+import itertools
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cliff.lister import Lister
+
+from nova_green.cli.client import ApiCommand, Client, table
+from nova_green.errors import GreenError, InputError
+
+COLUMNS = ("time", "event", "server", "host", "rank", "score", "power_w", "added_w", "detail")
+NO_RECORD = (
+    "there is no record of {}. A server has none if it was placed with one host to choose from and no "
+    "GreenFilter, while no controller ran, or before the oldest decision that is kept"
+)
+
+
+class Explain(ApiCommand, Lister):
+    """Show why a server is where it is, or what was decided about a host, as it was recorded."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("name", metavar="SERVER|HOST", help="a server's id or name, or a host's name")
+        parser.add_argument(
+            "--limit",
+            type=int,
+            default=10,
+            metavar="N",
+            help="the latest N decisions and actions (default: 10)",
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        if parsed_args.limit < 1:
+            raise InputError("--limit must be 1 or more")
+        client, name, limit = self.connect(parsed_args), parsed_args.name.strip(), parsed_args.limit
+        server = _as_id(name)
+        events = [] if server else _events(client, limit, host=name)
+        if not events and (server := server or _server_named(client, name)):
+            events = _events(client, limit, server=server)
+        if not events:
+            raise GreenError(NO_RECORD.format(name))
+        latest = sorted(events, key=lambda rows: rows[0]["time"], reverse=True)[:limit]
+        return table(
+            COLUMNS, (dict.fromkeys(COLUMNS) | row for rows in latest for row in rows), parsed_args.formatter
+        )
+
+
+def _as_id(name: str) -> str | None:
+    try:
+        return str(uuid.UUID(name))
+    except ValueError:
+        return None
+
+
+def _server_named(client: Client, name: str) -> str | None:
+    # Nova takes the name for a regular expression, in the dialect of its database.
+    found = client.nova("/servers", all_tenants=1, name=re.sub(r"[^\w -]", ".", name))["servers"]
+    ids = [server["id"] for server in found if server["name"] == name]
+    if len(ids) > 1:
+        raise InputError(f"{len(ids)} servers are named {name}: give one's id")
+    return ids[0] if ids else None
+
+
+def _events(client: Client, limit: int, **about: str) -> list[list[dict[str, Any]]]:
+    """The rows of each decision and action."""
+
+    def latest(kind: str) -> Iterator[dict[str, Any]]:
+        pages = client.pages(kind, limit=limit, **about)
+        return itertools.islice((one for page in pages for one in page[kind]), limit)
+
+    actions = [[_action_row(action, about.get("server"))] for action in latest("actions")]
+    return actions + [list(_decision_rows(decision)) for decision in latest("decisions")]
+
+
+def _action_row(action: Mapping[str, Any], server: str | None) -> dict[str, Any]:
+    return {
+        "time": action["time"],
+        "event": action["action"] + " (advised)" * action["advised"],
+        "server": server,
+        "host": action["host"],
+        "added_w": -action["saving_w"] if action["saving_w"] else None,
+        "detail": action["reason"],
+    }
+
+
+def _decision_rows(decision: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    shadow, chosen = decision["mode"] == "shadow", decision["host"]
+    common = {"time": decision["time"], "server": decision["server"]}
+    size = f"{decision['vcpus']:g} vCPUs and {decision['ram_gb']:g} GB"
+    if not decision["candidates"]:
+        yield common | {"event": "chosen", "host": chosen, "detail": f"the only host left for {size}"}
+    for number, one in enumerate(decision["candidates"]):
+        is_ours, facts = one["host"] == decision["preferred"], []
+        if not number:
+            who = f"{decision['policy']} on {decision['scheduler']}"
+            facts.append(f"{who} weighed {decision['hosts']} hosts for {size}")
+        if one["host"] == chosen and not is_ours:
+            facts.append("Nova's own choice" if shadow else "other weighers outranked energy")
+        facts += [
+            one["avoided"],
+            f"empty, {one['idle_w']:g} W idle" if one["empty"] else f"{one['load_pct']:g}% load",
+        ]
+        if one["stay_h"]:
+            facts.append(f"needed for about {one['stay_h']:g} h more")
+        event = ("shadow choice" if shadow else "preferred") if is_ours else "candidate"
+        if one["host"] == chosen:
+            event = "chosen, and shadow choice" if shadow and is_ours else "chosen"
+        figures = {key: one[key] for key in ("host", "rank", "score", "power_w", "added_w")}
+        yield common | figures | {"event": event, "detail": "; ".join(filter(None, facts))}
+    for host in decision["over_limit"]:
+        yield common | {
+            "event": "shadow: avoided" if shadow else "avoided",
+            "host": host,
+            "detail": "over the load limit",
+        }

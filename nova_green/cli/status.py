@@ -1,0 +1,108 @@
+"""`nova-green status`"""
+
+import argparse
+import os
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cliff.lister import Lister
+from oslo_config import cfg
+
+from nova_green import conf as options
+from nova_green.cli.client import ApiCommand, NotInstalled, Shown, Unavailable, table
+from nova_green.cli.config_files import read_config
+from nova_green.cli.main import missing_extra
+from nova_green.conf import weighing
+from nova_green.errors import GreenError, InputError
+from nova_green.policy.file import load_policy, policy_path
+
+if TYPE_CHECKING:
+    from nova_green.health import Evidence
+
+PLACEMENT_CONF = Path("/etc/placement/placement.conf")
+DETAILS_WIDTH = 80
+
+
+class Status(ApiCommand, Lister):
+    """Look for the usual mistakes. As with nova-status, 1 is a warning and 2 a failure."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        add = parser.add_argument
+        add(
+            "--nova-conf",
+            action="append",
+            default=[],
+            metavar="FILE",
+            help="a scheduler's. Repeat it for one in parts",
+        )
+        add("--placement-conf", metavar="FILE", help=f"(default: {PLACEMENT_CONF}, if it can be read)")
+        add("--policy", metavar="FILE", help="the placement policy that every scheduler should have loaded")
+        return parser
+
+    def run(self, parsed_args: argparse.Namespace) -> int:
+        super().run(parsed_args)
+        return self._exit_status
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        try:
+            from nova_green import health
+        except ImportError as error:
+            raise missing_extra(error, "client") from error
+        evidence = health.Evidence()
+        _read_files(evidence, parsed_args)
+        try:
+            self._ask_cloud(evidence, parsed_args)
+        except GreenError as error:
+            # The weigher is useful alone, so a cloud without our API is in order.
+            is_broken = isinstance(error, Unavailable) or not (
+                isinstance(error, NotInstalled) or evidence.settings
+            )
+            evidence.api_problem = health.Code.FAILURE if is_broken else health.Code.WARNING, f"{error}."
+        results = health.run_checks(evidence)
+        self._exit_status = int(max(result.code for result in results.values()))
+        rows = [
+            {
+                "check": name,
+                "result": result.code.name.lower(),
+                "details": _shown(result.details, parsed_args.formatter),
+            }
+            for name, result in results.items()
+        ]
+        return table(("check", "result", "details"), rows, parsed_args.formatter)
+
+    def _ask_cloud(self, evidence: "Evidence", parsed_args: argparse.Namespace) -> None:
+        client = self.connect(parsed_args)
+        pages, schedulers = list(client.pages("hosts")), client.call("GET", "schedulers")
+        evidence.hosts, evidence.controller = (
+            [host for page in pages for host in page["hosts"]],
+            pages[-1]["controller"],
+        )
+        evidence.workers, evidence.latest_decisions = schedulers["workers"], schedulers["latest_decisions"]
+        services = client.nova("/os-services", binary="nova-scheduler")["services"]
+        evidence.schedulers = [service["host"] for service in services if service["state"] == "up"]
+
+
+def _shown(details: str | None, formatter: str) -> Any:
+    return Shown(details, textwrap.fill(details or "", DETAILS_WIDTH)) if formatter == "table" else details
+
+
+def _read_files(evidence: "Evidence", args: argparse.Namespace) -> None:
+    if args.policy:
+        evidence.expected_policy = load_policy(policy_path(args.policy, "placement"), "placement").digest
+    if args.nova_conf:
+        conf, name = read_config(args.nova_conf), ", ".join(args.nova_conf)
+        weighing.register_stand_ins(conf)
+        try:
+            options.require(conf, options.green)
+            evidence.settings[name] = weighing.settings_in(conf)
+        except (cfg.Error, GreenError) as error:
+            raise InputError(f"{name}: {error}") from error
+    if path := args.placement_conf or (os.access(PLACEMENT_CONF, os.R_OK) and str(PLACEMENT_CONF)):
+        conf = read_config([path])
+        conf.register_opt(cfg.IntOpt("allocation_conflict_retry_count", default=10), group="placement")
+        try:
+            evidence.retry_counts[path] = conf.placement.allocation_conflict_retry_count
+        except cfg.Error as error:
+            raise InputError(f"{path}: {error}") from error

@@ -1,0 +1,88 @@
+"""`nova-green uninstall prepare` and `uninstall finish`"""
+
+import argparse
+import time
+from typing import Any
+
+from cliff.lister import Lister
+from cliff.show import ShowOne
+
+from nova_green.cli.client import (
+    ApiCommand,
+    Unavailable,
+    add_cloud_option,
+    progress,
+    seconds,
+    warn_unless_acting,
+)
+from nova_green.cli.config_files import read_config
+from nova_green.cli.main import missing_extra
+from nova_green.cli.maintenance import DEFAULT_TIMEOUT_S, POLL_S
+from nova_green.cli.rescue import gateway_for
+from nova_green.errors import GreenError
+
+
+def _listed(left: dict[str, int]) -> str:
+    return ", ".join(f"{count} {what.replace('_', ' ')}" for what, count in left.items() if count)
+
+
+class UninstallPrepare(ApiCommand, ShowOne):
+    """End all jobs and pools, remove their trusts, unshelve members and wake every host."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("--yes", action="store_true", help="do it. Without this, only show what there is")
+        parser.add_argument(
+            "--timeout",
+            type=seconds,
+            default=DEFAULT_TIMEOUT_S,
+            metavar="S",
+            help=f"fail after this many seconds (default: {DEFAULT_TIMEOUT_S:g})",
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        client = self.connect(parsed_args)
+        state = client.call("PUT" if parsed_args.yes else "GET", "removal")
+        warn_unless_acting(state["controller"])
+        deadline_s, said = time.monotonic() + parsed_args.timeout, ""
+        while parsed_args.yes and not state["done"]:
+            if time.monotonic() >= deadline_s:
+                raise GreenError(f"still left after {parsed_args.timeout:g} s: {_listed(state['left'])}")
+            if said != (said := _listed(state["left"])):
+                progress(f"Waiting for {said}")
+            time.sleep(POLL_S)
+            try:
+                state = client.call("PUT", "removal")
+            except Unavailable as error:
+                progress(str(error))
+        progress(
+            "Now stop the controller and the API, and run `nova-green uninstall finish`."
+            if state["done"]
+            else "Nothing was changed. --yes cancels waiting jobs and deletes pools. Servers stay."
+        )
+        fields = {"done": state["done"], **state["left"]}
+        return tuple(fields), tuple(fields.values())
+
+
+class UninstallFinish(Lister):
+    """With the controller stopped, delete its queues on the brokers and its aggregate."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            "--config-file", action="append", required=True, metavar="FILE", help="the controller's"
+        )
+        add_cloud_option(parser)
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        try:
+            from nova_green.controller.leftovers import remove_leftovers
+        except ImportError as error:
+            raise missing_extra(error, "controller") from error
+        conf = read_config(parsed_args.config_file)
+        removed = remove_leftovers(conf, gateway_for(conf, parsed_args.os_cloud))
+        if not removed:
+            progress("Nothing was left.")
+        return ("removed", "where"), removed

@@ -1,0 +1,71 @@
+"""The servers on this host, as Nova's resource tracker counts them. Following it costs no call to anyone."""
+
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nova_green import stats
+from nova_green.core.cohorts import cohort_keys, project_number
+
+LOG = logging.getLogger(__name__)
+
+
+class Guest(NamedTuple):
+    uuid: str
+    project_id: str
+    created_s: float
+    vcpus: int
+    ram_gb: float
+
+
+def published(guests: Sequence[Guest]) -> str:
+    keys = cohort_keys(
+        np.array([project_number(guest.project_id) for guest in guests], dtype=np.int64),
+        np.array([guest.vcpus for guest in guests], dtype=float),
+        np.array([guest.ram_gb for guest in guests], dtype=float),
+    )
+    return stats.format_guests(zip((guest.created_s for guest in guests), keys.tolist(), strict=True))
+
+
+class Roster:
+    def __init__(self, tracker: Any) -> None:
+        self._guests: dict[str, Guest] = {}
+        self._tracker = tracker
+        try:
+            # Private, but alike in Nova 32 to 34. The first sees every claim, and the second each audit.
+            self._count_one, self._count_all = (
+                tracker._update_usage_from_instance,
+                tracker._update_usage_from_instances,
+            )
+        except AttributeError as error:
+            LOG.warning(
+                "Neither usage by server nor lifetimes will be known on this release of Nova: %s", error
+            )
+        else:
+            tracker._update_usage_from_instance, tracker._update_usage_from_instances = self._one, self._all
+
+    def guests(self) -> list[Guest]:
+        return list(self._guests.copy().values())
+
+    def _one(self, context: Any, instance: Any, *args: Any, **kwargs: Any) -> Any:
+        result = self._count_one(context, instance, *args, **kwargs)
+        try:
+            if instance.uuid in self._tracker.tracked_instances:
+                created_s = instance.created_at.timestamp() if instance.created_at else time.time()
+                size = instance.vcpus, instance.memory_mb / 1024
+                self._guests[instance.uuid] = Guest(instance.uuid, instance.project_id, created_s, *size)
+            else:
+                self._guests.pop(instance.uuid, None)
+        except Exception:
+            LOG.debug("A server cannot be put on the roster", exc_info=True)
+        return result
+
+    def _all(self, *args: Any, **kwargs: Any) -> Any:
+        result = self._count_all(*args, **kwargs)
+        # A server that has migrated away is never removed, only no longer counted.
+        tracked = getattr(self._tracker, "tracked_instances", ())
+        self._guests = {uuid: guest for uuid, guest in self._guests.items() if uuid in tracked}
+        return result

@@ -1,0 +1,44 @@
+"""The options of Nova's that decide whether the weigher has its way."""
+
+from typing import Any
+
+from oslo_config import cfg
+
+from nova_green.conf import green
+
+WEIGHER = "nova_green.scheduler.GreenWeigher"
+# The weighers that spread or pack, which energy should outrank, and Nova's defaults for them.
+RIVALS = {
+    "ram": 1.0,
+    "cpu": 1.0,
+    "disk": 1.0,
+    "io_ops": -1.0,
+    "num_instances": 0.0,
+    "hypervisor_version": 1.0,
+}
+
+
+def register_stand_ins(conf: cfg.ConfigOpts) -> None:
+    """To read a nova.conf where Nova is not installed."""
+    options = [
+        cfg.ListOpt("weight_classes", default=["nova.scheduler.weights.all_weighers"]),
+        cfg.IntOpt("host_subset_size", default=1),
+        *(cfg.FloatOpt(f"{name}_weight_multiplier", default=value) for name, value in RIVALS.items()),
+    ]
+    conf.register_opts(options, group="filter_scheduler")
+    conf.register_opts(green.OPTS, group=green.GROUP.name)
+
+
+def settings_in(conf: cfg.ConfigOpts) -> dict[str, Any]:
+    options = conf.filter_scheduler
+    return {
+        "weight_classes": list(options.weight_classes),
+        "host_subset_size": options.host_subset_size or 1,
+        "rivals": {name: options[f"{name}_weight_multiplier"] or 0.0 for name in RIVALS},
+        "mode": conf.green.mode.lower(),
+        "multiplier": conf.green.weight_multiplier,
+    }
+
+
+def is_ours(weight_class: str) -> bool:
+    return weight_class.startswith("nova_green.") and weight_class.endswith(".GreenWeigher")

@@ -1,0 +1,178 @@
+"""Prometheus metrics. All but the counters come from the database, so every controller gives the same."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from oslo_config import cfg
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from nova_green.controller import counters
+from nova_green.core.records import BAD_SENSOR, Event, HostRecord, is_recent, present_power
+from nova_green.db import decisions, facts, hosts, jobs, moves, sites
+from nova_green.db.database import DATABASE_ERRORS, Database
+from nova_green.db.listing import load_curves
+from nova_green.errors import GreenError
+
+HOUR_S = 3600.0
+
+
+class Gauge(NamedTuple):
+    help: str
+    labels: tuple[str, ...] = ()
+
+
+# Each name follows `nova_green_`.
+GAUGES = {
+    "database_up": Gauge("1 if the database answered. The other gauges are absent if not."),
+    "last_cycle_timestamp_seconds": Gauge("When the leading controller last finished a cycle.", ("mode",)),
+    "sleep_suspended": Gauge("1 while something keeps every host from going to sleep."),
+    "maintenance": Gauge("1 while maintenance is on."),
+    "hosts": Gauge("Hosts by state.", ("state",)),
+    "host_power_watts": Gauge("A host's power, from its BMC or else its sampler.", ("host", "scope")),
+    "host_saving_watts": Gauge("What a sleeping host saves, or would in advise mode.", ("host",)),
+    "host_report_age_seconds": Gauge("Since the last report of an awake host's sampler.", ("host",)),
+    "host_meter_faulty": Gauge("1 if a host's meter is stuck or implausible, or gives nothing.", ("host",)),
+    "bmc_unreachable": Gauge("1 if a host's BMC did not answer.", ("host", "state")),
+    "saved_kilowatt_hours": Gauge("Saved by finished sleeps, or only advised.", ("advised",)),
+    "actions_last_hour": Gauge("Actions of the last hour, by kind.", ("action",)),
+    "moves_open": Gauge("Live migrations that keep hosts awake, by state.", ("state",)),
+    "jobs": Gauge("Unfinished jobs, by state.", ("state",)),
+    "jobs_overdue": Gauge("Jobs that still wait after their deadline."),
+    "scheduler_workers": Gauge(
+        "Schedulers' workers, by the policy that they have loaded.", ("scheduler", "policy")
+    ),
+    "scheduler_policy_refused": Gauge("1 if a scheduler has refused its policy file.", ("scheduler",)),
+    "overruled_ratio": Gauge("The share of the latest decisions that other weighers overruled."),
+    "site_state": Gauge("1 for the state that a site is in.", ("site", "state")),
+    "site_signal": Gauge("A site's fresh readings.", ("site", "signal", "unit")),
+}
+
+Values = Mapping[str, Mapping[tuple[str, ...], float]]
+
+
+class Collector:
+    def __init__(self, database: Database, sensor_interval_s: float, clock: Callable[[], float]) -> None:
+        self._database, self._sensor_interval_s, self._clock = database, sensor_interval_s, clock
+
+    def collect(self) -> Iterator[Metric]:
+        yield from counters.REGISTRY.collect()
+        now_s = self._clock()
+        try:
+            values: Values = {
+                "database_up": {(): 1},
+                **self._of_controller(now_s),
+                **self._of_hosts(now_s),
+                **self._of_schedulers(now_s),
+                **self._of_sites(now_s),
+            }
+        except DATABASE_ERRORS:
+            values = {"database_up": {(): 0}}
+        for name, series in values.items():
+            family = GaugeMetricFamily(f"nova_green_{name}", GAUGES[name].help, labels=GAUGES[name].labels)
+            for labels, value in series.items():
+                family.add_metric(labels, value)
+            yield family
+
+    def _of_controller(self, now_s: float) -> Values:
+        database = self._database
+        status, maintenance = (
+            hosts.load_setting(database, name) or {} for name in (hosts.STATUS, hosts.MAINTENANCE)
+        )
+        done = Counter(
+            (one.action,) for one in hosts.actions_since(database, now_s - HOUR_S) if not one.advised
+        )
+        waiting, overdue = jobs.queue_counts(database, now_s)
+        return {
+            "last_cycle_timestamp_seconds": {(status["mode"],): status["time_s"]} if status else {},
+            "sleep_suspended": {(): bool(status.get("sleep_suspended"))},
+            "maintenance": {(): bool(maintenance.get("on"))},
+            "actions_last_hour": {(str(event),): done[event,] for event in Event},
+            "moves_open": Counter((str(move.state),) for move in moves.load_moves(database, only_open=True)),
+            "jobs": {(state,): count for state, count in waiting.items()},
+            "jobs_overdue": {(): overdue},
+        }
+
+    def _of_hosts(self, now_s: float) -> Values:
+        database, interval_s = self._database, self._sensor_interval_s
+        views, reports = facts.VIEWS.load(database), facts.REPORTS.load(database)
+        readings, records = facts.READINGS.load(database), hosts.load_records(database)
+        # A controller without credentials for Nova has no views, and switches no host off.
+        states = dict.fromkeys(reports, "awake") | {host: view.state for host, view in views.items()}
+        powers = {
+            host: present_power(
+                records.get(host, HostRecord(host)), reports.get(host), readings.get(host), now_s, interval_s
+            )
+            for host in states
+        }
+        return {
+            "hosts": Counter((state,) for state in states.values()),
+            "host_power_watts": {
+                (host, scope or ""): watts for host, (watts, scope, _) in powers.items() if watts
+            },
+            "host_saving_watts": {(host,): view.saving_w for host, view in views.items() if view.saving_w},
+            "host_report_age_seconds": {
+                (host,): now_s - max(report.time_s, records.get(host, HostRecord(host)).since_s)
+                for host, report in reports.items()
+                if states[host] == "awake"
+            },
+            "host_meter_faulty": {
+                (host,): 1
+                for host, curve in load_curves(database).items()
+                if curve.status in BAD_SENSOR and curve.scope
+            },
+            "bmc_unreachable": {
+                (host, states.get(host, "unknown")): 1
+                for host, reading in readings.items()
+                if reading.unreachable and is_recent(reading, now_s, interval_s)
+            },
+            "saved_kilowatt_hours": {
+                ("false",): sum(record.saved_kwh for record in records.values()),
+                ("true",): sum(record.advised_kwh for record in records.values()),
+            },
+        }
+
+    def _of_schedulers(self, now_s: float) -> Values:
+        workers = decisions.live_workers(self._database, now_s)
+        weighed, overruled = decisions.count_overruled(self._database)
+        return {
+            "scheduler_workers": Counter((one.scheduler, str(one.policy or "none")) for one in workers),
+            "scheduler_policy_refused": {(one.scheduler,): 1 for one in workers if one.policy_problem},
+            "overruled_ratio": {(): overruled / weighed} if weighed else {},
+        }
+
+    def _of_sites(self, now_s: float) -> Values:
+        statuses = sites.load_statuses(self._database)
+        return {
+            "site_state": {
+                (site, one["state"] if sites.is_current(one, now_s) else "silent"): 1
+                for site, one in statuses.items()
+            },
+            "site_signal": {
+                (site, name, signal["unit"]): signal["value"]
+                for site, one in statuses.items()
+                for name, signal in one["signals"].items()
+                if sites.is_fresh(signal, now_s)
+            },
+        }
+
+
+class MetricsService:
+    def __init__(self, conf: cfg.ConfigOpts, database: Database) -> None:
+        registry, address = CollectorRegistry(), conf.green_controller.metrics_host
+        registry.register(Collector(database, conf.green_activation.sensor_interval_s, time.time))
+        try:
+            self._server: Any = start_http_server(conf.green_controller.metrics_port, address, registry)[0]
+        except OSError as error:
+            raise GreenError(
+                f"[green_controller] metrics_port: cannot listen on {address}: {error}"
+            ) from error
+
+    def start(self) -> None:
+        """It listens from the first, so that a port in use ends the program with one line."""
+
+    def stop(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()

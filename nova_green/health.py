@@ -1,0 +1,188 @@
+"""The checks of `nova-green status`, over what could be found out. Each gives an oslo.upgradecheck result."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from oslo_upgradecheck.upgradecheck import Code, Result
+
+from nova_green.conf.weighing import WEIGHER, is_ours
+from nova_green.core.records import BAD_SENSOR, MAX_SHOWN_AGE_S, Phase
+
+MAX_NAMED = 10
+MIN_DECISIONS = 10
+
+Json = Mapping[str, Any]
+Finding = tuple[Code, str]
+
+
+@dataclass
+class Evidence:
+    """None is what could not be seen."""
+
+    settings: dict[str, Json] = field(default_factory=dict)  # of each nova.conf that was read, by its path
+    retry_counts: dict[str, int] = field(default_factory=dict)  # of each placement.conf
+    expected_policy: str | None = None
+    api_problem: Finding | None = None
+    controller: Json | None = None
+    hosts: Sequence[Json] | None = None
+    workers: Sequence[Json] | None = None
+    latest_decisions: Json = field(default_factory=lambda: {"weighed": 0, "overruled": 0})
+    schedulers: Sequence[str] = ()  # that Nova shows as up
+
+    def all_settings(self) -> dict[str, Json]:
+        return self.settings | {worker["scheduler"]: worker["settings"] for worker in self.workers or ()}
+
+
+def controller(evidence: Evidence) -> Iterable[Finding]:
+    if evidence.api_problem:
+        yield evidence.api_problem
+    elif evidence.controller and not evidence.controller["acting"]:
+        asleep = _hosts(evidence, lambda host: host["phase"] != Phase.AWAKE)
+        if asleep:
+            yield Code.FAILURE, f"No controller is acting, so nothing but `rescue` wakes {_named(asleep)}."
+        else:
+            yield Code.WARNING, "No controller is acting. It needs to run, with credentials in [green_nova]."
+    elif evidence.controller:
+        yield Code.SUCCESS, f"{evidence.controller['name']} leads, in {evidence.controller['mode']} mode."
+        for reason in evidence.controller["sleep_suspended"]:
+            yield Code.WARNING, f"Nothing sleeps: {reason}."
+
+
+def weigher_loaded(evidence: Evidence) -> Iterable[Finding]:
+    for where, settings in evidence.all_settings().items():
+        if not any(map(is_ours, settings["weight_classes"])):
+            yield Code.FAILURE, f"{where}: [filter_scheduler] weight_classes lacks {WEIGHER}."
+        elif settings["mode"] != "on":
+            yield Code.WARNING, f"{where}: [green] mode is {settings['mode']}, so Nova chooses as before."
+    silent = set(evidence.schedulers) - {worker["scheduler"] for worker in evidence.workers or ()}
+    if silent or not evidence.all_settings():
+        yield (
+            Code.WARNING,
+            f"Nothing is heard from {_named(silent) or 'any scheduler'}: it lacks the weigher, or has "
+            "placed no server since it started. Boot one, or give --nova-conf.",
+        )
+
+
+def weigher_in_effect(evidence: Evidence) -> Iterable[Finding]:
+    if not evidence.all_settings():
+        yield Code.WARNING, "Not checked: no scheduler's settings are known."
+    for where, settings in evidence.all_settings().items():
+        multiplier, rivals = settings["multiplier"], sum(map(abs, settings["rivals"].values()))
+        # The second host gets half the weight of the first, and each rival can make up its whole multiplier.
+        if multiplier / 2 <= rivals:
+            yield (
+                Code.FAILURE if multiplier <= rivals else Code.WARNING,
+                f"{where}: Nova's spreading weighers add up to {rivals:g}, and can outweigh [green] "
+                f"weight_multiplier = {multiplier:g}. Raise it above {2 * rivals:g}.",
+            )
+        if (size := settings["host_subset_size"]) > 1:
+            yield (
+                Code.WARNING,
+                f"{where}: with host_subset_size = {size}, Nova picks among the best at random.",
+            )
+    weighed, overruled = (evidence.latest_decisions[key] for key in ("weighed", "overruled"))
+    if weighed >= MIN_DECISIONS and overruled > weighed / 2:
+        yield (
+            Code.WARNING,
+            f"Other weighers overruled {overruled} of the last {weighed} choices: see `explain`.",
+        )
+
+
+def placement_race(evidence: Evidence) -> Iterable[Finding]:
+    if not evidence.retry_counts:
+        yield Code.WARNING, "Not checked, as no API shows it: give --placement-conf."
+    for path, count in evidence.retry_counts.items():
+        if count != 1:
+            yield (
+                Code.FAILURE,
+                f"{path}: [placement] allocation_conflict_retry_count is {count}. Set it to 1, or "
+                "simultaneous boots can overfill a packed host.",
+            )
+
+
+def policy(evidence: Evidence) -> Iterable[Finding]:
+    loaded: dict[str, set[str]] = defaultdict(set)
+    for worker in evidence.workers or ():
+        if worker["policy"]:
+            loaded[worker["policy"]].add(worker["scheduler"])
+        if worker["policy_problem"]:
+            yield Code.FAILURE, f"{worker['scheduler']} refuses its file: {worker['policy_problem']}."
+    if not loaded:
+        yield Code.WARNING, "Not checked: no weigher has reported."
+    for name, schedulers in sorted(loaded.items()):
+        yield Code.SUCCESS, f"{name} is loaded on {_named(schedulers)}."
+    if len(loaded) > 1:
+        yield Code.FAILURE, "Schedulers differ in their policy, and fill different hosts."
+    if evidence.expected_policy and loaded.keys() - {evidence.expected_policy}:
+        yield Code.FAILURE, f"The expected policy is {evidence.expected_policy}."
+
+
+def meters(evidence: Evidence) -> Iterable[Finding]:
+    awake = {host["host"] for host in evidence.hosts or () if host["state"] in (Phase.AWAKE, "unknown")}
+    ages_s = {host["host"]: host["report_age_s"] for host in evidence.hosts or () if host["host"] in awake}
+    if never := [host for host, age_s in ages_s.items() if age_s is None]:
+        yield Code.WARNING, f"No sampler has ever reported from {_named(never)}."
+    if silent := [host for host, age_s in ages_s.items() if age_s and age_s > MAX_SHOWN_AGE_S]:
+        yield Code.FAILURE, f"The sampler has gone silent on {_named(silent)}."
+    for status in BAD_SENSOR:
+        if faulty := _hosts(evidence, lambda host, status=status: host["curve_status"] == status):  # type: ignore[misc]
+            yield Code.WARNING, f"The meter's status is {status} on {_named(faulty)}."
+
+
+def bmcs(evidence: Evidence) -> Iterable[Finding]:
+    if stranded := _hosts(evidence, lambda host: host["bmc_unreachable"] and host["phase"] != Phase.AWAKE):
+        yield Code.FAILURE, f"The BMC does not answer, so nothing can wake {_named(stranded)}."
+    if others := _hosts(evidence, lambda host: host["bmc_unreachable"] and host["phase"] == Phase.AWAKE):
+        yield Code.WARNING, f"The BMC of {_named(others)} does not answer: see `host show`."
+    if quarantined := _hosts(evidence, lambda host: host["quarantine"]):
+        yield Code.WARNING, f"In quarantine until `host clear`: {_named(quarantined)}."
+
+
+def sleeping_versions(evidence: Evidence) -> Iterable[Finding]:
+    newest = max(
+        (one["nova_version"] or 0 for one in (*(evidence.hosts or ()), *(evidence.workers or ()))), default=0
+    )
+    old = _hosts(
+        evidence, lambda host: host["phase"] != Phase.AWAKE and (host["nova_version"] or newest) < newest
+    )
+    if old:
+        yield (
+            Code.FAILURE,
+            f"Asleep on an older Nova than the newest service (version {newest}): {_named(old)}. "
+            "The next upgrade can stop Nova from starting. Run `maintenance on --wait`, and upgrade them.",
+        )
+
+
+CHECKS = {
+    "Controller": controller,
+    "Weigher loaded": weigher_loaded,
+    "Weigher in effect": weigher_in_effect,
+    "Placement race": placement_race,
+    "Policy": policy,
+    "Meters": meters,
+    "BMCs": bmcs,
+    "Nova on sleeping hosts": sleeping_versions,
+}
+NEED_HOSTS = (meters, bmcs, sleeping_versions)
+
+
+def run_checks(evidence: Evidence) -> dict[str, Result]:
+    results = {}
+    for name, check in CHECKS.items():
+        findings = list(dict.fromkeys(check(evidence)))
+        if check in NEED_HOSTS and evidence.hosts is None:
+            findings = [(Code.WARNING, "Not checked: it needs nova-green-api.")]
+        code = max((code for code, _ in findings), default=Code.SUCCESS)
+        results[name] = Result(code, " ".join(text for _, text in findings) or None)
+    return results
+
+
+def _hosts(evidence: Evidence, wanted: Callable[[Json], object]) -> list[str]:
+    return [host["host"] for host in evidence.hosts or () if wanted(host)]
+
+
+def _named(names: Iterable[str]) -> str:
+    listed = sorted(names)
+    return ", ".join(listed[:MAX_NAMED]) + f" and {len(listed) - MAX_NAMED} more" * (len(listed) > MAX_NAMED)

@@ -1,0 +1,87 @@
+"""Hands decisions to the controller from a thread, so that no request ever waits for the broker."""
+
+import logging
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import asdict
+
+import nova.rpc
+import oslo_messaging
+from nova.objects import service
+
+from nova_green import rpc
+from nova_green.conf.weighing import settings_in
+from nova_green.core.records import Decision, Worker
+from nova_green.scheduler.settings import CONF, LogOnce
+
+MAX_WAITING = 2000
+TIMEOUT_S = 10.0
+TICK_S = 1.0
+MAX_PAUSE_S = 60.0
+
+# The policy in force, and what is wrong with its file.
+DescribePolicy = Callable[[], tuple[str | None, str]]
+
+
+class Sender:
+    """Nova builds our classes before it forks, so each worker starts its thread when it is first used."""
+
+    def __init__(self) -> None:
+        self.describe_policy: DescribePolicy = lambda: (None, "")
+        self._waiting: deque[Decision] = deque(maxlen=MAX_WAITING)
+        self._started_s, self._dropped = time.time(), 0
+        self._threads: dict[int, threading.Thread] = {}  # by process
+        self._log_once = LogOnce()
+
+    def start(self) -> None:
+        if os.getpid() not in self._threads:
+            thread = threading.Thread(target=self._run, name="green-sender", daemon=True)
+            if self._threads.setdefault(os.getpid(), thread) is thread:
+                thread.start()
+
+    def add(self, decision: Decision) -> None:
+        self._dropped += len(self._waiting) == MAX_WAITING
+        self._waiting.append(decision)
+        self.start()
+
+    def _run(self) -> None:
+        batch: list[Decision] = []
+        told, told_s, pause_s = None, 0.0, TICK_S
+        while True:
+            time.sleep(pause_s)
+            try:
+                while self._waiting and len(batch) < rpc.MAX_DECISIONS_PER_CALL:
+                    batch.append(self._waiting.popleft())
+                worker = self._worker()
+                if batch or worker != told or time.monotonic() - told_s >= rpc.HEARTBEAT_S:
+                    _send(worker, batch)
+                    batch, told, told_s = [], worker, time.monotonic()
+                pause_s = 0.0 if self._waiting else TICK_S
+            except Exception as error:
+                text = "No controller takes the decisions; see [green] record_decisions: %s"
+                self._log_once(logging.WARNING, text, error)
+                pause_s = min(2 * max(pause_s, TICK_S / 2), MAX_PAUSE_S)
+
+    def _worker(self) -> Worker:
+        policy, problem = self.describe_policy()
+        return Worker(
+            CONF.host,
+            os.getpid(),
+            self._started_s,
+            nova_version=service.SERVICE_VERSION,
+            settings=settings_in(CONF),
+            policy=policy,
+            policy_problem=problem,
+            dropped=self._dropped,
+        )
+
+
+def _send(worker: Worker, decisions: list[Decision]) -> None:
+    client = oslo_messaging.get_rpc_client(nova.rpc.TRANSPORT, rpc.target(), timeout=TIMEOUT_S, retry=1)
+    client.call({}, "report_decisions", worker=asdict(worker), decisions=list(map(asdict, decisions)))
+
+
+SENDER = Sender()

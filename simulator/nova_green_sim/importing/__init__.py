@@ -1,0 +1,1 @@
+"""From a running cloud, or its logs, to a scenario."""

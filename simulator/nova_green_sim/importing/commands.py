@@ -1,0 +1,244 @@
+"""`nova-green import cloud` and `nova-green import trace`"""
+
+import argparse
+import functools
+import math
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from cliff.show import ShowOne
+
+from nova_green.cli.client import ApiCommand, Client, NotInstalled, get_json, open_cloud, progress
+from nova_green.core.consolidation import ConsolidationSettings
+from nova_green.core.power import WALL
+from nova_green.core.records import MAX_SHOWN_AGE_S
+from nova_green.errors import GreenError, InputError
+from nova_green.output import check_output, write_output
+from nova_green_sim import notifications
+from nova_green_sim.fleet import MAX_HOSTS
+from nova_green_sim.importing import curves, survey
+from nova_green_sim.lives import Life, first_arrival_s, trace_csv, trace_of_lives
+from nova_green_sim.scenario_file import FORMAT_VERSION
+from nova_green_sim.trace import DAY_S, Trace
+from nova_green_sim.trace_file import read_trace
+
+FILES = SCENARIO, FLEET, TRACE = "scenario.toml", "fleet.csv", "trace.csv"
+MAX_DAYS = 3660
+ASSUMED_WAKE_S = 300
+ASSUMED_DEFERRABLE_PCT = 10
+
+TEMPLATE = """\
+version = {version}
+fleet = "{fleet}"
+trace = "{trace}"
+start = {start:%Y-%m-%dT%H:%M:%SZ}
+steps = true
+consolidate = true
+load_limit_pct = {limits.load_limit_pct:g}
+
+# The share of its vCPUs that a server keeps busy. {use_note}
+cpu_use_pct = {use_pct:g}
+# Assumed: the seconds from power-on until a host takes servers.
+wake_time_s = {wake_s}
+# Assumed: the share of short-lived servers whose owners would let them wait.
+deferrable_pct = {deferrable_pct}
+
+# Your grid, as flat values or as CSV files of times and values.
+# price_per_kwh = 0.15
+# carbon_g_per_kwh = 400
+# price = "prices.csv"
+# carbon = "carbon.csv"
+
+[consolidation]
+load_limit_pct = {limits.load_limit_pct:g}
+overload_pct = {limits.overload_pct:g}
+"""
+
+
+class ImportCloud(ApiCommand, ShowOne):
+    """Write a scenario of your cloud. It only reads, and needs nothing of nova-green installed there."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        add = parser.add_argument
+        add("--out", type=Path, default=Path("cloud"), metavar="DIR", help="where to write (default: cloud)")
+        add("--days", type=float, default=30.0, metavar="N", help="of servers' history (default: 30)")
+        add("--curves", type=Path, metavar="CSV", help="watts by model, for hosts without a measured curve")
+        add(
+            "--cpu-use-pct",
+            type=float,
+            metavar="X",
+            help="how busy a vCPU is (default: measured, or assumed)",
+        )
+        add(
+            "--notifications",
+            type=Path,
+            nargs="+",
+            metavar="FILE",
+            help="take the history from these logs, where Nova has archived its deleted servers",
+        )
+        add("--force", action="store_true", help="replace an earlier import in that directory")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        _check(parsed_args)
+        given = curves.read_given(parsed_args.curves) if parsed_args.curves else {}
+        logged = notifications.read_lives(parsed_args.notifications) if parsed_args.notifications else None
+        cloud, now_s = open_cloud(parsed_args.os_cloud), time.time()
+        get, left_out = functools.partial(get_json, cloud), Counter[str]()
+        try:
+            progress("Reading the hosts")
+            hosts = survey.read_hosts(get, left_out)
+            progress("Reading the servers")
+            start_s = now_s - parsed_args.days * DAY_S
+            lives, start_s = logged or (survey.read_lives(get, start_s, left_out), start_s)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise GreenError(f"an answer is not that of Nova or Placement to an admin: {error!r}") from error
+        if not 0 < len(hosts) <= MAX_HOSTS:
+            raise GreenError(
+                f"the cloud has {len(hosts)} hosts with CPUs, but 1 to {MAX_HOSTS} can be simulated"
+            )
+        if not lives:
+            raise GreenError(f"no server has run in the last {parsed_args.days:g} days")
+
+        ours = _our_hosts(Client(cloud, parsed_args.endpoint))
+        measured = {
+            name: tuple(one["curve_w"])
+            for name, one in ours.items()
+            if one["curve_w"] and one["curve_scope"] == WALL
+        }
+        rows = curves.choose(hosts, measured, given)
+        numbers = {
+            host.name: number for number, host in enumerate(host for row in rows for host in row.hosts)
+        }
+        trace = trace_of_lives(lives, start_s, numbers)
+        use_pct, use_note = _cpu_use(parsed_args.cpu_use_pct, hosts, ours, lives)
+        scenario = TEMPLATE.format(
+            version=FORMAT_VERSION,
+            fleet=FLEET,
+            trace=TRACE,
+            start=datetime.fromtimestamp(first_arrival_s(lives, start_s), UTC),
+            limits=ConsolidationSettings(),
+            use_pct=use_pct,
+            use_note=use_note,
+            wake_s=ASSUMED_WAKE_S,
+            deferrable_pct=ASSUMED_DEFERRABLE_PCT,
+        )
+        parsed_args.out.mkdir(exist_ok=True)
+        for name, content in (
+            (FLEET, curves.fleet_csv(rows)),
+            (TRACE, trace_csv(trace)),
+            (SCENARIO, scenario.encode()),
+        ):
+            write_output(parsed_args.out / name, content)
+
+        sources = Counter(row.curve for row in rows for _ in row.hosts)
+        for what, count in left_out.items():
+            progress(f"Left out {what}: {count}")
+        if sources[curves.ASSUMED]:
+            progress(
+                f"{sources[curves.ASSUMED]} hosts have an assumed curve: edit {FLEET}, or give --curves."
+            )
+        _warn_of_archiving(lives, first_arrival_s(lives, start_s), now_s if not logged else None)
+        progress(f"Next: nova-green simulate {parsed_args.out / SCENARIO}")
+        fields = {
+            "scenario": str(parsed_args.out / SCENARIO),
+            "hosts": len(hosts),
+            "curves": dict(sources),
+            **_summary(trace),
+            "cpu_use_pct": use_pct,
+        }
+        return tuple(fields), tuple(fields.values())
+
+
+class ImportTrace(ShowOne):
+    """Turn Nova's notification logs, Azure's vmtable or another trace into ours, with no names in it."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            "files", type=Path, nargs="+", metavar="FILE", help="a trace, or any number of logs"
+        )
+        parser.add_argument("--out", type=Path, required=True, metavar="CSV", help="the trace to write")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        check_output(parsed_args.out, parsed_args.files)
+        if len(parsed_args.files) == 1:
+            name, trace = read_trace(parsed_args.files[0], use=math.nan)
+        else:
+            name, trace = notifications.FORMAT, trace_of_lives(*notifications.read_lives(parsed_args.files))
+        write_output(parsed_args.out, trace_csv(trace))
+        fields = {"trace": str(parsed_args.out), "format": name, **_summary(trace)}
+        return tuple(fields), tuple(fields.values())
+
+
+def _summary(trace: Trace) -> dict[str, float]:
+    ended = int((trace.end_s < math.inf).sum())
+    return {"servers": len(trace.vcpus), "ended": ended, "days": round(trace.span_s / DAY_S, 2)}
+
+
+def _check(args: argparse.Namespace) -> None:
+    if not 0 < args.days <= MAX_DAYS:
+        raise InputError(f"--days is {args.days:g}, but must be above 0 and at most {MAX_DAYS}")
+    if args.cpu_use_pct is not None and not 0 <= args.cpu_use_pct <= 100:
+        raise InputError(f"--cpu-use-pct is {args.cpu_use_pct:g}, but must be from 0 to 100")
+    if not args.out.is_dir():
+        if args.out.exists():
+            raise InputError(f"{args.out}: exists, and is not a directory")
+        check_output(args.out, ())
+        return
+    for path in (args.out / name for name in FILES):
+        check_output(path, (args.curves, *(args.notifications or ())))
+        if path.exists() and not args.force:
+            raise InputError(f"{path}: exists, and may have been edited: give another --out, or --force")
+
+
+def _our_hosts(client: Client) -> dict[str, Mapping[str, Any]]:
+    try:
+        return {host["host"]: host for page in client.pages("hosts") for host in page["hosts"]}
+    except NotInstalled:
+        return {}
+    except GreenError as error:
+        progress(f"Going on without measured curves, as nova-green-api cannot be asked: {error}")
+        return {}
+
+
+def _cpu_use(
+    given_pct: float | None,
+    hosts: Sequence[survey.Host],
+    ours: Mapping[str, Mapping[str, Any]],
+    lives: Sequence[Life],
+) -> tuple[float, str]:
+    if given_pct is not None:
+        return given_pct, "As given."
+    loads_pct = {
+        name: one["load_pct"]
+        for name, one in ours.items()
+        if one["load_pct"] is not None and one["report_age_s"] <= MAX_SHOWN_AGE_S
+    }
+    if vcpus := sum(life.vcpus for life in lives if life.end_s == math.inf and life.host in loads_pct):
+        busy_pct = sum(host.cpus * loads_pct[host.name] for host in hosts if host.name in loads_pct)
+        return round(min(busy_pct / vcpus, 100), 1), "Measured, at the moment of the import."
+    ratios = sorted(host.cpu_ratio for host in hosts)
+    use_pct = round(min(100 / ratios[len(ratios) // 2], 100), 1)
+    progress(f"From the overcommit, a vCPU is assumed to be {use_pct:g}% busy: see --cpu-use-pct.")
+    return use_pct, "Assumed, from the overcommit."
+
+
+def _warn_of_archiving(lives: Sequence[Life], start_s: float, now_s: float | None) -> None:
+    """`nova-manage db archive_deleted_rows` hides deleted servers from the API."""
+    first_end_s = min(life.end_s for life in lives)
+    if now_s and now_s - start_s > DAY_S and first_end_s - start_s > (now_s - start_s) / 4:
+        since = (
+            "at all"
+            if first_end_s == math.inf
+            else f"before the last {(now_s - first_end_s) / DAY_S:.1f} days"
+        )
+        progress(
+            f"Nova shows no server deleted {since}. If it archives them, see --days and --notifications."
+        )

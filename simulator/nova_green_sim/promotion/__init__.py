@@ -1,0 +1,1 @@
+"""Whether a policy should replace the one in force."""
