@@ -147,7 +147,9 @@ def main(hosts: int = 10_000, span_s: int = 180) -> int:
             waits_s, lost = drive(connection, hosts, span_s, rng)
         cpu_s = sum(process.cpu_times()[:2]) - before_s
         with database.transaction() as connection:
-            fits = connection.scalar(sa.select(sa.func.count()).where(models.CURVES.c.fitted_at_s > started_s))
+            fits = connection.scalar(
+                sa.select(sa.func.count()).where(models.CURVES.c.fitted_at_s > started_s)
+            )
             rows = {
                 table.name: connection.scalar(sa.select(sa.func.count()).select_from(table))
                 for table in models.METADATA.sorted_tables

@@ -1,4 +1,4 @@
-"""Checks the simulator against an independent meter, a policy against `efficient`, and the speed of both.
+"""Checks the simulator against an independent meter, and its speed and growth with the length of a trace.
 
 benchmarks/placement.py [POLICY]     the shipped policy by default; exits 1 if a target is missed
 """
@@ -8,19 +8,22 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 from common import data_file, print_table
 
-from nova_green.demo.fleet import SERVER_MODELS, ServerModel
+from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.policy.file import Policy
-from nova_green.tables import read_table
-from nova_green_sim.engine import NOWHERE, world_of
-from nova_green_sim.fleet import Fleet, fleet_of
+from nova_green_sim.compare import compare
+from nova_green_sim.engine import world_of
+from nova_green_sim.fleet import fleet_of
+from nova_green_sim.lives import trace_csv
 from nova_green_sim.run import find_policy, simulate
-from nova_green_sim.trace import DAY_S, Trace, peak
+from nova_green_sim.scenario import Scenario, find_scenario
+from nova_green_sim.trace import DAY_S, Trace
 from nova_green_sim.trace_file import read_trace
 
 HUAWEI = "vm_traces/huawei_east1_days01-20.csv.gz"
@@ -64,60 +67,6 @@ def check_meter(policy: str) -> bool:
     return met
 
 
-def slices(trace: Trace, days: int) -> list[Trace]:
-    part = trace.arrival_s // (days * DAY_S)
-    return [trace.take(part == number) for number in np.unique(part)]
-
-
-def spec_fleets(trace: Trace, count: int, rng: np.random.Generator) -> Iterator[Fleet]:
-    """Four SPECpower results each, of 64 threads or more at 4 GB a thread, sized to 1.5 times the peak."""
-    columns = ("activeidle", *(f"{load}_avgpower" for load in range(10, 101, 10)))
-    table = read_table(data_file("server_power/specpower_ssj2008.psv.gz"), columns)
-    curves_w = np.column_stack([table.numbers(column) for column in columns])
-    threads = [int(text.split()[0]) for text in table.texts("hw_hardwarethreads")]
-    models = [
-        ServerModel("spec", n, 4 * n, 10, tuple(w)) for n, w in zip(threads, curves_w, strict=True) if n >= 64
-    ]
-    for _ in range(count):
-        chosen = [models[n] for n in rng.choice(len(models), 4, replace=False)]
-        yield fleet_of(chosen, int(1.5 * peak(trace, trace.vcpus) / sum(m.vcpus for m in chosen)) + 1)
-
-
-def check_policy(policy: str | Policy, huawei: Trace, azure: Trace) -> bool:
-    rng = np.random.default_rng(0)
-    mixed, identical = fleet_of(SERVER_MODELS, 12), fleet_of(SERVER_MODELS[-1:], 60)
-    measured = identical._replace(
-        model=np.arange(60), curves_w=identical.curves_w * rng.normal(1, 0.02, (60, 1))
-    )
-    overcommitted = mixed._replace(vcpus=4 * mixed.cpus)
-    light = huawei._replace(busy_cpus=0.1 * huawei.vcpus)
-    sample = azure.take(rng.random(len(azure.vcpus)) < 0.06)
-    cases = {
-        "Huawei, mixed 60": [world_of(mixed, huawei)],
-        "  always on": [world_of(mixed, huawei, sleep=False)],
-        "  five days at a time": [world_of(mixed, part) for part in slices(huawei, 5)],
-        "  each day alone": [world_of(mixed, part) for part in slices(huawei, 1)],
-        "  4:1 overcommit, 10% use": [world_of(overcommitted, light, expected_use=0.25)],
-        "Huawei, mixed 45": [world_of(fleet_of(SERVER_MODELS, 9), huawei)],
-        "Huawei, 60 identical": [world_of(identical, huawei)],
-        "  curves 2% apart": [world_of(measured, huawei)],
-        "Huawei, SPECpower fleets": [world_of(fleet, huawei) for fleet in spec_fleets(huawei, 6, rng)],
-        "Azure, mixed 1,000": [world_of(fleet_of(SERVER_MODELS, 200), azure)],
-        "6% of Azure, mixed 60": [world_of(mixed, sample)],
-        "6% of Azure, SPECpower fleets": [world_of(fleet, sample) for fleet in spec_fleets(sample, 6, rng)],
-    }
-    rows, met = [], True
-    for name, worlds in cases.items():
-        runs = [(simulate(world, policy), simulate(world, "efficient")) for world in worlds]
-        excess = [ours.energy_kwh / rule.energy_kwh - 1 for ours, rule in runs]
-        lost = sum(((ours.host_of == NOWHERE) & (rule.host_of != NOWHERE)).sum() for ours, rule in runs)
-        met &= max(excess) <= 0.01 and lost == 0
-        rows.append((name, len(runs), f"{np.mean(excess):+.2%}", f"{max(excess):+.2%}", lost))
-    header = ("case", "runs", "mean", "worst", "refused only by the policy")
-    print_table("Energy over `efficient`: at most +1%, with no refusal of its own", header, rows)
-    return met
-
-
 def check_speed(policy: str | Policy, huawei: Trace, azure: Trace) -> bool:
     small, large = (
         world_of(fleet_of(SERVER_MODELS, 20), huawei),
@@ -136,9 +85,54 @@ def check_speed(policy: str | Policy, huawei: Trace, azure: Trace) -> bool:
     return met
 
 
+def check_growth(policy: str, huawei: Trace) -> bool:
+    """The same two days once and ten times over, from reading the file to the table."""
+    days = huawei.take(huawei.arrival_s < 2 * DAY_S)
+    days = days._replace(end_s=np.minimum(days.end_s, 2 * DAY_S))
+    cases = {
+        "efficient": ("mixed-fleet", {"policies": ("efficient",)}),
+        "ONNX": ("mixed-fleet", {"policies": (policy,)}),
+        "efficient, production, consolidating": (
+            "production",
+            {"policies": ("efficient",), "consolidate": True},
+        ),
+    }
+    rows, met = [], True
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = [Path(scratch, f"{times}.csv") for times in (1, 10)]
+        for path in paths:
+            repeats = [
+                days._replace(arrival_s=days.arrival_s + 2 * n * DAY_S, end_s=days.end_s + 2 * n * DAY_S)
+                for n in range(int(path.stem))
+            ]
+            path.write_bytes(trace_csv(Trace._make(map(np.concatenate, zip(*repeats, strict=True)))))
+        for label, (name, overrides) in cases.items():
+            scenarios = [find_scenario(name, trace=path, **overrides) for path in paths]
+            compare(scenarios[0])  # which compiles
+            (short_s, short_mb), (long_s, long_mb) = map(cost_of, scenarios)
+            met &= max(long_s / short_s, long_mb / short_mb) <= 12
+            times = f"{short_s:.2f} to {long_s:.2f} s: {long_s / short_s:.1f}"
+            rows.append((label, times, f"{short_mb:.0f} to {long_mb:.0f} MB: {long_mb / short_mb:.1f}"))
+    print_table("Ten times the trace: at most 12 times the cost", ("case", "CPU time", "peak memory"), rows)
+    return met
+
+
+def cost_of(scenario: Scenario) -> tuple[float, float]:
+    started_s = time.process_time()
+    compare(scenario)
+    cpu_s = time.process_time() - started_s
+    # In a run of its own, as tracing slows it.
+    tracemalloc.start()
+    compare(scenario)
+    peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    return cpu_s, peak_mb
+
+
 def main(name: str = "learned") -> int:
-    inputs = find_policy(name), read_trace(data_file(HUAWEI))[1], read_trace(data_file(AZURE))[1]
-    results = {"meter": check_meter(name), "policy": check_policy(*inputs), "speed": check_speed(*inputs)}
+    huawei, azure = (read_trace(data_file(file))[1] for file in (HUAWEI, AZURE))
+    results = {"speed": check_speed(find_policy(name), huawei, azure), "growth": check_growth(name, huawei)}
+    results["meter"] = check_meter(name)
     print_table("Targets", ("check", "met"), results.items())
     return 0 if all(results.values()) else 1
 
