@@ -13,18 +13,21 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import nova.conf
 from nova.scheduler import weights
 
+from nova_green import stats
+from nova_green.core.cohorts import OLDEST
 from tests.support.host_states import MODELS, aggregate, declared, host_state, numa, request_spec
 
 REPEATS = 9
 
 
 def cloud(size):
-    """Hosts as libvirt reports them: NUMA cells, two aggregates, a load, and each a curve of its own."""
+    """Hosts as libvirt reports them: NUMA cells, two aggregates, a load, servers and their own curve."""
     rng = random.Random(size)
     zone = aggregate(availability_zone="nova")
     by_model = {name: (declared(name), numa(model.vcpus)._to_json()) for name, model in MODELS.items()}
     for number in range(size):
         model = rng.choice(list(MODELS))
+        guests = [(time.time() - rng.uniform(0, 1e7), rng.getrandbits(62)) for _ in range(OLDEST)]
         yield host_state(
             f"host-{number}",
             model,
@@ -33,6 +36,7 @@ def cloud(size):
             load=rng.random() / 2,
             aggregates=[zone, by_model[model][0]],
             numa_topology=by_model[model][1],
+            stats={stats.GUESTS_KEY: stats.format_guests(guests)},
         )
 
 
@@ -55,12 +59,15 @@ def main():
     ours = [GreenWeigher()]
     assert ours[0]._watched.current(), "the shipped policy did not load"
     print("hosts | default weighers, ms | ours, ms | ratio (target 0.15) | added MB (target 100)")
+    met = True
     for size, states in clouds.items():
         runs = [(cpu_ms(stock, states), cpu_ms(ours, states)) for _ in range(REPEATS)]
         stock_ms, ours_ms = map(statistics.median, zip(*runs, strict=True))
         added_mb = (psutil.Process().memory_info().rss - stock_bytes) / 1e6
         print(f"{size} | {stock_ms:.0f} | {ours_ms:.1f} | {ours_ms / stock_ms:.3f} | {added_mb:.0f}")
+        met &= ours_ms <= 0.15 * stock_ms and added_mb <= 100
+    return int(not met)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,5 +1,6 @@
 """The experiments of GreenDRL's section 5, each as rows of (experiment, figure, the paper's, ours)."""
 
+import operator
 import sys
 import tempfile
 from dataclasses import replace
@@ -36,11 +37,8 @@ def _saving_pct(setting: Setting, day: str | None, ours: Score, baseline: str) -
     return round(100 * (1 - ours.grid_kwh / theirs), 1) if theirs else 0.0
 
 
-def _over_the_days(
-    name: str, scenario: SiteScenario, policy: SitePolicy, papers: dict[str, str]
-) -> list[Row]:
+def _over_the_days(name: str, setting: Setting, policy: SitePolicy, papers: dict[str, str]) -> list[Row]:
     print(f"Simulating {name}", file=sys.stderr)
-    setting = load_setting(scenario)
     scores = {day: _on(setting, day, policy) for day in TEST_DAYS}
     rows: list[Row] = [
         (
@@ -54,14 +52,7 @@ def _over_the_days(
     return [*rows, (name, "late jobs", "", sum(score.late_jobs for score in scores.values()))]
 
 
-def of_policy(scenario: SiteScenario, name: str, alibaba: Path | None) -> list[Row]:
-    """One policy serves all, where the paper trains one for each."""
-    policy, setting = find_policy(name), load_setting(scenario)
-    if not scenario.weather:
-        print(
-            "The test days are sunny or dull, hot or cool, in New York's year: give --weather",
-            file=sys.stderr,
-        )
+def _on_each_day(setting: Setting, policy: SitePolicy) -> list[Row]:
     rows: list[Row] = []
     for day in TEST_DAYS:
         ours, index = _on(setting, day, policy), setting.on(day).days()[0]
@@ -75,29 +66,47 @@ def of_policy(scenario: SiteScenario, name: str, alibaba: Path | None) -> list[R
             rows.append((label, "highest inlet, C", "30.6", round(ours.max_inlet_c, 1)))
             rows.append((label, "99% of urgent jobs start within, s", "18", round(ours.urgent_p99_s, 1)))
             rows.append((label, "late jobs", "1%", ours.late_jobs))
+    return rows
+
+
+def _over_the_year(setting: Setting, policy: SitePolicy) -> list[Row]:
     year = f"{len(setting.dates)} days"
     print(f"Simulating {year}", file=sys.stderr)
-    rows.append((year, BELOW[FIFO], "18", _saving_pct(setting, None, _on(setting, None, policy), FIFO)))
-    if alibaba:
-        rows += _over_the_days(
-            "Alibaba", replace(scenario, trace=alibaba), policy, {FIFO: "22 to 37", LP: "0 to 15"}
-        )
-    for label, (changes, papers) in SENSITIVITY.items():
-        rows += _over_the_days(label, replace(scenario, **changes), policy, papers)
-    large = load_setting(replace(scenario, hosts=10 * scenario.hosts))
+    return [(year, BELOW[FIFO], "18", _saving_pct(setting, None, _on(setting, None, policy), FIFO))]
+
+
+def _scaled(setting: Setting, large: Setting, policy: SitePolicy) -> list[Row]:
     times = _on(large, SUNNY_HOT, policy).grid_kwh / _on(setting, SUNNY_HOT, policy).grid_kwh
-    return [
-        *rows,
-        (f"{large.cluster.hosts} servers, {SUNNY_HOT}", "grid energy, times", "10.4", round(times, 1)),
+    return [(f"{large.cluster.hosts} servers, {SUNNY_HOT}", "grid energy, times", "10.4", round(times, 1))]
+
+
+def of_policy(scenario: SiteScenario, name: str, alibaba: Path | None, workers: Workers) -> list[Row]:
+    """One policy serves all, where the paper trains one for each."""
+    policy, setting = find_policy(name), load_setting(scenario)
+    if not scenario.weather:
+        print(
+            "The test days are sunny or dull, hot or cool, in New York's year: give --weather",
+            file=sys.stderr,
+        )
+    variations = {"Alibaba": ({"trace": alibaba}, {FIFO: "22 to 37", LP: "0 to 15"})} if alibaba else {}
+    experiments = [
+        (_on_each_day, setting, policy),
+        (_over_the_year, setting, policy),
+        *(
+            (_over_the_days, label, load_setting(replace(scenario, **changes)), policy, papers)
+            for label, (changes, papers) in (variations | SENSITIVITY).items()
+        ),
+        (_scaled, setting, load_setting(replace(scenario, hosts=10 * scenario.hosts)), policy),
     ]
+    return [row for rows in workers.map(operator.call, experiments) for row in rows]
 
 
-def of_weights(scenario: SiteScenario, method: Method) -> list[Row]:
+def of_weights(scenario: SiteScenario, method: Method, workers: Workers) -> list[Row]:
     from nova_green_agents.site.training import Course, train
 
     rows: list[Row] = []
     for times, paper in WEIGHTS.items():
-        with tempfile.TemporaryDirectory() as folder, Workers() as workers:
+        with tempfile.TemporaryDirectory() as folder:
             course = Course(replace(scenario, urgent_penalty=times), True, method, Path(folder, "site"))
             model, _ = train(course, workers)
         ours = _on(load_setting(scenario), SUNNY_HOT, Policy(model, LEARNED))

@@ -12,6 +12,7 @@ from nova_green_agents.commands import with_rounds
 from nova_green_agents.site.methods import IMPROVED, METHODS
 from nova_green_sim.scenario_file import PARASOL
 from nova_green_sim.site.scenario import find_site_scenario
+from nova_green_sim.workers import add_worker_arguments, workers_from
 
 
 class ReproduceGreenDrl(Lister):
@@ -38,6 +39,7 @@ class ReproduceGreenDrl(Lister):
         )
         add("--rounds", type=int, default=300, metavar="N", help="for each of those (default: 300)")
         add("--seed", type=int, help="for all that is random (default: 0)")
+        add_worker_arguments(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -48,9 +50,10 @@ class ReproduceGreenDrl(Lister):
         try:
             from nova_green_agents.site import figures
 
-            rows = figures.of_policy(scenario, parsed_args.policy, parsed_args.alibaba)
-            if parsed_args.retrain:
-                rows += figures.of_weights(scenario, method)
+            with workers_from(parsed_args) as workers:
+                rows = figures.of_policy(scenario, parsed_args.policy, parsed_args.alibaba, workers)
+                if parsed_args.retrain:
+                    rows += figures.of_weights(scenario, method, workers)
         except ImportError as error:
             raise missing_extra(error, "train" if parsed_args.retrain else "sim") from error
         return ("experiment", "figure", "paper", "ours"), rows

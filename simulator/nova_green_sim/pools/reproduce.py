@@ -12,6 +12,7 @@ from nova_green.core.valuation import MODEL, SARSA
 from nova_green.output import check_output
 from nova_green_sim.pools.scenario import BOUND, POLICIES, RANDOM, STATIC, find_pools_scenario
 from nova_green_sim.scenario_file import POOLS
+from nova_green_sim.workers import add_worker_arguments, workers_from
 
 TITLE = "Das, Tesauro and Walsh's arbiter"
 COLUMNS = ("applications", "policy", "paper", "utility", "of_bound_pct")
@@ -33,6 +34,7 @@ class ReproduceArbiter(Lister):
         add("--day", metavar="MM-DD", help="the first day to take from it")
         add("--seed", type=int, help="for all that is random (default: 0)")
         add("--report", type=Path, metavar="HTML", help="write the figures and the value curves here")
+        add_worker_arguments(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -46,9 +48,13 @@ class ReproduceArbiter(Lister):
             from nova_green_sim.pools.run import simulate
             from nova_green_sim.report import write_report
 
+            worlds = {count: world_of(replace(scenario, applications=count)) for count in CLAIMS}
+            tasks = [(world, name, scenario.switch_cost) for world in worlds.values() for name in POLICIES]
+            with workers_from(parsed_args) as workers:
+                runs = iter(workers.map(simulate, tasks))
             rows, curves = [], []
-            for count, world in {n: world_of(replace(scenario, applications=n)) for n in CLAIMS}.items():
-                outcomes = {name: simulate(world, name, scenario.switch_cost) for name in POLICIES}
+            for count, world in worlds.items():
+                outcomes = {name: next(runs) for name in POLICIES}
                 for name, outcome in outcomes.items():
                     utility = float(outcome.utility.mean())
                     share_pct = round(100 * utility / float(outcomes[BOUND].utility.mean()), 1)

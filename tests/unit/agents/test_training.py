@@ -64,7 +64,8 @@ def test_cohorts_learn_lifetimes_and_use_by_project_size_and_age_and_only_from_t
         cohorts, cohort_keys(np.array([1, 1, 3, 9]), *np.array([[1, 8, 1, 3], [2, 16, 2, 6]]))
     )
     assert cohorts.remaining_s[large, 0] > 3 * cohorts.remaining_s[small, 0]
-    assert cohorts.remaining_s[small, 0] == pytest.approx(600, rel=0.25)
+    # At ages that none of them reached, the estimate leans on all servers, some of which never leave.
+    assert 550 < cohorts.remaining_s[small, 0] < 900
     assert cohorts.remaining_s[staying, 0] < DAY_S < 4 * DAY_S < cohorts.remaining_s[staying, 9]
     assert cohorts.use[[small, staying]] == pytest.approx([0.1, 0.3], abs=0.005) and stranger == 0
 

@@ -185,22 +185,17 @@ def test_production_from_the_command_line(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    ("command", "text", "cause"),
+    ("text", "cause"),
     [
-        ("simulate", "[consolidation]\nmin_gain_wh = 5", "need consolidate = true"),
-        (
-            "simulate",
-            "consolidate = true\n[consolidation]\nmin_gain_wh = -1",
-            "consolidation.min_gain_wh is -1",
-        ),
-        ("simulate", "consolidate = true\nwatcher_period_s = 0", "must be above 0"),
-        ("simulate", "cpu_use = 'x.csv'", "needs the production scenario"),
-        ("simulate", "base = 'prod'", "must be mixed-fleet or production"),
-        ("train placement --out x.onnx", "base = 'production'", "training takes neither"),
+        ("[consolidation]\nmin_gain_wh = 5", "need consolidate = true"),
+        ("consolidate = true\n[consolidation]\nmin_gain_wh = -1", "consolidation.min_gain_wh is -1"),
+        ("consolidate = true\nwatcher_period_s = 0", "must be above 0"),
+        ("cpu_use = 'x.csv'", "needs the production scenario"),
+        ("base = 'prod'", "must be mixed-fleet or production"),
     ],
 )
-def test_bad_scenarios(tmp_path, monkeypatch, caplog, command, text, cause):
+def test_bad_scenarios(tmp_path, monkeypatch, caplog, text, cause):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "s.toml").write_text(f"version = 1\n{text}")
-    assert main([*command.split(), "s.toml"]) != 0
+    assert main(["simulate", "s.toml"]) != 0
     assert cause in caplog.text

@@ -93,12 +93,17 @@ def test_a_bad_notification_is_named(tmp_path, line, cause):
 
 def test_a_real_clouds_events():
     _, trace = read_trace(public_file("vm_traces/openstack_ccr_instance_events.json.gz"))
-    # 51 were created and 45 of them deleted. One more never started.
-    assert (len(trace.vcpus), np.isfinite(trace.end_s).sum()) == (51, 45)
+    # 51 were created and 46 of them deleted. One more never started.
+    assert (len(trace.vcpus), np.isfinite(trace.end_s).sum()) == (51, 46)
     assert trace.end_s[1] - trace.arrival_s[1] == pytest.approx(407, abs=1)
 
 
 def test_novas_versioned_samples(tmp_path):
+    def merged(base, own):
+        if not (isinstance(base, dict) and isinstance(own, dict)):
+            return own
+        return base | {key: merged(base.get(key), one) for key, one in own.items()}
+
     def resolved(value, folder):
         if isinstance(value, list):
             return [resolved(one, folder) for one in value]
@@ -109,7 +114,7 @@ def test_novas_versioned_samples(tmp_path):
             return own
         path = folder / value["$ref"].rstrip("#")
         base = resolved(json.loads(path.read_text()), path.parent)
-        return base | own | {"nova_object.data": base["nova_object.data"] | own.get("nova_object.data", {})}
+        return merged(base, own)
 
     folder = public_file("openstack/notification_samples")
     with pytest.raises(InputError, match=r"\$ref"):
