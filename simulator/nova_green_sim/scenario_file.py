@@ -96,11 +96,11 @@ def own_scenario(
     given = {key: value for key, value in overrides.items() if value is not None}
     fields = read_fields(Path(name), keys, policy_names, given.pop(CHANGES, None))
     fields.pop("base", None)
-    check_limits(name, limits, fields, given)
+    _check_limits(name, limits, fields, given)
     return replace(usual, **fields | given)  # type: ignore[type-var]
 
 
-def check_limits(name: str, limits: Limits, fields: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
+def _check_limits(name: str, limits: Limits, fields: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
     for key, value in {**fields, **flags}.items():
         if key in limits and not limits[key][1] <= value <= limits[key][2]:
             source = f"--{key}" if key in flags else f"{name}: {key}"

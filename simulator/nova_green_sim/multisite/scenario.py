@@ -7,6 +7,7 @@ from typing import Any
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green_sim.scenario_file import (
+    CHANGES,
     COMMON_KEYS,
     FILE,
     MAX_SEED,
@@ -14,8 +15,7 @@ from nova_green_sim.scenario_file import (
     NUMBER,
     WHOLE,
     Kind,
-    base_of,
-    check_limits,
+    own_scenario,
     read_fields,
 )
 
@@ -75,13 +75,7 @@ class MultisiteScenario:
 
 def find_multisite_scenario(name: str, **overrides: Any) -> MultisiteScenario:
     """Overrides that are None leave the scenario's own value."""
-    if (base := base_of(name)) != MULTISITE:
-        raise InputError(
-            f"{name}: {base} has no sites to choose from: give {MULTISITE}, or a file with that base"
-        )
-    given = {key: value for key, value in overrides.items() if value is not None}
-    fields = {} if name == MULTISITE else read_fields(Path(name), KEYS, POLICIES)
-    if "hosts" in fields and "fleet" in fields:
+    scenario = own_scenario(MultisiteScenario(name), MULTISITE, KEYS, NUMBERS, POLICIES, overrides)
+    if {"hosts", "fleet"} <= read_fields(Path(name), KEYS, POLICIES, overrides.get(CHANGES)).keys():
         raise InputError(f"{name}: has both hosts and fleet, but the fleet gives the number of hosts")
-    check_limits(name, NUMBERS, fields, given)
-    return MultisiteScenario(name, **fields | given)
+    return scenario
