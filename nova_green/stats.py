@@ -6,13 +6,13 @@ and schedulers can be upgraded in any order. A key never changes its meaning: a 
 
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.cohorts import NOBODY, OLDEST
-from nova_green.core.power import SCOPES, is_physical
+from nova_green.core.cohorts import NOBODY, OLDEST, Keys
+from nova_green.core.power import CURVE_POINTS, SCOPES, Floats, is_physical
 
 PREFIX = "green_"
 CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"
@@ -75,9 +75,20 @@ def read_load(stats: Mapping[str, object]) -> Load | None:
     return _parse_load(str(stats.get(LOAD_KEY)))
 
 
-def read_guests(stats: Mapping[str, object]) -> bytes:
-    """`OLDEST` pairs of int64, padded with `NOBODY`: bytes are the quickest to join for many hosts."""
-    return _parse_guests(str(stats.get(GUESTS_KEY)))
+def curves_of(published: Sequence[Mapping[str, object]]) -> tuple[Floats, Floats]:
+    """For each host, the scope's place in `SCOPES` and the watts: -1 and NaN where it has no curve."""
+    rows = np.frombuffer(_joined(published, CURVE_KEY, _pack_curve)).reshape(-1, 1 + CURVE_POINTS)
+    return rows[:, 0], rows[:, 1:]
+
+
+def loads_of(published: Sequence[Mapping[str, object]]) -> Floats:
+    """A row for each host with the fields of `Load`, or NaN."""
+    return np.frombuffer(_joined(published, LOAD_KEY, _pack_load)).reshape(-1, len(Load._fields))
+
+
+def guests_of(published: Sequence[Mapping[str, object]]) -> Keys:
+    """`OLDEST` rows for each host, of a time of creation and a cohort's key, padded with `NOBODY`."""
+    return np.frombuffer(_joined(published, GUESTS_KEY, _pack_guests), np.int64).reshape(-1, 2)
 
 
 def read_site_rank(stats: Mapping[str, object], now_s: float, max_age_s: float) -> int:
@@ -88,14 +99,12 @@ def read_site_rank(stats: Mapping[str, object], now_s: float, max_age_s: float) 
         return UNKNOWN_SITE
 
 
-@functools.lru_cache(maxsize=CACHED_VALUES)
 def _parse_curve(text: str) -> Curve | None:
     scope, _, watts = text.partition(":")
     power_w = parse_watts(watts) if scope in SCOPES else None
     return Curve(scope, power_w) if power_w else None
 
 
-@functools.lru_cache(maxsize=CACHED_VALUES)
 def _parse_load(text: str) -> Load | None:
     try:
         time_s, share, vcpus_used = map(float, text.split(","))
@@ -105,8 +114,25 @@ def _parse_load(text: str) -> Load | None:
     return Load(time_s, share, vcpus_used) if valid else None
 
 
+def _joined(published: Sequence[Mapping[str, object]], key: str, pack: Callable[[str], bytes]) -> bytes:
+    """Cached bytes are the quickest way from many hosts' text to one array."""
+    return b"".join(map(pack, map(str, [stats.get(key) for stats in published])))
+
+
 @functools.lru_cache(maxsize=CACHED_VALUES)
-def _parse_guests(text: str) -> bytes:
+def _pack_curve(text: str) -> bytes:
+    curve = _parse_curve(text)
+    row = (SCOPES.index(curve.scope), *curve.power_w) if curve else (-1, *[math.nan] * CURVE_POINTS)
+    return np.array(row, dtype=np.float64).tobytes()
+
+
+@functools.lru_cache(maxsize=CACHED_VALUES)
+def _pack_load(text: str) -> bytes:
+    return np.array(_parse_load(text) or Load(math.nan, math.nan, math.nan)).tobytes()
+
+
+@functools.lru_cache(maxsize=CACHED_VALUES)
+def _pack_guests(text: str) -> bytes:
     pairs = np.full((OLDEST, 2), NOBODY, dtype=np.int64)
     try:
         found = np.array(

@@ -6,6 +6,7 @@ Nothing here reads `HostState.instances`, whose objects may load from the databa
 import itertools
 import logging
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -29,7 +30,16 @@ from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, Floats
 from nova_green.scheduler.settings import CONF, LogOnce
 
 _NO_CURVE = (math.nan,) * CURVE_POINTS
-_NO_LOAD = (math.nan,) * 3
+# `vcpus_total` counts shared CPUs only.
+_numbers = operator.attrgetter(
+    "vcpus_total",
+    "vcpus_used",
+    "total_usable_ram_mb",
+    "free_ram_mb",
+    "num_instances",
+    "cpu_allocation_ratio",
+    "ram_allocation_ratio",
+)
 
 
 class Candidates(NamedTuple):
@@ -42,9 +52,11 @@ class Candidates(NamedTuple):
 
 def read_candidates(states: Sequence[Any], spec: Any, options: Any, now_s: float) -> Candidates:
     """All but the curves, which the filter has no use for: see `read_curves`."""
-    columns = _rows(map(_numbers, states)).T
-    shared, dedicated, pinned, cpu_ratio, vcpus_used, ram_mb, free_mb, ram_ratio, servers = columns[:9]
-    sampled_at_s, load, vcpus_when_sampled = columns[9:]
+    columns = np.nan_to_num(_rows(map(_numbers, states)).T)  # None, on a node that has not reported yet
+    shared, vcpus_used, ram_mb, free_mb, servers = columns[:5]
+    cpu_ratio, ram_ratio = np.where(columns[5:] == 0, 1.0, columns[5:])
+    dedicated, pinned = _dedicated_and_pinned(states)
+    sampled_at_s, load, vcpus_when_sampled = stats.loads_of(_published(states)).T
 
     cpus = np.maximum(shared + dedicated, 1.0)
     if options.expected_cpu_use_pct is None:
@@ -78,18 +90,17 @@ def read_candidates(states: Sequence[Any], spec: Any, options: Any, now_s: float
 
 def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Floats:
     """Each host's measured curve, else its aggregate's, else the prior."""
-    measured = [stats.read_curve(_stats(state)) for state in states]
+    published = _published(states)
+    scopes, measured_w = stats.curves_of(published)
     by_aggregate: dict[int, tuple[float, ...] | None] = {}
-    scopes = np.array([SCOPES.index(curve.scope) if curve else -1 for curve in measured])
     for index in np.flatnonzero(scopes < 0).tolist():
-        if stats.CURVE_KEY in _stats(states[index]):
+        if stats.CURVE_KEY in published[index]:
             log_once(logging.WARNING, "Ignoring unreadable curves, such as %s's", states[index].host)
     declared_w = np.full((len(states), CURVE_POINTS), np.nan)
     if len(others := np.flatnonzero(scopes != SCOPES.index(WALL))):
         declared_w[others] = _rows(
             _declared_curve(states[i], by_aggregate, log_once) for i in others.tolist()
         )
-    measured_w = _rows(curve.power_w if curve else _NO_CURVE for curve in measured)
     curves_w, unknown = choose_curves(cpus, measured_w, scopes, declared_w)
     if unknown.any():
         log_once(
@@ -104,8 +115,7 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
 
 def read_outlook(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohorts, now_s: float) -> Outlook:
     """From the servers that hosts publish, and the policy's own table of cohorts."""
-    packed = b"".join([stats.read_guests(_stats(state)) for state in states])
-    created_s, keys = np.frombuffer(packed, np.int64).reshape(-1, 2).T
+    created_s, keys = stats.guests_of(_published(states)).T
     rows = np.where(keys == NOBODY, NOBODY, rows_of(cohorts, keys)).reshape(-1, OLDEST)
     ages_s = np.where(keys == NOBODY, 0.0, now_s - created_s)
     # A host whose servers can all move, or came since its stats, counts as having a new one of no cohort.
@@ -124,10 +134,10 @@ def read_site_ranks(states: Sequence[Any], options: Any, now_s: float) -> list[i
     """Hosts hear of a change at different times, so the freshest word in a zone stands for all its hosts."""
     zones = [zone_of(state) for state in states]
     newest: dict[str, tuple[str, int]] = {}
-    for zone, state in zip(zones, states, strict=True):
-        rank = stats.read_site_rank(_stats(state), now_s, options.max_load_age_s)
+    for zone, published in zip(zones, _published(states), strict=True):
+        rank = stats.read_site_rank(published, now_s, options.max_load_age_s)
         if rank != stats.UNKNOWN_SITE:
-            newest[zone] = max(newest.get(zone, ("", rank)), (str(state.stats[stats.SITE_KEY]), rank))
+            newest[zone] = max(newest.get(zone, ("", rank)), (str(published[stats.SITE_KEY]), rank))
     return [newest[zone][1] if zone in newest else stats.UNKNOWN_SITE for zone in zones]
 
 
@@ -137,9 +147,10 @@ def zone_of(state: Any) -> str:
 
 
 def log_unusable_loads(states: Sequence[Any], measured: Mask, log_once: LogOnce) -> None:
-    for index in np.flatnonzero(~measured).tolist():
-        if stats.LOAD_KEY in _stats(states[index]):
-            log_once(logging.WARNING, "Ignoring stale or unreadable loads, such as %s's", states[index].host)
+    others = [states[index] for index in np.flatnonzero(~measured).tolist()]
+    for state, published in zip(others, _published(others), strict=True):
+        if stats.LOAD_KEY in published:
+            log_once(logging.WARNING, "Ignoring stale or unreadable loads, such as %s's", state.host)
             return
 
 
@@ -149,31 +160,21 @@ def _rows(rows: Iterable[tuple[float, ...]]) -> Floats:
     return np.fromiter(itertools.chain.from_iterable(listed), np.float64).reshape(len(listed), -1)
 
 
-def _stats(state: Any) -> Any:
+def _published(states: Sequence[Any]) -> list[Any]:
     # A node that has not reported yet has no such attribute.
-    return getattr(state, "stats", None) or {}
+    return [getattr(state, "stats", None) or {} for state in states]
 
 
-def _numbers(state: Any) -> tuple[float, ...]:
-    dedicated = pinned = 0
-    if state.numa_topology is not None:
-        for cell in state.numa_topology.cells:
-            if cell.pcpuset:
-                # Without cpu_dedicated_set, libvirt lists the same CPUs in both sets.
-                dedicated += len(cell.pcpuset - cell.cpuset)
-                pinned += len(cell.pinned_cpus)
-    return (
-        state.vcpus_total or 0,  # shared CPUs only
-        dedicated,
-        pinned,
-        state.cpu_allocation_ratio or 1.0,
-        state.vcpus_used or 0,
-        state.total_usable_ram_mb or 0,
-        state.free_ram_mb or 0,
-        state.ram_allocation_ratio or 1.0,
-        state.num_instances,
-        *(stats.read_load(_stats(state)) or _NO_LOAD),
-    )
+def _dedicated_and_pinned(states: Sequence[Any]) -> Floats:
+    counts = np.zeros((2, len(states)))
+    for index, state in enumerate(states):
+        if state.numa_topology is not None:
+            for cell in state.numa_topology.cells:
+                if cell.pcpuset:
+                    # Without cpu_dedicated_set, libvirt lists the same CPUs in both sets.
+                    counts[0, index] += len(cell.pcpuset - cell.cpuset)
+                    counts[1, index] += len(cell.pinned_cpus)
+    return counts
 
 
 def _pinned_vcpus(spec: Any) -> int:

@@ -64,7 +64,7 @@ def of_text(parse, *errors):
 
 def read_stats(text):
     published = dict.fromkeys((stats.CURVE_KEY, stats.LOAD_KEY, stats.GUESTS_KEY, stats.SITE_KEY), text)
-    assert len(stats.read_guests(published)) == 64
+    assert stats.guests_of([published]).shape == (4, 2)
     return stats.read_curve(published), stats.read_load(published), stats.read_site_rank(published, 5, 9)
 
 
