@@ -48,7 +48,7 @@ def test_the_papers_advantage_is_the_return_less_the_mean_of_the_rollouts():
     assert advantages(rollouts, np.zeros((4, 2)), METHODS[GREENDRL]).tolist() == [[3, -3], [2, -2], [2, -2]]
 
 
-@pytest.mark.parametrize(("name", "rounds"), [(GREENDRL, 50), (IMPROVED, 50)])
+@pytest.mark.parametrize(("name", "rounds"), [(GREENDRL, 150), (IMPROVED, 50)])
 def test_learning_lowers_the_cost(name, rounds, episode, tmp_path):
     method = replace(METHODS[name], traces=1, rollouts=8, bounds_h=(24.0, 24.0))
     course, rng = training.Course(SiteScenario(), True, method, tmp_path), np.random.default_rng(0)

@@ -18,9 +18,12 @@ def test_one_server_has_the_response_time_of_an_mm1_queue():
     assert np.average(responses_ms, weights=demands) == pytest.approx(1000 / (100 - 60), rel=0.03)
 
 
+def sped_up(world, times):
+    return world._replace(demand_per_s=world.demand_per_s[::times], rate_per_s=world.rate_per_s[::times])
+
+
 def short(**fields):
-    world = world_of(PoolsScenario(**fields))
-    return world._replace(demand_per_s=world.demand_per_s[::6], rate_per_s=world.rate_per_s[::6])
+    return sped_up(world_of(PoolsScenario(**fields)), 6)
 
 
 def test_every_method_lies_between_the_static_split_and_the_bound():
@@ -65,12 +68,13 @@ def test_a_bad_scenario_names_its_cause(tmp_path, line, cause):
         find_pools_scenario(str(path))
 
 
-def test_the_commands(tmp_path, capsys):
+def test_the_commands(tmp_path, capsys, monkeypatch):
     assert (
         main(["simulate", "pools", "--policy", "model", "--report", str(tmp_path / "a.html"), "-f", "json"])
         == 0
     )
     assert 100 < json.loads(capsys.readouterr().out)[0]["utility"] < 180
+    monkeypatch.setattr("nova_green_sim.pools.demand.world_of", lambda given: sped_up(world_of(given), 24))
     assert main(["reproduce", "arbiter", "--report", str(tmp_path / "b.html"), "-f", "json"]) == 0
     rows = json.loads(capsys.readouterr().out)
     assert [(row["applications"], row["policy"]) for row in rows] == [

@@ -95,7 +95,8 @@ def test_a_real_clouds_events():
     _, trace = read_trace(public_file("vm_traces/openstack_ccr_instance_events.json.gz"))
     # 51 were created and 46 of them deleted. One more never started.
     assert (len(trace.vcpus), np.isfinite(trace.end_s).sum()) == (51, 46)
-    assert trace.end_s[1] - trace.arrival_s[1] == pytest.approx(407, abs=1)
+    # The second was launched at 14:58:51 and deleted at 15:06:32.
+    assert trace.end_s[1] - trace.arrival_s[1] == pytest.approx(461, abs=1)
 
 
 def test_novas_versioned_samples(tmp_path):

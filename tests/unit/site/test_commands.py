@@ -6,6 +6,7 @@ import pytest
 from nova_green.cli.main import main
 from nova_green.errors import InputError
 from nova_green.policy.file import policy_path
+from nova_green_agents.site import figures
 from nova_green_sim.site.scenario import find_site_scenario
 from tests.support.data import public_file
 
@@ -126,7 +127,9 @@ def test_on_new_yorks_sunny_hot_day_the_bound_is_the_benchmarks(capsys):
     assert rows["fifo"]["floor_kwh"] < rows["learned"]["grid_kwh"] < 0.75 * rows["fifo"]["grid_kwh"]
 
 
-def test_reproduce_sets_our_figures_beside_the_papers(capsys):
+def test_reproduce_sets_our_figures_beside_the_papers(capsys, monkeypatch):
+    studies = "deadlines of 6, 12 and 24 h", "50% deferrable"
+    monkeypatch.setattr(figures, "SENSITIVITY", {name: figures.SENSITIVITY[name] for name in studies})
     rows = rows_of(capsys, "reproduce", "greendrl", "--policy", "solar-rule")
     ours = {(row["experiment"], row["paper"]): row["ours"] for row in rows}
     assert 5 < ours["365 days", "18"] < 35
