@@ -93,12 +93,13 @@ def test_servers_spread_by_stock_nova_end_on_the_efficient_hosts_and_the_rest_sl
     cloud.member.create(min_count=len(cloud.hosts))
     rig.wait(lambda: all(host.guests for host in cloud.hosts.values()), "a server on each host")
     first_on = {name: host.guests[0] for name, host in cloud.hosts.items()}
-    cloud.member.nova.servers.set_meta(first_on["r740"], OPT_OUT)
     hints = {"group": rig.nova.server_groups.create("apart", "anti-affinity").id}
     _, kept_apart = [cloud.admin.create(host=name, scheduler_hints=hints) for name in ("r7425", "r820")]
     cloud.admin.manage(*cloud.hosts)
     for server in cloud.admin.servers():
         cloud.admin.wait(server)
+    # Not sooner: a guest runs before its server is active, and until then Nova refuses new metadata.
+    cloud.member.nova.servers.set_meta(first_on["r740"], OPT_OUT)
     before = whereabouts(rig)
     # The best host of all is in another cell than hpc-node, and has the other member of the group.
     targets = {first_on["hpc-node"]: "r730", first_on["r820"]: "r7425", kept_apart.id: "r740"}
