@@ -70,7 +70,7 @@ policies: $(VENV)/.dev
 	$(BIN)/nova-green train routing --out nova_green/policy/shipped/routing.onnx
 
 clean:
-	rm -rf $(VENV) $(VENV)-3? build dist *.egg-info
+	rm -rf $(VENV) $(VENV)-3? $(VENV)-ci build dist *.egg-info
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -32,6 +32,7 @@ AS_SIMULATED = "load_limit_pct = 100\n"
 def cloud(tmp_path_factory):
     with InProcessCloud(tmp_path_factory.mktemp("cloud")) as cloud:
         cloud.flags(reserved_host_memory_mb=0)
+        cloud.flags(interval_s=10, report_interval_s=60, group="green_sampler")
         for number, model in enumerate(HOSTS):
             cloud.add_host(f"host{number}", model)
             # With nothing measured, load is what is allocated and curves are as declared, as when simulated.

@@ -210,6 +210,7 @@ class OpenStack:
     def _control_config(self, vhost, database):
         config = {
             "DEFAULT": {"host": f"control-{vhost}"},
+            "api": {"response_validation": "ignore"},
             "api_database": {"connection": self._databases.url("nova_api")},
             "conductor": {"workers": 1},
             # Or a worker that first meets a cell while it is down holds up a build for a minute.

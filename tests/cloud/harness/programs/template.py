@@ -35,6 +35,7 @@ def serve(path):
 if __name__ == "__main__":
     exec(sys.argv[2], {})
     gc.freeze()
+    gc.set_threshold(20_000)
     argv = serve(Path(sys.argv[1]))
     if argv[1] == "-m":
         sys.argv = argv[2:]

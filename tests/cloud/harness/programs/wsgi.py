@@ -1,5 +1,6 @@
 """Application factories for gunicorn."""
 
+import gc
 import importlib
 import json
 import sys
@@ -8,6 +9,7 @@ import sys
 def load(module):
     # OpenStack's applications parse sys.argv as they are imported, and it holds gunicorn's options.
     del sys.argv[1:]
+    gc.set_threshold(20_000)
     return importlib.import_module(module).application
 
 
