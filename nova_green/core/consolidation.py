@@ -285,8 +285,9 @@ class _Planning:
     def _added_w(self, targets: Ints, added_busy: Floats) -> float:
         site = self._site
         curves_w, cpus, busy = site.curves_w[targets], site.cpus[targets], self._busy[targets]
-        # An empty target would otherwise sleep, unless it is a spare; then `_SpareRoom` prices its room.
-        stays_on = self._occupied[targets] | self._spare.is_needed(targets)
+        # An empty target would otherwise sleep, unless it may not, or is a spare whose room has a price.
+        held_awake = site.awake[targets] & ~site.may_drain[targets]
+        stays_on = self._occupied[targets] | held_awake | self._spare.is_needed(targets)
         before_w = np.where(stays_on, power_w(curves_w, busy / cpus), site.sleep_w[targets])
         return float((power_w(curves_w, (busy + added_busy) / cpus) - before_w).sum())
 

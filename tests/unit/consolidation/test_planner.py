@@ -54,6 +54,13 @@ def test_the_inefficient_host_is_emptied_even_if_it_is_the_fuller():
     assert drained(*cloud(["hpc-node", "r7425"], [(0, 16), (0, 16), (1, 2)])) == {0: {1}}
 
 
+def test_an_empty_target_costs_its_idle_power_only_if_it_could_sleep():
+    site, servers = cloud(["r820", "r740"], [(0, 4)], use=0)
+    held_awake = site._replace(may_drain=np.array([True, False]))
+    savings_w = [plan_moves(one, servers, (), SETTINGS)[0].saving_w for one in (site, held_awake)]
+    assert savings_w == pytest.approx([110 - 49.8, 110 - 10])
+
+
 def test_allocations_decide_what_fits_however_idle_the_servers():
     assert drained(*cloud(["r820", "r730"], [(0, 32), (1, 64)], use=0.01)) == {}
 
