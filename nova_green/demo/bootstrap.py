@@ -2,9 +2,11 @@
 
 import logging
 import os
+from importlib.metadata import version
 from unittest import mock
 
-os.environ.setdefault("OS_NOVA_DISABLE_EVENTLET_PATCHING", "1")
+# As Nova itself chooses: before 34, its compute service and its fixtures are not safe on threads.
+os.environ.setdefault("OS_NOVA_DISABLE_EVENTLET_PATCHING", str(int(version("nova").split(".")[0]) >= 34))
 
 import nova.tests.functional  # picks threads or eventlet
 
