@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 from pathlib import Path
 
@@ -118,15 +119,13 @@ def check_growth(policy: str, huawei: Trace) -> bool:
 
 
 def cost_of(scenario: Scenario) -> tuple[float, float]:
-    started_s = time.process_time()
-    compare(scenario)
-    cpu_s = time.process_time() - started_s
+    runs_s = timeit.repeat(lambda: compare(scenario), "gc.enable()", time.process_time, number=1, repeat=3)
     # In a run of its own, as tracing slows it.
     tracemalloc.start()
     compare(scenario)
     peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    return cpu_s, peak_mb
+    return float(np.median(runs_s)), peak_mb
 
 
 def main(name: str = "learned") -> int:
