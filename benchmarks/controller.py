@@ -31,7 +31,7 @@ from nova_green.demo.fleet import SERVER_MODELS
 from tests.cloud.harness.backends import Broker, Databases
 from tests.cloud.harness.site import BIN, Site
 
-REPORT_S, REFIT_S, USAGE_S, SAMPLES, SERVERS, CPUS = 60, 900, 900, 6, 20, 64
+REPORT_S, REFIT_S, USAGE_S, SAMPLES, SERVERS, CPUS = 60, 1800, 900, 6, 20, 64
 VHOST, DATABASE, REPLIES = "cell", "nova_green", "replies"
 MAX_WAIT_S = 30  # after which a sampler gives up on its reply
 

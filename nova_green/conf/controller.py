@@ -14,7 +14,7 @@ OPTS = [
     ),
     cfg.FloatOpt(
         "refit_interval_s",
-        default=900.0,
+        default=1800.0,
         min=0,
         help="Seconds between fits of one host's curve, which also bounds how late a failed sensor is "
         "noticed. 0 fits at every report. A new or calibrated host is fitted sooner.",

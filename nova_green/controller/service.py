@@ -1,5 +1,6 @@
 """The controller's life cycle under oslo.service."""
 
+import gc
 import threading
 from typing import Protocol
 
@@ -59,5 +60,7 @@ class Controller(service.ServiceBase):
 
 
 def serve(conf: cfg.ConfigOpts) -> int:
+    # Or every full collection would walk all that the libraries have imported.
+    gc.freeze()
     # One process: killing it leaves no worker behind that still acts.
     return service.launch(conf, Controller(conf), restart_method="mutate", no_fork=True).wait() or 0
