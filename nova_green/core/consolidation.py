@@ -152,6 +152,8 @@ class _Planning:
         self._by_host = np.argsort(servers.host, kind="stable")
         self._starts = np.searchsorted(servers.host[self._by_host], np.arange(hosts + 1))
         self._stuck = np.bincount(servers.host, ~servers.movable, hosts) > 0
+        # A host that is still listed with servers that have ended may not be drained either, yet can sleep.
+        self._held_awake = site.awake & ~site.may_drain & (np.diff(self._starts) == 0)
         # Only a host's load is measured, so its servers share it by their size.
         vcpus = np.maximum(np.bincount(servers.host, servers.vcpus, hosts), 1e-9)
         self._server_busy = servers.vcpus * (site.busy_cpus / vcpus)[servers.host]
@@ -286,8 +288,7 @@ class _Planning:
         site = self._site
         curves_w, cpus, busy = site.curves_w[targets], site.cpus[targets], self._busy[targets]
         # An empty target would otherwise sleep, unless it may not, or is a spare whose room has a price.
-        held_awake = site.awake[targets] & ~site.may_drain[targets]
-        stays_on = self._occupied[targets] | held_awake | self._spare.is_needed(targets)
+        stays_on = self._occupied[targets] | self._held_awake[targets] | self._spare.is_needed(targets)
         before_w = np.where(stays_on, power_w(curves_w, busy / cpus), site.sleep_w[targets])
         return float((power_w(curves_w, (busy + added_busy) / cpus) - before_w).sum())
 
