@@ -36,7 +36,9 @@ class NovaGreen(App):
 
 def missing_extra(error: ImportError, extra: str) -> GreenError:
     """For commands, which import their heavy dependencies only when they run."""
-    return GreenError(f"this command needs {error.name}: install nova-green with the [{extra}] extra")
+    # oslo.service raises one that names no module.
+    needed = error.name or "more packages"
+    return GreenError(f"this command needs {needed}: install nova-green with the [{extra}] extra")
 
 
 def main(argv: list[str] | None = None) -> int:

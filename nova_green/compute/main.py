@@ -5,6 +5,7 @@ Nothing else is imported at the top, since Nova must choose between eventlet and
 
 import os
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 
@@ -25,6 +26,8 @@ def main() -> None:
     # oslo.config finds nova-compute.conf and nova-compute.conf.d by the program's name.
     sys.argv[0] = os.path.join(os.path.dirname(sys.argv[0]), "nova-compute")
 
+    if not find_spec("nova"):
+        sys.exit("nova-green-compute: Nova is not here. Install nova-green in nova-compute's environment")
     from nova.cmd import compute  # isort: skip
     from nova import service
 
