@@ -80,6 +80,8 @@ class Sender:
 
 
 def _send(worker: Worker, decisions: list[Decision]) -> None:
+    if nova.rpc.TRANSPORT is None:
+        return  # Nova has shut its messaging down, as at the end of the demo
     client = oslo_messaging.get_rpc_client(nova.rpc.TRANSPORT, rpc.target(), timeout=TIMEOUT_S, retry=1)
     client.call({}, "report_decisions", worker=asdict(worker), decisions=list(map(asdict, decisions)))
 
