@@ -48,16 +48,22 @@ def test_the_papers_advantage_is_the_return_less_the_mean_of_the_rollouts():
     assert advantages(rollouts, np.zeros((4, 2)), METHODS[GREENDRL]).tolist() == [[3, -3], [2, -2], [2, -2]]
 
 
-@pytest.mark.parametrize(("name", "rounds"), [(GREENDRL, 150), (IMPROVED, 50)])
-def test_learning_lowers_the_cost(name, rounds, episode, tmp_path):
-    method = replace(METHODS[name], traces=1, rollouts=8, bounds_h=(24.0, 24.0))
+# CPUs round differently, so one seed takes another course on each. These settings pass by a wide margin on
+# any seed: in so short a run, the paper's method needs all its rollouts and its first, wide exploration.
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [(GREENDRL, {"last_sigma": 1.0}), (IMPROVED, {"rollouts": 8, "steps": 4})],
+    ids=[GREENDRL, IMPROVED],
+)
+def test_learning_lowers_the_cost(name, changes, episode, tmp_path):
+    method = replace(METHODS[name], rounds=150, traces=1, bounds_h=(24.0, 24.0), step_samples=256, **changes)
     course, rng = training.Course(SiteScenario(), True, method, tmp_path), np.random.default_rng(0)
     learner = ppo.new_learner(method, rng)
     # Both start with far too many hosts awake.
     learner.actor.offset[ppo.CAPACITY] += 0.45
     before = training.validation_cost(course, learner.actor, [episode])
-    for done in range(rounds):
-        learner = ppo.learn(learner, lambda *_: episode, Penalties(), method, done / rounds, rng)
+    for done in range(method.rounds):
+        learner = ppo.learn(learner, lambda *_: episode, Penalties(), method, done / method.rounds, rng)
     assert training.validation_cost(course, learner.actor, [episode]) < 0.95 * before
     sees_more = learner.actor.first[len(PAPER_FEATURES) :].any() or learner.actor.direct.any()
     assert sees_more == (name == IMPROVED)
