@@ -15,8 +15,9 @@ test: test-unit test-functional
 test-unit: $(VENV)/.dev
 	$(BIN)/pytest tests/unit
 
+# With --jobs, this and mypy yield to the unit tests, which would otherwise end alone on one core.
 test-functional: $(VENV)/.dev
-	$(BIN)/pytest tests/functional
+	nice -n 4 $(BIN)/pytest tests/functional
 	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_boots.py -k 'curves or corrupt or dead'
 
 test-cloud: packages $(VENV)/.cloud
@@ -56,7 +57,7 @@ packages:
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	nice -n 4 $(BIN)/mypy
 	$(BIN)/lint-imports
 
 config: $(VENV)/.dev

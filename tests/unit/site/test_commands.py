@@ -130,8 +130,10 @@ def test_on_new_yorks_sunny_hot_day_the_bound_is_the_benchmarks(capsys):
 def test_reproduce_sets_our_figures_beside_the_papers(capsys, monkeypatch):
     studies = "deadlines of 6, 12 and 24 h", "50% deferrable"
     monkeypatch.setattr(figures, "SENSITIVITY", {name: figures.SENSITIVITY[name] for name in studies})
+    # Each day's linear programs take seconds.
+    monkeypatch.setattr(figures, "TEST_DAYS", (figures.SUNNY_HOT, figures.SUNNY_COOL))
     rows = rows_of(capsys, "reproduce", "greendrl", "--policy", "solar-rule")
     ours = {(row["experiment"], row["paper"]): row["ours"] for row in rows}
     assert 5 < ours["365 days", "18"] < 35
     assert 7 < ours["320 servers, 07-02", "10.4"] < 12
-    assert len(ours["50% deferrable", "27 to 44"].split(",")) == 4
+    assert len(ours["50% deferrable", "27 to 44"].split(",")) == 2
