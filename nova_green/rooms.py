@@ -50,7 +50,7 @@ def checked_constants(table: Mapping[str, Any]) -> dict[str, float]:
 
 def write_room_file(path: Path, content: RoomFile) -> None:
     """A reader sees the old file or the new one, never a part."""
-    lines = ["# Written by `nova-green site calibrate`. See docs/site.md.", f"version = {VERSION}"]
+    lines = ["# Written by `nova-green site calibrate`. See docs/admin/site.md.", f"version = {VERSION}"]
     lines += ["", "[room]"]
     for key, value in content.room._asdict().items():
         lines.append(f"{key} = {float(value)!r}" + ("" if key in content.fitted else "  # assumed"))

@@ -1,4 +1,4 @@
-# Alert rules for the metrics of nova-green-controller. docs/runbook.md says what to do about each.
+# Alert rules for the metrics of nova-green-controller. docs/admin/runbook.md says what to do about each.
 # They expect the scrape job to be named nova-green. Every controller reports the same, hence the max().
 groups:
   - name: nova-green

@@ -205,7 +205,7 @@ def test_every_variable_that_is_named_is_a_setting():
     def named(path):
         return set(re.findall(r"NOVA_GREEN_\w+", (ROOT / path).read_text()))
 
-    for path in ("devstack/local.conf.sample", "devstack/lib/nova-green", "docs/deployment.md"):
+    for path in ("devstack/local.conf.sample", "devstack/lib/nova-green", "docs/admin/deployment.md"):
         assert named(path) <= named("devstack/settings")
 
 
@@ -216,7 +216,7 @@ def test_kolla_gets_the_documented_settings_and_real_commands():
     assert len(commands) == 2 and commands <= entry_points(group="console_scripts").names
     rule = (ROOT / "etc/systemd/nova-green-ipmi.sudoers").read_text().splitlines()[-1]
     assert all(
-        rule in (ROOT / path).read_text() for path in ("etc/kolla/template-overrides.j2", "docs/sampler.md")
+        rule in (ROOT / path).read_text() for path in ("etc/kolla/template-overrides.j2", "docs/admin/sampler.md")
     )
 
 

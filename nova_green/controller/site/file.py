@@ -1,4 +1,4 @@
-"""The site file. See docs/site.md."""
+"""The site file. See docs/admin/site.md."""
 
 import re
 from collections.abc import Collection, Mapping

@@ -1,4 +1,4 @@
-"""The inventory file, which says how to reach each host's BMC. See docs/bmc.md."""
+"""The inventory file, which says how to reach each host's BMC. See docs/admin/bmc.md."""
 
 from collections.abc import Hashable, Mapping
 from pathlib import Path

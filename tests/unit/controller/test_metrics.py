@@ -134,7 +134,7 @@ def test_each_alert_fires_on_its_fault_and_none_on_a_healthy_cloud(database, tmp
 
 
 def test_the_docs_name_every_metric_and_alert():
-    assert [name for name in GAUGES if f"`{name}`" not in (ROOT / "docs/watching.md").read_text()] == []
+    assert [name for name in GAUGES if f"`{name}`" not in (ROOT / "docs/admin/watching.md").read_text()] == []
     assert [
-        rule["alert"] for rule in RULES if rule["alert"] not in (ROOT / "docs/runbook.md").read_text()
+        rule["alert"] for rule in RULES if rule["alert"] not in (ROOT / "docs/admin/runbook.md").read_text()
     ] == []
