@@ -1,1 +1,5 @@
 """Energy-aware scheduling for an unpatched OpenStack Nova."""
+
+from nova_green import _moved
+
+_moved.install()

@@ -59,8 +59,8 @@ class Rescue(Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
-            from nova_green.controller import rescue
-            from nova_green.controller.hooks import run_hooks
+            from nova_green.controller.sleep import rescue
+            from nova_green.controller.sleep.hooks import run_hooks
             from nova_green.drivers.power.inventory import load_inventory
         except ImportError as error:
             raise missing_extra(error, "controller") from error
@@ -93,7 +93,7 @@ class Rescue(Lister):
 
 def gateway_for(conf: Any, cloud_name: str | None) -> Any:
     """With the operator's own credentials if any are set, else with the controller's."""
-    from nova_green.controller.gateway import Gateway, open_gateway
+    from nova_green.controller.cloud.gateway import Gateway, open_gateway
 
     is_chosen = cloud_name or os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL")
     if not is_chosen and (gateway := open_gateway(conf)):

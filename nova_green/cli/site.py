@@ -66,9 +66,9 @@ class SiteCalibrate(ShowOne):
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
             from nova_green import rooms
-            from nova_green.controller.site.calibration import calibrate
-            from nova_green.controller.site.file import why_not_calibrated
-            from nova_green.controller.site.room_log import read_log
+            from nova_green.controller.site.config import why_not_calibrated
+            from nova_green.thermal.fit import calibrate
+            from nova_green.thermal.log import read_log
         except ImportError as error:
             raise missing_extra(error, "controller") from error
         out = parsed_args.out

@@ -78,11 +78,11 @@ class UninstallFinish(Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
-            from nova_green.controller.leftovers import remove_leftovers
+            from nova_green.controller.rpc.uninstall import remove_queues_and_aggregate
         except ImportError as error:
             raise missing_extra(error, "controller") from error
         conf = read_config(parsed_args.config_file)
-        removed = remove_leftovers(conf, gateway_for(conf, parsed_args.os_cloud))
+        removed = remove_queues_and_aggregate(conf, gateway_for(conf, parsed_args.os_cloud))
         if not removed:
             progress("Nothing was left.")
         return ("removed", "where"), removed

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from nova_green import conf
-from nova_green.controller.cloud import CloudError, Snapshot
-from nova_green.controller.consolidator import Consolidator
-from nova_green.controller.failed_builds import FailedBuilds
-from nova_green.controller.gateway import Gateway
-from nova_green.controller.journal import Journal
-from nova_green.controller.layout import Layout, plannable_hosts
-from nova_green.controller.lifecycle import Lifecycle, RunHooks
-from nova_green.controller.rounds import Round
-from nova_green.controller.site.census import take_censuses
-from nova_green.controller.site.link import Directive, SiteLink
-from nova_green.controller.standing import Standing
-from nova_green.controller.steps import Steps, survive
+from nova_green.controller.cloud.gateway import Gateway
+from nova_green.controller.cloud.notifications import FailedBuilds
+from nova_green.controller.cloud.objects import CloudError, Snapshot
+from nova_green.controller.consolidation.task import ConsolidationTask
+from nova_green.controller.site.load import site_loads
+from nova_green.controller.sleep.state_machine import RunHooks, SleepStateMachine
+from nova_green.controller.state.host_arrays import HostArrays, plannable_hosts
+from nova_green.controller.state.host_status import HostStatus
+from nova_green.controller.state.site_link import SiteLink, SiteTargets
+from nova_green.controller.state.store import LeaderStore
+from nova_green.controller.tasks.base import BackgroundTask
+from nova_green.controller.tasks.threads import TaskThreads, log_and_continue
 from nova_green.core import spares
 from nova_green.core.activation import ActivationSettings, Fleet, Floor, Plan, Planner, Situation
 from nova_green.core.bursts import HOUR_S
@@ -46,25 +46,25 @@ class Cycle:
     def __init__(
         self,
         name: str,
-        journal: Journal,
+        journal: LeaderStore,
         gateway: Gateway,
         bmcs: Mapping[str, Bmc],
         config: Any,
         failed_builds: FailedBuilds,
-        steps: Steps,
+        steps: TaskThreads,
         clock: Callable[[], float],
         run_hooks: RunHooks,
         sites: Sequence[SiteLink] = (),
-        rounds: Sequence[Round] = (),
+        rounds: Sequence[BackgroundTask] = (),
     ) -> None:
         self._sites, self._rounds = sites, rounds
         self.journal, options = journal, config.green_activation
         self._name, self._gateway, self._bmcs, self._options = name, gateway, bmcs, options
         self._failed_builds, self._steps, self._clock = failed_builds, steps, clock
-        self._lifecycle = Lifecycle(journal, gateway, bmcs, options, clock, run_hooks)
+        self._lifecycle = SleepStateMachine(journal, gateway, bmcs, options, clock, run_hooks)
         saved = hosts.load_setting(journal.database, hosts.PLANNER)
         self._planner = Planner(conf.settings_from(options, ActivationSettings), saved)
-        self._consolidator = Consolidator(journal, gateway, config.green_consolidation, options, clock)
+        self._consolidator = ConsolidationTask(journal, gateway, config.green_consolidation, options, clock)
         self._empty_since_s: dict[str, float] = {}
         self._missing_since_s: dict[str, float] = {}
         self._planned: set[str] = set()
@@ -88,14 +88,16 @@ class Cycle:
         missing = self._missing(snapshot)
         now_s = self._clock()
         directives = [site.directive(now_s) for site in self._sites]
-        standing = Standing(snapshot, self.journal, self._bmcs, self._options, missing, now_s, directives)
+        standing = HostStatus(snapshot, self.journal, self._bmcs, self._options, missing, now_s, directives)
         layout = (
-            Layout(snapshot, self.journal.reports, self.journal.curves) if plannable_hosts(snapshot) else None
+            HostArrays(snapshot, self.journal.reports, self.journal.curves)
+            if plannable_hosts(snapshot)
+            else None
         )
         saving_w = self._savings_w(layout) if layout else {}
         self._reconcile(standing, busy, saving_w)
         if self._sites:
-            with survive("the sites' census"):
+            with log_and_continue("the sites' census"):
                 self._tell_sites(layout, standing)
             self._shed_heat(standing, busy)
         kept = self._activate(layout, standing, busy, saving_w) if layout else {}
@@ -104,7 +106,7 @@ class Cycle:
                 provider = snapshot.providers.get(host)
                 step = self._lifecycle.advance
                 self._steps.start(host, step, record, snapshot.services[host], provider and provider.uuid)
-        with survive("the views"):
+        with log_and_continue("the views"):
             self._publish_views(standing, kept, saving_w)
         local = [f"in zone {one.zone}, {doubt}" for one in directives if one.zone for doubt in one.doubts]
         self._publish_status([*standing.suspended, *local])
@@ -119,13 +121,13 @@ class Cycle:
         self._missing_since_s = {host: since_s.get(host, now_s) for host in missing}
         for host, start_s in self._missing_since_s.items():
             if now_s - start_s > FORGET_AFTER_S:
-                with survive(host):
+                with log_and_continue(host):
                     LOG.info("Forgetting %s, which Nova no longer lists", host)
                     hosts.forget_host(self.journal.database, host)
         return missing
 
-    def _tell_sites(self, layout: Layout | None, standing: Standing) -> None:
-        censuses = take_censuses(layout, standing, self.journal, self._options.sleep_w) if layout else ()
+    def _tell_sites(self, layout: HostArrays | None, standing: HostStatus) -> None:
+        censuses = site_loads(layout, standing, self.journal, self._options.sleep_w) if layout else ()
         for site, census in itertools.zip_longest(self._sites, censuses):
             if not standing.is_whole:
                 # A census with holes would make the room seem cooler than it is.
@@ -134,28 +136,28 @@ class Cycle:
                 where = f" in zone {site.zone}" if site.zone else ""
                 site.observed(census, "" if census else f"Nova lists no host{where}")
 
-    def _shed_heat(self, standing: Standing, busy: Collection[str]) -> None:
+    def _shed_heat(self, standing: HostStatus, busy: Collection[str]) -> None:
         """Whatever else keeps a host from sleeping keeps it from this too."""
         for host in sorted(standing.snapshot.providers):
             chosen = standing.acting and standing.is_overheated(host) and host not in busy
             if chosen and standing.role(host) == "awake" and not standing.obstacles(host):
-                with survive(host):
+                with log_and_continue(host):
                     record = self.journal.record(host)
                     self._lifecycle.begin_thermal_shutdown(record, standing.directive(host).overheated)
 
-    def _savings_w(self, layout: Layout) -> dict[str, float]:
+    def _savings_w(self, layout: HostArrays) -> dict[str, float]:
         """What each host saves while asleep. Nothing is claimed for a host whose curve is a guess."""
         saving_w = np.maximum(layout.curves_w[:, 0] - self._options.sleep_w, 0) * ~layout.curve_is_guess
         return dict(zip(layout.names, saving_w.round(1).tolist(), strict=True))
 
-    def _reconcile(self, standing: Standing, busy: Collection[str], saving_w: Mapping[str, float]) -> None:
+    def _reconcile(self, standing: HostStatus, busy: Collection[str], saving_w: Mapping[str, float]) -> None:
         """Whatever the plan, bring back the hosts that must not be asleep."""
         handed_back = 0
         for host, service in standing.snapshot.services.items():
             record = self.journal.record(host)
             if host in busy:
                 continue
-            with survive(host):
+            with log_and_continue(host):
                 if (
                     record.phase == Phase.AWAKE
                     and service.ours
@@ -172,11 +174,11 @@ class Cycle:
         # Or the sleep would go on when the cell returns, on the word of a command that ran long before.
         for host in sorted(standing.snapshot.unreachable.difference(busy)):
             if (record := self.journal.record(host)).phase == Phase.DISABLING:
-                with survive(host):
+                with log_and_continue(host):
                     self._lifecycle.begin_wake(record, "its cell does not answer")
 
     def _activate(
-        self, layout: Layout, standing: Standing, busy: Collection[str], saving_w: Mapping[str, float]
+        self, layout: HostArrays, standing: HostStatus, busy: Collection[str], saving_w: Mapping[str, float]
     ) -> dict[str, str]:
         """Plan and begin sleeps and wakes. Returns why hosts that may sleep stay awake."""
         fleet = self._fleet(layout, standing, busy)
@@ -207,7 +209,7 @@ class Cycle:
         notes = {host: note for host, note in self._consolidator.notes.items() if standing.is_occupied(host)}
         return notes | {layout.names[index]: reason for index, reason in plan.kept.items()}
 
-    def _fleet(self, layout: Layout, standing: Standing, busy: Collection[str]) -> Fleet:
+    def _fleet(self, layout: HostArrays, standing: HostStatus, busy: Collection[str]) -> Fleet:
         now_s, names = standing.now_s, layout.names
         self._empty_since_s = {
             host: self._empty_since_s.get(host, now_s) for host in names if not standing.is_occupied(host)
@@ -226,7 +228,7 @@ class Cycle:
             empty_s=np.array([now_s - self._empty_since_s.get(host, now_s) for host in names]),
         )
 
-    def _lost_hosts(self, layout: Layout, fleet: Fleet) -> list[spares.Demand]:
+    def _lost_hosts(self, layout: HostArrays, fleet: Fleet) -> list[spares.Demand]:
         """A replacement for each host that has gone down, or failed to wake, since the last cycle."""
         demands = []
         for host in sorted(self._relied_on & layout.index.keys()):
@@ -240,7 +242,7 @@ class Cycle:
         return demands
 
     def _unplaced(
-        self, layout: Layout, fleet: Fleet, busy: Collection[str], now_s: float
+        self, layout: HostArrays, fleet: Fleet, busy: Collection[str], now_s: float
     ) -> list[spares.Demand]:
         stopping = [host for host in layout.names if self.journal.record(host).phase == Phase.STOPPING]
         soon_asleep = layout.mask([*stopping, *busy])
@@ -266,10 +268,10 @@ class Cycle:
         return list(demands.values())
 
     def _carry_out(
-        self, plan: Plan, names: Sequence[str], standing: Standing, saving_w: Mapping[str, float]
+        self, plan: Plan, names: Sequence[str], standing: HostStatus, saving_w: Mapping[str, float]
     ) -> None:
         for index, reason in plan.wake.items():
-            with survive(host := names[index]):
+            with log_and_continue(host := names[index]):
                 self._wake(self.journal.record(host), reason, saving_w[host])
                 self._relied_on.add(host)
                 self._planned_wakes_s.append(standing.now_s)
@@ -278,7 +280,7 @@ class Cycle:
         trials = sum(r.phase != Phase.AWAKE and r.wake_s is None and not r.quarantine for r in records)
         for index, reason in plan.sleep.items():
             record = self.journal.record(host := names[index])
-            with survive(host):
+            with log_and_continue(host):
                 if not standing.acting:
                     advice = Action(standing.now_s, host, Event.SLEEP, reason, True, saving_w[host])
                     self.journal.save(replace(record, advised_asleep_s=standing.now_s), advice)
@@ -304,7 +306,7 @@ class Cycle:
         self._lifecycle.begin_wake(record, reason)
 
     def _publish_views(
-        self, standing: Standing, kept: Mapping[str, str], saving_w: Mapping[str, float]
+        self, standing: HostStatus, kept: Mapping[str, str], saving_w: Mapping[str, float]
     ) -> None:
         if not self.journal.online:
             return
@@ -331,11 +333,11 @@ class Cycle:
             "sleep_suspended": suspended,
         }
         if self.journal.online:
-            with survive("the status"):
+            with log_and_continue("the status"):
                 hosts.save_setting(self.journal.database, hosts.STATUS, status)
 
 
-def _floor(layout: Layout, standing: Standing, directive: Directive) -> Floor:
+def _floor(layout: HostArrays, standing: HostStatus, directive: SiteTargets) -> Floor:
     cpus = layout.cpus * layout.mask(standing.hosts_of(directive))
     # A policy's float32 must not cost a host.
     return Floor(directive.reason, cpus, round(directive.capacity * float(cpus.sum())))

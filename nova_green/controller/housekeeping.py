@@ -4,7 +4,7 @@ import threading
 import time
 from typing import Any
 
-from nova_green.controller.steps import survive
+from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.db import decisions
 from nova_green.db.database import Database
 from nova_green.db.usage import purge_usage
@@ -31,6 +31,6 @@ class Housekeeping:
 
     def _run(self) -> None:
         while not self._stopping.is_set():
-            with survive("Purging old decisions and usage"):
+            with log_and_continue("Purging old decisions and usage"):
                 tidy(self._database, self._options, time.time())
             self._stopping.wait(INTERVAL_S)

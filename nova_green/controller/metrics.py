@@ -9,7 +9,7 @@ from oslo_config import cfg
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from nova_green.controller import counters
+from nova_green.controller.rpc import counters
 from nova_green.core.records import BAD_SENSOR, Event, HostRecord, is_recent, present_power
 from nova_green.db import decisions, facts, hosts, jobs, moves, sites
 from nova_green.db.database import DATABASE_ERRORS, Database

@@ -8,11 +8,11 @@ from oslo_config import cfg
 from oslo_service import service
 
 from nova_green import conf as options
-from nova_green.controller.activation_service import ActivationService
-from nova_green.controller.curve_service import CurveService
-from nova_green.controller.gateway import open_gateway
+from nova_green.controller.cloud.gateway import open_gateway
 from nova_green.controller.housekeeping import Housekeeping
+from nova_green.controller.leader_service import LeaderService
 from nova_green.controller.metrics import MetricsService
+from nova_green.controller.rpc.service import RpcService
 from nova_green.db.database import open_database
 from nova_green.errors import GreenError
 
@@ -30,11 +30,11 @@ class Controller(service.ServiceBase):
         options.require(conf, options.controller)
         database = open_database(conf)
         self._parts: list[Part] = [
-            CurveService(conf, database),
+            RpcService(conf, database),
             Housekeeping(database, conf.green_controller),
         ]
         if gateway := open_gateway(conf):
-            self._parts.append(ActivationService(conf, database, gateway))
+            self._parts.append(LeaderService(conf, database, gateway))
         elif conf.green_activation.mode == "act":
             raise GreenError("[green_activation] mode = act needs credentials in [green_nova]")
         elif conf.green_site.file:

@@ -22,7 +22,7 @@ from nova.tests.functional import integrated_helpers
 from nova.virt import fake
 
 from nova_green import conf
-from nova_green.controller.curve_service import CurveService
+from nova_green.controller.rpc.service import RpcService
 from nova_green.db.database import Database
 from nova_green.demo.fleet import ServerModel
 from nova_green.demo.hypervisor import ModelledDriver
@@ -99,7 +99,7 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
             self._undo_test_settings()
             database = Database(f"sqlite:///{self._directory}/nova-green.sqlite")
             database.upgrade()
-            self.database, self.controller = database, CurveService(CONF, database)
+            self.database, self.controller = database, RpcService(CONF, database)
             self.controller.start()
             self.addCleanup(self.controller.stop)
         except BaseException:

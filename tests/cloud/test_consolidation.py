@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from nova_green.controller.cloud import DRAINING_AGGREGATE
-from nova_green.controller.gateway import Gateway
+from nova_green.controller.cloud.gateway import Gateway
+from nova_green.controller.cloud.objects import DRAINING_AGGREGATE
 from nova_green.core.records import Phase
 from nova_green.db.moves import load_moves
 from tests.cloud.harness.clients import host_of

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from nova_green.controller.site.slots import local_hour
+from nova_green.controller.site.policy import local_hour
 from nova_green.core.cooling import AC, OFF, SLOT_S, Room
 from nova_green.core.records import OVERHEATED_REASON, Phase
 from nova_green.core.site import SEEN

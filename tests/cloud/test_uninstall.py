@@ -1,8 +1,8 @@
 """Removal by the runbook leaves a plain Nova, with every server running."""
 
 from nova_green import rpc
-from nova_green.controller.cloud import DRAINING_AGGREGATE
-from nova_green.controller.failed_builds import POOL
+from nova_green.controller.cloud.notifications import POOL
+from nova_green.controller.cloud.objects import DRAINING_AGGREGATE
 from nova_green.core.cooling import AC
 from nova_green.core.records import Phase
 from nova_green.db import hosts, jobs

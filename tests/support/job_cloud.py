@@ -5,12 +5,12 @@ import uuid
 from dataclasses import replace
 
 from nova_green import conf as options
-from nova_green.controller.cloud import CloudError
+from nova_green.controller.cloud.job_servers import JobServer, Refused
+from nova_green.controller.cloud.objects import CloudError
 from nova_green.controller.cycle import Cycle
-from nova_green.controller.jobs.dispatcher import Dispatcher, open_policies
-from nova_green.controller.jobs.servers import JobServer, Refused
-from nova_green.controller.journal import Journal
-from nova_green.controller.site.link import Directive, SiteLink, Supply
+from nova_green.controller.jobs.task import JobTask, open_policies
+from nova_green.controller.state.site_link import SiteLink, SiteTargets, Supply
+from nova_green.controller.state.store import LeaderStore
 from nova_green.core.jobs import Job, JobState, Submission
 from nova_green.core.records import HostRecord
 from nova_green.db import hosts, jobs
@@ -125,11 +125,11 @@ class JobCloud(ToyCloud):
     def direct(self, zone, solar_w=0.0, tariff=1.0, **fields):
         supply = Supply(solar_w, 300.0, tariff, "g/kWh")
         [link] = (link for link in self.links if link.zone == zone)
-        link.direct(self.now_s, Directive(zone, **{"supply": supply} | fields))
+        link.direct(self.now_s, SiteTargets(zone, **{"supply": supply} | fields))
 
     def new_controller(self):
         hosts.save_setting(self.database, hosts.LEADER, token := str(next(self._numbers)))
-        journal, clock = Journal(self.database, token), lambda: self.now_s
+        journal, clock = LeaderStore(self.database, token), lambda: self.now_s
         peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps(), clock)
         return Cycle("toy", journal, *peers, self._run_hooks, self.links, self.rounds(journal, clock))
 
@@ -138,7 +138,7 @@ class JobCloud(ToyCloud):
         for name, value in self._job_options.items():
             self.conf.set_override(name, value, "green_jobs")
         self._policies = getattr(self, "_policies", None) or open_policies(self.conf.green_jobs, 3600)
-        return [Dispatcher(journal, self.servers, self.links, self._policies, self.conf, clock)]
+        return [JobTask(journal, self.servers, self.links, self._policies, self.conf, clock)]
 
     def submit(self, within_s=0, vcpus=4, project="a", tasks=None, count=1, **fields):
         """The ids of its jobs, by name. `tasks` gives each name its parents."""

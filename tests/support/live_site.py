@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from nova_green.controller.site.file import load_sites
+from nova_green.controller.site.config import load_sites
 from nova_green.core.cooling import AC, SLOT_S, Room, cooling_w
 from nova_green.core.inlet import inlet_after_c
 from nova_green.core.site import SITE_FEATURE_COUNT, SITE_FEATURE_VERSION, SITE_FEATURES

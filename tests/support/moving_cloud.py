@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import replace
 
-from nova_green.controller.cloud import (
+from nova_green.controller.cloud.objects import (
     DRAINING_AGGREGATE,
     Aggregate,
     CloudError,

@@ -6,12 +6,12 @@ import logging
 
 from nova_green import stats
 from nova_green.compute.reporting import load_curve
-from nova_green.controller.site.room_log import read_log
 from nova_green.core.windows import parse_window
 from nova_green.curves.file import fit_file
 from nova_green.drivers.meters.ipmi import parse_dcmi, parse_sensors
 from nova_green.errors import GreenError
 from nova_green.rooms import read_room_file
+from nova_green.thermal.log import read_log
 from nova_green.workflows.form import read_request
 from nova_green.workflows.recorded import read_recorded
 from nova_green.workflows.values import duration_s

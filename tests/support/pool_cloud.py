@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from nova_green import conf as options
-from nova_green.controller.cloud import CloudError, Flavor, Server
-from nova_green.controller.pools.broker import Broker
-from nova_green.controller.pools.feeds import Feeds
-from nova_green.controller.pools.keeper import Keeper
+from nova_green.controller.cloud.objects import CloudError, Flavor, Server
+from nova_green.controller.pools.members import MemberManager
+from nova_green.controller.pools.metrics import PoolMetrics
+from nova_green.controller.pools.task import PoolTask
 from nova_green.core.pools import Pool
 from nova_green.core.valuation import ResponseUtility
 from nova_green.db import pools
@@ -99,10 +99,10 @@ class PoolCloud(JobCloud):
             self.conf.set_override(name, value, "green_pools")
         settings = self.conf.green_pools
         keeper, feeds = (
-            Keeper(journal, self.shelf, clock),
-            Feeds(Path(settings.source_dir), InlineSteps(), clock),
+            MemberManager(journal, self.shelf, clock),
+            PoolMetrics(Path(settings.source_dir), InlineSteps(), clock),
         )
-        return [Broker(journal, keeper, feeds, settings, clock, np.random.default_rng(1))]
+        return [PoolTask(journal, keeper, feeds, settings, clock, np.random.default_rng(1))]
 
     def restart(self, **pool_options):
         self.pool_options |= pool_options

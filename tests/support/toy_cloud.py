@@ -13,7 +13,8 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from nova_green import conf as options
-from nova_green.controller.cloud import (
+from nova_green.controller.cloud.notifications import FailedBuilds
+from nova_green.controller.cloud.objects import (
     DISABLED_TRAIT,
     Aggregate,
     CloudError,
@@ -23,9 +24,8 @@ from nova_green.controller.cloud import (
     Snapshot,
 )
 from nova_green.controller.cycle import Cycle
-from nova_green.controller.failed_builds import FailedBuilds
-from nova_green.controller.journal import Journal
-from nova_green.controller.steps import survive
+from nova_green.controller.state.store import LeaderStore
+from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.records import DISABLED_REASON, HostReport
 from nova_green.db import facts, hosts
 from nova_green.db.database import Database
@@ -97,7 +97,7 @@ class InlineSteps:
         return set()
 
     def start(self, host, step, *arguments):
-        with survive(host):
+        with log_and_continue(host):
             step(*arguments)
 
 
@@ -148,7 +148,7 @@ class ToyCloud:
         token = f"{self.now_s}-{id(object())}-{hosts.load_setting(self.database, hosts.LEADER)}"[:200]
         hosts.save_setting(self.database, hosts.LEADER, token)
         peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps())
-        return Cycle("toy", Journal(self.database, token), *peers, lambda: self.now_s, self._run_hooks)
+        return Cycle("toy", LeaderStore(self.database, token), *peers, lambda: self.now_s, self._run_hooks)
 
     def require(self, holds, violation):
         # Not an assertion: the controller would catch that, and carry on.

@@ -216,7 +216,8 @@ def test_kolla_gets_the_documented_settings_and_real_commands():
     assert len(commands) == 2 and commands <= entry_points(group="console_scripts").names
     rule = (ROOT / "etc/systemd/nova-green-ipmi.sudoers").read_text().splitlines()[-1]
     assert all(
-        rule in (ROOT / path).read_text() for path in ("etc/kolla/template-overrides.j2", "docs/admin/sampler.md")
+        rule in (ROOT / path).read_text()
+        for path in ("etc/kolla/template-overrides.j2", "docs/admin/sampler.md")
     )
 
 

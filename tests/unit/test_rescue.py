@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.controller.cloud import CloudError, Service
-from nova_green.controller.rescue import Rescue, Timing
+from nova_green.controller.cloud.objects import CloudError, Service
+from nova_green.controller.sleep.rescue import Rescue, Timing
 from nova_green.core.records import DISABLED_REASON
 from nova_green.drivers.power import BmcError
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nova_green.controller.cloud import Flavor
-from nova_green.controller.layout import Layout
-from nova_green.controller.standing import Standing
+from nova_green.controller.cloud.objects import Flavor
+from nova_green.controller.state.host_arrays import HostArrays
+from nova_green.controller.state.host_status import HostStatus
 from nova_green.core.jobs import ZONE_SEPARATOR, Job
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
@@ -19,7 +19,7 @@ from nova_green.core.vacancy import Vacancy
 class Backlog:
     """For one cycle."""
 
-    def __init__(self, layout: Layout, standing: Standing, vacancy: Vacancy) -> None:
+    def __init__(self, layout: HostArrays, standing: HostStatus, vacancy: Vacancy) -> None:
         self._layout, self._vacancy = layout, vacancy
         self._specs = {flavor.name: flavor.extra_specs for flavor in standing.snapshot.flavors}
         self._zones = {zone.name.removeprefix("zone "): zone.hosts for zone in layout.zones}

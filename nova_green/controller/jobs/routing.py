@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nova_green.controller.layout import Layout
-from nova_green.controller.site.link import Directive, SiteLink
-from nova_green.controller.standing import Standing
+from nova_green.controller.state.host_arrays import HostArrays
+from nova_green.controller.state.host_status import HostStatus
+from nova_green.controller.state.site_link import SiteLink, SiteTargets
 from nova_green.core.jobs import Job
 from nova_green.core.release import Outlet
 from nova_green.core.routing import Errand, Sites, green_surplus, routing_features
@@ -23,8 +23,8 @@ class Router:
     def __init__(
         self,
         links: Sequence[SiteLink],
-        layout: Layout,
-        standing: Standing,
+        layout: HostArrays,
+        standing: HostStatus,
         policy: Callable[[], Policy | None],
         transfer_bytes_per_s: float,
     ) -> None:
@@ -84,5 +84,5 @@ class Router:
         return Sites._make(numbers)
 
 
-def comparable(directives: Sequence[Directive]) -> bool:
+def comparable(directives: Sequence[SiteTargets]) -> bool:
     return len({one.supply and one.supply.tariff_unit for one in directives}) == 1

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nova_green.controller.jobs.servers import TAG, JobServer, Refused, Servers, mark
-from nova_green.controller.journal import Journal
-from nova_green.controller.steps import survive
+from nova_green.controller.cloud.job_servers import TAG, JobServer, JobServerClient, Refused, mark
+from nova_green.controller.state.store import LeaderStore
+from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.jobs import ENDED, EXIT_METADATA_KEY, Job, JobState, Submission, exit_status
 from nova_green.db import jobs
 
@@ -28,7 +28,12 @@ MAX_ABANDONED = 20
 
 class Runner:
     def __init__(
-        self, journal: Journal, servers: Servers, settle_s: float, cycle_s: float, clock: Callable[[], float]
+        self,
+        journal: LeaderStore,
+        servers: JobServerClient,
+        settle_s: float,
+        cycle_s: float,
+        clock: Callable[[], float],
     ) -> None:
         self._journal, self._servers, self._clock = journal, servers, clock
         self._settle_s, self._cycle_s = settle_s, cycle_s
@@ -56,7 +61,7 @@ class Runner:
         by_launch = {(server.project_id, server.launch): server for server in listed}
         followed = list(active)
         for number, job in enumerate(active):
-            with survive(f"job {job.id}"):
+            with log_and_continue(f"job {job.id}"):
                 server = (
                     by_id.get(job.server_id) if job.server_id else by_launch.get((job.project_id, job.launch))
                 )
@@ -156,7 +161,7 @@ class Runner:
             job = owners.get(server.job)
             if job and job.project_id == server.project_id and server.launch in job.abandoned:
                 LOG.warning("Deleting server %s, which came too late for job %s", server.id, job.id)
-                with survive(f"server {server.id}"):
+                with log_and_continue(f"server {server.id}"):
                     self._servers.delete(server.id)
 
 

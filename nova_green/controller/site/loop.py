@@ -4,14 +4,14 @@ import logging
 import threading
 from collections.abc import Callable
 
-from nova_green.controller.site.cooler import Cooler
-from nova_green.controller.site.file import SiteConfig
-from nova_green.controller.site.link import Census, Directive, SiteLink
-from nova_green.controller.site.pilot import LOCAL, Decision, Pilot, State
+from nova_green.controller.site.config import SiteConfig
+from nova_green.controller.site.control import LOCAL, Decision, SiteControl, State
+from nova_green.controller.site.cooling_thread import CoolingThread
+from nova_green.controller.site.policy import SitePolicy
 from nova_green.controller.site.signals import Signal
-from nova_green.controller.site.slots import Slots
 from nova_green.controller.site.status import Changes, describe
-from nova_green.controller.steps import survive
+from nova_green.controller.state.site_link import SiteLink, SiteLoad, SiteTargets
+from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.records import Action, Event
 from nova_green.db import sites
 from nova_green.db.database import DATABASE_ERRORS, Database
@@ -44,10 +44,10 @@ class SiteLoop:
         self.link = SiteLink(config.name, config.zone, MISSED_TURNS * config.check_s + SLOW_CHECK_S)
         self.signals = {name: Signal(name, one, clock) for name, one in config.signals.items()}
         self._census_expiry_s = MISSED_TURNS * cycle_s + SLOW_CYCLE_S
-        self._slots = Slots(config, policy, lambda: self.link.waiting)
-        self._pilot, self._changes = Pilot(config, self._slots), Changes(config)
+        self._slots = SitePolicy(config, policy, lambda: self.link.waiting)
+        self._pilot, self._changes = SiteControl(config, self._slots), Changes(config)
         acting = config.cooling if config.cooling and config.cooling.mode == "act" else None
-        self._cooler = Cooler(acting) if acting else None
+        self._cooler = CoolingThread(acting) if acting else None
         self._started_s = clock()
         self._restored = self._unrecorded = self._maintenance = False
         self._saved_slot: int | None = None
@@ -73,7 +73,9 @@ class SiteLoop:
             # A database that hangs must not keep the program from ending.
             on_ac = self._config.cooling and self._config.cooling.safe == "ac"
             arguments = (self._database, self._config.name, action, action.time_s if on_ac else None)
-            recorder = threading.Thread(target=survive("The site")(sites.leave), args=arguments, daemon=True)
+            recorder = threading.Thread(
+                target=log_and_continue("The site")(sites.leave), args=arguments, daemon=True
+            )
             recorder.start()
             recorder.join(STOP_WAIT_S)
         self._thread.join(STOP_WAIT_S)
@@ -81,7 +83,7 @@ class SiteLoop:
     def _run(self) -> None:
         check_s = self._config.check_s
         while not self._stopping.is_set():
-            with survive("The site"):
+            with log_and_continue("The site"):
                 self.check()
             # On the clock's own grid, so that a slot's first check comes as it begins.
             self._stopping.wait(check_s - self._clock() % check_s)
@@ -131,24 +133,24 @@ class SiteLoop:
             return False
         return True
 
-    def _cloud(self, now_s: float) -> tuple[Census | None, str]:
+    def _cloud(self, now_s: float) -> tuple[SiteLoad | None, str]:
         census, doubt = self.link.cloud
         if not doubt and not (census and abs(now_s - census.time_s) <= self._census_expiry_s):
             doubt = "no cycle has seen the cloud lately"
         return census, doubt
 
-    def _decide(self, now_s: float, census: Census | None, doubts: list[str]) -> Decision:
+    def _decide(self, now_s: float, census: SiteLoad | None, doubts: list[str]) -> Decision:
         values = {name: one.latest.fresh(now_s, one.expiry_s) for name, one in self.signals.items()}
         heard = any(self.link.cloud) and all(self.signals[n].tried for n in self._config.needed_signals)
         hot = (values.get("inlet") or 0.0) >= self._config.guards.redline_c
         # Otherwise each restart would start the AC, for its minimum time.
         if self._pilot.number is None and not (heard or hot) and abs(now_s - self._started_s) < START_WAIT_S:
             why = "the site waits for its first readings"
-            directive = Directive(self._config.zone, doubts=(why,), cooled=False)
+            directive = SiteTargets(self._config.zone, doubts=(why,), cooled=False)
             return Decision(State.STARTING, LOCAL, why, (), directive)
         return self._pilot.check(now_s, values, census, doubts, self._maintenance)
 
-    def _record(self, now_s: float, decision: Decision, census: Census | None) -> bool:
+    def _record(self, now_s: float, decision: Decision, census: SiteLoad | None) -> bool:
         config, pilot = self._config, self._pilot
         status = describe(config, now_s, decision, pilot.slot, self.signals, census, self._cooler)
         memory = self._slots.to_saved(now_s) if pilot.slot and pilot.number != self._saved_slot else None

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from oslo_config import cfg
 
-from nova_green.controller.site.file import load_sites
-from nova_green.controller.site.link import SiteLink
+from nova_green.controller.site.config import load_sites
 from nova_green.controller.site.loop import SiteLoop
-from nova_green.controller.steps import survive
+from nova_green.controller.state.site_link import SiteLink
+from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.cooling import SLOT_S
 from nova_green.db import sites
 from nova_green.db.database import Database
@@ -46,7 +46,7 @@ class SiteService:
             self._end("this controller has lost the lead")
             if token is None or self._stopped:
                 return [SiteLink(config.name, config.zone, 0.0) for config in self._configs]
-            with survive("Sites that are no longer in the file"):
+            with log_and_continue("Sites that are no longer in the file"):
                 sites.keep_statuses(self._database, [config.name for config in self._configs])
             for config, policy in zip(self._configs, self._policies, strict=True):
                 self._loops.append(SiteLoop(config, self._database, token, policy, self._cycle_s, time.time))

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nova_green.controller.site.cooler import Cooler
-from nova_green.controller.site.file import SiteConfig
-from nova_green.controller.site.link import Census
-from nova_green.controller.site.pilot import Decision, State, setting_name
+from nova_green.controller.site.config import SiteConfig
+from nova_green.controller.site.control import Decision, State, setting_name
+from nova_green.controller.site.cooling_thread import CoolingThread
+from nova_green.controller.site.policy import Slot
 from nova_green.controller.site.signals import Signal
-from nova_green.controller.site.slots import Slot
+from nova_green.controller.state.site_link import SiteLoad
 from nova_green.core.records import Action, Event
 
 
@@ -18,8 +18,8 @@ def describe(
     decision: Decision,
     slot: Slot | None,
     signals: Mapping[str, Signal],
-    census: Census | None,
-    cooler: Cooler | None,
+    census: SiteLoad | None,
+    cooler: CoolingThread | None,
 ) -> dict[str, Any]:
     directive, confirmed = decision.directive, cooler.confirmed if cooler else None
     decided = decision.state != State.STARTING

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from nova_green.controller.cloud import DISABLED_TRAIT
+from nova_green.controller.cloud.objects import DISABLED_TRAIT
 from nova_green.core.records import DISABLED_REASON, HostRecord, Phase
 from nova_green.db import hosts
 from nova_green.db.database import Database

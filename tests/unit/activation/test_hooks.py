@@ -1,6 +1,6 @@
 import time
 
-from nova_green.controller.hooks import run_hooks
+from nova_green.controller.sleep.hooks import run_hooks
 
 
 def test_the_hosts_name_stays_one_argument(tmp_path):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from nova_green.controller.cloud import Aggregate, Flavor, Provider, Service, Snapshot
-from nova_green.controller.layout import Layout
+from nova_green.controller.cloud.objects import Aggregate, Flavor, Provider, Service, Snapshot
+from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
 from nova_green.core.flavors import needs_of, tie_to_host
 from nova_green.core.spares import Capacity, Demand, Group, split_into_pools
@@ -31,7 +31,7 @@ def awake_for(*flavors, aggregates=(), used=()):
             name, cpus, total, {"VCPU": 4 * (name in used)}, largest, frozenset(traits)
         )
     services = {name: Service(name, name, "nova", True, True) for name in HOSTS}
-    layout = Layout(Snapshot(services, providers, aggregates, flavors), {}, {})
+    layout = HostArrays(Snapshot(services, providers, aggregates, flavors), {}, {})
     every, long_s = np.ones(len(HOSTS), bool), np.full(len(HOSTS), 1e6)
     fleet = Fleet(layout.capacity, np.ones(len(HOSTS)), every, ~every, ~every, ~every, every, long_s, long_s)
     planner, situation = (

@@ -7,8 +7,8 @@ import flask
 import pytest
 
 from nova_green.conf.weighing import WEIGHER
-from nova_green.controller.decisions import DecisionEndpoint
 from nova_green.controller.housekeeping import tidy
+from nova_green.controller.rpc.decisions import DecisionEndpoint
 from nova_green.core.records import Action, BmcReading, Decision, HostRecord, HostReport, HostView, Worker
 from nova_green.core.usage import Usage
 from nova_green.db import decisions, facts, hosts

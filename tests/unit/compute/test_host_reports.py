@@ -18,8 +18,8 @@ from nova_green.compute.load import CpuCounters
 from nova_green.compute.roster import Guest
 from nova_green.compute.sampler import Sampler
 from nova_green.compute.settings import Settings
-from nova_green.controller.curve_service import cell_name
-from nova_green.controller.reports import ReportEndpoint
+from nova_green.controller.rpc.samples import ReportEndpoint
+from nova_green.controller.rpc.service import cell_name
 from nova_green.core.records import HostReport, HostView
 from nova_green.db.database import Database
 from nova_green.db.facts import REPORTS, VIEWS

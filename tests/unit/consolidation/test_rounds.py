@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from nova_green.controller.cloud import Hypervisor, ServerGroup
+from nova_green.controller.cloud.objects import Hypervisor, ServerGroup
 from nova_green.db import facts, hosts, moves
 from tests.support.moving_cloud import MovingCloud, spread
 

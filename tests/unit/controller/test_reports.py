@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from oslo_messaging import ExpectedException
 
-from nova_green.controller.reports import ReportEndpoint
+from nova_green.controller.rpc.samples import ReportEndpoint
 from nova_green.db.curves import load_curve, load_window
 from nova_green.db.database import Database
 

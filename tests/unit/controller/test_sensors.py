@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from nova_green.controller import sensors
+from nova_green.controller.sleep import bmc_poller
 from nova_green.db.database import Database
 from nova_green.db.facts import READINGS
 from nova_green.drivers.power import BmcError, Sensors
@@ -29,7 +29,7 @@ def poll(database):
     pollers = []
 
     def poll(bmcs, active=lambda: True):
-        pollers.append(sensors.SensorPoller(database, bmcs, 0.01, active))
+        pollers.append(bmc_poller.BmcPoller(database, bmcs, 0.01, active))
         pollers[-1].start()
 
     yield poll
@@ -38,7 +38,7 @@ def poll(database):
 
 
 def test_more_dead_bmcs_than_threads_delay_no_other(database, poll, monkeypatch):
-    monkeypatch.setattr(sensors, "THREADS_PER_LANE", 2)
+    monkeypatch.setattr(bmc_poller, "THREADS_PER_LANE", 2)
     database.upgrade()
     answering = threading.Event()
 

@@ -8,7 +8,7 @@ import pytest
 from oslo_config import cfg
 
 from nova_green import rpc
-from nova_green.controller.curve_service import CurveService
+from nova_green.controller.rpc.service import RpcService
 from nova_green.db.database import open_database
 
 PROGRAM = Path(sys.executable).with_name("nova-green-controller")
@@ -34,7 +34,7 @@ def write_conf(tmp_path, transport_url, cell_url):
 def test_a_call_in_the_same_process_returns_a_curve(tmp_path):
     conf = cfg.ConfigOpts()
     conf(write_conf(tmp_path, "fake:/", ""))
-    service = CurveService(conf, open_database(conf))
+    service = RpcService(conf, open_database(conf))
     service.start()
     try:
         client = oslo_messaging.get_rpc_client(

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from nova_green.controller.cycle import Cycle
-from nova_green.controller.journal import Journal
-from nova_green.controller.site.link import Directive, SiteLink
+from nova_green.controller.state.site_link import SiteLink, SiteTargets
+from nova_green.controller.state.store import LeaderStore
 from nova_green.core.records import OVERHEATED_REASON, HostRecord, Phase
 from nova_green.db import facts, hosts
 from tests.support.toy_cloud import SHUTDOWN_S, InlineSteps, ToyBmc, ToyCloud
 
-HOT = Directive(overheated="the inlet is at 40 C", cooled=False)
+HOT = SiteTargets(overheated="the inlet is at 40 C", cooled=False)
 
 
 class HotBmc(ToyBmc):
@@ -41,7 +41,7 @@ class SiteCloud(ToyCloud):
     def new_controller(self):
         hosts.save_setting(self.database, hosts.LEADER, token := str(self.now_s))
         peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps(), lambda: self.now_s)
-        return Cycle("toy", Journal(self.database, token), *peers, self._run_hooks, [self.link])
+        return Cycle("toy", LeaderStore(self.database, token), *peers, self._run_hooks, [self.link])
 
     def require(self, holds, violation):
         super().require(holds or violation in self.may_lose, violation)
@@ -64,7 +64,7 @@ class SiteCloud(ToyCloud):
 
 
 def floor(share, zone=None):
-    return Directive(zone, share, "the sun shines")
+    return SiteTargets(zone, share, "the sun shines")
 
 
 def test_the_floor_wakes_the_best_hosts_and_never_goes_below_the_spares():
@@ -98,7 +98,7 @@ def test_the_floor_keeps_to_minimum_times_and_half_the_budget(settings, awake):
 def test_nothing_sleeps_before_the_sites_word_or_in_its_doubt():
     cloud = SiteCloud()
     cloud.run(240)
-    cloud.direct(Directive(doubts=("the inlet signal is stale",)))
+    cloud.direct(SiteTargets(doubts=("the inlet signal is stale",)))
     cloud.run(240)
     assert not cloud.actions()
     assert hosts.load_setting(cloud.database, hosts.STATUS)["sleep_suspended"] == [
@@ -132,11 +132,11 @@ def test_heat_shuts_down_only_our_own_proven_hosts_of_the_site_until_the_room_ha
     assert cloud.off() == {"h0"} and cloud.shutdowns == {"h0": 1}
     assert "not shown to be this host's" in cloud.actions("h3")[1].reason
     # Neither its servers, nor the want of spares, nor a new controller brings it back.
-    cloud.direct(Directive(cooled=False))
+    cloud.direct(SiteTargets(cooled=False))
     cloud.cycle = None
     cloud.run(300)
     assert cloud.off() == {"h0"}
-    cloud.direct(Directive())
+    cloud.direct(SiteTargets())
     assert cloud.run(600, lambda: cloud.record("h0").phase == Phase.AWAKE)
     events = [action.action for action in cloud.actions("h0")]
     assert events == ["thermal_shutdown", "power_off", "asleep", "wake", "awake"]
@@ -148,7 +148,7 @@ def test_a_thermal_shutdown_is_called_off_if_the_heat_passes_first():
     cloud.direct(HOT)
     cloud.run(60)
     assert not cloud.serving()
-    cloud.direct(Directive(cooled=False))
+    cloud.direct(SiteTargets(cooled=False))
     cloud.run(120)
     assert len(cloud.serving()) == 5 and not cloud.shutdowns
 

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from nova_green import conf as options
-from nova_green.controller.site.link import Census
 from nova_green.controller.site.service import SiteService
+from nova_green.controller.state.site_link import SiteLoad
 from nova_green.core.cooling import AC
 from nova_green.db import hosts, sites
 from nova_green.db.database import Database
@@ -59,7 +59,7 @@ class Rig:
             self.see_cloud()
 
     def see_cloud(self):
-        self.link.observed(Census(time.time(), 640, 4160, 2000, 0.4, 0.5))
+        self.link.observed(SiteLoad(time.time(), 640, 4160, 2000, 0.4, 0.5))
 
     def status(self):
         return sites.load_statuses(self.database).get("lab", {})

@@ -6,9 +6,9 @@ import math
 import numpy as np
 import pytest
 
-from nova_green.controller.site.link import Census
-from nova_green.controller.site.pilot import LOCAL, Pilot, State
-from nova_green.controller.site.slots import Slots, local_hour
+from nova_green.controller.site.control import LOCAL, SiteControl, State
+from nova_green.controller.site.policy import SitePolicy, local_hour
+from nova_green.controller.state.site_link import SiteLoad
 from nova_green.core.cooling import AC, FULL_FAN, OFF, Room, thermostat
 from nova_green.core.inlet import inlet_after_c
 from nova_green.core.site import USUAL_SOLAR, Waiting, new_memory
@@ -16,7 +16,7 @@ from nova_green.policy.file import Policy
 from tests.support.live_site import load_site, plant_tables, site_model, write_site
 
 MIDNIGHT_S = 1_800_057_600.0
-CENSUS = Census(0.0, idle_w=640, peak_w=4160, it_w=2000, busy=0.4, awake=0.5)
+CENSUS = SiteLoad(0.0, idle_w=640, peak_w=4160, it_w=2000, busy=0.4, awake=0.5)
 TARIFF = {"driver": "file", "path": "tariff", "expiry_s": 600}
 
 
@@ -26,8 +26,8 @@ class Rig:
         tables["signals"] |= {"carbon": TARIFF | {"unit": "g/kWh"}, "price": TARIFF | {"unit": "EUR/kWh"}}
         self.config = load_site(write_site(folder, **tables | site))
         policy = model and Policy(model, "tiny", "site")
-        self.slots = Slots(self.config, policy and (lambda: policy), waiting)
-        self.pilot, self.now_s, self.census = Pilot(self.config, self.slots), MIDNIGHT_S - 10, CENSUS
+        self.slots = SitePolicy(self.config, policy and (lambda: policy), waiting)
+        self.pilot, self.now_s, self.census = SiteControl(self.config, self.slots), MIDNIGHT_S - 10, CENSUS
         self.values = {"inlet": 29.0, "outside": 15.0, "solar": 0.0, "carbon": 300.0, "price": 0.1}
 
     def check(self, seconds=10, doubts=(), maintenance=False, **values):

@@ -1,0 +1,1 @@
+"""Reading and changing the cloud, through the APIs of Nova, Placement and keystone."""

@@ -1,0 +1,141 @@
+"""The calls to Nova and keystone that jobs need. Each failure that may pass comes out as CloudError."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from keystoneauth1 import adapter, exceptions, identity, session
+
+from nova_green.controller.cloud.gateway import Gateway, cloud_errors
+from nova_green.controller.cloud.objects import CloudError
+from nova_green.controller.cloud.servers import ServerClient, one_line, refusal_of
+from nova_green.core.jobs import Job
+
+TAG = "nova-green-job"
+CONSOLE_LINES = 2000  # a shutdown prints some hundreds after the job's last word
+CLOCK_SKEW_S = 3600.0
+_MARK = re.compile(r"nova-green job ([0-9a-f-]{36}), launch ([0-9a-f]+)")
+
+
+class Refused(Exception):
+    """No server was created. The text may quote the user's request, so it is for the job and not the log."""
+
+    def __init__(self, message: str, over_quota: bool = False) -> None:
+        super().__init__(message)
+        self.over_quota = over_quota
+
+
+class JobServer(NamedTuple):
+    id: str
+    status: str  # UNKNOWN if its cell does not answer
+    project_id: str = ""
+    job: str = ""
+    launch: str = ""
+    task_state: str | None = None
+    host: str | None = None
+    zone: str | None = None
+    locked: bool = False
+    fault: str = ""
+    metadata: dict[str, str] = {}  # noqa: RUF012  (never changed)
+
+
+def mark(job: Job) -> str:
+    """For the server's description. Unlike its tags and metadata, that outlives the server."""
+    return f"nova-green job {job.id}, launch {job.launch}"
+
+
+class JobServerClient(ServerClient):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
+        self._keystone = adapter.Adapter(self._admin, service_type="identity", version="3", **gateway.where)
+
+    @cloud_errors()
+    def as_user(self, trust_id: str) -> adapter.Adapter:
+        token, admin = self._admin.get_token(), self._admin
+        auth = identity.v3.Token(str(self._keystone.get_endpoint()), str(token), trust_id=trust_id)
+        user = session.Session(auth, session=admin.session, verify=admin.verify, timeout=admin.timeout)
+        try:
+            user.get_token()
+        except (exceptions.Unauthorized, exceptions.Forbidden, exceptions.NotFound) as error:
+            # Our own token may be what keystone minds, and that must not fail every job.
+            if self._keystone.get(f"/OS-TRUST/trusts/{trust_id}", raise_exc=False).status_code == 404:
+                raise Refused("its trust has expired or been removed") from None
+            if isinstance(error, exceptions.Forbidden):
+                raise Refused(f"keystone refuses its trust: {one_line(error.message)}") from None
+            raise
+        return self._compute(user)
+
+    @cloud_errors()
+    def create(self, user: adapter.Adapter, body: dict[str, Any]) -> str:
+        """After a CloudError, the server may or may not exist."""
+        response = user.post("/servers", json=body, log=False)
+        if response.ok:
+            return str(response.json()["server"]["id"])
+        if response.status_code not in (400, 403, 404, 409, 413):
+            raise CloudError(f"Nova answered a create call with HTTP {response.status_code}")
+        message = refusal_of(response)
+        raise Refused(
+            f"Nova refused it: {message}", response.status_code != 400 and "quota" in message.lower()
+        )
+
+    @cloud_errors()
+    def tagged(self) -> list[JobServer]:
+        return [
+            _server(entry)
+            for entry in self._gateway.pages("/servers/detail", "servers", all_tenants=1, tags=TAG)
+        ]
+
+    @cloud_errors()
+    def changed(self, project_id: str, since_s: float) -> list[JobServer]:
+        """With the deleted ones."""
+        query = {"changes-since": f"{datetime.fromtimestamp(since_s - CLOCK_SKEW_S, UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        entries = self._gateway.pages(
+            "/servers/detail", "servers", all_tenants=1, project_id=project_id, **query
+        )
+        return [_server(entry) for entry in entries]
+
+    @cloud_errors()
+    def get(self, server: str) -> JobServer:
+        response = self._call("GET", f"/servers/{server}", 404)
+        return _server(response.json()["server"]) if response.ok else JobServer(server, "DELETED")
+
+    @cloud_errors()
+    def console(self, server: str) -> str:
+        """Empty if the hypervisor keeps none."""
+        body = {"os-getConsoleOutput": {"length": CONSOLE_LINES}}
+        response = self._call("POST", f"/servers/{server}/action", 404, 409, 501, json=body)
+        return str(response.json()["output"]) if response.ok else ""
+
+    @cloud_errors()
+    def delete(self, server: str) -> None:
+        self._call("DELETE", f"/servers/{server}", 404)
+
+    @cloud_errors()
+    def shelve(self, server: str) -> str:
+        """Nova's reason if it never will, else ""."""
+        # First, as the tags of a shelved server cannot be changed, and it would be listed for ever.
+        self._call("DELETE", f"/servers/{server}/tags/{TAG}", 404)
+        return refusal_of(self._act(server, "shelve"))
+
+    @cloud_errors()
+    def remove_trust(self, trust_id: str) -> None:
+        response = self._keystone.delete(f"/OS-TRUST/trusts/{trust_id}", raise_exc=False)
+        if not response.ok and response.status_code != 404:
+            raise CloudError(f"keystone does not remove a trust: HTTP {response.status_code}")
+
+
+def _server(entry: dict[str, Any]) -> JobServer:
+    marked = _MARK.match(entry.get("description") or "")
+    return JobServer(
+        entry["id"],
+        entry["status"],
+        entry["tenant_id"],
+        job=marked[1] if marked else "",
+        launch=marked[2] if marked else "",
+        task_state=entry.get("OS-EXT-STS:task_state"),
+        host=entry.get("OS-EXT-SRV-ATTR:host"),
+        zone=entry.get("OS-EXT-AZ:availability_zone"),
+        locked=entry.get("locked", False),
+        fault=one_line(entry.get("fault", {}).get("message", "")),
+        metadata=entry.get("metadata", {}),
+    )

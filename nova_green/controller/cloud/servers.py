@@ -1,0 +1,86 @@
+"""Plain calls about users' servers, which jobs and pools share."""
+
+from typing import Any
+
+from keystoneauth1 import adapter, session
+
+from nova_green.controller.cloud.gateway import MICROVERSION, Gateway, cloud_errors, server_of
+from nova_green.controller.cloud.objects import CloudError, Server
+
+MAX_MESSAGE_CHARS = 500
+
+
+class ServerClient:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._admin = gateway, gateway.session
+        self._nova = self._compute(self._admin)
+
+    @cloud_errors()
+    def own_user(self) -> str:
+        return str(self._admin.get_user_id())
+
+    @cloud_errors()
+    def offload(self, server: str) -> None:
+        self._call("POST", f"/servers/{server}/action", 404, 409, json={"shelveOffload": None})
+
+    def _act(self, server: str, action: str) -> Any:
+        """The response, which may be a refusal."""
+        return self._call("POST", f"/servers/{server}/action", 400, 403, 404, 409, json={action: None})
+
+    def _compute(self, who: session.Session) -> adapter.Adapter:
+        return adapter.Adapter(
+            who,
+            service_type="compute",
+            default_microversion=MICROVERSION,
+            raise_exc=False,
+            **self._gateway.where,
+        )
+
+    def _call(self, method: str, path: str, *tolerated: int, **arguments: Any) -> Any:
+        # Not logged even for debugging: the answers hold users' data and consoles.
+        response = self._nova.request(path, method, log=False, **arguments)
+        if not response.ok and response.status_code not in tolerated:
+            raise CloudError(f"Nova answered {method} {path} with HTTP {response.status_code}")
+        return response
+
+
+def refusal_of(response: Any) -> str:
+    """Nova's reason, or "" if it agreed."""
+    return "" if response.ok else one_line(next(iter(response.json().values()))["message"])
+
+
+def one_line(text: object) -> str:
+    return " ".join(str(text).split())[:MAX_MESSAGE_CHARS]
+
+
+class ShelveClient(ServerClient):
+    @cloud_errors()
+    def servers(self, project_id: str) -> list[Server]:
+        entries = self._gateway.pages("/servers/detail", "servers", all_tenants=1, project_id=project_id)
+        return [server_of(entry) for entry in entries if "flavor" in entry]
+
+    @cloud_errors()
+    def is_gone(self, server: str) -> bool:
+        return bool(self._call("GET", f"/servers/{server}", 404).status_code == 404)
+
+    @cloud_errors()
+    def shelve(self, server: str) -> tuple[str, str]:
+        """The id of the request, and Nova's reason if it refuses."""
+        response = self._act(server, "shelve")
+        return response.headers["X-OpenStack-Request-Id"], refusal_of(response)
+
+    @cloud_errors()
+    def unshelve(self, server: str) -> str:
+        return refusal_of(self._act(server, "unshelve"))
+
+    @cloud_errors()
+    def last_shelve(self, server: str) -> tuple[str, str]:
+        """Its request and its user, from Nova's record of actions, which lists the newest first."""
+        marker: dict[str, str] = {}
+        path = f"/servers/{server}/os-instance-actions"
+        while actions := self._call("GET", path, params=marker).json()["instanceActions"]:
+            for action in actions:
+                if action["action"] == "shelve":
+                    return action["request_id"], action["user_id"]
+            marker = {"marker": actions[-1]["request_id"]}
+        return "", ""

@@ -1,0 +1,1 @@
+"""Emptying hosts by live migration."""

@@ -1,0 +1,1 @@
+"""Receiving the reports of samplers and schedulers."""

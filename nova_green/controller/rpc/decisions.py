@@ -1,0 +1,69 @@
+"""The `report_decisions` call."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import oslo_messaging
+
+from nova_green import rpc
+from nova_green.controller.rpc.counters import DECISIONS_RECEIVED
+from nova_green.controller.rpc.untrusted import is_name, number_in
+from nova_green.core.records import Decision, Worker
+from nova_green.db import decisions as store
+from nova_green.db.database import DATABASE_ERRORS, Database
+from nova_green.db.facts import from_json
+
+MAX_RECORD_CHARS = 16_384
+MAX_TIME_S = 1e11
+
+
+class DecisionEndpoint:
+    target = oslo_messaging.Target(version=rpc.VERSION)
+
+    def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
+        self._database, self._clock = database, clock
+
+    @oslo_messaging.expected_exceptions(ValueError, *DATABASE_ERRORS)
+    def report_decisions(
+        self, context: object, /, worker: Any = None, decisions: Any = None, **_from_newer_senders: object
+    ) -> dict[str, Any]:
+        sender = _parsed(Worker, worker)
+        if not (
+            sender
+            and is_name(sender.scheduler)
+            and type(sender.pid) is int
+            and 0 < sender.pid < 2**31
+            and _is_time(sender.started_s)
+        ):
+            raise ValueError("worker must have a scheduler, a pid and a time of starting")
+        if not isinstance(decisions, list) or len(decisions) > rpc.MAX_DECISIONS_PER_CALL:
+            raise ValueError(f"decisions must be a list of at most {rpc.MAX_DECISIONS_PER_CALL}")
+        # Refusing a bad one would have the worker send them all again for ever.
+        good = [
+            one for one in (_parsed(Decision, fields) for fields in decisions) if one and _is_storable(one)
+        ]
+        DECISIONS_RECEIVED.inc(store.save(self._database, replace(sender, time_s=self._clock()), good))
+        return {}
+
+
+def _parsed(kind: type, fields: Any) -> Any:
+    try:
+        return (
+            from_json(kind, fields) if len(json.dumps(fields, allow_nan=False)) <= MAX_RECORD_CHARS else None
+        )
+    except (AttributeError, TypeError, ValueError, RecursionError):
+        return None
+
+
+def _is_time(value: object) -> bool:
+    return 0 < number_in(value) < MAX_TIME_S
+
+
+def _is_storable(decision: Decision) -> bool:
+    hosts_fit = all(host is None or is_name(host) for host in (decision.host, decision.preferred))
+    return (
+        is_name(decision.id, 32) and is_name(decision.server, 36) and hosts_fit and _is_time(decision.time_s)
+    )

@@ -1,0 +1,192 @@
+"""The `report_samples` call: check a host's report, store it, refit when due, and answer with the curve."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import oslo_messaging
+
+from nova_green import rpc
+from nova_green.controller.rpc.counters import REPORTS_RECEIVED
+from nova_green.controller.rpc.untrusted import is_name, number_in, text_in
+from nova_green.controller.site.ranks import SiteNews
+from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
+from nova_green.core.records import HostReport, HostView
+from nova_green.core.usage import Usage
+from nova_green.curves import window
+from nova_green.curves.fit import fit_curve
+from nova_green.curves.sensor import Samples, Status
+from nova_green.db.curves import HostCurve, load_known, load_window, save_curve
+from nova_green.db.database import DATABASE_ERRORS, Database
+from nova_green.db.usage import add_usage
+
+LOG = logging.getLogger(__name__)
+
+MAX_PENDING_SAMPLES = 200
+MAX_CPUS = 2**20
+WRITE_ATTEMPTS = 10
+DAY_S = 86_400
+
+
+class ReportEndpoint:
+    target = oslo_messaging.Target(version=rpc.VERSION)
+
+    def __init__(
+        self,
+        database: Database,
+        refit_interval_s: float,
+        clock: Callable[[], float] = time.time,
+        cell: str = "",
+        carbon_g_per_kwh: float | None = None,
+    ) -> None:
+        self._database = database
+        self._refit_interval_s = refit_interval_s
+        self._clock = clock
+        self._cell = cell
+        self._news = SiteNews(database, clock)
+        self._usual_news = {} if carbon_g_per_kwh is None else {"carbon_g_per_kwh": carbon_g_per_kwh}
+
+    # The host is told, and keeps its samples. A traceback for each report would drown the log.
+    @oslo_messaging.expected_exceptions(ValueError, *DATABASE_ERRORS)
+    def report_samples(
+        self,
+        context: object,
+        /,
+        host: Any = None,
+        scope: Any = None,
+        cpus: Any = None,
+        samples: Any = None,
+        calibration: Any = False,
+        state: Any = None,
+        **_from_newer_senders: object,
+    ) -> dict[str, Any]:
+        _check_report(host, scope, cpus, samples)
+        REPORTS_RECEIVED.inc()
+        new = _parse_samples(samples)
+        if scope is None:
+            new["power_w"] = 0  # watts that cover who knows what are of no use
+        for _ in range(WRITE_ATTEMPTS):
+            known = load_known(self._database, host)
+            report = self._report_in(state, scope, known.report) if isinstance(state, dict) else None
+            if curve := self._record(host, known.curve, scope, cpus, new, calibration is True, report):
+                reply = {"status": str(curve.status), "scope": curve.scope, "power_w": curve.power_w}
+                if not (state and isinstance(state, dict)):
+                    return reply
+                return reply | self._store_usage(host, scope, state.get("usage")) | self._news_for(known.view)
+        raise TimeoutError(f"too many simultaneous reports from {host}")
+
+    def _news_for(self, view: HostView | None) -> dict[str, Any]:
+        news = self._usual_news | self._news.of((view and view.zone) or "")
+        anchors = {"anchors": view.anchors} if view and view.anchors is not None else {}
+        return {**news, **anchors, "clock_s": float(self._clock())}
+
+    def _report_in(
+        self, state: dict[str, Any], scope: str | None, stored: HostReport | None
+    ) -> HostReport | None:
+        """None if it is older than the stored one."""
+        now_s, guests, version = self._clock(), state.get("guests"), state.get("nova_version")
+        counted_s, load, power_w = (number_in(state.get(key)) for key in ("clock_s", "load", "power_w"))
+        # An undated count may have waited for any length of time, so it proves nothing.
+        dated = not math.isnan(counted_s)
+        report = HostReport(
+            time_s=min(counted_s, now_s) if dated else now_s,
+            cell=self._cell,
+            uuid=text_in(state.get("uuid")),
+            serial=text_in(state.get("serial")),
+            guests=guests if dated and type(guests) is int and guests >= 0 else None,
+            load=load if 0 <= load <= 1 else None,
+            power_w=power_w if scope and 0 < power_w <= MAX_POWER_W else None,
+            scope=scope,
+            nova_version=version if type(version) is int and 0 < version < 1e6 else None,
+        )
+        # One that was stored before our clock was set back only seems later.
+        return None if stored and report.time_s < stored.time_s <= now_s else report
+
+    def _store_usage(self, host: str, scope: str | None, batch: Any) -> dict[str, Any]:
+        """Bad rows are skipped, as bad samples are."""
+        if not (
+            isinstance(batch, dict) and is_name(batch.get("id"), 32) and isinstance(batch.get("rows"), list)
+        ):
+            return {}
+        last_day = self._clock() // DAY_S + 1
+        rows = [
+            Usage(*row[: len(Usage._fields)]) for row in batch["rows"][: rpc.MAX_USAGE_ROWS] if _is_usage(row)
+        ]
+        # A day far ahead, from a wrong clock, would never be purged.
+        rows = [row._replace(day=int(min(row.day, last_day))) for row in rows]
+        add_usage(self._database, host, batch["id"], rows, is_partial=scope != WALL)
+        return {"usage_id": batch["id"]}
+
+    def _record(
+        self,
+        host: str,
+        stored: HostCurve | None,
+        scope: str | None,
+        cpus: int,
+        new: Samples,
+        calibration: bool,
+        report: HostReport | None,
+    ) -> HostCurve | None:
+        """The stored result, or None if another thread or controller wrote first."""
+        # A meter that is away for a while has no scope, and is no reason to forget its curve.
+        scope = scope or (stored.scope if stored else None)
+        if stored and (stored.scope, stored.cpus) == (scope, cpus):
+            curve = stored
+        else:
+            curve = HostCurve(host, stored.revision if stored else 0, scope, cpus, Status.TOO_FEW_SAMPLES)
+
+        pending = np.frombuffer(curve.pending, window.SAMPLE)
+        new = window.unseen(pending, new)
+        now_s = self._clock()
+        if not (calibration or self._is_due(curve, len(pending) + len(new), now_s)):
+            curve = replace(curve, pending=curve.pending + new.tobytes())
+            return curve if save_curve(self._database, curve, report=report) else None
+
+        known = np.frombuffer(load_window(self._database, host) if curve is stored else b"", window.SAMPLE)
+        known = window.extend(window.extend(known, pending), new, calibration)
+        fit = fit_curve(known, scope or WALL)
+        curve = replace(
+            curve, status=fit.status, power_w=fit.power_w, samples=len(known), fitted_at_s=now_s, pending=b""
+        )
+        if not save_curve(self._database, curve, known.tobytes(), report):
+            return None
+        if not stored or stored.status != curve.status:
+            LOG.info("The curve of %s is now %s, from %d samples", host, curve.status, fit.samples)
+        return curve
+
+    def _is_due(self, curve: HostCurve, waiting: int, now_s: float) -> bool:
+        return (
+            curve.status == Status.TOO_FEW_SAMPLES
+            or waiting >= min(curve.samples, MAX_PENDING_SAMPLES)
+            # Our own clock may have been set back.
+            or abs(now_s - curve.fitted_at_s) >= self._refit_interval_s
+        )
+
+
+def _check_report(host: Any, scope: Any, cpus: Any, samples: Any) -> None:
+    if not is_name(host):
+        raise ValueError("host must be a name of 1 to 255 printable characters")
+    if scope is not None and scope not in SCOPES:
+        raise ValueError(f"scope must be null or one of {', '.join(SCOPES)}")
+    if type(cpus) is not int or not 0 < cpus <= MAX_CPUS:
+        raise ValueError(f"cpus must be a whole number from 1 to {MAX_CPUS}")
+    if not isinstance(samples, list | tuple) or len(samples) > rpc.MAX_SAMPLES_PER_CALL:
+        raise ValueError(f"samples must be a list of at most {rpc.MAX_SAMPLES_PER_CALL}")
+
+
+def _parse_samples(samples: list[Any]) -> Samples:
+    """Bad samples are skipped. Refusing the report would have the host send them again for ever."""
+    rows = [row[:3] for row in samples if isinstance(row, list | tuple) and len(row) >= 3]
+    return window.make_samples(*([number_in(row[column]) for row in rows] for column in range(3)))
+
+
+def _is_usage(row: Any) -> bool:
+    if not (isinstance(row, list) and len(row) >= len(Usage._fields)):
+        return False
+    day, server, project_id, *amounts = row[: len(Usage._fields)]
+    names_fit = all(name == "" or is_name(name, most) for name, most in ((server, 36), (project_id, 64)))
+    return type(day) is int and day >= 0 and names_fit and all(0 <= number_in(one) < 1e6 for one in amounts)

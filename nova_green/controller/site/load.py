@@ -1,0 +1,52 @@
+"""Summing up a cycle's view of the cloud, for the site loops."""
+
+import numpy as np
+
+from nova_green.controller.state.host_arrays import HostArrays
+from nova_green.controller.state.host_status import HostStatus
+from nova_green.controller.state.site_link import SiteLoad
+from nova_green.controller.state.store import LeaderStore
+from nova_green.core.placement import Mask
+from nova_green.core.power import WALL, power_w
+from nova_green.core.records import Phase
+
+MAX_WATTS_AGE_S = 300.0
+
+
+def site_loads(
+    layout: HostArrays, standing: HostStatus, journal: LeaderStore, sleep_w: float
+) -> list[SiteLoad | None]:
+    """One for each directive, and None for a site that has no hosts."""
+    names, now_s = layout.names, standing.now_s
+    columns = [name in ("VCPU", "PCPU") for name in layout.capacity.resources]
+    used, total = (table[:, columns].sum(axis=1) for table in (layout.capacity.used, layout.capacity.total))
+    # Of what Nova may allocate, as that is what fills a host.
+    busy = np.minimum(used / total.clip(1), 1.0)
+    curves_w, guessed = layout.wall_curves(journal.curves)
+    load, metered_w = busy.copy(), np.full(len(names), np.nan)
+    for index, host in enumerate(names):
+        report = journal.reports.get(host)
+        if report and now_s - report.time_s <= MAX_WATTS_AGE_S:
+            load[index] = busy[index] if report.load is None else report.load
+            if report.scope == WALL and report.power_w:
+                metered_w[index] = report.power_w
+    # A host that is down may be giving off heat all the same.
+    running = np.array([journal.record(host).phase != Phase.ASLEEP for host in names])
+    watts = np.where(running, np.where(np.isnan(metered_w), power_w(curves_w, load), metered_w), sleep_w)
+    awake = np.array([standing.role(host) in ("awake", "waking") for host in names])
+
+    def census(here: Mask) -> SiteLoad:
+        unmetered = np.flatnonzero(here & running & guessed & np.isnan(metered_w))
+        shares = layout.cpus * here / (layout.cpus @ here)
+        return SiteLoad(
+            time_s=now_s,
+            idle_w=float(curves_w[:, 0] @ here),
+            peak_w=float(curves_w[:, -1] @ here),
+            it_w=float(watts @ here),
+            busy=float(shares @ (busy * awake)),
+            awake=float(shares @ awake),
+            unmetered=names[unmetered[0]] if len(unmetered) else "",
+        )
+
+    masks = (layout.mask(standing.hosts_of(directive)) for directive in standing.directives)
+    return [census(here) if here.any() else None for here in masks]

@@ -1,0 +1,1 @@
+"""Putting empty hosts to sleep, and waking them."""

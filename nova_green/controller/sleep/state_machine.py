@@ -1,0 +1,277 @@
+"""One host's way to sleep and back, a step at a time.
+
+Each step saves its intent before it changes anything, and can be repeated, so a controller may be killed at
+any point. Only `_stop` ever cuts power.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from nova_green.controller.cloud.gateway import Gateway
+from nova_green.controller.cloud.objects import CloudError, Service
+from nova_green.controller.state.store import LeaderStore
+from nova_green.core import identity
+from nova_green.core.records import Action, Event, HostRecord, HostReport, Phase
+from nova_green.drivers.power import Bmc, BmcError
+
+RunHooks = Callable[[Sequence[str], str, float], str]
+
+
+class Veto(Exception):
+    """The host must not sleep now, for this reason."""
+
+
+class SleepStateMachine:
+    def __init__(
+        self,
+        journal: LeaderStore,
+        gateway: Gateway,
+        bmcs: Mapping[str, Bmc],
+        options: Any,
+        clock: Callable[[], float],
+        run_hooks: RunHooks,
+    ) -> None:
+        """`options` is [green_activation]."""
+        self._journal, self._gateway, self._bmcs = journal, gateway, bmcs
+        self._options, self._clock, self._run_hooks = options, clock, run_hooks
+
+    # Decisions. These only write to the database, so the cycle calls them itself.
+
+    def begin_sleep(self, record: HostRecord, reason: str, saving_w: float) -> None:
+        action = Action(self._clock(), record.host, Event.SLEEP, reason, saving_w=saving_w)
+        record = replace(record, vetted=False, thermal=False)
+        self._journal.save(self._entering(record, Phase.DISABLING, reason), action)
+
+    def begin_thermal_shutdown(self, record: HostRecord, reason: str) -> None:
+        """A sleep with every check but that for emptiness."""
+        record = replace(record, vetted=False, thermal=True)
+        self._enter(record, Phase.DISABLING, Event.THERMAL_SHUTDOWN, reason)
+
+    def begin_wake(self, record: HostRecord, reason: str) -> None:
+        """Wake a sleeping host, or call off a sleep that has not touched the power."""
+        event = Event.CANCEL if record.phase == Phase.DISABLING else Event.WAKE
+        self._enter(record, Phase.WAKING if record.prepared else Phase.ENABLING, event, reason)
+
+    def adopt(self, record: HostRecord) -> None:
+        """Take over a host that has our disabled reason but no record. It may be shutting down right now."""
+        reason = "disabled with our reason, which nothing on record explains"
+        stopping = self._entering(replace(record, prepared=True), Phase.STOPPING, reason)
+        due_s = self._clock() + self._options.shutdown_timeout_s
+        held = self.held(replace(stopping, due_s=due_s), reason, self._options.veto_hold_s)
+        self._journal.save(held, self._action(record, Event.CANCEL, reason))
+
+    def held(self, record: HostRecord, reason: str, seconds: float) -> HostRecord:
+        return replace(record, hold_until_s=self._clock() + seconds, hold_reason=reason)
+
+    # Steps. These wait on BMCs, commands and Nova, so each host has a thread for them.
+
+    def advance(self, record: HostRecord, service: Service, provider_uuid: str | None) -> None:
+        """`service` is as this cycle saw it. A step that is about to change Nova or cut power looks again."""
+        if record.phase == Phase.DISABLING and provider_uuid:
+            self._leave_service(record, service, provider_uuid)
+        elif record.phase == Phase.STOPPING:
+            self._await_power_off(record, service)
+        elif record.phase == Phase.WAKING and not service.taken:
+            if service.up:
+                self._pass_commands(record, service, provider_uuid)
+            else:
+                self._power_on(record)
+        elif record.phase == Phase.ENABLING:
+            self._enable(record, service, provider_uuid)
+
+    def _leave_service(self, record: HostRecord, service: Service, provider_uuid: str) -> None:
+        try:
+            if record.due_s is None:
+                self._disable(record, provider_uuid)
+            elif service.enabled:
+                reason = "someone else enabled it"
+                self.begin_wake(self.held(record, reason, self._options.manual_hold_s), reason)
+            elif self._clock() >= record.due_s:
+                self._stop(record, provider_uuid, record.due_s - self._options.settle_s)
+        except (Veto, BmcError, CloudError) as error:
+            record = self._journal.record(record.host)
+            if record.phase != Phase.DISABLING:
+                raise
+            if isinstance(error, BmcError):
+                record = self._journal.save(record, self._action(record, Event.FAILURE, str(error)))
+            # An API that was away for a moment says nothing against the host.
+            hold_s = self._options.retry_s if isinstance(error, CloudError) else self._options.veto_hold_s
+            self.begin_wake(self.held(record, str(error), hold_s), str(error))
+
+    def _disable(self, record: HostRecord, provider_uuid: str) -> None:
+        self._match_identity(record.host, self._journal.fresh_report(record.host))
+        service = self._gateway.service(record.host)
+        if service.taken:
+            raise Veto("someone else disabled it")
+        if service.enabled:
+            record = self._journal.save(record)
+            self._disable_service(record, service)
+        if not self._gateway.is_offered(provider_uuid):
+            self._journal.save(replace(record, due_s=self._clock() + self._options.settle_s))
+        elif self._clock() - record.since_s > self._options.shutdown_timeout_s:
+            raise Veto("Placement still offers it, although it is disabled")
+
+    def _disable_service(self, record: HostRecord, service: Service) -> None:
+        (self._gateway.disable_overheated if record.thermal else self._gateway.disable)(service)
+
+    def _stop(self, record: HostRecord, provider_uuid: str, disabled_s: float) -> None:
+        options, host = self._options, record.host
+        report = self._journal.fresh_report(host)
+        if not record.thermal and (report is None or report.guests is None or report.time_s < disabled_s):
+            if self._clock() - disabled_s > options.settle_s + options.shutdown_timeout_s:
+                raise Veto("its sampler has been silent since it was disabled")
+            return
+        if any(options.before_sleep_command) and not record.vetted:
+            self._prove_ready(record, provider_uuid)
+            record = self._journal.save(replace(record, prepared=True))
+            if failure := self._run_hooks(options.before_sleep_command, host, options.command_timeout_s):
+                raise Veto(f"vetoed: {failure}")
+            # Commands can take minutes, so the next cycle looks at the whole cloud again first.
+            self._journal.save(replace(record, vetted=True))
+            return
+        # The slow checks come first, so that the proof is as fresh as can be when the power goes.
+        self._match_identity(host, report)
+        self._prove_ready(record, provider_uuid)
+        proved_s = self._clock()
+        stopping = self._entering(record, Phase.STOPPING, record.reason)
+        stopping = replace(stopping, prepared=True, due_s=proved_s + options.shutdown_timeout_s)
+        why = "to shed heat, with any servers that it has" if record.thermal else "proved empty"
+        record = self._journal.save(stopping, self._action(record, Event.POWER_OFF, why))
+        # After a long stall here, another controller could already be handing the host back.
+        if self._clock() - proved_s < options.shutdown_timeout_s / 10:
+            self._bmc(host).shut_down()
+
+    def _match_identity(self, host: str, report: HostReport | None) -> None:
+        if report is None:
+            raise Veto("its sampler has never reported")
+        known = self._bmc(host).identity()
+        # Cloned firmware gives several hosts one identity, and then a match proves nothing.
+        for name, other in self._journal.reports.items():
+            listed = name != host and name in self._journal.views
+            if listed and not identity.mismatch(other.uuid, other.serial, known.uuids, known.serials):
+                raise Veto(f"the BMC is not shown to be this host's: it matches {name}")
+        if mismatch := identity.mismatch(report.uuid, report.serial, known.uuids, known.serials):
+            raise Veto(f"the BMC is not shown to be this host's: {mismatch}")
+
+    def _prove_empty(self, host: str, provider_uuid: str) -> None:
+        report = self._journal.fresh_report(host)
+        if report is None or report.guests is None:
+            raise Veto("its hypervisor does not say how many guests it has")
+        if report.guests:
+            raise Veto(f"not empty: its hypervisor has {report.guests} guests")
+        if occupant := self._gateway.occupant(host, provider_uuid):
+            raise Veto(f"not empty: {occupant}")
+
+    def _prove_ready(self, record: HostRecord, provider_uuid: str) -> None:
+        if not record.thermal:
+            self._prove_empty(record.host, provider_uuid)
+        # This also shows that the cell was answering, without which Nova's lists would look empty.
+        service = self._gateway.service(record.host)
+        if service.taken or service.enabled or self._gateway.is_offered(provider_uuid):
+            raise Veto("someone else changed its service")
+        if not service.up:
+            raise Veto("it went down by itself")
+
+    def _await_power_off(self, record: HostRecord, service: Service) -> None:
+        overdue = self._clock() >= (record.due_s or 0)
+        if service.enabled and service.up and not overdue:
+            # The shutdown cannot be recalled, so servers must stay away until the host is back.
+            held = self.held(record, "someone else enabled it", self._options.manual_hold_s)
+            record = self._journal.save(held)
+            if (current := self._gateway.service(record.host)).enabled:
+                self._disable_service(record, current)
+        try:
+            off, problem = not self._bmc(record.host).is_on(), "it is still on"
+        except BmcError as error:
+            off, problem = False, str(error)
+        # Nova shows a stopped host as up for a while. Once it has not, any later heartbeat is a real one.
+        if off and not service.up:
+            self._enter(record, Phase.ASLEEP, Event.ASLEEP, record.reason)
+        elif overdue and not service.taken:
+            reason = f"no shutdown was seen: {'it reports, yet its BMC is off' if off else problem}"
+            held = self.held(record, reason, self._options.veto_hold_s)
+            record = self._enter(held, Phase.WAKING, Event.FAILURE, reason)
+            if off:
+                self._power_on(record)
+
+    def _power_on(self, record: HostRecord) -> None:
+        now_s, options = self._clock(), self._options
+        if record.due_s is not None and now_s < record.due_s:
+            return
+        if record.powered_on_s is not None:
+            record = self._fail(record, f"not up {options.wake_timeout_s:g} s after power-on")
+        # Saved as due soon: if the controller dies before the BMC hears, the next must not wait long.
+        record = self._journal.save(replace(record, powered_on_s=None, due_s=now_s + options.retry_s))
+        try:
+            self._bmc(record.host).power_on()
+        except BmcError as error:
+            self._fail(replace(record, due_s=self._next_attempt_s(record)), str(error))
+        else:
+            self._journal.save(replace(record, powered_on_s=now_s, due_s=now_s + options.wake_timeout_s))
+
+    def _pass_commands(self, record: HostRecord, service: Service, provider_uuid: str | None) -> None:
+        options = self._options
+        if self._clock() < record.command_due_s:
+            return
+        record = self._journal.save(record)
+        if failure := self._run_hooks(options.after_wake_command, record.host, options.command_timeout_s):
+            self._fail(
+                replace(record, command_due_s=self._next_attempt_s(record)), f"after waking, {failure}"
+            )
+        else:
+            enabling = self._entering(replace(record, prepared=False), Phase.ENABLING, record.reason)
+            self._enable(self._journal.save(enabling), service, provider_uuid)
+
+    def _enable(self, record: HostRecord, service: Service, provider_uuid: str | None) -> None:
+        if service.up and not service.enabled and not service.taken:
+            service = self._gateway.service(record.host)
+            if service.ours and service.up:
+                record = self._journal.save(record)
+                self._gateway.enable(service)
+                service = replace(service, enabled=True)
+        if service.taken:
+            self._finish(record, "left to whoever disabled it")
+        elif not service.up:
+            self._journal.save(self._entering(replace(record, prepared=True), Phase.WAKING, record.reason))
+        elif provider_uuid and self._gateway.is_offered(provider_uuid):
+            if record.powered_on_s is not None:
+                record = replace(
+                    record, wake_s=min(self._clock() - record.powered_on_s, self._options.wake_timeout_s)
+                )
+            self._finish(record, record.reason)
+        elif not record.failures and self._clock() - record.since_s > self._options.wake_timeout_s:
+            self._fail(record, "enabled, but Placement does not offer it")
+
+    def _finish(self, record: HostRecord, reason: str) -> None:
+        done = replace(record, failures=0, powered_on_s=None, command_due_s=0.0, thermal=False)
+        self._enter(done, Phase.AWAKE, Event.AWAKE, reason)
+
+    def _fail(self, record: HostRecord, reason: str) -> HostRecord:
+        record = replace(record, failures=record.failures + 1)
+        if record.quarantine:
+            # Attempts go on, but one broken host must not hold the breaker open for ever.
+            return self._journal.save(record)
+        actions = [self._action(record, Event.FAILURE, reason)]
+        if record.failures >= self._options.max_wake_attempts:
+            record = replace(record, quarantine=reason)
+            actions.append(self._action(record, Event.QUARANTINE, reason))
+        return self._journal.save(record, *actions)
+
+    def _next_attempt_s(self, record: HostRecord) -> float:
+        options = self._options
+        return float(self._clock() + (options.wake_timeout_s if record.quarantine else options.retry_s))
+
+    def _bmc(self, host: str) -> Bmc:
+        if host not in self._bmcs:
+            raise BmcError("it has no BMC in the inventory")
+        return self._bmcs[host]
+
+    def _entering(self, record: HostRecord, phase: Phase, reason: str) -> HostRecord:
+        return replace(record, phase=phase, since_s=self._clock(), reason=reason, due_s=None)
+
+    def _enter(self, record: HostRecord, phase: Phase, event: Event, reason: str) -> HostRecord:
+        return self._journal.save(self._entering(record, phase, reason), self._action(record, event, reason))
+
+    def _action(self, record: HostRecord, event: Event, reason: str) -> Action:
+        return Action(self._clock(), record.host, event, reason)

@@ -1,0 +1,63 @@
+"""What the cycle and the site loop tell each other. Each replaces its own value, and neither ever waits."""
+
+import math
+from typing import NamedTuple
+
+from nova_green.core.site import Waiting
+
+
+class SiteLoad(NamedTuple):
+    """The site's hosts, as the last cycle saw them."""
+
+    time_s: float
+    idle_w: float  # with every host awake
+    peak_w: float
+    it_w: float
+    busy: float  # a share of the site's CPUs, as is the next
+    awake: float
+    unmetered: str = ""  # a running host whose watts at the wall are a guess
+
+
+class Supply(NamedTuple):
+    """What tells one site's energy from another's."""
+
+    solar_w: float
+    it_w: float
+    tariff: float  # of its objective, or else its carbon intensity
+    tariff_unit: str  # empty if it has neither
+
+
+class SiteTargets(NamedTuple):
+    """The defaults change nothing."""
+
+    zone: str | None = None  # None for every host
+    capacity: float = 0.0  # the share of the site's CPUs to keep awake
+    reason: str = ""  # for that
+    release: float = 0.0  # as in `Targets`, and 0 in any doubt
+    most_busy: float = math.inf  # the share of its CPUs that the cooling can bear
+    supply: Supply | None = None  # None while the site is silent
+    redline: bool = False
+    doubts: tuple[str, ...] = ()  # why none of its hosts may sleep
+    overheated: str = ""  # why hosts must shut down, even with servers on them
+    cooled: bool = True  # hosts that were shut down for heat may return
+
+
+class SiteLink:
+    def __init__(self, name: str, zone: str | None, expiry_s: float) -> None:
+        self.name, self.zone, self._expiry_s = name, zone, expiry_s
+        self.waiting = Waiting()  # the jobs, as the last cycle left them
+        self.cloud: tuple[SiteLoad | None, str] = (None, "")  # the last census, and what is wrong now
+        self._latest: tuple[float, SiteTargets] | None = None
+
+    def observed(self, census: SiteLoad | None, doubt: str = "") -> None:
+        self.cloud = census or self.cloud[0], doubt
+
+    def direct(self, now_s: float, directive: SiteTargets) -> None:
+        self._latest = now_s, directive
+
+    def directive(self, now_s: float) -> SiteTargets:
+        latest = self._latest
+        if latest and abs(now_s - latest[0]) <= self._expiry_s:
+            return latest[1]
+        doubt = "the site's checks have stalled" if latest else "the site has not been checked yet"
+        return SiteTargets(self.zone, doubts=(doubt,), cooled=False)

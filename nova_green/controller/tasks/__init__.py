@@ -1,0 +1,1 @@
+"""The interface of the tasks that each cycle runs, and their threads."""

@@ -1,0 +1,38 @@
+"""Running each host's step on a thread of its own, so that a dead BMC or a slow command delays no other."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from nova_green.db.database import DATABASE_ERRORS
+from nova_green.db.hosts import Conflict
+from nova_green.errors import GreenError
+
+LOG = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def log_and_continue(subject: str) -> Iterator[None]:
+    """Log a failure and go on. What was not done is still on record, so the next cycle tries again."""
+    try:
+        yield
+    except (GreenError, Conflict, *DATABASE_ERRORS) as error:
+        LOG.warning("%s: left for the next cycle: %s", subject, str(error).partition("\n")[0])
+    except Exception:
+        LOG.exception("%s: left for the next cycle", subject)
+
+
+class TaskThreads:
+    def __init__(self) -> None:
+        self._threads: dict[str, threading.Thread] = {}
+
+    def busy(self) -> set[str]:
+        self._threads = {host: thread for host, thread in self._threads.items() if thread.is_alive()}
+        return set(self._threads)
+
+    def start(self, host: str, step: Callable[..., None], *arguments: Any) -> None:
+        thread = threading.Thread(target=log_and_continue(host)(step), args=arguments, name=host, daemon=True)
+        self._threads[host] = thread
+        thread.start()

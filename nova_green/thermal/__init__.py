@@ -1,0 +1,1 @@
+"""The thermal model of a machine room: its log, its fit and its file."""
