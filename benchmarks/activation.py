@@ -19,7 +19,7 @@ from tradeoff_plot import tradeoff_svg
 
 from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
 from nova_green.core.spares import Capacity, Group, Shape
-from nova_green.demo.fleet import SERVER_MODELS
+from nova_green.server_models import SERVER_MODELS
 from nova_green_sim import engine
 from nova_green_sim.controller import Control, Controller
 from nova_green_sim.engine import NOWHERE, World, world_of

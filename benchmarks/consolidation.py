@@ -20,7 +20,7 @@ from common import data_file, print_table
 from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
 from nova_green.core.consolidation import ConsolidationSettings, Servers, Site, plan_moves
 from nova_green.core.spares import Capacity, Group, Shape
-from nova_green.demo.fleet import SERVER_MODELS
+from nova_green.server_models import SERVER_MODELS
 from nova_green_sim import engine
 from nova_green_sim.controller import Control, Controller
 from nova_green_sim.cpu_use import read_cpu_use

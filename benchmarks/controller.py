@@ -27,7 +27,7 @@ from nova_green.core.records import HostReport
 from nova_green.curves import window
 from nova_green.db import models
 from nova_green.db.database import Database
-from nova_green.demo.fleet import SERVER_MODELS
+from nova_green.server_models import SERVER_MODELS
 from tests.cloud.harness.backends import Broker, Databases
 from tests.cloud.harness.site import BIN, Site
 

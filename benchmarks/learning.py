@@ -14,9 +14,9 @@ from consolidation import BITBRAINS, IDENTICAL, MIXED
 from placement import AZURE, HUAWEI
 
 from nova_green.core.consolidation import ConsolidationSettings
-from nova_green.demo.fleet import SERVER_MODELS, ServerModel
+from nova_green.formats.delimited import read_table
 from nova_green.policy.file import Policy
-from nova_green.tables import read_table
+from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_sim.controller import Control
 from nova_green_sim.cpu_use import CpuUse, read_cpu_use, share_at
 from nova_green_sim.engine import NOWHERE, RULE_NAMES, World, world_of

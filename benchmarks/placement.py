@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from common import data_file, print_table
 
-from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.policy.file import Policy
+from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.compare import compare
 from nova_green_sim.engine import world_of
 from nova_green_sim.fleet import fleet_of

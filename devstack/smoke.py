@@ -15,7 +15,9 @@ from typing import Any
 
 from keystoneauth1 import adapter, exceptions
 
-from nova_green.cli.client import Client, add_cloud_option, open_cloud, seconds
+from nova_green.api_command import add_cloud_option
+from nova_green.cli.base import seconds
+from nova_green.client import Client, open_cloud
 from nova_green.errors import GreenError
 
 UNCHECKED = 77

@@ -7,3 +7,10 @@ class GreenError(Exception):
 
 class InputError(GreenError):
     """A file or argument that cannot be used. The text names the file, the row and the cause."""
+
+
+def missing_extra(error: ImportError, extra: str) -> GreenError:
+    """For commands, which import their heavy dependencies only when they run."""
+    # oslo.service raises one that names no module.
+    needed = error.name or "more packages"
+    return GreenError(f"this command needs {needed}: install nova-green with the [{extra}] extra")

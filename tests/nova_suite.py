@@ -11,7 +11,7 @@ import pytest
 
 # Nova's fixtures forbid os.uname, which these call as they are imported.
 import nova_green.policy.runtime  # noqa: F401
-from nova_green.conf.weighing import WEIGHER
+from nova_green.conf.nova_weighers import WEIGHER
 from nova_green.scheduler import GreenFilter, GreenWeigher, sender
 
 CONF = nova.conf.CONF

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from cliff.lister import Lister
 
-from nova_green.cli.client import progress
-from nova_green.cli.main import missing_extra
-from nova_green.errors import InputError
-from nova_green.output import check_output, write_output
+from nova_green.console import progress
+from nova_green.errors import InputError, missing_extra
+from nova_green.formats.atomic_write import check_output, write_output
 from nova_green_agents.site.methods import GREENDRL, IMPROVED, METHODS, quick
 from nova_green_sim.commands import (
     add_control_arguments,

@@ -6,9 +6,9 @@ import numpy as np
 
 from nova_green.core.cohorts import Cohorts
 from nova_green.core.power import CURVE_LOADS
-from nova_green.demo.fleet import SERVER_MODELS, ServerModel
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
+from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_agents.cohorts import fit_cohorts
 from nova_green_sim.controller import Control
 from nova_green_sim.cpu_use import CpuUse, generate_cpu_use, share_at

@@ -17,19 +17,18 @@ from oslo_db.exception import DBError
 from werkzeug.exceptions import HTTPException
 
 from nova_green import conf as options
-from nova_green.api import (
+from nova_green.api import policy, web
+from nova_green.api.handlers import (
     actions,
     decisions,
     hosts,
     jobs,
     maintenance,
     plan,
-    policy,
     pools,
     removal,
     sites,
     usage,
-    web,
 )
 from nova_green.db.database import open_database
 from nova_green.errors import GreenError

@@ -7,8 +7,7 @@ from oslo_config import cfg
 from oslo_log import log
 
 from nova_green import conf as options
-from nova_green.cli.main import missing_extra
-from nova_green.errors import GreenError
+from nova_green.errors import GreenError, missing_extra
 
 
 def configure(argv: list[str] | None) -> cfg.ConfigOpts:

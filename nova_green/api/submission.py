@@ -8,11 +8,11 @@ from typing import Any
 import flask
 
 from nova_green.api import web
-from nova_green.api.job_request import SERVER_FIELDS
+from nova_green.api.schemas.jobs import SERVER_FIELDS
 from nova_green.api.user_cloud import Resolved, UserCloud
 from nova_green.core.jobs import ZONE_SEPARATOR, Job, JobState, Submission
 from nova_green.db import jobs
-from nova_green.db.hosts import load_setting
+from nova_green.db.settings import load_setting
 
 DAY_S = 86_400.0
 ALWAYS_ALLOWED_JOBS = 100  # so that no few projects can shut the others out

@@ -12,7 +12,7 @@ from oslo_config import cfg
 from oslo_policy.policy import Enforcer
 
 from nova_green.db.database import Database
-from nova_green.db.hosts import MAINTENANCE, REMOVAL, load_setting
+from nova_green.db.settings import MAINTENANCE, REMOVAL, load_setting
 
 MAX_BODY_BYTES = 64 * 1024
 MAX_PAGE = 1000

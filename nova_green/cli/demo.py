@@ -7,7 +7,7 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.cli.main import missing_extra
+from nova_green.errors import missing_extra
 
 
 class Demo(Lister):

@@ -9,7 +9,9 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.cli.client import ApiCommand, Client, table
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import table
+from nova_green.client import Client
 from nova_green.errors import GreenError, InputError
 
 COLUMNS = ("time", "event", "server", "host", "rank", "score", "power_w", "added_w", "detail")

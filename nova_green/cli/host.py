@@ -7,7 +7,9 @@ from typing import Any
 from cliff.lister import Lister
 from cliff.show import ShowOne
 
-from nova_green.cli.client import ApiCommand, Shown, quoted, table, warn_unless_acting
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import Shown, table, warn_unless_acting
+from nova_green.client import quoted
 from nova_green.errors import InputError
 
 HOST_COLUMNS = (

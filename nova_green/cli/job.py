@@ -9,7 +9,10 @@ from typing import Any
 from cliff.lister import Lister
 from cliff.show import ShowOne
 
-from nova_green.cli.client import ApiCommand, Client, Unavailable, progress, quoted, table
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import table
+from nova_green.client import Client, Unavailable, quoted
+from nova_green.console import progress
 from nova_green.core.jobs import ENDED, JobState
 from nova_green.errors import GreenError, InputError
 from nova_green.workflows import values

@@ -7,8 +7,6 @@ from importlib.metadata import version
 from cliff.app import App
 from cliff.commandmanager import CommandManager
 
-from nova_green.errors import GreenError
-
 
 class NovaGreen(App):
     DEFAULT_VERBOSE_LEVEL = 0  # libraries are chatty at INFO, which -v shows
@@ -32,13 +30,6 @@ class NovaGreen(App):
             for handler in set(root.handlers) - handlers:
                 root.removeHandler(handler)
                 handler.close()
-
-
-def missing_extra(error: ImportError, extra: str) -> GreenError:
-    """For commands, which import their heavy dependencies only when they run."""
-    # oslo.service raises one that names no module.
-    needed = error.name or "more packages"
-    return GreenError(f"this command needs {needed}: install nova-green with the [{extra}] extra")
 
 
 def main(argv: list[str] | None = None) -> int:

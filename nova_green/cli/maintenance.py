@@ -6,15 +6,10 @@ from typing import Any
 
 from cliff.show import ShowOne
 
-from nova_green.cli.client import (
-    ApiCommand,
-    Client,
-    Shown,
-    Unavailable,
-    progress,
-    seconds,
-    warn_unless_acting,
-)
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import Shown, seconds, warn_unless_acting
+from nova_green.client import Client, Unavailable
+from nova_green.console import progress
 from nova_green.errors import GreenError, InputError
 
 POLL_S = 2.0

@@ -5,7 +5,9 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.cli.client import ApiCommand, progress, table, warn_unless_acting
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import table, warn_unless_acting
+from nova_green.console import progress
 
 DRAIN_COLUMNS = ("host", "purpose", "moves", "targets", "saving_w", "gain_kwh")
 MOVE_COLUMNS = ("server", "source", "target")

@@ -9,8 +9,11 @@ from typing import Any
 from cliff.lister import Lister
 from cliff.show import ShowOne
 
-from nova_green.cli.client import ApiCommand, Shown, progress, quoted, table
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import Shown, table
 from nova_green.cli.job import read_flag
+from nova_green.client import quoted
+from nova_green.console import progress
 from nova_green.core.valuation import METHODS
 from nova_green.errors import InputError
 from nova_green.workflows.values import duration_s

@@ -8,10 +8,12 @@ from typing import Any
 from cliff.lister import Lister
 
 from nova_green import conf as options
-from nova_green.cli.client import add_cloud_option, open_cloud, progress, seconds, table
+from nova_green.api_command import add_cloud_option
+from nova_green.cli.base import seconds, table
 from nova_green.cli.config_files import read_config
-from nova_green.cli.main import missing_extra
-from nova_green.errors import GreenError, InputError
+from nova_green.client import open_cloud
+from nova_green.console import progress
+from nova_green.errors import GreenError, InputError, missing_extra
 
 # Nova's default `graceful_shutdown_timeout`, for most of which a stopping nova-compute may still report.
 SETTLE_S = 180.0

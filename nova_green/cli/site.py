@@ -6,9 +6,10 @@ from typing import Any
 
 from cliff.show import ShowOne
 
-from nova_green.cli.client import ApiCommand, Shown, progress
-from nova_green.cli.main import missing_extra
-from nova_green.errors import GreenError, InputError
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import Shown
+from nova_green.console import progress
+from nova_green.errors import GreenError, InputError, missing_extra
 
 
 class SiteShow(ApiCommand, ShowOne):
@@ -65,8 +66,8 @@ class SiteCalibrate(ShowOne):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
-            from nova_green import rooms
             from nova_green.controller.site.config import why_not_calibrated
+            from nova_green.thermal import file
             from nova_green.thermal.fit import calibrate
             from nova_green.thermal.log import read_log
         except ImportError as error:
@@ -74,14 +75,14 @@ class SiteCalibrate(ShowOne):
         out = parsed_args.out
         if out and out.exists():
             try:
-                rooms.read_room_file(out)
+                file.read_room_file(out)
             except InputError:
                 raise InputError(f"{out}: is not a room file, so it is not replaced") from None
         log = read_log(parsed_args.log)
         fit = calibrate(log)
         content = fit.content
         if out:
-            rooms.write_room_file(out, content)
+            file.write_room_file(out, content)
         if obstacle := why_not_calibrated(content):
             progress(f"Not enough for cooling to act: {obstacle}.")
         elif not out:

@@ -10,15 +10,16 @@ from cliff.lister import Lister
 from oslo_config import cfg
 
 from nova_green import conf as options
-from nova_green.cli.client import ApiCommand, NotInstalled, Shown, Unavailable, table
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import Shown, table
 from nova_green.cli.config_files import read_config
-from nova_green.cli.main import missing_extra
-from nova_green.conf import weighing
-from nova_green.errors import GreenError, InputError
+from nova_green.client import NotInstalled, Unavailable
+from nova_green.conf import nova_weighers
+from nova_green.errors import GreenError, InputError, missing_extra
 from nova_green.policy.file import load_policy, policy_path
 
 if TYPE_CHECKING:
-    from nova_green.health import Evidence
+    from nova_green.cli.status_checks import Evidence
 
 PLACEMENT_CONF = Path("/etc/placement/placement.conf")
 DETAILS_WIDTH = 80
@@ -47,10 +48,10 @@ class Status(ApiCommand, Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
-            from nova_green import health
+            from nova_green.cli import status_checks
         except ImportError as error:
             raise missing_extra(error, "client") from error
-        evidence = health.Evidence()
+        evidence = status_checks.Evidence()
         _read_files(evidence, parsed_args)
         try:
             self._ask_cloud(evidence, parsed_args)
@@ -59,8 +60,11 @@ class Status(ApiCommand, Lister):
             is_broken = isinstance(error, Unavailable) or not (
                 isinstance(error, NotInstalled) or evidence.settings
             )
-            evidence.api_problem = health.Code.FAILURE if is_broken else health.Code.WARNING, f"{error}."
-        results = health.run_checks(evidence)
+            evidence.api_problem = (
+                status_checks.Code.FAILURE if is_broken else status_checks.Code.WARNING,
+                f"{error}.",
+            )
+        results = status_checks.run_checks(evidence)
         self._exit_status = int(max(result.code for result in results.values()))
         rows = [
             {
@@ -93,10 +97,10 @@ def _read_files(evidence: "Evidence", args: argparse.Namespace) -> None:
         evidence.expected_policy = load_policy(policy_path(args.policy, "placement"), "placement").digest
     if args.nova_conf:
         conf, name = read_config(args.nova_conf), ", ".join(args.nova_conf)
-        weighing.register_stand_ins(conf)
+        nova_weighers.register_stand_ins(conf)
         try:
             options.require(conf, options.green)
-            evidence.settings[name] = weighing.settings_in(conf)
+            evidence.settings[name] = nova_weighers.settings_in(conf)
         except (cfg.Error, GreenError) as error:
             raise InputError(f"{name}: {error}") from error
     if path := args.placement_conf or (os.access(PLACEMENT_CONF, os.R_OK) and str(PLACEMENT_CONF)):

@@ -7,19 +7,14 @@ from typing import Any
 from cliff.lister import Lister
 from cliff.show import ShowOne
 
-from nova_green.cli.client import (
-    ApiCommand,
-    Unavailable,
-    add_cloud_option,
-    progress,
-    seconds,
-    warn_unless_acting,
-)
+from nova_green.api_command import ApiCommand, add_cloud_option
+from nova_green.cli.base import seconds, warn_unless_acting
 from nova_green.cli.config_files import read_config
-from nova_green.cli.main import missing_extra
 from nova_green.cli.maintenance import DEFAULT_TIMEOUT_S, POLL_S
 from nova_green.cli.rescue import gateway_for
-from nova_green.errors import GreenError
+from nova_green.client import Unavailable
+from nova_green.console import progress
+from nova_green.errors import GreenError, missing_extra
 
 
 def _listed(left: dict[str, int]) -> str:

@@ -5,7 +5,9 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.cli.client import ApiCommand, progress, table
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import table
+from nova_green.console import progress
 
 KEYS = {"project": ("project_id",), "server": ("server", "project_id"), "host": ("host",)}
 

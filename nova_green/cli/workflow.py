@@ -8,10 +8,13 @@ from typing import Any
 from cliff.lister import Lister
 from cliff.show import ShowOne
 
-from nova_green.cli.client import ApiCommand, Shown, progress, quoted, table
+from nova_green.api_command import ApiCommand
+from nova_green.cli.base import Shown, table
 from nova_green.cli.job import add_job_arguments, job_fields, noted, read_flag, wait_for
+from nova_green.client import quoted
+from nova_green.console import progress
 from nova_green.workflows import values
-from nova_green.workflows.form import read_request
+from nova_green.workflows.yaml_format import read_request
 
 COLUMNS = ("id", "name", "state", "tasks", "progress", "submitted", "ended")
 

@@ -17,7 +17,7 @@ from oslo_config import cfg
 
 from nova_green import conf, rpc
 from nova_green.compute import reporting
-from nova_green.compute.burner import burners
+from nova_green.compute.load_generator import load_generators
 from nova_green.compute.probe import Probe
 from nova_green.compute.settings import Settings, read_settings
 from nova_green.core.power import CURVE_LOADS, CURVE_POINTS
@@ -69,7 +69,7 @@ def calibrate(
     try:
         scope = _wait_for_meter(probe, 2 * settings.meter_setup.ipmi_timeout_s + METER_WAIT_S)
         progress(f"Measuring with {probe.meter_name} ({scope}) for {CURVE_POINTS} steps of {step_s:g} s")
-        with burners() as set_load:
+        with load_generators() as set_load:
             for share in CURVE_LOADS:
                 set_load(share)
                 step = _measure_step(probe, step_s)

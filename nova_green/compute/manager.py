@@ -10,8 +10,8 @@ from nova.objects import service
 from oslo_service import periodic_task
 
 from nova_green import conf, stats
+from nova_green.compute.instances import InstanceTracker
 from nova_green.compute.reporting import controller_call
-from nova_green.compute.roster import Roster
 from nova_green.compute.sampler import Sampler
 from nova_green.compute.settings import read_settings
 
@@ -45,7 +45,7 @@ class GreenComputeManager(manager.ComputeManager):
             self._green_vcpus_used,
             controller_call(nova.rpc.TRANSPORT),
             lambda: len(self.driver.list_instance_uuids()),
-            Roster(self.rt).guests,
+            InstanceTracker(self.rt).guests,
             service.SERVICE_VERSION,
         )
         from_driver = self.driver.get_available_resource

@@ -11,7 +11,7 @@ import oslo_messaging
 
 from nova_green import rpc, stats
 from nova_green.errors import GreenError
-from nova_green.output import write_output
+from nova_green.formats.atomic_write import write_output
 
 LOG = logging.getLogger(__name__)
 

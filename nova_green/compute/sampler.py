@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nova_green import rpc, stats
-from nova_green.compute.ledger import Ledger
+from nova_green.compute.instances import Guest
+from nova_green.compute.instances import published as published_guests
 from nova_green.compute.probe import MAX_BUFFERED_SAMPLES, Loop, Probe
 from nova_green.compute.reporting import Report, curve_in, load_curve, save_curve
-from nova_green.compute.roster import Guest
-from nova_green.compute.roster import published as published_guests
 from nova_green.compute.settings import Settings
+from nova_green.compute.usage import UsageCounter
 from nova_green.core.records import BAD_SENSOR
 
 LOG = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class Sampler:
         nova_version: int | None = None,
     ) -> None:
         self._roster, self._nova_version = roster, nova_version
-        self._ledger, self._booked = Ledger(settings.usage_interval_s), (0.0, 0.0)
+        self._ledger, self._booked = UsageCounter(settings.usage_interval_s), (0.0, 0.0)
         self._carbon_g_per_kwh: float | None = None
         self._anchors: list[object] | None = None
         self._settings, self._send, self._count_guests = settings, send, count_guests

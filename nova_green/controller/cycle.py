@@ -26,7 +26,7 @@ from nova_green.core.activation import ActivationSettings, Fleet, Floor, Plan, P
 from nova_green.core.bursts import HOUR_S
 from nova_green.core.flavors import needs_devices
 from nova_green.core.records import Action, Event, HostRecord, Phase
-from nova_green.db import facts, hosts
+from nova_green.db import actions, host_reports, hosts, settings
 from nova_green.drivers.power import Bmc
 
 LOG = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class Cycle:
         self._name, self._gateway, self._bmcs, self._options = name, gateway, bmcs, options
         self._failed_builds, self._steps, self._clock = failed_builds, steps, clock
         self._lifecycle = SleepStateMachine(journal, gateway, bmcs, options, clock, run_hooks)
-        saved = hosts.load_setting(journal.database, hosts.PLANNER)
+        saved = settings.load_setting(journal.database, settings.PLANNER)
         self._planner = Planner(conf.settings_from(options, ActivationSettings), saved)
         self._consolidator = ConsolidationTask(journal, gateway, config.green_consolidation, options, clock)
         self._empty_since_s: dict[str, float] = {}
@@ -315,9 +315,11 @@ class Cycle:
         anchors = self._consolidator.anchors
         views |= {host: replace(views[host], anchors=anchors[host]) for host in anchors.keys() & known}
         changed = {host: view for host, view in views.items() if view != self.journal.views.get(host)}
-        facts.VIEWS.save(self.journal.database, changed)
-        hosts.save_setting(self.journal.database, hosts.PLANNER, self._planner.to_saved())
-        hosts.purge_actions(self.journal.database, standing.now_s - self._options.keep_actions_days * 86_400)
+        host_reports.VIEWS.save(self.journal.database, changed)
+        settings.save_setting(self.journal.database, settings.PLANNER, self._planner.to_saved())
+        actions.purge_actions(
+            self.journal.database, standing.now_s - self._options.keep_actions_days * 86_400
+        )
 
     def _publish_status(self, suspended: list[str]) -> None:
         if suspended != self._suspended:
@@ -334,7 +336,7 @@ class Cycle:
         }
         if self.journal.online:
             with log_and_continue("the status"):
-                hosts.save_setting(self.journal.database, hosts.STATUS, status)
+                settings.save_setting(self.journal.database, settings.STATUS, status)
 
 
 def _floor(layout: HostArrays, standing: HostStatus, directive: SiteTargets) -> Floor:

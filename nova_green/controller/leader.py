@@ -13,7 +13,7 @@ from typing import Any
 import tooz
 from tooz import coordination
 
-from nova_green.db import hosts
+from nova_green.db import settings
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.errors import GreenError
 
@@ -68,7 +68,7 @@ class Leadership:
     def _take(self) -> None:
         if self._displaced:
             # Controllers that each have a lock of their own would otherwise displace each other for ever.
-            status = hosts.load_setting(self._database, hosts.STATUS)
+            status = settings.load_setting(self._database, settings.STATUS)
             if status and abs(self._clock() - status["time_s"]) < self._silence_s:
                 return
         token = uuid.uuid4().hex
@@ -78,7 +78,7 @@ class Leadership:
         lock = self._coordinator.get_lock(LOCK_NAME)
         if lock.acquire(blocking=False):
             self._lock = lock
-            hosts.save_setting(self._database, hosts.LEADER, token)
+            settings.save_setting(self._database, settings.LEADER, token)
             self.token, self._displaced = token, False
             LOG.info("This controller now leads")
 
@@ -88,7 +88,7 @@ class Leadership:
         except tooz.NotImplemented:
             holds_lock = None
         try:
-            self._displaced = hosts.load_setting(self._database, hosts.LEADER) != self.token
+            self._displaced = settings.load_setting(self._database, settings.LEADER) != self.token
         except DATABASE_ERRORS:
             # With the lock's word for it, hosts can still be woken while the database is away.
             return bool(holds_lock)

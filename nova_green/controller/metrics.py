@@ -11,9 +11,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from nova_green.controller.rpc import counters
 from nova_green.core.records import BAD_SENSOR, Event, HostRecord, is_recent, present_power
-from nova_green.db import decisions, facts, hosts, jobs, moves, sites
+from nova_green.db import actions, decisions, host_reports, hosts, jobs, moves, settings, sites
+from nova_green.db.curves import load_curves
 from nova_green.db.database import DATABASE_ERRORS, Database
-from nova_green.db.listing import load_curves
 from nova_green.errors import GreenError
 
 HOUR_S = 3600.0
@@ -79,10 +79,10 @@ class Collector:
     def _of_controller(self, now_s: float) -> Values:
         database = self._database
         status, maintenance = (
-            hosts.load_setting(database, name) or {} for name in (hosts.STATUS, hosts.MAINTENANCE)
+            settings.load_setting(database, name) or {} for name in (settings.STATUS, settings.MAINTENANCE)
         )
         done = Counter(
-            (one.action,) for one in hosts.actions_since(database, now_s - HOUR_S) if not one.advised
+            (one.action,) for one in actions.actions_since(database, now_s - HOUR_S) if not one.advised
         )
         waiting, overdue = jobs.queue_counts(database, now_s)
         return {
@@ -97,8 +97,8 @@ class Collector:
 
     def _of_hosts(self, now_s: float) -> Values:
         database, interval_s = self._database, self._sensor_interval_s
-        views, reports = facts.VIEWS.load(database), facts.REPORTS.load(database)
-        readings, records = facts.READINGS.load(database), hosts.load_records(database)
+        views, reports = host_reports.VIEWS.load(database), host_reports.REPORTS.load(database)
+        readings, records = host_reports.READINGS.load(database), hosts.load_records(database)
         # A controller without credentials for Nova has no views, and switches no host off.
         states = dict.fromkeys(reports, "awake") | {host: view.state for host, view in views.items()}
         powers = {

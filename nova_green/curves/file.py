@@ -9,7 +9,7 @@ import numpy as np
 from nova_green.core.power import WALL
 from nova_green.curves import sensor, window
 from nova_green.curves.fit import fit_curve
-from nova_green.tables import read_table
+from nova_green.formats.delimited import read_table
 
 LOG = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """Reading and writing a host's curve. No lock is held during a fit: the loser of a race retries."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from oslo_db.exception import DBDeadlock, DBDuplicateEntry
 
 from nova_green.core.records import HostReport, HostView
 from nova_green.db.database import Database
-from nova_green.db.facts import REPORTS, VIEWS, from_json
+from nova_green.db.host_reports import REPORTS, VIEWS, from_json
 from nova_green.db.models import CURVES, HOST_REPORTS, HOST_VIEWS, SAMPLE_WINDOWS
 
 # Built once, as they run for every report.
@@ -94,3 +95,11 @@ def save_curve(
             return True
     except (DBDeadlock, DBDuplicateEntry):
         return False
+
+
+def load_curves(database: Database, hosts: Collection[str] | None = None) -> dict[str, HostCurve]:
+    """Without their pending samples."""
+    query = sa.select(*(column for column in CURVES.c if column.name != "pending"))
+    with database.transaction() as connection:
+        rows = connection.execute(query if hosts is None else query.where(CURVES.c.host.in_(hosts)))
+        return {row.host: HostCurve(**row._asdict()) for row in rows}

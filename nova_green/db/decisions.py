@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from nova_green import rpc
 from nova_green.core.records import Decision, Worker
 from nova_green.db.database import Database
-from nova_green.db.facts import from_json, to_row
+from nova_green.db.host_reports import from_json, to_row
 from nova_green.db.models import DECISIONS, WORKERS
 
 LATEST = 100

@@ -2,36 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import asdict, replace
-from typing import Any
 
 import sqlalchemy as sa
 from oslo_db.exception import DBDuplicateEntry
 
 from nova_green.core.records import Action, Event, HostRecord
+from nova_green.db import models
+from nova_green.db.actions import insert_actions
 from nova_green.db.database import Database
-from nova_green.db.facts import from_json
-from nova_green.db.models import ACTIONS, HOSTS, METADATA, SETTINGS
-
-LEADER = "leader"  # the token of the one controller whose writes are accepted
-MAINTENANCE = "maintenance"  # {"on": bool, "reason": str, "time_s": float}
-STATUS = "status"  # {"controller": str, "mode": str, "time_s", "interval_s": float, "sleep_suspended": [str]}
-REMOVAL = "removal"  # true from `uninstall prepare` until `maintenance off`
-PLANNER = "planner"
-PLAN = "plan"  # the latest plan of moves, as the API shows it
-
-MAX_REASON_CHARS = 1000
-
-
-class Conflict(Exception):
-    """Nothing was written, because someone else wrote first, took the lead or began maintenance."""
-
-
-def fence(connection: sa.Connection, leader: str | None, outside_maintenance: bool) -> None:
-    """The reads lock their rows, so a takeover or `maintenance on` is wholly before or after this write."""
-    if leader is not None and read_setting(connection, LEADER, lock=True) != leader:
-        raise Conflict("another controller has taken the lead")
-    if outside_maintenance and (read_setting(connection, MAINTENANCE, lock=True) or {}).get("on"):
-        raise Conflict("maintenance has begun")
+from nova_green.db.host_reports import from_json
+from nova_green.db.models import HOSTS, METADATA
+from nova_green.db.settings import Conflict, fence
 
 
 def load_records(database: Database, hosts: Collection[str] | None = None) -> dict[str, HostRecord]:
@@ -69,67 +50,10 @@ def forget_host(database: Database, host: str) -> None:
                 connection.execute(table.delete().where(table.c.host == host))
 
 
-def add_actions(database: Database, *actions: Action) -> None:
+LISTED = (models.HOST_VIEWS, models.HOSTS, models.HOST_REPORTS)
+
+
+def host_names(database: Database, after: str, limit: int) -> list[str]:
+    names = sa.union(*(sa.select(table.c.host).where(table.c.host > after) for table in LISTED))
     with database.transaction() as connection:
-        insert_actions(connection, actions)
-
-
-def actions_since(database: Database, time_s: float) -> list[Action]:
-    return _select_actions(
-        database, ACTIONS.select().where(ACTIONS.c.time_s >= time_s).order_by(ACTIONS.c.id)
-    )
-
-
-def actions_of(database: Database, host: str, limit: int) -> list[Action]:
-    """Newest first."""
-    query = ACTIONS.select().where(ACTIONS.c.host == host).order_by(ACTIONS.c.id.desc()).limit(limit)
-    return _select_actions(database, query)
-
-
-def last_actions(database: Database, hosts: Collection[str]) -> dict[str | None, Action]:
-    newest = sa.select(sa.func.max(ACTIONS.c.id)).where(ACTIONS.c.host.in_(hosts)).group_by(ACTIONS.c.host)
-    actions = _select_actions(database, ACTIONS.select().where(ACTIONS.c.id.in_(newest)))
-    return {action.host: action for action in actions}
-
-
-def purge_actions(database: Database, before_s: float) -> None:
-    with database.transaction() as connection:
-        connection.execute(ACTIONS.delete().where(ACTIONS.c.time_s < before_s))
-
-
-def load_setting(database: Database, name: str) -> Any:
-    with database.transaction() as connection:
-        return read_setting(connection, name)
-
-
-def save_setting(database: Database, name: str, value: Any, *actions: Action) -> None:
-    try:
-        with database.transaction() as connection:
-            write_setting(connection, name, value)
-            insert_actions(connection, actions)
-    except DBDuplicateEntry:
-        save_setting(database, name, value, *actions)  # the row exists now
-
-
-def write_setting(connection: sa.Connection, name: str, value: Any) -> None:
-    if not connection.execute(SETTINGS.update().where(SETTINGS.c.name == name), {"value": value}).rowcount:
-        connection.execute(SETTINGS.insert(), {"name": name, "value": value})
-
-
-def read_setting(connection: sa.Connection, name: str, lock: bool = False) -> Any:
-    query = sa.select(SETTINGS.c.value).where(SETTINGS.c.name == name)
-    return connection.scalar(query.with_for_update(read=True) if lock else query)
-
-
-def insert_actions(connection: sa.Connection, actions: Collection[Action]) -> None:
-    for action in actions:
-        # Reasons quote BMCs and commands, and MariaDB refuses what is outside three-byte UTF-8.
-        reason = "".join(
-            c if c.isprintable() and c <= "\uffff" else " " for c in action.reason[:MAX_REASON_CHARS]
-        )
-        connection.execute(ACTIONS.insert(), asdict(action) | {"reason": reason})
-
-
-def _select_actions(database: Database, query: sa.Select) -> list[Action]:
-    with database.transaction() as connection:
-        return [from_json(Action, row._asdict()) for row in connection.execute(query)]
+        return list(connection.scalars(names.order_by("host").limit(limit)))

@@ -8,9 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from nova_green.core.jobs import ACTIVE, ENDED, QUEUED, Job, JobState, Submission, knock_on
-from nova_green.db import hosts
+from nova_green.db import settings
 from nova_green.db.database import Database
-from nova_green.db.facts import from_json, to_row
+from nova_green.db.host_reports import from_json, to_row
 from nova_green.db.models import JOBS, SUBMISSIONS
 
 DESK = "job_desk"  # what the API needs of the controller: {"trustee": user id, "sites": {name: zone}}
@@ -40,7 +40,7 @@ def add_submission(database: Database, submission: Submission, jobs: Sequence[Jo
 def save_job(database: Database, job: Job, now_s: float, leader: str | None) -> Job:
     """Raises Conflict if it has changed since it was read. During maintenance no job starts."""
     with database.transaction() as connection:
-        hosts.fence(connection, leader, job.state == JobState.STARTING and not job.server_id)
+        settings.fence(connection, leader, job.state == JobState.STARTING and not job.server_id)
         _lock(connection, job.submission)
         saved = _update(connection, job)
         if job.state in ENDED:
@@ -226,7 +226,7 @@ def _update(connection: sa.Connection, job: Job) -> Job:
     saved = replace(job, revision=job.revision + 1)
     unchanged = (JOBS.c.id == job.id) & (JOBS.c.revision == job.revision)
     if not connection.execute(JOBS.update().where(unchanged).values(to_row(JOBS, saved, "job"))).rowcount:
-        raise hosts.Conflict(f"job {job.id} has changed")
+        raise settings.Conflict(f"job {job.id} has changed")
     return saved
 
 

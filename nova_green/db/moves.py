@@ -3,9 +3,10 @@
 from dataclasses import asdict, replace
 
 from nova_green.core.records import Action, Move
-from nova_green.db import hosts
+from nova_green.db import actions as db_actions
+from nova_green.db import settings
 from nova_green.db.database import Database
-from nova_green.db.facts import from_json
+from nova_green.db.host_reports import from_json
 from nova_green.db.models import MOVES
 
 
@@ -24,13 +25,13 @@ def save_move(database: Database, move: Move, *actions: Action, leader: str | No
     del values["id"], values["revision"]
     row = {"revision": move.revision + 1, "started_s": move.started_s, "open": move.is_open, "move": values}
     with database.transaction() as connection:
-        hosts.fence(connection, leader, outside_maintenance=not move.revision)
+        settings.fence(connection, leader, outside_maintenance=not move.revision)
         unchanged = (MOVES.c.id == move.id) & (MOVES.c.revision == move.revision)
         if not move.revision:
             move = replace(move, id=connection.execute(MOVES.insert(), row).lastrowid)
         elif not connection.execute(MOVES.update().where(unchanged).values(row)).rowcount:
-            raise hosts.Conflict(f"the move of {move.server} has changed")
-        hosts.insert_actions(connection, actions)
+            raise settings.Conflict(f"the move of {move.server} has changed")
+        db_actions.insert_actions(connection, actions)
     return replace(move, revision=move.revision + 1)
 
 

@@ -11,9 +11,10 @@ from oslo_db.exception import DBDuplicateEntry
 from nova_green.core.pools import Member, Pool
 from nova_green.core.power import Floats
 from nova_green.core.records import Action
-from nova_green.db import hosts
+from nova_green.db import actions as db_actions
+from nova_green.db import settings
 from nova_green.db.database import Database
-from nova_green.db.facts import from_json, to_row
+from nova_green.db.host_reports import from_json, to_row
 from nova_green.db.models import POOL_MEMBERS as MEMBERS
 from nova_green.db.models import POOLS
 
@@ -48,10 +49,10 @@ def save_pool(database: Database, pool: Pool, members: Collection[str]) -> None:
             if not pool.revision:
                 connection.execute(POOLS.insert(), row)
             elif not connection.execute(POOLS.update().where(unchanged).values(row)).rowcount:
-                raise hosts.Conflict("the pool has changed")
+                raise settings.Conflict("the pool has changed")
             _set_members(connection, pool, members)
     except DBDuplicateEntry:
-        raise hosts.Conflict("another pool has taken one of its servers") from None
+        raise settings.Conflict("another pool has taken one of its servers") from None
 
 
 def delete_pool(database: Database, pool: Pool) -> None:
@@ -70,11 +71,11 @@ def save_member(database: Database, member: Member, leader: str, *actions: Actio
     same = (MEMBERS.c.server_id == member.server_id) & (MEMBERS.c.pool_id == member.pool_id)
     change = MEMBERS.update().values(to_row(MEMBERS, member, "member"))
     with database.transaction() as connection:
-        hosts.fence(connection, leader, outside_maintenance=True)
+        settings.fence(connection, leader, outside_maintenance=True)
         done = not (member.pool_id or member.held)
         if not connection.execute((MEMBERS.delete() if done else change).where(same)).rowcount:
-            raise hosts.Conflict(f"server {member.server_id} has changed pools")
-        hosts.insert_actions(connection, actions)
+            raise settings.Conflict(f"server {member.server_id} has changed pools")
+        db_actions.insert_actions(connection, actions)
 
 
 def forget_member(database: Database, server_id: str) -> None:
@@ -103,7 +104,7 @@ def load_learned(database: Database, pool: Pool) -> dict[str, Floats]:
 
 def _save_fenced(database: Database, pool_id: str, leader: str, **values: Any) -> None:
     with database.transaction() as connection:
-        hosts.fence(connection, leader, outside_maintenance=False)
+        settings.fence(connection, leader, outside_maintenance=False)
         connection.execute(POOLS.update().where(POOLS.c.id == pool_id).values(values))
 
 

@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from nova_green.core.records import Action
-from nova_green.db import hosts
+from nova_green.db import actions as db_actions
+from nova_green.db import settings
 from nova_green.db.database import Database
 from nova_green.db.models import SETTINGS
 
@@ -17,8 +18,8 @@ MISSED_CHECKS, SLOW_CHECK_S = 3, 30
 def in_maintenance(database: Database, leader: str) -> bool:
     """Raises Conflict unless `leader` leads."""
     with database.transaction() as connection:
-        hosts.fence(connection, leader, outside_maintenance=False)
-        return bool((hosts.read_setting(connection, hosts.MAINTENANCE) or {}).get("on"))
+        settings.fence(connection, leader, outside_maintenance=False)
+        return bool((settings.read_setting(connection, settings.MAINTENANCE) or {}).get("on"))
 
 
 def save(
@@ -32,25 +33,25 @@ def save(
 ) -> None:
     """All or nothing. What is None stays as it was stored."""
     with database.transaction() as connection:
-        hosts.fence(connection, leader, outside_maintenance=False)
-        hosts.write_setting(connection, STATUS + site, {"version": VERSION, **status})
+        settings.fence(connection, leader, outside_maintenance=False)
+        settings.write_setting(connection, STATUS + site, {"version": VERSION, **status})
         if memory is not None:
-            hosts.write_setting(connection, MEMORY + site, memory)
+            settings.write_setting(connection, MEMORY + site, memory)
         if ac_started_s is not None:
-            hosts.write_setting(connection, AC_STARTED + site, ac_started_s)
-        hosts.insert_actions(connection, actions)
+            settings.write_setting(connection, AC_STARTED + site, ac_started_s)
+        db_actions.insert_actions(connection, actions)
 
 
 def leave(database: Database, site: str, action: Action, ac_started_s: float | None) -> None:
     """Not fenced, since it tells what a former leader has done."""
     if ac_started_s is None:
-        hosts.add_actions(database, action)
+        db_actions.add_actions(database, action)
     else:
-        hosts.save_setting(database, AC_STARTED + site, ac_started_s, action)
+        settings.save_setting(database, AC_STARTED + site, ac_started_s, action)
 
 
 def ac_started_s(database: Database, site: str) -> float:
-    return hosts.load_setting(database, AC_STARTED + site) or 0.0
+    return settings.load_setting(database, AC_STARTED + site) or 0.0
 
 
 def load_statuses(database: Database) -> dict[str, Any]:
@@ -74,4 +75,4 @@ def is_fresh(signal: Mapping[str, Any], now_s: float) -> bool:
 
 
 def load_memory(database: Database, site: str) -> Any:
-    return hosts.load_setting(database, MEMORY + site)
+    return settings.load_setting(database, MEMORY + site)

@@ -24,9 +24,9 @@ from nova.virt import fake
 from nova_green import conf
 from nova_green.controller.rpc.service import RpcService
 from nova_green.db.database import Database
-from nova_green.demo.fleet import ServerModel
 from nova_green.demo.hypervisor import ModelledDriver
 from nova_green.errors import GreenError
+from nova_green.server_models import ServerModel
 
 CONF = nova.conf.CONF
 

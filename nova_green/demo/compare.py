@@ -10,8 +10,8 @@ import numpy as np
 import nova_green.demo.bootstrap  # noqa: F401
 from nova_green.core.power import CURVE_LOADS
 from nova_green.demo.cloud import GREEN_NOVA_CONF, InProcessCloud
-from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.errors import GreenError
+from nova_green.server_models import SERVER_MODELS
 
 SERVER_VCPUS = (4, 8, 16, 24) * 4  # 40% of the fleet
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nova_green.errors import InputError
-from nova_green.output import check_output, write_output
+from nova_green.formats.atomic_write import check_output, write_output
 from nova_green.policy.file import LEARNED, Policy, PolicyError, load_policy, policy_path
 
 KEPT_VERSIONS = 10

@@ -13,7 +13,7 @@ import oslo_messaging
 from nova.objects import service
 
 from nova_green import rpc
-from nova_green.conf.weighing import settings_in
+from nova_green.conf.nova_weighers import settings_in
 from nova_green.core.records import Decision, Worker
 from nova_green.scheduler.settings import CONF, LogOnce
 

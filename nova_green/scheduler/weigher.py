@@ -10,7 +10,7 @@ import numpy as np
 from nova.scheduler import utils, weights
 
 from nova_green import conf
-from nova_green.conf.weighing import is_ours
+from nova_green.conf.nova_weighers import is_ours
 from nova_green.core.features import OUTLOOK_FEATURE_VERSION, outlook_features, placement_features
 from nova_green.core.placement import RULES, Hosts, Request, efficient
 from nova_green.core.power import Floats

@@ -13,7 +13,7 @@ from nova_green.core.cooling import AC, OFF, SLOT_S, Room
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
-from nova_green.rooms import BOUNDS, RoomFile
+from nova_green.thermal.file import BOUNDS, RoomFile
 from nova_green.thermal.log import RoomLog
 
 MAX_STEP_S = 1000.0  # a longer wait between rows is a gap; a log of quarter hours is not all gaps

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.cells import MISSING
 from nova_green.controller.site.signals import POWERS, QUANTITIES, TEMPERATURES
 from nova_green.core.cooling import AC, FULL_FAN
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
-from nova_green.tables import Table, read_table
+from nova_green.formats.delimited import Table, read_table
+from nova_green.formats.values import MISSING
 
 DAY_NUMBERS = (36_526, 73_051)  # the years 2000 to 2100
 SPIKE_C = 8.0  # a lone reading this far beyond both its neighbours is the sensor's doing

@@ -10,8 +10,7 @@ from typing import Any
 from cliff.lister import Lister
 from cliff.show import ShowOne
 
-from nova_green.cli.main import missing_extra
-from nova_green.errors import InputError
+from nova_green.errors import InputError, missing_extra
 from nova_green_sim.describe import describe
 from nova_green_sim.scenario import Scenario, find_scenario
 from nova_green_sim.scenario_file import (

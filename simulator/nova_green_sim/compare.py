@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from nova_green.cli.client import progress
+from nova_green.console import progress
 from nova_green.errors import InputError
-from nova_green.output import check_output
+from nova_green.formats.atomic_write import check_output
 from nova_green_sim.engine import World
 from nova_green_sim.floor import floor_kwh
 from nova_green_sim.placement_report import write_placement_report

@@ -7,7 +7,7 @@ import numpy as np
 
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
-from nova_green.tables import read_table
+from nova_green.formats.delimited import read_table
 from nova_green_sim.fleet import Ints
 
 SAMPLE_S = 300.0

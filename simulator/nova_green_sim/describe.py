@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.tables import read_table
+from nova_green.formats.delimited import read_table
 from nova_green_sim import trace as vms
 from nova_green_sim import trace_file
 from nova_green_sim.site import jobs

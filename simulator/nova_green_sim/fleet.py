@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.power import MAX_POWER_W, Floats
-from nova_green.demo.fleet import ServerModel
 from nova_green.errors import InputError
-from nova_green.tables import Table, read_table
+from nova_green.formats.delimited import Table, read_table
+from nova_green.server_models import ServerModel
 
 Ints = NDArray[np.int64]
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nova_green.cells import parse_time
 from nova_green.errors import InputError
-from nova_green.tables import MAX_TEXT_CHARS, MAX_TITLE_LINES, read_lines
+from nova_green.formats.delimited import MAX_TEXT_CHARS, MAX_TITLE_LINES, read_lines
+from nova_green.formats.values import parse_time
 from nova_green_sim.fleet import MAX_RAM_GB, MAX_VCPUS
 from nova_green_sim.lives import Life
 

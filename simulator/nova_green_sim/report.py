@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.output import write_output
+from nova_green.formats.atomic_write import write_output
 from nova_green_sim.report_charts import Chart, Timeline, charts
 from nova_green_sim.report_curves import Curves, Line, curve_chart
 from nova_green_sim.report_time import HOUR_S, TimeAxis

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nova_green.errors import InputError
-from nova_green.output import write_output
+from nova_green.formats.atomic_write import write_output
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim import engine
 from nova_green_sim.controller import Control, Controller

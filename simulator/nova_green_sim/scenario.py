@@ -12,9 +12,9 @@ from nova_green.conf import activation, consolidation
 from nova_green.core.activation import ActivationSettings
 from nova_green.core.consolidation import ConsolidationSettings
 from nova_green.core.placement import RULES
-from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
+from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.fleet import Fleet, fleet_of, read_fleet
 from nova_green_sim.scenario_file import (
     CHANGES,

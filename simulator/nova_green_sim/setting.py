@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.cli.client import progress
+from nova_green.console import progress
 from nova_green_sim.controller import Control, control_of
 from nova_green_sim.cpu_use import CpuUse, generate_cpu_use, read_cpu_use
 from nova_green_sim.engine import World, world_of

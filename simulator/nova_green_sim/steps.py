@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nova_green.cli.client import progress
+from nova_green.console import progress
 from nova_green.core.bursts import HOUR_S
 from nova_green.errors import InputError
-from nova_green.output import check_output
+from nova_green.formats.atomic_write import check_output
 from nova_green.policy.file import LEARNED
 from nova_green_sim import deferral
 from nova_green_sim.compare import floor_of, record_step_s, row_of

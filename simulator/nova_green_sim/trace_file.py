@@ -9,7 +9,15 @@ import numpy as np
 
 from nova_green.core.cohorts import project_number
 from nova_green.core.power import Floats
-from nova_green.tables import SEPARATORS, Table, first_lines, read_lines, read_table, split_line, table_of
+from nova_green.formats.delimited import (
+    SEPARATORS,
+    Table,
+    first_lines,
+    read_lines,
+    read_table,
+    split_line,
+    table_of,
+)
 from nova_green_sim import notifications
 from nova_green_sim.fleet import MAX_HOSTS, MAX_VCPUS, Ints, memory_gb, whole_numbers
 from nova_green_sim.lives import trace_of_lives

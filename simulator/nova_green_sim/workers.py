@@ -15,8 +15,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
-from nova_green.cli.main import missing_extra
-from nova_green.errors import GreenError, InputError
+from nova_green.errors import GreenError, InputError, missing_extra
 from nova_green_sim.sources import source_digest
 
 Result = TypeVar("Result")

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from nova_green import stats
-from nova_green.db import hosts, jobs
+from nova_green.db import jobs, settings
 from tests.cloud.harness.clients import IMAGE_ID, User, host_of
 from tests.cloud.harness.processes import replace_text
 from tests.cloud.harness.sleep import QUICK
@@ -52,7 +52,7 @@ class Desk:
             "green_jobs": {"lead_s": 2} | options,
         }
         self.controller = self.cloud.start_controller(config)
-        self.rig.wait(lambda: hosts.load_setting(self.rig.database, jobs.DESK), "the desk to open")
+        self.rig.wait(lambda: settings.load_setting(self.rig.database, jobs.DESK), "the desk to open")
 
     def cli(self, *words, user=None):
         return self.cloud.cli(*words, env=(user or self.member).environment)

@@ -11,7 +11,7 @@ from nova_green.controller.site.policy import local_hour
 from nova_green.core.cooling import AC, OFF, SLOT_S, Room
 from nova_green.core.records import OVERHEATED_REASON, Phase
 from nova_green.core.site import SEEN
-from nova_green.db import hosts, sites
+from nova_green.db import actions, sites
 from tests.cloud.harness.sleep import QUICK
 from tests.support.cooling_plant import CoolingPlant
 from tests.support.live_site import load_site, log_rows, plant_tables, site_model, write_log, write_site
@@ -76,7 +76,7 @@ def status(rig):
 
 
 def reasons(rig, event):
-    return [action.reason for action in hosts.actions_since(rig.database, 0) if action.action == event]
+    return [action.reason for action in actions.actions_since(rig.database, 0) if action.action == event]
 
 
 def test_a_day_with_a_failed_sensor_and_a_killed_controller(plant, cloud, rig, tmp_path):

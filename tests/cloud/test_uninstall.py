@@ -5,7 +5,7 @@ from nova_green.controller.cloud.notifications import POOL
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE
 from nova_green.core.cooling import AC
 from nova_green.core.records import Phase
-from nova_green.db import hosts, jobs
+from nova_green.db import jobs, settings
 from tests.cloud.harness.openstack import API_VHOST, CELLS
 from tests.cloud.harness.sleep import QUICK
 from tests.support.cooling_plant import CoolingPlant
@@ -44,7 +44,7 @@ def test_nothing_of_ours_is_left(cloud, rig, tmp_path):
             "green_site": {"file": write_site(tmp_path, slot_s=1, **tables)},
         }
         controller = cloud.start_controller(config)
-        rig.wait(lambda: hosts.load_setting(rig.database, jobs.DESK), "the desk to open")
+        rig.wait(lambda: settings.load_setting(rig.database, jobs.DESK), "the desk to open")
         usual = {"flavor": "c2", "image": "blank", "networks": "none"}
         running, waiting = (
             call("POST", "jobs", **usual, start_within_s=within_s)["job"] for within_s in (0, 43_200)

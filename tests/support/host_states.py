@@ -7,7 +7,7 @@ from nova import objects
 from nova.scheduler import host_manager
 
 from nova_green import stats
-from nova_green.demo.fleet import SERVER_MODELS
+from nova_green.server_models import SERVER_MODELS
 
 objects.register_all()
 

@@ -14,6 +14,7 @@ from nova_green.controller.state.store import LeaderStore
 from nova_green.core.jobs import Job, JobState, Submission
 from nova_green.core.records import HostRecord
 from nova_green.db import hosts, jobs
+from nova_green.db import settings as db_settings
 from tests.support.toy_cloud import SIZE, InlineSteps, ToyCloud
 
 
@@ -128,7 +129,7 @@ class JobCloud(ToyCloud):
         link.direct(self.now_s, SiteTargets(zone, **{"supply": supply} | fields))
 
     def new_controller(self):
-        hosts.save_setting(self.database, hosts.LEADER, token := str(next(self._numbers)))
+        db_settings.save_setting(self.database, db_settings.LEADER, token := str(next(self._numbers)))
         journal, clock = LeaderStore(self.database, token), lambda: self.now_s
         peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps(), clock)
         return Cycle("toy", journal, *peers, self._run_hooks, self.links, self.rounds(journal, clock))

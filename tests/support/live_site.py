@@ -11,7 +11,7 @@ from nova_green.core.cooling import AC, SLOT_S, Room, cooling_w
 from nova_green.core.inlet import inlet_after_c
 from nova_green.core.site import SITE_FEATURE_COUNT, SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.policy.file import PolicyInfo
-from nova_green.rooms import RoomFile, write_room_file
+from nova_green.thermal.file import RoomFile, write_room_file
 from tests.support import cooling_plant as plant
 
 LOG_HEADER = "time,inlet_c,outside_c,it_w,fan_pct,ac,cooling_w"

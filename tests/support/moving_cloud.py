@@ -12,7 +12,7 @@ from nova_green.controller.cloud.objects import (
     Migration,
     Server,
 )
-from nova_green.db import facts
+from nova_green.db import host_reports
 from tests.support.toy_cloud import ToyCloud
 
 MOVE_S = 45
@@ -98,14 +98,14 @@ class MovingCloud(ToyCloud):
         for entry in self.running():
             if entry["due_s"] <= self.now_s and self.outcome != "hung":
                 self._end(entry, self.guests[entry["server"]], entry["migration"].target)
-        reports = facts.REPORTS.load(self.database)
+        reports = host_reports.REPORTS.load(self.database)
         for name, report in reports.items():
             machine = self.machines[name]
             if report.time_s == self.now_s:
                 guests = len(self.servers(name)) + machine.orphans
                 load = self.loads.get(name, 0.5) * sum(machine.servers) / 32
                 reports[name] = replace(report, guests=guests, load=load)
-        facts.REPORTS.save(self.database, reports)
+        host_reports.REPORTS.save(self.database, reports)
 
     def _end(self, entry, guest, target):
         completed = self.outcome == "completed"

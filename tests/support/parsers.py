@@ -10,11 +10,11 @@ from nova_green.core.windows import parse_window
 from nova_green.curves.file import fit_file
 from nova_green.drivers.meters.ipmi import parse_dcmi, parse_sensors
 from nova_green.errors import GreenError
-from nova_green.rooms import read_room_file
+from nova_green.thermal.file import read_room_file
 from nova_green.thermal.log import read_log
-from nova_green.workflows.form import read_request
-from nova_green.workflows.recorded import read_recorded
 from nova_green.workflows.values import duration_s
+from nova_green.workflows.wfformat_dax import read_recorded
+from nova_green.workflows.yaml_format import read_request
 from nova_green_sim.cpu_use import read_cpu_use
 from nova_green_sim.describe import describe
 from nova_green_sim.fleet import read_fleet

@@ -27,7 +27,9 @@ from nova_green.controller.cycle import Cycle
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.records import DISABLED_REASON, HostReport
-from nova_green.db import facts, hosts
+from nova_green.db import actions as db_actions
+from nova_green.db import host_reports
+from nova_green.db import settings as db_settings
 from nova_green.db.database import Database
 from nova_green.drivers.power import BmcError, Identity
 
@@ -145,8 +147,10 @@ class ToyCloud:
             self.conf.set_override(name, value, "green_activation")
 
     def new_controller(self):
-        token = f"{self.now_s}-{id(object())}-{hosts.load_setting(self.database, hosts.LEADER)}"[:200]
-        hosts.save_setting(self.database, hosts.LEADER, token)
+        token = f"{self.now_s}-{id(object())}-{db_settings.load_setting(self.database, db_settings.LEADER)}"[
+            :200
+        ]
+        db_settings.save_setting(self.database, db_settings.LEADER, token)
         peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps())
         return Cycle("toy", LeaderStore(self.database, token), *peers, lambda: self.now_s, self._run_hooks)
 
@@ -196,7 +200,7 @@ class ToyCloud:
         return {name for name, machine in self.machines.items() if not machine.on}
 
     def actions(self, name=None):
-        return [a for a in hosts.actions_since(self.database, 0) if name in (None, a.host)]
+        return [a for a in db_actions.actions_since(self.database, 0) if name in (None, a.host)]
 
     def _runs(self, machine):
         return machine.on and machine.boots and machine.off_at_s is None and self.now_s >= machine.up_at_s
@@ -219,7 +223,7 @@ class ToyCloud:
                 # A server that is still building is not on the hypervisor, so only orphans are counted.
                 reports[machine.name] = HostReport(self.now_s, "cell", machine.uuid, guests=machine.orphans)
         if not (self.database_down or self.broker_down):
-            facts.REPORTS.save(self.database, reports)
+            host_reports.REPORTS.save(self.database, reports)
 
     @contextlib.contextmanager
     def call(self):

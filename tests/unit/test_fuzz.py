@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from nova_green import tables
+from nova_green.formats import delimited
 from tests.support.parsers import PARSERS, try_parser
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 100))
@@ -69,7 +69,7 @@ def test_any_input_gives_a_result_or_one_line_that_names_the_file(name, tmp_path
 
 @pytest.mark.parametrize("name", ["trace.csv", "notifications.json", "vmtable.csv", "fleet.csv", "pv.csv"])
 def test_the_limit_on_size_is_that_after_decompression(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_TEXT_CHARS", 2**20)
+    monkeypatch.setattr(delimited, "MAX_TEXT_CHARS", 2**20)
     read, good = PARSERS[name]
     (path := tmp_path / f"{name}.gz").write_bytes(gzip.compress(good.encode() + (b" " * 1000 + b"\n") * 2000))
     with pytest.raises(Exception, match=r"\.gz: row \d+: past the limit of 1 MiB"):

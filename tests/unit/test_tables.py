@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nova_green import tables
 from nova_green.errors import InputError
+from nova_green.formats import delimited
 
 FEB_1_S = 1706745600  # 2024-02-01 00:00 UTC
 
@@ -18,7 +18,7 @@ def read(tmp_path_factory):
 
     def read(text):
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tables.read_table(path, ("host", "power_w"))
+        return delimited.read_table(path, ("host", "power_w"))
 
     return read
 
@@ -126,10 +126,10 @@ def test_refused_times(read, cells, message):
 def test_limits_hold_after_decompression(tmp_path, monkeypatch, limit):
     path = tmp_path / "t.csv.gz"
     path.write_bytes(gzip.compress(b"host,power_w\n" + b"a,1\n" * 1000))
-    assert len(tables.read_table(path, ("host",)).lines) == 1000
-    monkeypatch.setattr(tables, limit, 500)
+    assert len(delimited.read_table(path, ("host",)).lines) == 1000
+    monkeypatch.setattr(delimited, limit, 500)
     with pytest.raises(InputError, match="past the limit"):
-        tables.read_table(path, ("host",))
+        delimited.read_table(path, ("host",))
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

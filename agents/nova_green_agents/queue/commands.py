@@ -6,9 +6,9 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.cli.client import progress
-from nova_green.cli.main import missing_extra
-from nova_green.output import check_output, write_output
+from nova_green.console import progress
+from nova_green.errors import missing_extra
+from nova_green.formats.atomic_write import check_output, write_output
 from nova_green.policy.file import LEARNED
 from nova_green_agents.commands import check_seeds, with_rounds
 from nova_green_agents.queue.methods import (

@@ -6,8 +6,8 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.cli.main import missing_extra
-from nova_green.output import check_output, write_output
+from nova_green.errors import missing_extra
+from nova_green.formats.atomic_write import check_output, write_output
 from nova_green_agents.commands import check_seeds, with_rounds
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, METHODS, PUBLISHED, Method, quick
 from nova_green_sim.commands import as_listing, own_inputs

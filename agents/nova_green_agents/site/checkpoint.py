@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from nova_green.errors import InputError
-from nova_green.output import write_output
+from nova_green.formats.atomic_write import write_output
 
 FORMAT_VERSION = 1
 Tree = TypeVar("Tree")

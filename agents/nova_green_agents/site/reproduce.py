@@ -6,7 +6,7 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.cli.main import missing_extra
+from nova_green.errors import missing_extra
 from nova_green.policy.file import LEARNED
 from nova_green_agents.commands import with_rounds
 from nova_green_agents.site.methods import IMPROVED, METHODS

@@ -27,8 +27,8 @@ from nova_green.core.placement import Mask
 from nova_green.core.records import Action, Event, Move, MoveState
 from nova_green.core.spares import Demand
 from nova_green.core.windows import is_open, parse_windows
-from nova_green.db import hosts
 from nova_green.db import moves as store
+from nova_green.db import settings as db_settings
 
 LOG = logging.getLogger(__name__)
 
@@ -57,7 +57,9 @@ class ConsolidationTask:
         self._sources: set[str] = set()  # of the latest plan
         self._over_since_s: dict[str, float] = {}
         # The marks of an earlier controller on this database are ours to lift, whatever the mode is now.
-        self._left_marks = (hosts.load_setting(journal.database, hosts.PLAN) or {}).get("mode") == "act"
+        self._left_marks = (db_settings.load_setting(journal.database, db_settings.PLAN) or {}).get(
+            "mode"
+        ) == "act"
         self.notes: dict[str, str] = {}  # by host: why it still has servers
         self.anchors: dict[str, list[str]] = {}  # by each host that may be drained
 
@@ -292,7 +294,7 @@ class ConsolidationTask:
             "moves": int(counts.max(initial=0)),
             "drains": drains[: np.searchsorted(counts, MAX_SHOWN_MOVES) + 1],
         }
-        hosts.save_setting(self._journal.database, hosts.PLAN, plan, *actions)
+        db_settings.save_setting(self._journal.database, db_settings.PLAN, plan, *actions)
 
 
 def _purpose(drain: Drain) -> str:

@@ -24,7 +24,7 @@ from nova_green.core.records import Phase
 from nova_green.core.release import Queue, Releaser, Timing
 from nova_green.core.spares import Demand
 from nova_green.core.vacancy import Vacancy
-from nova_green.db import hosts, jobs
+from nova_green.db import jobs, settings
 from nova_green.policy.file import Policy, PolicyError, policy_path
 from nova_green.policy.watch import WatchedPolicy
 
@@ -86,7 +86,7 @@ class JobTask(BackgroundTask):
                 "trustee": self._servers.own_user(),
                 "sites": {link.name: link.zone for link in self._links},
             }
-            hosts.save_setting(database, jobs.DESK, desk)
+            settings.save_setting(database, jobs.DESK, desk)
             self._desk_open = True
         if self._journal.maintenance:
             self._wish(layout, [])

@@ -20,7 +20,7 @@ from nova_green.core.arbiter import arbitrate
 from nova_green.core.pools import State
 from nova_green.core.records import Action, Event
 from nova_green.core.spares import Demand
-from nova_green.db import hosts, pools
+from nova_green.db import actions, pools
 
 MAX_POSTPONED_ROUNDS = 3
 
@@ -109,7 +109,7 @@ class PoolTask(BackgroundTask):
                     pools.save_learned(database, account.pool, learned, self._journal.token)
                 if verdict.servers != before:
                     text = f"pool {account.pool.id} to {verdict.servers} servers: {account.reason()}"
-                    hosts.add_actions(
+                    actions.add_actions(
                         database, Action(self._clock(), None, Event.RESIZE, text, not self._acting)
                     )
 

@@ -14,7 +14,7 @@ from nova_green.controller.rpc.untrusted import is_name, number_in
 from nova_green.core.records import Decision, Worker
 from nova_green.db import decisions as store
 from nova_green.db.database import DATABASE_ERRORS, Database
-from nova_green.db.facts import from_json
+from nova_green.db.host_reports import from_json
 
 MAX_RECORD_CHARS = 16_384
 MAX_TIME_S = 1e11

@@ -15,7 +15,7 @@ from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.records import Action, Event
 from nova_green.db import sites
 from nova_green.db.database import DATABASE_ERRORS, Database
-from nova_green.db.hosts import Conflict
+from nova_green.db.settings import Conflict
 from nova_green.policy.file import Policy
 
 LOG = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 
 from nova_green.core.records import BmcReading
 from nova_green.db.database import Database
-from nova_green.db.facts import READINGS
+from nova_green.db.host_reports import READINGS
 from nova_green.drivers.power import Bmc, BmcError, Sensors
 
 LOG = logging.getLogger(__name__)

@@ -6,7 +6,8 @@ import threading
 from collections.abc import Collection
 
 from nova_green.core.records import Action, HostRecord, HostReport, HostView, Move, Phase
-from nova_green.db import curves, facts, hosts, moves
+from nova_green.db import actions as db_actions
+from nova_green.db import curves, host_reports, hosts, moves, settings
 from nova_green.db.database import DATABASE_ERRORS, Database
 
 LOG = logging.getLogger(__name__)
@@ -33,18 +34,20 @@ class LeaderStore:
         """Read everything again. The records of `busy` hosts belong to their running steps."""
         try:
             for host in set(self._unsaved).difference(busy):
-                with contextlib.suppress(hosts.Conflict):
+                with contextlib.suppress(settings.Conflict):
                     hosts.save_record(
                         self.database, self.records[host], *self._unsaved[host], leader=self.token
                     )
                 del self._unsaved[host]
             records = hosts.load_records(self.database)
-            self.reports = facts.REPORTS.load(self.database)
-            self.views = facts.VIEWS.load(self.database)
+            self.reports = host_reports.REPORTS.load(self.database)
+            self.views = host_reports.VIEWS.load(self.database)
             self.curves = curves.fitted_curves(self.database)
             self.open_moves = moves.load_moves(self.database, only_open=True)
-            self.recent = hosts.actions_since(self.database, actions_since_s)
-            self.maintenance = bool((hosts.load_setting(self.database, hosts.MAINTENANCE) or {}).get("on"))
+            self.recent = db_actions.actions_since(self.database, actions_since_s)
+            self.maintenance = bool(
+                (settings.load_setting(self.database, settings.MAINTENANCE) or {}).get("on")
+            )
         except DATABASE_ERRORS as error:
             if self.online:
                 LOG.error("Nothing sleeps until the database is back: %s", str(error).partition("\n")[0])
@@ -76,4 +79,4 @@ class LeaderStore:
         return record
 
     def fresh_report(self, host: str) -> HostReport | None:
-        return facts.REPORTS.load(self.database, [host]).get(host)
+        return host_reports.REPORTS.load(self.database, [host]).get(host)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from nova_green.db.database import DATABASE_ERRORS
-from nova_green.db.hosts import Conflict
+from nova_green.db.settings import Conflict
 from nova_green.errors import GreenError
 
 LOG = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from nova_green.drivers.signals import Sample, SignalError
-from nova_green.tables import MAX_UNIX_TIME_S
+from nova_green.formats.delimited import MAX_UNIX_TIME_S
 
 MAX_BYTES = 2**20
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nova_green.drivers import entries
+from nova_green.drivers import loader
 from nova_green.drivers.signals import SignalError, Source
+from nova_green.formats import validate
 
 NAMESPACE = "nova_green.signals"
 # The factor from each unit to requests a second, and to milliseconds.
@@ -16,22 +17,22 @@ POSTED = {"demand": "demand_per_s", "response": "response_ms"}  # each one's key
 
 def check_source(name: str, table: Mapping[str, Any]) -> Any:
     """Its driver. Raises ValueError, and opens nothing."""
-    drivers = entries.installed(NAMESPACE)
-    driver = drivers[entries.choice("driver", table.get("driver"), drivers)]
-    entries.choice("unit", table.get("unit"), UNITS[name])
-    entries.check_keys(table, {"unit", *entries.driver_keys(driver)})
+    drivers = loader.installed(NAMESPACE)
+    driver = drivers[validate.choice("driver", table.get("driver"), drivers)]
+    validate.choice("unit", table.get("unit"), UNITS[name])
+    validate.check_keys(table, {"unit", *loader.driver_keys(driver)})
     for key, value in table.items():
         if key.endswith("_env"):
             raise ValueError(f"{key} is not allowed here: use a file")
-        if key in entries.file_keys(driver) and not re.fullmatch(r"\w[\w.-]{0,99}", str(value), re.ASCII):
+        if key in loader.file_keys(driver) and not re.fullmatch(r"\w[\w.-]{0,99}", str(value), re.ASCII):
             raise ValueError(f"{key} must be the plain name of a file in [green_pools] source_dir")
-    entries.driver_arguments(table["driver"], driver, table, Path())
+    loader.driver_arguments(table["driver"], driver, table, Path())
     return driver
 
 
 def open_source(name: str, table: Mapping[str, Any], folder: Path) -> tuple[Source, float]:
     """And the factor to our unit. Raises ValueError or SignalError."""
     driver = check_source(name, table)
-    return entries.build_driver(table["driver"], driver, table, folder, SignalError), UNITS[name][
+    return loader.build_driver(table["driver"], driver, table, folder, SignalError), UNITS[name][
         table["unit"]
     ]

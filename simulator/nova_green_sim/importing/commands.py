@@ -12,12 +12,14 @@ from typing import Any
 
 from cliff.show import ShowOne
 
-from nova_green.cli.client import ApiCommand, Client, NotInstalled, get_json, open_cloud, progress
+from nova_green.api_command import ApiCommand
+from nova_green.client import Client, NotInstalled, get_json, open_cloud
+from nova_green.console import progress
 from nova_green.core.consolidation import ConsolidationSettings
 from nova_green.core.power import WALL
 from nova_green.core.records import MAX_SHOWN_AGE_S
 from nova_green.errors import GreenError, InputError
-from nova_green.output import check_output, write_output
+from nova_green.formats.atomic_write import check_output, write_output
 from nova_green_sim import notifications
 from nova_green_sim.fleet import MAX_HOSTS
 from nova_green_sim.importing import curves, survey

@@ -11,7 +11,7 @@ import numpy as np
 from nova_green.core.curve_choice import PRIOR_FULL_W_PER_CPU, PRIOR_IDLE_W_PER_CPU
 from nova_green.core.power import CURVE_LOADS
 from nova_green.errors import InputError
-from nova_green.tables import read_table
+from nova_green.formats.delimited import read_table
 from nova_green_sim.fleet import CURVE_COLUMNS, curves_in
 from nova_green_sim.importing.survey import Host
 from nova_green_sim.lives import csv_of

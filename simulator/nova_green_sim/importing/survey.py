@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from nova_green import stats
-from nova_green.cells import parse_time
 from nova_green.core.flavors import opts_out, tie_to_host
+from nova_green.formats.values import parse_time
 from nova_green_sim.lives import Life
 
 NOVA_MICROVERSION = "2.87"  # the last that shows a hypervisor's CPU

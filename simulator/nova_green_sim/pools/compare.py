@@ -9,7 +9,7 @@ import numpy as np
 
 from nova_green.core.power import Floats
 from nova_green.core.valuation import METHODS, Metrics
-from nova_green.output import check_output
+from nova_green.formats.atomic_write import check_output
 from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.queues import PERIOD_S
 from nova_green_sim.pools.run import Outcome, World, simulate

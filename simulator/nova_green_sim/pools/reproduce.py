@@ -7,9 +7,9 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.cli.main import missing_extra
 from nova_green.core.valuation import MODEL, SARSA
-from nova_green.output import check_output
+from nova_green.errors import missing_extra
+from nova_green.formats.atomic_write import check_output
 from nova_green_sim.pools.scenario import BOUND, POLICIES, RANDOM, STATIC, find_pools_scenario
 from nova_green_sim.scenario_file import POOLS
 from nova_green_sim.workers import add_worker_arguments, workers_from

@@ -6,9 +6,8 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.cli.client import progress
-from nova_green.cli.main import missing_extra
-from nova_green.errors import GreenError, InputError
+from nova_green.console import progress
+from nova_green.errors import GreenError, InputError, missing_extra
 from nova_green.policy.file import LEARNED, load_policy
 from nova_green_sim.commands import (
     add_control_arguments,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nova_green.output import check_output
+from nova_green.formats.atomic_write import check_output
 from nova_green_sim.queue.run import find_policy, simulate
 from nova_green_sim.queue.scenario import find_queue_scenario
 from nova_green_sim.report import Curves, Line, write_report

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nova_green.core.cooling import SLOT_S
-from nova_green.output import check_output
+from nova_green.formats.atomic_write import check_output
 from nova_green_sim.report import Timeline, write_report
 from nova_green_sim.site import run
 from nova_green_sim.site.scenario import CARBON, COST, SiteScenario

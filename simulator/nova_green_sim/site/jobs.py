@@ -10,7 +10,15 @@ import numpy as np
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
-from nova_green.tables import SEPARATORS, Table, first_lines, read_lines, read_table, split_line, table_of
+from nova_green.formats.delimited import (
+    SEPARATORS,
+    Table,
+    first_lines,
+    read_lines,
+    read_table,
+    split_line,
+    table_of,
+)
 from nova_green_sim.trace import DAY_S, MAX_TIME_S
 
 GOOGLE_START_S = 600.0

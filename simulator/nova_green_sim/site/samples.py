@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.cells import parse_time
 from nova_green.core.cooling import SLOT_S
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
-from nova_green.tables import Table, find_table
+from nova_green.formats.delimited import Table, find_table
+from nova_green.formats.values import parse_time
 
 HOUR_S, DAY_S = 3600.0, 86_400.0
 DAY_SLOTS = round(DAY_S / SLOT_S)

@@ -12,7 +12,7 @@ from nova_green.core.cooling import Room
 from nova_green.core.power import Floats
 from nova_green.core.site_guards import Guards
 from nova_green.errors import InputError
-from nova_green.rooms import read_room
+from nova_green.thermal.file import read_room
 from nova_green_sim.site import series, workload
 from nova_green_sim.site.jobs import read_jobs
 from nova_green_sim.site.scenario import (

@@ -12,7 +12,7 @@ import numpy as np
 
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
-from nova_green.tables import SEPARATORS, Table, first_lines, read_lines, split_line
+from nova_green.formats.delimited import SEPARATORS, Table, first_lines, read_lines, split_line
 from nova_green_sim.site.samples import DAY_S, HOUR_S, NEARBY_DAYS
 
 TYPICAL_YEAR, TYPICAL_LEAP_YEAR = 2001, 2004

@@ -12,7 +12,7 @@ import numpy as np
 from nova_green.core.cooling import SLOT_S
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
-from nova_green.tables import Table
+from nova_green.formats.delimited import Table
 from nova_green_sim.site.samples import (
     DAY_S,
     DAY_SLOTS,

@@ -5,7 +5,7 @@ import uuid
 
 import numpy as np
 
-from nova_green.demo.fleet import SERVER_MODELS
+from nova_green.server_models import SERVER_MODELS
 from tests.cloud.harness.bmc import ipmi_bmc, redfish_bmc
 from tests.cloud.harness.machine import Machine
 from tests.cloud.harness.openstack import NOVA_TEMPLATE

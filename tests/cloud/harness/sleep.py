@@ -7,7 +7,8 @@ from pathlib import Path
 
 from nova_green.controller.cloud.objects import DISABLED_TRAIT
 from nova_green.core.records import DISABLED_REASON, HostRecord, Phase
-from nova_green.db import hosts
+from nova_green.db import actions as db_actions
+from nova_green.db import hosts, settings
 from nova_green.db.database import Database
 from nova_green.db.models import ACTIONS, HOSTS, JOBS, MOVES, POOL_MEMBERS, POOLS, SETTINGS, SUBMISSIONS
 from tests.cloud.harness.cloud import GREEN_DATABASE
@@ -78,8 +79,8 @@ class SleepRig:
             self.wait(lambda name=name: self.service(name).state == "down", f"{name} to be down")
 
     def set_maintenance(self):
-        hosts.save_setting(
-            self.database, hosts.MAINTENANCE, {"on": True, "reason": "", "time_s": time.time()}
+        settings.save_setting(
+            self.database, settings.MAINTENANCE, {"on": True, "reason": "", "time_s": time.time()}
         )
 
     def add_flavor(self, name, vcpus):
@@ -124,7 +125,7 @@ class SleepRig:
         return hosts.load_records(self.database).get(name) or HostRecord(name)
 
     def actions(self, name):
-        return hosts.actions_of(self.database, name, 1000)[::-1]
+        return db_actions.actions_of(self.database, name, 1000)[::-1]
 
     def events(self, name):
         return [action.action for action in self.actions(name)]
@@ -137,10 +138,10 @@ class SleepRig:
         return [record["action"] for record in self.cloud.hosts[name].power_log()]
 
     def in_maintenance(self):
-        return (hosts.load_setting(self.database, hosts.MAINTENANCE) or {}).get("on")
+        return (settings.load_setting(self.database, settings.MAINTENANCE) or {}).get("on")
 
     def status(self):
-        return hosts.load_setting(self.database, hosts.STATUS) or {}
+        return settings.load_setting(self.database, settings.STATUS) or {}
 
     def service(self, name):
         return self.cloud.admin.compute_services()[name]

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from nova_green.core.records import DISABLED_REASON, Phase
-from nova_green.db import facts, hosts
+from nova_green.db import host_reports, hosts
+from nova_green.db import settings as db_settings
 from tests.support.toy_cloud import ToyCloud
 
 SURPLUS = {"h1", "h2", "h3", "h4"}
@@ -34,7 +35,7 @@ def events(cloud, name):
 
 
 def view(cloud, name):
-    return facts.VIEWS.load(cloud.database)[name]
+    return host_reports.VIEWS.load(cloud.database)[name]
 
 
 def fail_build(cloud, vcpus=2, zone=None, age_s=0):
@@ -99,7 +100,7 @@ def test_sleeping_hosts_are_handed_back(change):
     elif change == "unmanaged":
         cloud.managed.clear()
     else:
-        hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": True})
+        db_settings.save_setting(cloud.database, db_settings.MAINTENANCE, {"on": True})
     cloud.cycle, shutdowns = None, cloud.shutdowns.total()
     cloud.run(3600)
     assert all(map(cloud.serves, cloud.machines.values()))
@@ -108,7 +109,9 @@ def test_sleeping_hosts_are_handed_back(change):
 
 def test_maintenance_that_begins_during_the_last_checks_stops_the_shutdown():
     cloud = ToyCloud()
-    cloud.during_hook = lambda host: hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": True})
+    cloud.during_hook = lambda host: db_settings.save_setting(
+        cloud.database, db_settings.MAINTENANCE, {"on": True}
+    )
     cloud.run(900)
     assert events(cloud, "h4") == ["sleep", "cancel", "awake"]
 
@@ -197,7 +200,7 @@ def test_a_host_that_fails_to_wake_is_retried_replaced_and_quarantined_and_accep
     assert cloud.serves(cloud.machines["h2"])
     cloud.run(600)
     assert events(cloud, "h1")[-5:] == ["wake", "failure", "failure", "failure", "quarantine"]
-    assert "breaker" in hosts.load_setting(cloud.database, hosts.STATUS)["sleep_suspended"][0]
+    assert "breaker" in db_settings.load_setting(cloud.database, db_settings.STATUS)["sleep_suspended"][0]
     cloud.machines["h1"].boots = True
     cloud.machines["h0"].servers.clear()
     shutdowns = cloud.shutdowns["h1"]
@@ -248,7 +251,7 @@ def test_maintenance_recovers_hosts_without_a_record_even_in_advise_mode():
     cloud.configure(mode="advise")
     cloud.run(300)
     assert {view(cloud, name).state for name in SURPLUS} == {"asleep"}
-    hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": True})
+    db_settings.save_setting(cloud.database, db_settings.MAINTENANCE, {"on": True})
     assert cloud.run(600, lambda: all(map(cloud.serves, cloud.machines.values())))
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from nova_green.controller.leader import Leadership, check_url
-from nova_green.db import hosts
+from nova_green.db import settings
 from nova_green.db.database import Database
 from nova_green.errors import GreenError
 
@@ -31,10 +31,10 @@ def test_one_leads_and_the_other_takes_over(controller):
 def test_controllers_with_separate_locks_do_not_take_turns(controller):
     first, second = controller("one"), controller("two")
     assert first.check() and second.check()
-    hosts.save_setting(controller.database, hosts.STATUS, {"time_s": 990})
+    settings.save_setting(controller.database, settings.STATUS, {"time_s": 990})
     for _ in range(3):
         assert not first.check() and second.check()
-    hosts.save_setting(controller.database, hosts.STATUS, {"time_s": 800})
+    settings.save_setting(controller.database, settings.STATUS, {"time_s": 800})
     assert first.check() and not second.check()
 
 

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from nova_green.db import hosts
+from nova_green.db import settings as db_settings
 from tests.support.toy_cloud import Killed, ToyCloud
 
 NAMES = st.sampled_from(["h1", "h2", "h3"])
@@ -116,7 +116,7 @@ class Sleep(RuleBasedStateMachine):
 
     @rule(on=st.booleans())
     def maintenance(self, on):
-        hosts.save_setting(self.cloud.database, hosts.MAINTENANCE, {"on": on})
+        db_settings.save_setting(self.cloud.database, db_settings.MAINTENANCE, {"on": on})
         self.wait(1)
 
     def teardown(self):
@@ -124,7 +124,7 @@ class Sleep(RuleBasedStateMachine):
         cloud.failing_hooks.clear()
         for machine in cloud.machines.values():
             machine.bmc_dead, machine.boots = False, True
-        hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": True})
+        db_settings.save_setting(cloud.database, db_settings.MAINTENANCE, {"on": True})
         ours = [machine for machine in cloud.machines.values() if machine.disabled_reason != OPERATOR]
         try:
             assert cloud.run(1800, lambda: all(m.on and cloud.serves(m) and not m.prepared for m in ours))

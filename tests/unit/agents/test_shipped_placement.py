@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from nova_green.core.cohorts import Outlook
 from nova_green.core.features import outlook_features, placement_features
 from nova_green.core.placement import Hosts, Request
-from nova_green.demo.fleet import SERVER_MODELS
+from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.engine import world_of
 from nova_green_sim.fleet import fleet_of
 from nova_green_sim.run import find_policy, simulate

@@ -7,9 +7,9 @@ import pytest
 from nova_green.cli.main import main
 from nova_green.core.cohorts import NOTHING_KNOWN, cohort_keys, rows_of
 from nova_green.core.features import OUTLOOK_COUNT, OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
-from nova_green.demo.fleet import SERVER_MODELS
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy, PolicyInfo, load_policy
+from nova_green.server_models import SERVER_MODELS
 from nova_green_agents.cohorts import fit_cohorts
 from nova_green_agents.episodes import Episodes, scenario_episodes
 from nova_green_agents.imitation import agreement, imitate, ranked_pairs

@@ -6,8 +6,9 @@ import pytest
 from nova_green.api import web
 from nova_green.cli import maintenance
 from nova_green.core.records import Action, Event, HostRecord, HostView, Move, MoveState, Phase
+from nova_green.db import actions, settings
 from nova_green.db import hosts as store
-from nova_green.db.facts import VIEWS
+from nova_green.db.host_reports import VIEWS
 from nova_green.db.moves import load_moves, save_move
 
 
@@ -25,7 +26,7 @@ def test_lists_follow_pages(cli, asleep, database, now_s, monkeypatch):
     assert rows == [("a", 90, None), ("b #?", 0, None)]
     assert done.out[0]["last_action"]["reason"] == "=not needed"
     assert "No controller has acted" in done.err
-    store.add_actions(database, *(Action(now_s, "b", Event.WAKE, str(n)) for n in range(3)))
+    actions.add_actions(database, *(Action(now_s, "b", Event.WAKE, str(n)) for n in range(3)))
     assert [row["reason"] for row in cli("action", "list", "--limit", "2").out] == ["2", "1"]
 
 
@@ -104,7 +105,7 @@ def test_plan_show(cli, database, now_s):
         "moves": 2,
         "drains": [drain],
     }
-    store.save_setting(database, store.PLAN, plan)
+    settings.save_setting(database, settings.PLAN, plan)
     done = cli("plan", "show")
     assert [list(row.values()) for row in done.out] == [["a", "empty", 2, "b, c", 90.0, 2.1]]
     assert "(mode advise): 2 moves save 90 W" in done.err

@@ -5,7 +5,7 @@ from dataclasses import replace
 import flask
 import pytest
 
-from nova_green.db import hosts, pools
+from nova_green.db import pools, settings
 
 SOURCE = {"driver": "prometheus", "url": "https://metrics.example.org", "query": "up", "unit": "1/s"}
 
@@ -132,14 +132,14 @@ def test_bad_settings_name_their_cause(admin, web, change, cause):
 
 
 def test_a_held_member_outlives_its_pool_and_may_join_another(member, database, web):
-    hosts.save_setting(database, hosts.LEADER, "me")
+    settings.save_setting(database, settings.LEADER, "me")
     [a, b] = pools.load_members(database)
     pools.save_member(database, replace(a, held=True, request_id="req"), "me")
     assert members(member.patch(web, json={"add_members": ["c"], "remove_members": ["b"]})) == [
         "id-a",
         "id-c",
     ]
-    with pytest.raises(hosts.Conflict):
+    with pytest.raises(settings.Conflict):
         pools.save_member(database, replace(b, held=True), "me")
     assert member.delete(web).json["to_unshelve"] == ["id-a"]
     assert members(member.post("/v1/pools", json={"name": "web", "members": ["a"]})) == ["id-a"]

@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from nova_green.core.records import Action, BmcReading, Event, HostRecord, HostReport, HostView, Phase
+from nova_green.db import actions, settings
 from nova_green.db import hosts as store
 from nova_green.db.curves import HostCurve, load_curve, save_curve
-from nova_green.db.facts import READINGS, REPORTS, VIEWS
+from nova_green.db.host_reports import READINGS, REPORTS, VIEWS
 
 
 def save(database, host="a", **fields):
@@ -74,7 +75,7 @@ def test_clear_keeps_what_the_controller_wrote_meanwhile(admin, database, monkey
     monkeypatch.setattr(store, "save_record", overtaken)
     assert admin.post("/v1/hosts/a/clear").status_code == 200
     assert store.load_records(database)["a"] == HostRecord("a", 3, Phase.ENABLING)
-    assert len(store.actions_of(database, "a", 9)) == 1
+    assert len(actions.actions_of(database, "a", 9)) == 1
 
 
 def test_clear_forgets_a_missing_host_and_no_other(admin, database, now_s):
@@ -90,7 +91,7 @@ def test_clear_forgets_a_missing_host_and_no_other(admin, database, now_s):
 
 
 def test_actions_are_paged_newest_first(admin, database, now_s):
-    store.add_actions(
+    actions.add_actions(
         database, *(Action(now_s, "ab"[n % 2], Event.SLEEP, str(n), True, 90) for n in range(7))
     )
     pages = list(every_page(admin, "actions", host="a", limit=2))
@@ -102,7 +103,7 @@ def test_maintenance_stops_a_power_off_and_is_recorded_once(admin, database, now
     power_off = HostRecord("a", phase=Phase.STOPPING), Action(now_s, "a", Event.POWER_OFF, "")
     admin.put("/v1/maintenance", json={"on": True, "reason": "upgrade"})
     assert admin.put("/v1/maintenance", json={"on": True}).json["reason"] == "upgrade"
-    with pytest.raises(store.Conflict):
+    with pytest.raises(settings.Conflict):
         store.save_record(database, *power_off, leader=None)
     admin.put("/v1/maintenance", json={"on": False})
     reasons = [action["reason"] for action in admin.get("/v1/actions").json["actions"]]
@@ -114,7 +115,7 @@ def test_maintenance_stops_a_power_off_and_is_recorded_once(admin, database, now
 @pytest.mark.parametrize(("age_s", "acting"), [(200, True), (300, False)])
 def test_a_silent_controller_is_not_acting(admin, database, now_s, age_s, acting):
     assert not admin.get("/v1/maintenance").json["controller"]["acting"]
-    store.save_setting(
-        database, store.STATUS, {"controller": "c1", "time_s": now_s - age_s, "interval_s": 60}
+    settings.save_setting(
+        database, settings.STATUS, {"controller": "c1", "time_s": now_s - age_s, "interval_s": 60}
     )
     assert admin.get("/v1/maintenance").json["controller"]["acting"] == acting

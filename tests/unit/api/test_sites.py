@@ -2,7 +2,7 @@ import pytest
 
 from nova_green.controller.site.loop import SiteLoop
 from nova_green.controller.state.site_link import SiteLoad
-from nova_green.db import hosts
+from nova_green.db import settings
 from tests.support.cooling_plant import CoolingPlant
 from tests.support.live_site import load_site, plant_tables, write_site
 
@@ -12,7 +12,7 @@ def check(database, tmp_path):
     """Lets a real site loop check once, at a time of the test's choosing."""
 
     def check(time_s, inlet_broken=False):
-        hosts.save_setting(database, hosts.LEADER, "mine")
+        settings.save_setting(database, settings.LEADER, "mine")
         with CoolingPlant(watchdog_s=60) as plant:
             plant.inlet_c, plant.inlet_broken = 29.5, inlet_broken
             config = load_site(write_site(tmp_path, **plant_tables(tmp_path, plant.address, mode="advise")))

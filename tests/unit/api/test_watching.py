@@ -6,15 +6,16 @@ from types import SimpleNamespace
 import flask
 import pytest
 
-from nova_green.conf.weighing import WEIGHER
+from nova_green.conf.nova_weighers import WEIGHER
 from nova_green.controller.housekeeping import tidy
 from nova_green.controller.rpc.decisions import DecisionEndpoint
 from nova_green.core.records import Action, BmcReading, Decision, HostRecord, HostReport, HostView, Worker
 from nova_green.core.usage import Usage
-from nova_green.db import decisions, facts, hosts
+from nova_green.db import actions, decisions, host_reports, hosts
+from nova_green.db import settings as db_settings
 from nova_green.db.curves import HostCurve, save_curve
 from nova_green.db.usage import add_usage
-from nova_green.demo.fleet import __file__ as demo_file
+from nova_green.server_models import __file__ as demo_file
 from tests.support.data import public_file
 
 SERVER = "0a1b2c3d-0000-4000-8000-000000000001"
@@ -70,7 +71,7 @@ def test_explain_shows_what_was_recorded_or_says_that_nothing_was(cli, report, d
     shadow = decision(1, now_s, mode="shadow", host="b")
     report(shadow, {"id": "broken"}, decision(2, now_s, server="x" * 99))
     report(shadow)  # as after a lost reply
-    hosts.add_actions(
+    actions.add_actions(
         database,
         Action(now_s, "b", "move", f"server {SERVER} to a"),
         Action(now_s - 99, "b", "sleep", "empty", True, 40.0),
@@ -146,9 +147,9 @@ def test_the_tables_stay_bounded(cli, report, database, now_s):
 @pytest.fixture
 def healthy(database, report, now_s, tmp_path):
     status = {"controller": "c:1", "mode": "act", "time_s": now_s, "interval_s": 30, "sleep_suspended": []}
-    hosts.save_setting(database, hosts.STATUS, status)
-    facts.VIEWS.save(database, {"a": HostView("awake"), "b": HostView("asleep")})
-    facts.REPORTS.save(
+    db_settings.save_setting(database, db_settings.STATUS, status)
+    host_reports.VIEWS.save(database, {"a": HostView("awake"), "b": HostView("asleep")})
+    host_reports.REPORTS.save(
         database, {"a": HostReport(now_s, "", nova_version=70), "b": HostReport(1, "", nova_version=70)}
     )
     hosts.save_record(database, HostRecord("b", phase="asleep"), leader=None)
@@ -190,16 +191,20 @@ MISTAKES = {
         2,
         lambda cloud: cloud.report(policy_problem="p.onnx: is a site policy"),
     ),
-    "gone silent on a": ("Meters", 2, fact(facts.REPORTS, "a", HostReport, 900, cell="")),
+    "gone silent on a": ("Meters", 2, fact(host_reports.REPORTS, "a", HostReport, 900, cell="")),
     "is stuck on a": (
         "Meters",
         1,
         lambda cloud: save_curve(cloud.database, HostCurve("a", 0, "wall", 8, "stuck")),
     ),
-    "nothing can wake b": ("BMCs", 2, fact(facts.READINGS, "b", BmcReading, unreachable=True)),
-    "The BMC of a": ("BMCs", 1, fact(facts.READINGS, "a", BmcReading, unreachable=True)),
+    "nothing can wake b": ("BMCs", 2, fact(host_reports.READINGS, "b", BmcReading, unreachable=True)),
+    "The BMC of a": ("BMCs", 1, fact(host_reports.READINGS, "a", BmcReading, unreachable=True)),
     "(version 71): b": ("Nova on sleeping hosts", 2, lambda cloud: cloud.report(nova_version=71)),
-    "`rescue` wakes b": ("Controller", 2, lambda cloud: hosts.save_setting(cloud.database, hosts.STATUS, {})),
+    "`rescue` wakes b": (
+        "Controller",
+        2,
+        lambda cloud: db_settings.save_setting(cloud.database, db_settings.STATUS, {}),
+    ),
 }
 
 

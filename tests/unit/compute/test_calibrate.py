@@ -14,8 +14,8 @@ from oslo_config import cfg
 from nova_green import rpc
 from nova_green.cli.main import main
 from nova_green.compute import reporting
-from nova_green.compute.burner import burners
 from nova_green.compute.load import CpuCounters
+from nova_green.compute.load_generator import load_generators
 from tests.support.waiting import eventually
 
 pytest.importorskip("nova")
@@ -118,7 +118,7 @@ def test_a_host_with_a_guest_is_refused(calibrate):
 
 
 def test_a_busy_host_is_refused(calibrate):
-    with burners() as set_load:
+    with load_generators() as set_load:
         set_load(0.6)
         status, _, err = calibrate("--busy-pct", "10")
     assert (status, "is busy" in err) == (1, True)
@@ -134,7 +134,7 @@ def test_a_guest_arriving_midway_ends_the_load_and_keeps_the_samples(calibrate, 
 
 
 def test_a_burner_keeps_to_its_share():
-    with burners() as set_load:
+    with load_generators() as set_load:
         eventually(lambda: len(burner_pids(os.getpid())) == os.cpu_count())
         stat = Path(f"/proc/{burner_pids(os.getpid())[0]}/stat")
 
@@ -153,7 +153,7 @@ def test_a_burner_keeps_to_its_share():
 
 def test_burners_end_when_their_parent_is_killed():
     code = (
-        "from nova_green.compute.burner import burners\n"
+        "from nova_green.compute.load_generator import burners\n"
         "with burners() as set_load: set_load(1); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

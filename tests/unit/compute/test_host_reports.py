@@ -13,16 +13,16 @@ from oslo_config import cfg
 
 from nova_green import stats
 from nova_green.compute.firmware import read_firmware
-from nova_green.compute.ledger import Ledger
+from nova_green.compute.instances import Guest
 from nova_green.compute.load import CpuCounters
-from nova_green.compute.roster import Guest
 from nova_green.compute.sampler import Sampler
 from nova_green.compute.settings import Settings
+from nova_green.compute.usage import UsageCounter
 from nova_green.controller.rpc.samples import ReportEndpoint
 from nova_green.controller.rpc.service import cell_name
 from nova_green.core.records import HostReport, HostView
 from nova_green.db.database import Database
-from nova_green.db.facts import REPORTS, VIEWS
+from nova_green.db.host_reports import REPORTS, VIEWS
 from nova_green.db.usage import usage_page
 from nova_green.drivers.meters import MeterSetup
 
@@ -148,7 +148,7 @@ def test_a_host_publishes_its_oldest_servers_that_consolidation_will_not_move(tm
 
 
 def test_a_ledger_that_is_never_heard_stays_bounded_and_keeps_its_total():
-    ledger = Ledger(900)
+    ledger = UsageCounter(900)
     for now_s in range(60):
         ledger.book(now_s, 3.6e6, 0, [Guest(f"{now_s}-{n}", "p", 0, 1, 1) for n in range(200)], {}, None)
     first = ledger.batch

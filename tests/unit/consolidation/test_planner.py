@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from nova_green.core.consolidation import ConsolidationSettings, Servers, Site, next_moves, plan_moves
 from nova_green.core.spares import Capacity, Demand
-from nova_green.demo.fleet import SERVER_MODELS
+from nova_green.server_models import SERVER_MODELS
 
 MODELS = {model.name: model for model in SERVER_MODELS}
 DAY_S = 86_400.0

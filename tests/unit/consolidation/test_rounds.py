@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 import pytest
 
 from nova_green.controller.cloud.objects import Hypervisor, ServerGroup
-from nova_green.db import facts, hosts, moves
+from nova_green.db import host_reports, moves
+from nova_green.db import settings as db_settings
 from tests.support.moving_cloud import MovingCloud, spread
 
 
 def why_awake(cloud, host):
-    return "; ".join(facts.VIEWS.load(cloud.database)[host].awake_because)
+    return "; ".join(host_reports.VIEWS.load(cloud.database)[host].awake_because)
 
 
 def states(cloud):
@@ -48,7 +49,7 @@ def test_spread_servers_end_on_the_efficient_host_and_then_nothing_moves():
 def test_advice_shows_the_plan_and_moves_nothing():
     cloud, server = pair(mode="advise")
     cloud.run(900)
-    (drain,) = hosts.load_setting(cloud.database, hosts.PLAN)["drains"]
+    (drain,) = db_settings.load_setting(cloud.database, db_settings.PLAN)["drains"]
     assert (drain["host"], drain["moves"]) == ("h1", [{"server": server, "target": "h0"}])
     # At 6.25% load h1 draws 159.4 W against 10 W asleep, and h0 then draws 6.25 W more.
     assert drain["saving_w"] == 143.1
@@ -72,7 +73,7 @@ def test_one_server_that_cannot_move_keeps_all_on_its_host(fields, cause):
     cloud.add("h0", metadata={"green:movable": "false"})
     cloud.run(900)
     assert not cloud.migrations
-    assert facts.VIEWS.load(cloud.database)["h1"].anchors == [stuck]
+    assert host_reports.VIEWS.load(cloud.database)["h1"].anchors == [stuck]
     assert f"server {stuck} cannot be moved" in why_awake(cloud, "h1") and cause in why_awake(cloud, "h1")
 
 
@@ -149,7 +150,7 @@ def test_a_return_to_advice_lifts_the_marks_though_no_move_has_started():
 def test_maintenance_starts_no_move_and_lifts_the_marks():
     cloud, _ = pair()
     assert cloud.run(300, lambda: cloud.draining)
-    hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": True})
+    db_settings.save_setting(cloud.database, db_settings.MAINTENANCE, {"on": True})
     cloud.run(600)
     assert not cloud.migrations and not cloud.draining
 

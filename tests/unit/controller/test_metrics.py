@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from nova_green.controller.metrics import GAUGES, Collector
 from nova_green.core.jobs import Job, Submission
 from nova_green.core.records import BmcReading, Decision, HostReport, HostView, Move, Worker
-from nova_green.db import decisions, facts, hosts, jobs, moves, sites
+from nova_green.db import actions, decisions, host_reports, hosts, jobs, moves, settings, sites
 from nova_green.db.database import Database
 
 ROOT = Path(__file__).parents[3]
@@ -29,16 +29,16 @@ def database(tmp_path):
     database = Database(f"sqlite:///{tmp_path}/green.sqlite")
     database.upgrade()
     set_status(database, NOW_S)
-    facts.VIEWS.save(database, {"a": HostView("awake"), 'b"\n': HostView("asleep", saving_w=100.0)})
-    facts.REPORTS.save(database, {"a": HostReport(NOW_S - 5, "", power_w=250.0, scope="wall")})
+    host_reports.VIEWS.save(database, {"a": HostView("awake"), 'b"\n': HostView("asleep", saving_w=100.0)})
+    host_reports.REPORTS.save(database, {"a": HostReport(NOW_S - 5, "", power_w=250.0, scope="wall")})
     decisions.save(database, Worker("s1", 1, 1.0, NOW_S, policy="aaa"), [])
     set_site(database, "lab", "normal")
     return database
 
 
 def set_status(database, time_s, *suspended):
-    hosts.save_setting(
-        database, hosts.STATUS, {"mode": "act", "time_s": time_s, "sleep_suspended": suspended}
+    settings.save_setting(
+        database, settings.STATUS, {"mode": "act", "time_s": time_s, "sleep_suspended": suspended}
     )
 
 
@@ -59,15 +59,15 @@ def set_site(database, name, state):
 
 def break_everything(database):
     set_status(database, 1.0, "the breaker is open")
-    facts.VIEWS.save(
+    host_reports.VIEWS.save(
         database, {"c": HostView("quarantined"), "d": HostView("asleep"), "e": HostView("awake")}
     )
-    facts.READINGS.save(database, {"d": BmcReading(NOW_S, unreachable=True)})
-    facts.REPORTS.save(database, {"e": HostReport(1.0, "")})
+    host_reports.READINGS.save(database, {"d": BmcReading(NOW_S, unreachable=True)})
+    host_reports.REPORTS.save(database, {"e": HostReport(1.0, "")})
     overruled = Decision("d", NOW_S, "s", "a", "b", candidates=[{}])
     decisions.save(database, Worker("s2", 1, 1.0, NOW_S, policy="bbb"), [overruled])
     moves.save_move(database, Move("s", "a", "b", 1.0, 0, state="failed"), leader=None)
-    hosts.add_actions(database, hosts.Action(NOW_S, "a", "failure", ""))
+    actions.add_actions(database, hosts.Action(NOW_S, "a", "failure", ""))
     set_site(database, "hot", "redline")
     set_site(database, "blind", "safe")
     job = Job("j", "j", "p", "late", "waiting", 1.0, 1.0, "f", 1, 1, 1)

@@ -5,7 +5,7 @@ import pytest
 
 from nova_green.controller.sleep import bmc_poller
 from nova_green.db.database import Database
-from nova_green.db.facts import READINGS
+from nova_green.db.host_reports import READINGS
 from nova_green.drivers.power import BmcError, Sensors
 from tests.support.waiting import eventually
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from nova_green.db import hosts, jobs
+from nova_green.db import jobs, settings
 from tests.support.job_cloud import JobCloud
 
 HOUR_S = 3600
@@ -192,11 +192,11 @@ def test_cancelling_ends_every_task_but_leaves_a_locked_server():
 
 def test_nothing_starts_during_maintenance_and_ended_jobs_are_purged():
     cloud = JobCloud(job_options={"keep_days": 1})
-    hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": True})
+    settings.save_setting(cloud.database, settings.MAINTENANCE, {"on": True})
     [job] = cloud.submit()
     cloud.run(120)
     assert not cloud.servers.all
-    hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": False})
+    settings.save_setting(cloud.database, settings.MAINTENANCE, {"on": False})
     cloud.run(60)
     cloud.finish(job, status="DELETED")
     cloud.run(60)

@@ -7,9 +7,9 @@ import json
 import pytest
 
 from nova_green.errors import InputError
-from nova_green.workflows.form import read_request
-from nova_green.workflows.recorded import read_recorded
 from nova_green.workflows.values import duration_s
+from nova_green.workflows.wfformat_dax import read_recorded
+from nova_green.workflows.yaml_format import read_request
 from tests.support.data import public_file
 
 DAX = """<adag xmlns="http://pegasus.isi.edu/schema/DAX" name="tiny">

@@ -9,7 +9,7 @@ from nova_green.controller.site.config import THERMAL, why_not_calibrated
 from nova_green.core.cooling import AC, OFF, Room, next_inlet_c
 from nova_green.core.inlet import inlet_after_c
 from nova_green.errors import InputError
-from nova_green.rooms import read_room
+from nova_green.thermal.file import read_room
 from nova_green.thermal.fit import calibrate
 from nova_green.thermal.log import read_log
 from tests.support.live_site import LOG_HEADER, log_rows, write_log

@@ -8,7 +8,8 @@ from nova_green.controller.cycle import Cycle
 from nova_green.controller.state.site_link import SiteLink, SiteTargets
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.records import OVERHEATED_REASON, HostRecord, Phase
-from nova_green.db import facts, hosts
+from nova_green.db import host_reports, hosts
+from nova_green.db import settings as db_settings
 from tests.support.toy_cloud import SHUTDOWN_S, InlineSteps, ToyBmc, ToyCloud
 
 HOT = SiteTargets(overheated="the inlet is at 40 C", cooled=False)
@@ -39,7 +40,7 @@ class SiteCloud(ToyCloud):
         self.link.direct(self.now_s, directive)
 
     def new_controller(self):
-        hosts.save_setting(self.database, hosts.LEADER, token := str(self.now_s))
+        db_settings.save_setting(self.database, db_settings.LEADER, token := str(self.now_s))
         peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps(), lambda: self.now_s)
         return Cycle("toy", LeaderStore(self.database, token), *peers, self._run_hooks, [self.link])
 
@@ -76,7 +77,7 @@ def test_the_floor_wakes_the_best_hosts_and_never_goes_below_the_spares():
     cloud.run(420)
     assert cloud.serving() == {"h0", "h1", "h2"} and cloud.off() == {"h3", "h4"}
     assert [a.reason for a in cloud.actions("h2") if a.action == "wake"] == ["the sun shines"]
-    assert facts.VIEWS.load(cloud.database)["h2"].awake_because == ["the sun shines"]
+    assert host_reports.VIEWS.load(cloud.database)["h2"].awake_because == ["the sun shines"]
     census, doubt = cloud.link.cloud
     assert (census.awake, census.busy, census.unmetered, doubt) == (pytest.approx(0.6), 0, "", "")
     assert census.it_w == 100 + 150 + 225 + 2 * 10
@@ -101,7 +102,7 @@ def test_nothing_sleeps_before_the_sites_word_or_in_its_doubt():
     cloud.direct(SiteTargets(doubts=("the inlet signal is stale",)))
     cloud.run(240)
     assert not cloud.actions()
-    assert hosts.load_setting(cloud.database, hosts.STATUS)["sleep_suspended"] == [
+    assert db_settings.load_setting(cloud.database, db_settings.STATUS)["sleep_suspended"] == [
         "the inlet signal is stale"
     ]
 
@@ -157,7 +158,7 @@ def test_maintenance_ends_a_thermal_shutdown():
     cloud = occupied()
     cloud.direct(HOT)
     assert cloud.run(600, lambda: all(cloud.record(name).phase == Phase.ASLEEP for name in cloud.machines))
-    hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": True})
+    db_settings.save_setting(cloud.database, db_settings.MAINTENANCE, {"on": True})
     cloud.run(300)
     assert len(cloud.serving()) == 5
 

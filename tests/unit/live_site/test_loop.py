@@ -12,7 +12,8 @@ from nova_green import conf as options
 from nova_green.controller.site.service import SiteService
 from nova_green.controller.state.site_link import SiteLoad
 from nova_green.core.cooling import AC
-from nova_green.db import hosts, sites
+from nova_green.db import actions as db_actions
+from nova_green.db import settings, sites
 from nova_green.db.database import Database
 from nova_green.errors import GreenError
 from tests.support.cooling_plant import CONTROL, FAN, CoolingPlant
@@ -43,7 +44,7 @@ class Rig:
         self.database = UnreliableDatabase(f"sqlite:///{folder}/green.sqlite")
         self.database.mended = threading.Event()
         self.database.upgrade()
-        hosts.save_setting(self.database, hosts.LEADER, "mine")
+        settings.save_setting(self.database, settings.LEADER, "mine")
         (folder / "policy.onnx").write_bytes(site_model([0.6, 0.5, 0.5, 2]))
 
     def start(self, seen=True, guards=None, **cooling):
@@ -72,7 +73,7 @@ class Rig:
         eventually(lambda: self.plant.remote and self.plant.commanded == setting)
 
     def actions(self, event):
-        return [action for action in hosts.actions_since(self.database, 0) if action.action == event]
+        return [action for action in db_actions.actions_since(self.database, 0) if action.action == event]
 
 
 @pytest.fixture
@@ -136,11 +137,11 @@ def test_without_proof_of_the_lead_cooling_is_left_safe_and_the_watchdog_starves
     rig.start()
     rig.wait_setting(60)
     if fault == "displaced":
-        hosts.save_setting(rig.database, hosts.LEADER, "another's")
+        settings.save_setting(rig.database, settings.LEADER, "another's")
     else:
         rig.database.fault = fault
     eventually(lambda: rig.plant.commanded == AC and not rig.plant.remote)
-    hosts.save_setting(rig.database, hosts.LEADER, "mine")
+    settings.save_setting(rig.database, settings.LEADER, "mine")
     rig.database.fault = None
     rig.database.mended.set()
     rig.wait_setting(60)
@@ -163,12 +164,12 @@ def test_losing_the_lock_hands_the_device_back(rig):
 def test_maintenance_hands_the_device_back_and_leaves_it_alone(rig):
     rig.start(safe="local")
     rig.wait_setting(60)
-    hosts.save_setting(rig.database, hosts.MAINTENANCE, {"on": True})
+    settings.save_setting(rig.database, settings.MAINTENANCE, {"on": True})
     eventually(lambda: rig.status()["why"] == "maintenance is on" and rig.plant.words[CONTROL] == 0)
     writes, rig.plant.words[CONTROL] = len(rig.plant.writes), 2
     rig.wait_checks()
     assert len(rig.plant.writes) == writes
-    hosts.save_setting(rig.database, hosts.MAINTENANCE, {"on": False})
+    settings.save_setting(rig.database, settings.MAINTENANCE, {"on": False})
     rig.wait_setting(60)
 
 

@@ -5,7 +5,7 @@ import pytest
 from nova_green.core.cooling import Room
 from nova_green.errors import InputError
 from nova_green.policy.file import policy_path
-from nova_green.rooms import RoomFile, read_room, write_room_file
+from nova_green.thermal.file import RoomFile, read_room, write_room_file
 from tests.support.live_site import load_site, plant_tables, write_site
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from nova_green.core.records import Event
-from nova_green.db import hosts, pools
+from nova_green.db import pools, settings
 from tests.support.pool_cloud import BATCH, WEB, PoolCloud
 
 
@@ -124,7 +124,7 @@ def test_advice_changes_nothing_and_hands_back_what_was_shelved():
 @pytest.mark.parametrize("maintenance", [True, False])
 def test_maintenance_or_a_dead_cell_suspends_everything(maintenance):
     cloud = shared()
-    hosts.save_setting(cloud.database, hosts.MAINTENANCE, {"on": maintenance})
+    settings.save_setting(cloud.database, settings.MAINTENANCE, {"on": maintenance})
     cloud.cell_down, cloud.demand_per_s["web"] = not maintenance, 170
     cloud.run(300)
     assert cloud.running("web", "batch") == [1, 4]

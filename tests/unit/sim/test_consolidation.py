@@ -9,8 +9,8 @@ import pytest
 from nova_green.cli.main import main
 from nova_green.core.activation import ActivationSettings
 from nova_green.core.consolidation import ConsolidationSettings
-from nova_green.demo.fleet import SERVER_MODELS, ServerModel
 from nova_green.errors import InputError
+from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_sim.controller import Control
 from nova_green_sim.cpu_use import CpuUse, read_cpu_use
 from nova_green_sim.engine import world_of

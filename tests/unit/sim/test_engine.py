@@ -11,7 +11,7 @@ from nova_green.core.cohorts import NOBODY, OLDEST, Outlook, stays_s
 from nova_green.core.features import outlook_features
 from nova_green.core.placement import RULES, Hosts, Request
 from nova_green.core.power import power_w
-from nova_green.demo.fleet import SERVER_MODELS, ServerModel
+from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_sim import engine, jit
 from nova_green_sim.engine import NOWHERE, RULE_NAMES, world_of
 from nova_green_sim.fleet import fleet_of, read_fleet

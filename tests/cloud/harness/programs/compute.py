@@ -11,8 +11,8 @@ import numpy as np
 from nova import context, objects
 
 from nova_green.compute.main import main as compute_main
-from nova_green.demo.fleet import ServerModel
 from nova_green.demo.hypervisor import ModelledDriver
+from nova_green.server_models import ServerModel
 from tests.cloud.harness.machine import Machine
 
 MACHINE = Machine(*sys.argv[1:3])

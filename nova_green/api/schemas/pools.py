@@ -8,8 +8,8 @@ from typing import Any
 from nova_green.api import web
 from nova_green.core.pools import Pool
 from nova_green.core.valuation import METHODS, ResponseUtility
-from nova_green.drivers import entries
 from nova_green.drivers.signals.pool_sources import UNITS, check_source
+from nova_green.formats import validate
 
 MAX_MEMBERS = 1000
 MAX_AMOUNT = 1e9
@@ -55,7 +55,7 @@ def metrics(given: Mapping[str, Any]) -> dict[str, float]:
     if not given:
         raise web.bad_request("give demand_per_s, response_ms or both")
     try:
-        return {key: entries.number(key, value, 0, MAX_AMOUNT) for key, value in given.items()}
+        return {key: validate.number(key, value, 0, MAX_AMOUNT) for key, value in given.items()}
     except ValueError as error:
         raise web.bad_request(str(error)) from None
 
@@ -64,13 +64,13 @@ def _value(key: str, value: Any, pool: Pool) -> Any:
     if value is None and key in ("maximum", "utility"):
         return None
     if key in RANGES:
-        return entries.number(key, value, *RANGES[key])
+        return validate.number(key, value, *RANGES[key])
     if key == "method":
-        return entries.choice(key, value, METHODS)
+        return validate.choice(key, value, METHODS)
     if key in ("utility", "sources"):
         if not isinstance(value, dict):
             raise ValueError(f"{key} must be an object")
-        with entries.place(key):
+        with validate.place(key):
             return _utility(value) if key == "utility" else _sources(value, pool)
     if key == "name" and not (web.is_line(value, 255) and value.strip() == value != "" and "/" not in value):
         raise ValueError(
@@ -88,11 +88,11 @@ def _utility(given: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(
                 f"table stands alone, and lists 2 to {MAX_MEMBERS + 1} values, from 0 servers up"
             )
-        return {"table": [entries.number("each value", value, -MAX_AMOUNT, MAX_AMOUNT) for value in table]}
-    entries.check_keys(given, UTILITY_RANGES)
+        return {"table": [validate.number("each value", value, -MAX_AMOUNT, MAX_AMOUNT) for value in table]}
+    validate.check_keys(given, UTILITY_RANGES)
     if "target_ms" not in given:
         raise ValueError("give a table, or target_ms")
-    values = {key: entries.number(key, value, *UTILITY_RANGES[key]) for key, value in given.items()}
+    values = {key: validate.number(key, value, *UTILITY_RANGES[key]) for key, value in given.items()}
     usual = ResponseUtility()
     # The paper's shape, at any scale.
     utility = usual._replace(width_ms=values["target_ms"] * usual.width_ms / usual.target_ms)._replace(
@@ -105,9 +105,9 @@ def _utility(given: dict[str, Any]) -> dict[str, Any]:
 
 def _sources(given: dict[str, Any], pool: Pool) -> dict[str, Any]:
     """One that is not named stays, and null removes it."""
-    entries.check_keys(given, UNITS)
+    validate.check_keys(given, UNITS)
     for name, table in given.items():
-        with entries.place(name):
+        with validate.place(name):
             if table is not None:
                 if not isinstance(table, dict) or len(json.dumps(table)) > MAX_SOURCE_CHARS:
                     raise ValueError(f"it must be null, or an object of up to {MAX_SOURCE_CHARS} characters")

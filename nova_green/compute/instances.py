@@ -30,7 +30,7 @@ def published(guests: Sequence[Guest]) -> str:
     return stats.format_guests(zip((guest.created_s for guest in guests), keys.tolist(), strict=True))
 
 
-class Roster:
+class InstanceTracker:
     def __init__(self, tracker: Any) -> None:
         self._guests: dict[str, Guest] = {}
         self._tracker = tracker

@@ -7,8 +7,8 @@ from typing import Any
 import flask
 
 from nova_green.api import policy, web
-from nova_green.api.actions import describe_action
-from nova_green.api.maintenance import describe_controller
+from nova_green.api.handlers.actions import describe_action
+from nova_green.api.handlers.maintenance import describe_controller
 from nova_green.core.records import (
     Action,
     BmcReading,
@@ -19,10 +19,12 @@ from nova_green.core.records import (
     is_recent,
     present_power,
 )
+from nova_green.db import actions as db_actions
 from nova_green.db import hosts as store
-from nova_green.db.curves import HostCurve
-from nova_green.db.facts import READINGS, REPORTS, VIEWS
-from nova_green.db.listing import host_names, load_curves
+from nova_green.db import settings
+from nova_green.db.curves import HostCurve, load_curves
+from nova_green.db.host_reports import READINGS, REPORTS, VIEWS
+from nova_green.db.hosts import host_names
 from nova_green.db.moves import load_moves, save_move
 
 routes = flask.Blueprint("hosts", __name__)
@@ -48,7 +50,7 @@ def list_hosts() -> dict[str, Any]:
 def show_host(name: str) -> dict[str, Any]:
     backend = web.authorize(policy.READ_HOSTS)
     host = _find(backend, name)
-    actions = store.actions_of(backend.database, name, RECENT_ACTIONS)
+    actions = db_actions.actions_of(backend.database, name, RECENT_ACTIONS)
     return {
         "host": host | {"actions": [describe_action(action) for action in actions]},
         "controller": describe_controller(backend),
@@ -66,18 +68,18 @@ def clear_host(name: str) -> dict[str, Any]:
 
     if _find(backend, name)["state"] == "missing":
         store.forget_host(database, name)
-        store.add_actions(database, action(["forgotten"]))
+        db_actions.add_actions(database, action(["forgotten"]))
         return {"host": name, "cleared": ["forgotten"]}
     cleared: list[str] = []
     for _ in range(WRITE_ATTEMPTS):
-        with contextlib.suppress(store.Conflict):
+        with contextlib.suppress(settings.Conflict):
             for move in load_moves(database):
                 # One that is merely under way will end by itself.
                 if move.went_wrong and name in {move.source, move.target}.difference(move.cleared):
                     save_move(database, replace(move, cleared=[*move.cleared, name]), leader=None)
                     cleared.append(f"move of {move.server}")
             cleared += _clear_record(backend, name)
-            store.add_actions(database, action(cleared))
+            db_actions.add_actions(database, action(cleared))
             return {"host": name, "cleared": cleared}
     raise web.ApiError(409, "conflict", f"the record of {name} keeps changing: try again")
 
@@ -106,7 +108,7 @@ def _describe(backend: web.Backend, names: list[str]) -> list[dict[str, Any]]:
     database, now_s = backend.database, backend.clock()
     views, reports = VIEWS.load(database, names), REPORTS.load(database, names)
     records, readings = store.load_records(database, names), READINGS.load(database, names)
-    curves, last = load_curves(database, names), store.last_actions(database, names)
+    curves, last = load_curves(database, names), db_actions.last_actions(database, names)
     hosts = []
     for name in names:
         if name in views or name in records or name in reports:

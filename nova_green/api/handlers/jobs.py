@@ -7,8 +7,9 @@ from typing import Any
 
 import flask
 
-from nova_green.api import job_request, policy, web
-from nova_green.api.maintenance import describe_controller
+from nova_green.api import policy, web
+from nova_green.api.handlers.maintenance import describe_controller
+from nova_green.api.schemas import jobs as job_request
 from nova_green.api.submission import submit
 from nova_green.core.jobs import ACTIVE, ZONE_SEPARATOR, Job, JobState, Submission, workflow_state
 from nova_green.db import jobs

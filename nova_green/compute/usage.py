@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from nova_green import rpc
-from nova_green.compute.roster import Guest
+from nova_green.compute.instances import Guest
 from nova_green.core.usage import NO_SERVER, Usage, shares
 
 J_PER_KWH, DAY_S = 3.6e6, 86_400
 
 
-class Ledger:
+class UsageCounter:
     def __init__(self, interval_s: float) -> None:
         self._interval_s, self._sealed_s = interval_s, -np.inf
         self._open: dict[tuple[int, str], Usage] = {}

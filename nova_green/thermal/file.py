@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nova_green.core.cooling import Room
-from nova_green.drivers import entries
-from nova_green.output import write_output
+from nova_green.formats import toml, validate
+from nova_green.formats.atomic_write import write_output
 
 VERSION = 1
 # Wide enough for any real room, and such that no model divides by zero or runs away.
@@ -39,13 +39,13 @@ def read_room(path: Path) -> Room:
 
 
 def read_room_file(path: Path) -> RoomFile:
-    return entries.read_toml(path, VERSION, _build)
+    return toml.read_toml(path, VERSION, _build)
 
 
 def checked_constants(table: Mapping[str, Any]) -> dict[str, float]:
     """Raises ValueError."""
-    entries.check_keys(table, Room._fields)
-    return {key: entries.number(key, value, *BOUNDS.get(key, ())) for key, value in table.items()}
+    validate.check_keys(table, Room._fields)
+    return {key: validate.number(key, value, *BOUNDS.get(key, ())) for key, value in table.items()}
 
 
 def write_room_file(path: Path, content: RoomFile) -> None:
@@ -61,16 +61,16 @@ def write_room_file(path: Path, content: RoomFile) -> None:
 
 
 def _build(document: dict[str, Any]) -> RoomFile:
-    entries.check_keys(document, ("version", "room", "calibration"))
-    with entries.place("[room]"):
-        constants = checked_constants(entries.subtable(document, "room"))
+    validate.check_keys(document, ("version", "room", "calibration"))
+    with validate.place("[room]"):
+        constants = checked_constants(validate.subtable(document, "room"))
     if "calibration" not in document:
         return RoomFile(Room(**constants))
-    with entries.place("[calibration]"):
-        table = entries.subtable(document, "calibration")
-        entries.check_keys(table, ("error_c", "fitted"))
-        error_c = entries.number("error_c", table.get("error_c"), 0, 100)
-        fitted = entries.convert("fitted", table.get("fitted"), list[str], Path())
+    with validate.place("[calibration]"):
+        table = validate.subtable(document, "calibration")
+        validate.check_keys(table, ("error_c", "fitted"))
+        error_c = validate.number("error_c", table.get("error_c"), 0, 100)
+        fitted = validate.convert("fitted", table.get("fitted"), list[str], Path())
         if lacking := [key for key in fitted if key not in constants]:
             raise ValueError(f"fitted names {lacking[0]!r}, which is not in [room]")
     return RoomFile(Room(**constants), error_c, tuple(fitted))

@@ -6,7 +6,7 @@ import flask
 
 from nova_green.api import policy, web
 from nova_green.core.records import Action
-from nova_green.db.listing import action_page
+from nova_green.db.actions import action_page
 
 routes = flask.Blueprint("actions", __name__)
 

@@ -1,17 +1,10 @@
-"""What the commands that talk to a cloud share: credentials, calls to nova-green-api, and output."""
+"""A client of nova-green-api, with the user's own credentials."""
 
-import argparse
-import math
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from cliff.columns import FormattableColumn
-from cliff.command import Command
-
-from nova_green.cli.main import missing_extra
-from nova_green.errors import GreenError
+from nova_green.errors import GreenError, missing_extra
 
 SERVICE_TYPE = "nova-green"
 TIMEOUT_S = 90  # Nova waits 60 s for a cell that does not answer
@@ -21,27 +14,9 @@ class Unavailable(GreenError):
     """The same request may succeed later."""
 
 
-def add_cloud_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--os-cloud",
-        metavar="NAME",
-        help="an entry of clouds.yaml (default: OS_CLOUD, or the OS_* variables)",
-    )
-
-
-def seconds(text: str) -> float:
-    if not 0 <= float(text) < math.inf:
-        raise ValueError(text)
-    return float(text)
-
-
 def quoted(name: str) -> str:
     """For a part of a path. A library would take `..` for a step up."""
     return quote(name.strip(), safe="").replace(".", "%2E") or "%20"
-
-
-def progress(text: str) -> None:
-    sys.stderr.write(f"{text}\n")
 
 
 def open_cloud(name: str | None) -> Any:
@@ -125,40 +100,3 @@ class Client:
                 f"keystone's catalogue has no {SERVICE_TYPE} endpoint: add one, or use --endpoint"
             )
         return str(url).rstrip("/").removesuffix("/v1")
-
-
-class ApiCommand(Command):
-    def get_parser(self, prog_name: str) -> Any:
-        parser = super().get_parser(prog_name)
-        add_cloud_option(parser)
-        parser.add_argument("--endpoint", metavar="URL", help="nova-green-api, if not the catalogue's")
-        return parser
-
-    def connect(self, parsed_args: argparse.Namespace) -> Client:
-        return Client(open_cloud(parsed_args.os_cloud), parsed_args.endpoint)
-
-
-class Shown(FormattableColumn):
-    """Text in a table, and the value itself in JSON."""
-
-    def __init__(self, value: Any, text: str) -> None:
-        super().__init__(value)
-        self._text = text
-
-    def human_readable(self) -> str:
-        return self._text
-
-
-def table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], formatter: str) -> tuple[Any, Any]:
-    def cell(value: Any) -> Any:
-        # A spreadsheet would run such text as a formula.
-        is_formula = formatter == "csv" and isinstance(value, str) and value.startswith(tuple("=+-@"))
-        return f"'{value}" if is_formula else value
-
-    return columns, [[cell(row[column]) for column in columns] for row in rows]
-
-
-def warn_unless_acting(controller: Mapping[str, Any]) -> None:
-    if not controller["acting"]:
-        since = f" since {controller['last_cycle']}" if controller["last_cycle"] else ""
-        progress(f"No controller has acted{since}: states may be old, and only `rescue` wakes hosts.")

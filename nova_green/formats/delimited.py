@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.cells import bare_number, day_comes_first, decimal_mark, parse_number, parse_time
 from nova_green.core.placement import Mask
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
+from nova_green.formats.values import bare_number, day_comes_first, decimal_mark, parse_number, parse_time
 
 MAX_TEXT_CHARS = 512 * 2**20  # after decompression
 MAX_LINE_CHARS = 64 * 2**10

@@ -5,7 +5,7 @@ from typing import Any
 import flask
 
 from nova_green.api import policy, web
-from nova_green.api.maintenance import describe_controller
+from nova_green.api.handlers.maintenance import describe_controller
 from nova_green.db.sites import is_current, is_fresh, load_statuses
 
 routes = flask.Blueprint("sites", __name__)

@@ -7,7 +7,7 @@ from typing import Any
 
 from oslo_upgradecheck.upgradecheck import Code, Result
 
-from nova_green.conf.weighing import WEIGHER, is_ours
+from nova_green.conf.nova_weighers import WEIGHER, is_ours
 from nova_green.core.records import BAD_SENSOR, MAX_SHOWN_AGE_S, Phase
 
 MAX_NAMED = 10

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from nova_green.core.graph import in_order
-from nova_green.drivers.entries import check_keys, place
 from nova_green.errors import InputError
+from nova_green.formats.validate import check_keys, place
 from nova_green.workflows import values
-from nova_green.workflows.recorded import format_of, read_bytes, read_recorded
+from nova_green.workflows.wfformat_dax import format_of, read_bytes, read_recorded
 
 VERSION = "1"
 MAX_YAML_BYTES = 4 * 2**20

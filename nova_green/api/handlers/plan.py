@@ -5,8 +5,8 @@ from typing import Any
 import flask
 
 from nova_green.api import policy, web
-from nova_green.api.maintenance import describe_controller
-from nova_green.db.hosts import PLAN, load_setting
+from nova_green.api.handlers.maintenance import describe_controller
+from nova_green.db.settings import PLAN, load_setting
 
 routes = flask.Blueprint("plan", __name__)
 

@@ -11,7 +11,7 @@ from nova_green.core.records import BmcReading, HostReport, HostView
 from nova_green.db import models
 from nova_green.db.database import Database
 
-Fact = TypeVar("Fact", BmcReading, HostReport, HostView)
+Row = TypeVar("Fact", BmcReading, HostReport, HostView)
 Stored = TypeVar("Stored")
 
 
@@ -27,32 +27,32 @@ def to_row(table: sa.Table, record: Any, rest_in: str) -> dict[str, Any]:
     return {column.name: rest.pop(column.name) for column in table.c if column.name in rest} | {rest_in: rest}
 
 
-class Facts(Generic[Fact]):
-    def __init__(self, table: sa.Table, kind: type[Fact]) -> None:
+class HostTable(Generic[Row]):
+    def __init__(self, table: sa.Table, kind: type[Row]) -> None:
         self._table, self._column = table, table.c[1]
-        self._kind: type[Fact] = kind
+        self._kind: type[Row] = kind
         self._update = table.update().where(table.c.host == sa.bindparam("of"))
 
-    def load(self, database: Database, hosts: Collection[str] | None = None) -> dict[str, Fact]:
+    def load(self, database: Database, hosts: Collection[str] | None = None) -> dict[str, Row]:
         query = self._table.select()
         with database.transaction() as connection:
             rows = connection.execute(query if hosts is None else query.where(self._table.c.host.in_(hosts)))
             return {host: from_json(self._kind, values) for host, values in rows}
 
-    def save(self, database: Database, facts: Mapping[str, Fact]) -> None:
+    def save(self, database: Database, facts: Mapping[str, Row]) -> None:
         try:
             with database.transaction() as connection:
                 self.write(connection, facts)
         except DBDuplicateEntry:
             self.save(database, facts)  # another writer added the row first, so now it can be updated
 
-    def write(self, connection: sa.Connection, facts: Mapping[str, Fact]) -> None:
+    def write(self, connection: sa.Connection, facts: Mapping[str, Row]) -> None:
         for host, fact in facts.items():
             values = {self._column.name: vars(fact)}
             if not connection.execute(self._update, {"of": host, **values}).rowcount:
                 connection.execute(self._table.insert(), {"host": host, **values})
 
 
-REPORTS = Facts(models.HOST_REPORTS, HostReport)
-READINGS = Facts(models.BMC_READINGS, BmcReading)
-VIEWS = Facts(models.HOST_VIEWS, HostView)
+REPORTS = HostTable(models.HOST_REPORTS, HostReport)
+READINGS = HostTable(models.BMC_READINGS, BmcReading)
+VIEWS = HostTable(models.HOST_VIEWS, HostView)

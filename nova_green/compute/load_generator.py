@@ -16,7 +16,7 @@ PERIOD_S = 0.05
 
 
 @contextlib.contextmanager
-def burners() -> Iterator[Callable[[float], None]]:
+def load_generators() -> Iterator[Callable[[float], None]]:
     """Yields a function that sets the load, a share from 0 to 1."""
     processes: list[subprocess.Popen[bytes]] = []
 

@@ -5,10 +5,10 @@ from typing import Any
 import flask
 
 from nova_green.api import policy, web
-from nova_green.api.maintenance import describe_maintenance, switch
+from nova_green.api.handlers.maintenance import describe_maintenance, switch
 from nova_green.db import jobs, pools
-from nova_green.db.hosts import REMOVAL, load_setting, save_setting
 from nova_green.db.moves import load_moves
+from nova_green.db.settings import REMOVAL, load_setting, save_setting
 
 routes = flask.Blueprint("removal", __name__)
 

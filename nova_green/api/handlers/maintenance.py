@@ -6,8 +6,9 @@ import flask
 
 from nova_green.api import policy, web
 from nova_green.core.records import Action, Event, Phase
-from nova_green.db.facts import VIEWS
-from nova_green.db.hosts import MAINTENANCE, REMOVAL, STATUS, load_records, load_setting, save_setting
+from nova_green.db.host_reports import VIEWS
+from nova_green.db.hosts import load_records
+from nova_green.db.settings import MAINTENANCE, REMOVAL, STATUS, load_setting, save_setting
 
 routes = flask.Blueprint("maintenance", __name__)
 

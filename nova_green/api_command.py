@@ -1,0 +1,27 @@
+"""The base of the commands that log in to a cloud, whichever package they are in."""
+
+import argparse
+from typing import Any
+
+from cliff.command import Command
+
+from nova_green.client import Client, open_cloud
+
+
+def add_cloud_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--os-cloud",
+        metavar="NAME",
+        help="an entry of clouds.yaml (default: OS_CLOUD, or the OS_* variables)",
+    )
+
+
+class ApiCommand(Command):
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        add_cloud_option(parser)
+        parser.add_argument("--endpoint", metavar="URL", help="nova-green-api, if not the catalogue's")
+        return parser
+
+    def connect(self, parsed_args: argparse.Namespace) -> Client:
+        return Client(open_cloud(parsed_args.os_cloud), parsed_args.endpoint)

@@ -1,0 +1,54 @@
+"""The few settings that controllers and the API share, and the fence against a former leader's writes."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from oslo_db.exception import DBDuplicateEntry
+
+from nova_green.core.records import Action
+from nova_green.db.actions import insert_actions
+from nova_green.db.database import Database
+from nova_green.db.models import SETTINGS
+
+LEADER = "leader"  # the token of the one controller whose writes are accepted
+MAINTENANCE = "maintenance"  # {"on": bool, "reason": str, "time_s": float}
+STATUS = "status"  # {"controller": str, "mode": str, "time_s", "interval_s": float, "sleep_suspended": [str]}
+REMOVAL = "removal"  # true from `uninstall prepare` until `maintenance off`
+PLANNER = "planner"
+PLAN = "plan"  # the latest plan of moves, as the API shows it
+
+
+class Conflict(Exception):
+    """Nothing was written, because someone else wrote first, took the lead or began maintenance."""
+
+
+def fence(connection: sa.Connection, leader: str | None, outside_maintenance: bool) -> None:
+    """The reads lock their rows, so a takeover or `maintenance on` is wholly before or after this write."""
+    if leader is not None and read_setting(connection, LEADER, lock=True) != leader:
+        raise Conflict("another controller has taken the lead")
+    if outside_maintenance and (read_setting(connection, MAINTENANCE, lock=True) or {}).get("on"):
+        raise Conflict("maintenance has begun")
+
+
+def load_setting(database: Database, name: str) -> Any:
+    with database.transaction() as connection:
+        return read_setting(connection, name)
+
+
+def save_setting(database: Database, name: str, value: Any, *actions: Action) -> None:
+    try:
+        with database.transaction() as connection:
+            write_setting(connection, name, value)
+            insert_actions(connection, actions)
+    except DBDuplicateEntry:
+        save_setting(database, name, value, *actions)  # the row exists now
+
+
+def write_setting(connection: sa.Connection, name: str, value: Any) -> None:
+    if not connection.execute(SETTINGS.update().where(SETTINGS.c.name == name), {"value": value}).rowcount:
+        connection.execute(SETTINGS.insert(), {"name": name, "value": value})
+
+
+def read_setting(connection: sa.Connection, name: str, lock: bool = False) -> Any:
+    query = sa.select(SETTINGS.c.value).where(SETTINGS.c.name == name)
+    return connection.scalar(query.with_for_update(read=True) if lock else query)
