@@ -13,7 +13,7 @@ from common import data_file, print_table
 from nova_green.core.allocation import allocate
 from nova_green.core.arbiter import Claim, arbitrate
 from nova_green.core.valuation import HYBRID, MODEL, SARSA, Metrics, ResponseUtility, response_valuer
-from nova_green_sim.intervals import interval
+from nova_green_sim.confidence import interval
 from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.run import simulate
 from nova_green_sim.pools.scenario import BOUND, POLICIES, PoolsScenario

@@ -21,17 +21,17 @@ from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situa
 from nova_green.core.consolidation import ConsolidationSettings, Servers, Site, plan_moves
 from nova_green.core.spares import Capacity, Group, Shape
 from nova_green.server_models import SERVER_MODELS
-from nova_green_sim import engine
-from nova_green_sim.controller import Control, Controller
-from nova_green_sim.cpu_use import read_cpu_use
-from nova_green_sim.engine import NOWHERE, World, world_of
-from nova_green_sim.fleet import fleet_of
-from nova_green_sim.floor import floor_kwh
-from nova_green_sim.production import production_world
-from nova_green_sim.run import advancer
-from nova_green_sim.scenario import NO_LOAD_LIMIT
-from nova_green_sim.trace import DAY_S, Trace
-from nova_green_sim.trace_file import read_trace
+from nova_green_sim.cloud import engine
+from nova_green_sim.cloud.controller import Control, Controller
+from nova_green_sim.cloud.engine import NOWHERE, World, world_of
+from nova_green_sim.cloud.lower_bound import floor_kwh
+from nova_green_sim.cloud.production import production_world
+from nova_green_sim.cloud.run import advancer
+from nova_green_sim.cloud.scenario import NO_LOAD_LIMIT
+from nova_green_sim.inputs.cpu_use import read_cpu_use
+from nova_green_sim.inputs.fleet import fleet_of
+from nova_green_sim.inputs.trace import DAY_S, Trace
+from nova_green_sim.inputs.trace_formats import read_trace
 
 BITBRAINS = "vm_traces/bitbrains_50vms_cpu.csv.gz"
 MIXED, IDENTICAL = fleet_of(SERVER_MODELS, 12), fleet_of(SERVER_MODELS[-1:], 60)

@@ -17,14 +17,14 @@ from nova_green.core.consolidation import ConsolidationSettings
 from nova_green.formats.delimited import read_table
 from nova_green.policy.file import Policy
 from nova_green.server_models import SERVER_MODELS, ServerModel
-from nova_green_sim.controller import Control
-from nova_green_sim.cpu_use import CpuUse, read_cpu_use, share_at
-from nova_green_sim.engine import NOWHERE, RULE_NAMES, World, world_of
-from nova_green_sim.fleet import Fleet, fleet_of
-from nova_green_sim.production import CPU_RATIO, LOAD_LIMIT, production_world
-from nova_green_sim.run import Outcome, find_policy, simulate
-from nova_green_sim.trace import DAY_S, Trace, peak
-from nova_green_sim.trace_file import read_trace
+from nova_green_sim.cloud.controller import Control
+from nova_green_sim.cloud.engine import NOWHERE, RULE_NAMES, World, world_of
+from nova_green_sim.cloud.production import CPU_RATIO, LOAD_LIMIT, production_world
+from nova_green_sim.cloud.run import Outcome, find_policy, simulate
+from nova_green_sim.inputs.cpu_use import CpuUse, read_cpu_use, share_at
+from nova_green_sim.inputs.fleet import Fleet, fleet_of
+from nova_green_sim.inputs.trace import DAY_S, Trace, peak
+from nova_green_sim.inputs.trace_formats import read_trace
 from nova_green_sim.workers import Workers
 
 MOST_LOSS, LEAST_GAIN = 0.005, 0.03

@@ -23,14 +23,14 @@ from common import data_file, print_table
 
 from nova_green.core.site import SITE_FEATURE_COUNT
 from nova_green.core.solar_rule import SolarRule
-from nova_green_agents.site import ppo
+from nova_green_agents.site import learner
 from nova_green_agents.site.methods import IMPROVED, METHODS
 from nova_green_agents.site.network import practise
 from nova_green_sim.site.env import SiteVectorEnv
 from nova_green_sim.site.lp import LpRule
 from nova_green_sim.site.run import Fifo, Score, SitePolicy, find_policy, floor_kwh, judge, simulate
 from nova_green_sim.site.scenario import TEST_DAYS, SiteScenario
-from nova_green_sim.site.setting import Setting, load_setting
+from nova_green_sim.site.setup import Setup, load_setup
 from nova_green_sim.site.world import Trial, initial_state
 
 NEW_YORK = "weather_solar/USA_NY_New.York-LaGuardia.epw.gz"
@@ -63,17 +63,15 @@ HEADER = (
 
 
 @functools.cache
-def setting_of(**changes: Any) -> Setting:
-    return load_setting(
-        replace(SiteScenario(weather=data_file(NEW_YORK), trace=data_file(GOOGLE)), **changes)
-    )
+def setting_of(**changes: Any) -> Setup:
+    return load_setup(replace(SiteScenario(weather=data_file(NEW_YORK), trace=data_file(GOOGLE)), **changes))
 
 
 def learned() -> SitePolicy:
     return find_policy(os.environ.get("NOVA_GREEN_POLICY", "learned"))
 
 
-def tuning_trials(setting: Setting) -> list[Trial]:
+def tuning_trials(setting: Setup) -> list[Trial]:
     """Every sixth day from late April to August, the season of the test days."""
     days = [day for day in (f"{date:%m-%d}" for date in setting.dates[110:230:6]) if day not in TEST_DAYS]
     trace_days = itertools.cycle(day for day in setting.job_days if day != setting.test_trace_day)
@@ -233,7 +231,7 @@ def guards() -> bool:
 
 def speed() -> bool:
     world, method = setting_of().trial().world, METHODS[IMPROVED]
-    slots, actor = len(world.sky.tariff), ppo.new_learner(method, np.random.default_rng(0)).actor
+    slots, actor = len(world.sky.tariff), learner.new_learner(method, np.random.default_rng(0)).actor
     env = SiteVectorEnv(64, weather=data_file(NEW_YORK), trace=data_file(GOOGLE))
 
     def in_training() -> float:
@@ -242,7 +240,7 @@ def speed() -> bool:
             np.zeros((slots, 4), np.float32),
         )
         state, started = initial_state(world), time.perf_counter()
-        practise(world, state, actor, ppo.mix_of(method), calm, features, calm.copy())
+        practise(world, state, actor, learner.mix_of(method), calm, features, calm.copy())
         return slots / (time.perf_counter() - started)
 
     def batched() -> float:

@@ -18,14 +18,14 @@ from common import data_file, print_table
 
 from nova_green.policy.file import Policy
 from nova_green.server_models import SERVER_MODELS
-from nova_green_sim.compare import compare
-from nova_green_sim.engine import world_of
-from nova_green_sim.fleet import fleet_of
-from nova_green_sim.lives import trace_csv
-from nova_green_sim.run import find_policy, simulate
-from nova_green_sim.scenario import Scenario, find_scenario
-from nova_green_sim.trace import DAY_S, Trace
-from nova_green_sim.trace_file import read_trace
+from nova_green_sim.cloud.compare import compare
+from nova_green_sim.cloud.engine import world_of
+from nova_green_sim.cloud.run import find_policy, simulate
+from nova_green_sim.cloud.scenario import Scenario, find_scenario
+from nova_green_sim.inputs.fleet import fleet_of
+from nova_green_sim.inputs.server_history import trace_csv
+from nova_green_sim.inputs.trace import DAY_S, Trace
+from nova_green_sim.inputs.trace_formats import read_trace
 
 HUAWEI = "vm_traces/huawei_east1_days01-20.csv.gz"
 AZURE = "vm_traces/azure2017_days25-30.csv.gz"

@@ -17,7 +17,7 @@ from nova_green_agents.queue.episodes import random_course
 from nova_green_agents.queue.figures import race
 from nova_green_agents.queue.methods import IMPROVED, METHODS, RACE_ROUNDS
 from nova_green_agents.queue.training import train
-from nova_green_sim.intervals import interval
+from nova_green_sim.confidence import interval
 from nova_green_sim.queue.run import simulate
 from nova_green_sim.queue.scenario import RULES, QueueScenario
 from nova_green_sim.queue.workload import Workload

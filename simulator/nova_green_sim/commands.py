@@ -11,8 +11,8 @@ from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.errors import InputError, missing_extra
-from nova_green_sim.describe import describe
-from nova_green_sim.scenario import Scenario, find_scenario
+from nova_green_sim.cloud.scenario import Scenario, find_scenario
+from nova_green_sim.inputs.trace_summary import describe
 from nova_green_sim.scenario_file import (
     BUILT_IN_NAMES,
     MIXED_FLEET,
@@ -205,8 +205,8 @@ def _site(args: argparse.Namespace, base: str, workers: Workers, overrides: dict
 
 
 def _cloud(args: argparse.Namespace, base: str, workers: Workers, overrides: dict[str, Any]) -> Rows:
-    from nova_green_sim.compare import compare
-    from nova_green_sim.steps import compare_steps
+    from nova_green_sim.cloud.compare import compare
+    from nova_green_sim.cloud.savings_by_step import compare_steps
 
     # Naming policies asks for a row for each, even of a scenario that shows steps by default.
     steps = args.steps or (False if args.policy else None)

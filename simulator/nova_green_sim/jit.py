@@ -21,8 +21,8 @@ from nova_green.core import (
     site_guards,
     solar_rule,
 )
-from nova_green_sim.cpu_use import share_at
-from nova_green_sim.sources import SOURCE_DIRS, digest_of
+from nova_green_sim.code_digest import SOURCE_DIRS, digest_of
+from nova_green_sim.inputs.cpu_use import share_at
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

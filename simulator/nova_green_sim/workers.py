@@ -16,7 +16,7 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
 from nova_green.errors import GreenError, InputError, missing_extra
-from nova_green_sim.sources import source_digest
+from nova_green_sim.code_digest import source_digest
 
 Result = TypeVar("Result")
 

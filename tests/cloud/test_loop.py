@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from nova_green.core.cohorts import project_number
-from nova_green_sim.scenario import find_scenario
+from nova_green_sim.cloud.scenario import find_scenario
 from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.cloud import GREEN_DATABASE
 from tests.cloud.harness.openstack import CELLS

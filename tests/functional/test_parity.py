@@ -11,11 +11,11 @@ from nova_green.core.cohorts import AGE_BINS, Cohorts, cohort_keys, project_numb
 from nova_green.core.features import OUTLOOK_FEATURES
 from nova_green.demo.cloud import GREEN_NOVA_CONF, InProcessCloud
 from nova_green.policy.file import Policy
-from nova_green_sim import engine
-from nova_green_sim.engine import world_of
-from nova_green_sim.fleet import fleet_of
-from nova_green_sim.run import find_policy, simulate
-from nova_green_sim.trace import trace_of
+from nova_green_sim.cloud import engine
+from nova_green_sim.cloud.engine import world_of
+from nova_green_sim.cloud.run import find_policy, simulate
+from nova_green_sim.inputs.fleet import fleet_of
+from nova_green_sim.inputs.trace import trace_of
 from tests.support.host_states import MODELS
 from tests.support.policies import linear_model
 
@@ -113,7 +113,7 @@ def test_the_weigher_has_the_simulators_features_and_loads_no_server(cloud, tmp_
     trace = trace_of(np.append(np.zeros(len(host) - 1), 1), np.full(len(host), np.inf), vcpus, 2 * vcpus)
     trace = trace._replace(host=host.astype(int), age_s=3600 * age_h, project=np.full(len(host), project))
     world = world_of(fleet_of(HOSTS, 1), trace)
-    known = engine.knowledge_of(Policy(model, "p").cohorts, trace)
+    known = engine.lifetime_table(Policy(model, "p").cohorts, trace)
     expected = engine.next_features(world, engine.initial_state(world), known, np.inf, engine.NOWHERE)
     assert seen["rows"][np.argsort(seen["hosts"])] == pytest.approx(expected, abs=1e-5)
     stays = expected[:, OUTLOOK_FEATURES.index("stay")]

@@ -15,17 +15,17 @@ from nova_green.thermal.log import read_log
 from nova_green.workflows.values import duration_s
 from nova_green.workflows.wfformat_dax import read_recorded
 from nova_green.workflows.yaml_format import read_request
-from nova_green_sim.cpu_use import read_cpu_use
-from nova_green_sim.describe import describe
-from nova_green_sim.fleet import read_fleet
+from nova_green_sim.cloud.scenario import find_scenario
 from nova_green_sim.importing.curves import read_given
+from nova_green_sim.inputs import solar_and_grid
+from nova_green_sim.inputs.cpu_use import read_cpu_use
+from nova_green_sim.inputs.fleet import read_fleet
+from nova_green_sim.inputs.trace_summary import describe
+from nova_green_sim.inputs.weather import read_weather
 from nova_green_sim.multisite.scenario import find_multisite_scenario
 from nova_green_sim.pools.scenario import find_pools_scenario
 from nova_green_sim.queue.scenario import find_queue_scenario
-from nova_green_sim.scenario import find_scenario
-from nova_green_sim.site import series
 from nova_green_sim.site.scenario import find_site_scenario
-from nova_green_sim.site.weather import read_weather
 
 WATTS = ",".join(f"w{load}" for load in range(0, 101, 10))
 FLEET = (
@@ -85,9 +85,9 @@ PARSERS = {
         "id,timestamp,duration,cpu_usage,cpu_capacity\na,5,300000,9,99\na,6,600000,8,99\n",
     ),
     "samples.csv": (fit_file, "time,host,load_pct,power_w\n13/02/2024 10:00,a,5 %,99.5\n14/02/2024,a,9,\n"),
-    "pv.csv": (series.read_pv, hourly("power_kw", lambda hour: max(6 - abs(hour - 12), 0))),
-    "carbon.csv": (series.read_carbon, hourly("carbon_g_per_kwh", lambda hour: 200 + hour)),
-    "price.csv": (series.read_price, hourly("price_per_mwh", lambda hour: hour - 3)),
+    "pv.csv": (solar_and_grid.read_pv, hourly("power_kw", lambda hour: max(6 - abs(hour - 12), 0))),
+    "carbon.csv": (solar_and_grid.read_carbon, hourly("carbon_g_per_kwh", lambda hour: 200 + hour)),
+    "price.csv": (solar_and_grid.read_price, hourly("price_per_mwh", lambda hour: hour - 3)),
     "weather.csv": (
         read_weather,
         hourly("temp_air,ghi", lambda hour: f"20,{max(600 - 100 * abs(hour - 12), 0)}"),

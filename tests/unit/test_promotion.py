@@ -8,9 +8,9 @@ import pytest
 
 from nova_green.core.cohorts import NOTHING_KNOWN
 from nova_green.policy.file import Policy, PolicyError, digest_of, policy_path
-from nova_green_sim.held_back import seen_mark
-from nova_green_sim.promotion.verdict import CANDIDATE, CURRENT, Evidence, Figure, verdicts
-from nova_green_sim.trace_file import read_trace
+from nova_green_sim.cloud.holdout import seen_mark
+from nova_green_sim.inputs.trace_formats import read_trace
+from nova_green_sim.policy_check.verdict import CANDIDATE, CURRENT, Evidence, Figure, verdicts
 from tests.support.commands import run_command
 from tests.support.policies import linear_model
 

@@ -10,7 +10,7 @@ from nova_green.console import progress
 from nova_green.errors import missing_extra
 from nova_green.formats.atomic_write import check_output, write_output
 from nova_green.policy.file import LEARNED
-from nova_green_agents.commands import check_seeds, with_rounds
+from nova_green_agents.arguments import check_seeds, with_rounds
 from nova_green_agents.queue.methods import (
     ACTOR_CRITIC,
     IMPROVED,
@@ -91,7 +91,7 @@ class ReproduceActorCritic(Lister):
             check_output(parsed_args.report, (Path(parsed_args.policy),))
         try:
             from nova_green_agents.queue import figures
-            from nova_green_sim.report import write_report
+            from nova_green_sim.report.page import write_report
 
             seeds = range(scenario.seed, scenario.seed + parsed_args.seeds)
             with workers_from(parsed_args) as workers:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nova_green.core.queue import QUEUE_FEATURE_COUNT, QUEUE_FEATURE_VERSION, QUEUE_FEATURES
 from nova_green.policy.file import LEARNED, Policy, PolicyInfo
-from nova_green_agents.queue import updates
+from nova_green_agents.queue import learner
 from nova_green_agents.queue.advantage import CRITIC_FEATURES, lesson
 from nova_green_agents.queue.episodes import JOBS, Course, Episode
 from nova_green_agents.queue.methods import Method
@@ -28,8 +28,8 @@ class Trained(NamedTuple):
 def train(course: Course, method: Method, seed: int, report: Callable[[str], None]) -> Trained:
     rng, checking = np.random.default_rng([seed, TRAINING]), np.random.default_rng([0, VALIDATION])
     unseen = [course.validation(JOBS, checking) for _ in range(method.validation_workloads)]
-    actor = updates.learner(initial_weights(QUEUE_FEATURE_COUNT, rng))
-    critic = updates.learner(initial_weights(CRITIC_FEATURES, rng))
+    actor = learner.learner(initial_weights(QUEUE_FEATURE_COUNT, rng))
+    critic = learner.learner(initial_weights(CRITIC_FEATURES, rng))
     checks = set(np.linspace(0, method.rounds, method.checks + 1).round().astype(int))
     curve, kept = {}, {}
     for done in range(method.rounds + 1):
@@ -59,12 +59,12 @@ def train(course: Course, method: Method, seed: int, report: Callable[[str], Non
 
 def _round(
     episodes: Sequence[Episode],
-    actor: updates.Learner,
-    critic: updates.Learner,
+    actor: learner.Learner,
+    critic: learner.Learner,
     method: Method,
     left: float,
     rng: np.random.Generator,
-) -> tuple[updates.Learner, updates.Learner]:
+) -> tuple[learner.Learner, learner.Learner]:
     """`left` is the share of training that is still to come."""
     acting, judging = actor.as_numpy(), critic.as_numpy()
     logs, advantages, lessons = [], [], []
@@ -77,10 +77,10 @@ def _round(
             logs.append(log)
     decisions = Decisions._make(map(np.concatenate, zip(*logs, strict=True)))
     rate, entropy = method.rate * left, method.entropy * left
-    actor = updates.teach_actor(actor, decisions, np.concatenate(advantages), rate, entropy, rng)
+    actor = learner.teach_actor(actor, decisions, np.concatenate(advantages), rate, entropy, rng)
     if method.critic:
         _, states, targets = zip(*lessons, strict=True)
-        critic = updates.teach_critic(
+        critic = learner.teach_critic(
             critic, np.concatenate(states), np.concatenate(targets), method.paired, rng
         )
     return actor, critic

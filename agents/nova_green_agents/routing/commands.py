@@ -8,7 +8,7 @@ from cliff.lister import Lister
 
 from nova_green.errors import missing_extra
 from nova_green.formats.atomic_write import check_output, write_output
-from nova_green_agents.commands import check_seeds, with_rounds
+from nova_green_agents.arguments import check_seeds, with_rounds
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, METHODS, PUBLISHED, Method, quick
 from nova_green_sim.commands import as_listing, own_inputs
 from nova_green_sim.multisite.scenario import MultisiteScenario, find_multisite_scenario

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green_sim.fleet import Ints
-from nova_green_sim.multisite.setting import Setting
+from nova_green_sim.inputs.fleet import Ints
+from nova_green_sim.multisite.setup import Setup
 from nova_green_sim.multisite.workflows import stream
 from nova_green_sim.multisite.world import Federation, World, world_of
 
@@ -17,11 +17,11 @@ class Episode(NamedTuple):
     actor_of: Ints  # for each site, the scenario's site whose local actor serves it
 
 
-def own_episode(setting: Setting, workflows: int, rng: np.random.Generator) -> Episode:
+def own_episode(setting: Setup, workflows: int, rng: np.random.Generator) -> Episode:
     return Episode(setting.world(rng, workflows), np.arange(setting.scenario.sites))
 
 
-def varied_episode(setting: Setting, workflows: int, rng: np.random.Generator) -> Episode:
+def varied_episode(setting: Setup, workflows: int, rng: np.random.Generator) -> Episode:
     """Other sizes, loads and tariffs, often with no panels, no speeds or no estimates."""
     sites = int(rng.integers(2, MOST_SITES + 1))
     actor_of = rng.integers(setting.scenario.sites, size=sites)

@@ -11,11 +11,12 @@ import numpy as np
 from nova_green.core.power import Floats
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, PUBLISHED, Method
 from nova_green_agents.routing.training import Trained, train
-from nova_green_sim.intervals import interval
+from nova_green_sim.confidence import interval
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import GREEN_EFFICIENT, GREEN_OPT, RANDOM, RULES, MultisiteScenario
-from nova_green_sim.multisite.setting import judged_world, load_setting
-from nova_green_sim.report import Curves, Line, write_report
+from nova_green_sim.multisite.setup import judged_world, load_setup
+from nova_green_sim.report import Curves, Line
+from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
 
 COLUMNS = ("experiment", "figure", "paper", "ours")
@@ -53,7 +54,7 @@ def study(
     courses = [(replace(scenario, trace=None, pv=None), method) for scenario in seeded for method in methods]
     results = iter(workers.map(_train_timed, courses))
     for scenario in seeded:
-        world = judged_world(load_setting(scenario), scenario.seed)
+        world = judged_world(load_setup(scenario), scenario.seed)
         policies: dict[str, str | run.Team] = {rule: rule for rule in RULES}
         for method in methods:
             trained, cpu_s = next(results)

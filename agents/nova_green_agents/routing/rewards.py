@@ -9,7 +9,7 @@ from nova_green.core.power import Floats
 from nova_green.core.routing import ROUTING_FEATURES, relative_price
 from nova_green_agents.routing.methods import Method
 from nova_green_agents.routing.rollouts import Record
-from nova_green_sim.fleet import Ints
+from nova_green_sim.inputs.fleet import Ints
 from nova_green_sim.multisite.run import makespans_s
 from nova_green_sim.multisite.world import State, World
 

@@ -11,7 +11,7 @@ from nova_green.core.power import Floats
 from nova_green.core.routing import ROUTING_FEATURE_COUNT
 from nova_green_agents.routing.episodes import Episode
 from nova_green_agents.routing.network import Actor, Actors
-from nova_green_sim.fleet import Ints
+from nova_green_sim.inputs.fleet import Ints
 from nova_green_sim.jit import compiled, inlined
 from nova_green_sim.multisite import engine
 from nova_green_sim.multisite.world import NOWHERE, State, World, initial_state

@@ -19,7 +19,7 @@ from nova_green_agents.routing.rewards import rewards, size_cpu_s
 from nova_green_agents.routing.rollouts import GREEDY, empty_record, play, play_greedily
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import GREEN_OPT, RULES, MultisiteScenario
-from nova_green_sim.multisite.setting import TRAINING, Setting, load_setting
+from nova_green_sim.multisite.setup import TRAINING, Setup, load_setup
 
 ROUND_EPISODES = (own_episode, varied_episode)
 SCALING_ROUNDS = 3  # played at random, to learn the spread of the features
@@ -51,7 +51,7 @@ class Trained:
 
 
 def train(scenario: MultisiteScenario, method: Method) -> Trained:
-    setting, rng = load_setting(scenario, TRAINING), np.random.default_rng((scenario.seed, TRAINING, 1))
+    setting, rng = load_setup(scenario, TRAINING), np.random.default_rng((scenario.seed, TRAINING, 1))
     validation = own_episode(setting, method.validation_workflows, rng)
     hosts = int(np.bincount(setting.federation.site_of).max())
     learner = initial_learner(scenario.sites, hosts, method.common_critic, rng)
@@ -75,7 +75,7 @@ def train(scenario: MultisiteScenario, method: Method) -> Trained:
 
 
 def _batch(
-    actors: Actors, setting: Setting, method: Method, rng: np.random.Generator, rounds: int = 1
+    actors: Actors, setting: Setup, method: Method, rng: np.random.Generator, rounds: int = 1
 ) -> Batch:
     episodes = [draw(setting, method.workflows, rng) for draw in ROUND_EPISODES * rounds]
     parts = [_practise(episode, actors, setting, method, rng) for episode in episodes]
@@ -83,7 +83,7 @@ def _batch(
 
 
 def _practise(
-    episode: Episode, actors: Actors, setting: Setting, method: Method, rng: np.random.Generator
+    episode: Episode, actors: Actors, setting: Setup, method: Method, rng: np.random.Generator
 ) -> Batch:
     world, sizes = episode.world, size_cpu_s(episode.world)
     # A few long tasks use most of the energy, so a task is learned from in proportion to its size.

@@ -11,7 +11,7 @@ from nova_green.policy.file import LEARNED, Policy
 from nova_green_agents.site.methods import Method
 from nova_green_sim.site.run import RULES, SLOT_KWH_PER_W, Score, SitePolicy, find_policy, judge
 from nova_green_sim.site.scenario import FIFO, LP, TEST_DAYS, SiteScenario
-from nova_green_sim.site.setting import Setting, load_setting
+from nova_green_sim.site.setup import Setup, load_setup
 from nova_green_sim.workers import Workers
 
 Row = tuple[str, str, str, float | str]
@@ -28,16 +28,16 @@ SENSITIVITY: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
 WEIGHTS = {0.25: "more waiting, less energy", 1.0: "the reference", 10.0: "no waiting, more energy"}
 
 
-def _on(setting: Setting, day: str | None, policy: SitePolicy) -> Score:
+def _on(setting: Setup, day: str | None, policy: SitePolicy) -> Score:
     return judge(setting.on(day).trial(), policy)
 
 
-def _saving_pct(setting: Setting, day: str | None, ours: Score, baseline: str) -> float:
+def _saving_pct(setting: Setup, day: str | None, ours: Score, baseline: str) -> float:
     theirs = _on(setting, day, RULES[baseline]).grid_kwh
     return round(100 * (1 - ours.grid_kwh / theirs), 1) if theirs else 0.0
 
 
-def _over_the_days(name: str, setting: Setting, policy: SitePolicy, papers: dict[str, str]) -> list[Row]:
+def _over_the_days(name: str, setting: Setup, policy: SitePolicy, papers: dict[str, str]) -> list[Row]:
     print(f"Simulating {name}", file=sys.stderr)
     scores = {day: _on(setting, day, policy) for day in TEST_DAYS}
     rows: list[Row] = [
@@ -52,7 +52,7 @@ def _over_the_days(name: str, setting: Setting, policy: SitePolicy, papers: dict
     return [*rows, (name, "late jobs", "", sum(score.late_jobs for score in scores.values()))]
 
 
-def _on_each_day(setting: Setting, policy: SitePolicy) -> list[Row]:
+def _on_each_day(setting: Setup, policy: SitePolicy) -> list[Row]:
     rows: list[Row] = []
     for day in TEST_DAYS:
         ours, index = _on(setting, day, policy), setting.on(day).days()[0]
@@ -69,20 +69,20 @@ def _on_each_day(setting: Setting, policy: SitePolicy) -> list[Row]:
     return rows
 
 
-def _over_the_year(setting: Setting, policy: SitePolicy) -> list[Row]:
+def _over_the_year(setting: Setup, policy: SitePolicy) -> list[Row]:
     year = f"{len(setting.dates)} days"
     print(f"Simulating {year}", file=sys.stderr)
     return [(year, BELOW[FIFO], "18", _saving_pct(setting, None, _on(setting, None, policy), FIFO))]
 
 
-def _scaled(setting: Setting, large: Setting, policy: SitePolicy) -> list[Row]:
+def _scaled(setting: Setup, large: Setup, policy: SitePolicy) -> list[Row]:
     times = _on(large, SUNNY_HOT, policy).grid_kwh / _on(setting, SUNNY_HOT, policy).grid_kwh
     return [(f"{large.cluster.hosts} servers, {SUNNY_HOT}", "grid energy, times", "10.4", round(times, 1))]
 
 
 def of_policy(scenario: SiteScenario, name: str, alibaba: Path | None, workers: Workers) -> list[Row]:
     """One policy serves all, where the paper trains one for each."""
-    policy, setting = find_policy(name), load_setting(scenario)
+    policy, setting = find_policy(name), load_setup(scenario)
     if not scenario.weather:
         print(
             "The test days are sunny or dull, hot or cool, in New York's year: give --weather",
@@ -93,10 +93,10 @@ def of_policy(scenario: SiteScenario, name: str, alibaba: Path | None, workers: 
         (_on_each_day, setting, policy),
         (_over_the_year, setting, policy),
         *(
-            (_over_the_days, label, load_setting(replace(scenario, **changes)), policy, papers)
+            (_over_the_days, label, load_setup(replace(scenario, **changes)), policy, papers)
             for label, (changes, papers) in (variations | SENSITIVITY).items()
         ),
-        (_scaled, setting, load_setting(replace(scenario, hosts=10 * scenario.hosts)), policy),
+        (_scaled, setting, load_setup(replace(scenario, hosts=10 * scenario.hosts)), policy),
     ]
     return [row for rows in workers.map(operator.call, experiments) for row in rows]
 
@@ -109,7 +109,7 @@ def of_weights(scenario: SiteScenario, method: Method, workers: Workers) -> list
         with tempfile.TemporaryDirectory() as folder:
             course = Course(replace(scenario, urgent_penalty=times), True, method, Path(folder, "site"))
             model, _ = train(course, workers)
-        ours = _on(load_setting(scenario), SUNNY_HOT, Policy(model, LEARNED))
+        ours = _on(load_setup(scenario), SUNNY_HOT, Policy(model, LEARNED))
         label = f"{times:g} times the weight of urgent waits, {SUNNY_HOT}"
         rows.append((label, "grid energy, kWh", paper, round(ours.grid_kwh, 1)))
         rows.append((label, "mean wait of urgent jobs, s", paper, round(ours.urgent_mean_s, 2)))

@@ -13,11 +13,12 @@ from nova_green.core.site import SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.core.solar_rule import SOLAR_RULE
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, PolicyInfo
-from nova_green_agents.site import checkpoint, ppo
+from nova_green_agents.site import checkpoint
+from nova_green_agents.site import learner as ppo
+from nova_green_agents.site.episodes import RANDOM_SITES, SITE_COUNT, Sites, own_site, random_sites
 from nova_green_agents.site.methods import Method
 from nova_green_agents.site.network import Actor, export
 from nova_green_agents.site.rollouts import roll_out
-from nova_green_agents.site.sites import RANDOM_SITES, SITE_COUNT, Sites, own_site, random_sites
 from nova_green_sim.site import run
 from nova_green_sim.site.engine import ACTION_COUNT
 from nova_green_sim.site.episodes import Episode

@@ -20,13 +20,13 @@ from nova_green.core.power import WALL
 from nova_green.core.records import MAX_SHOWN_AGE_S
 from nova_green.errors import GreenError, InputError
 from nova_green.formats.atomic_write import check_output, write_output
-from nova_green_sim import notifications
-from nova_green_sim.fleet import MAX_HOSTS
-from nova_green_sim.importing import curves, survey
-from nova_green_sim.lives import Life, first_arrival_s, trace_csv, trace_of_lives
+from nova_green_sim.importing import cloud_reader, curves
+from nova_green_sim.inputs import notifications
+from nova_green_sim.inputs.fleet import MAX_HOSTS
+from nova_green_sim.inputs.server_history import ServerHistory, first_arrival_s, trace_csv, trace_of_histories
+from nova_green_sim.inputs.trace import DAY_S, Trace
+from nova_green_sim.inputs.trace_formats import read_trace
 from nova_green_sim.scenario_file import FORMAT_VERSION
-from nova_green_sim.trace import DAY_S, Trace
-from nova_green_sim.trace_file import read_trace
 
 FILES = SCENARIO, FLEET, TRACE = "scenario.toml", "fleet.csv", "trace.csv"
 MAX_DAYS = 3660
@@ -89,15 +89,17 @@ class ImportCloud(ApiCommand, ShowOne):
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         _check(parsed_args)
         given = curves.read_given(parsed_args.curves) if parsed_args.curves else {}
-        logged = notifications.read_lives(parsed_args.notifications) if parsed_args.notifications else None
+        logged = (
+            notifications.read_histories(parsed_args.notifications) if parsed_args.notifications else None
+        )
         cloud, now_s = open_cloud(parsed_args.os_cloud), time.time()
         get, left_out = functools.partial(get_json, cloud), Counter[str]()
         try:
             progress("Reading the hosts")
-            hosts = survey.read_hosts(get, left_out)
+            hosts = cloud_reader.read_hosts(get, left_out)
             progress("Reading the servers")
             start_s = now_s - parsed_args.days * DAY_S
-            lives, start_s = logged or (survey.read_lives(get, start_s, left_out), start_s)
+            lives, start_s = logged or (cloud_reader.read_histories(get, start_s, left_out), start_s)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise GreenError(f"an answer is not that of Nova or Placement to an admin: {error!r}") from error
         if not 0 < len(hosts) <= MAX_HOSTS:
@@ -117,7 +119,7 @@ class ImportCloud(ApiCommand, ShowOne):
         numbers = {
             host.name: number for number, host in enumerate(host for row in rows for host in row.hosts)
         }
-        trace = trace_of_lives(lives, start_s, numbers)
+        trace = trace_of_histories(lives, start_s, numbers)
         use_pct, use_note = _cpu_use(parsed_args.cpu_use_pct, hosts, ours, lives)
         scenario = TEMPLATE.format(
             version=FORMAT_VERSION,
@@ -173,7 +175,10 @@ class ImportTrace(ShowOne):
         if len(parsed_args.files) == 1:
             name, trace = read_trace(parsed_args.files[0], use=math.nan)
         else:
-            name, trace = notifications.FORMAT, trace_of_lives(*notifications.read_lives(parsed_args.files))
+            name, trace = (
+                notifications.FORMAT,
+                trace_of_histories(*notifications.read_histories(parsed_args.files)),
+            )
         write_output(parsed_args.out, trace_csv(trace))
         fields = {"trace": str(parsed_args.out), "format": name, **_summary(trace)}
         return tuple(fields), tuple(fields.values())
@@ -212,9 +217,9 @@ def _our_hosts(client: Client) -> dict[str, Mapping[str, Any]]:
 
 def _cpu_use(
     given_pct: float | None,
-    hosts: Sequence[survey.Host],
+    hosts: Sequence[cloud_reader.Host],
     ours: Mapping[str, Mapping[str, Any]],
-    lives: Sequence[Life],
+    lives: Sequence[ServerHistory],
 ) -> tuple[float, str]:
     if given_pct is not None:
         return given_pct, "As given."
@@ -232,7 +237,7 @@ def _cpu_use(
     return use_pct, "Assumed, from the overcommit."
 
 
-def _warn_of_archiving(lives: Sequence[Life], start_s: float, now_s: float | None) -> None:
+def _warn_of_archiving(lives: Sequence[ServerHistory], start_s: float, now_s: float | None) -> None:
     """`nova-manage db archive_deleted_rows` hides deleted servers from the API."""
     first_end_s = min(life.end_s for life in lives)
     if now_s and now_s - start_s > DAY_S and first_end_s - start_s > (now_s - start_s) / 4:

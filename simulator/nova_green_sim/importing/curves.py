@@ -12,9 +12,9 @@ from nova_green.core.curve_choice import PRIOR_FULL_W_PER_CPU, PRIOR_IDLE_W_PER_
 from nova_green.core.power import CURVE_LOADS
 from nova_green.errors import InputError
 from nova_green.formats.delimited import read_table
-from nova_green_sim.fleet import CURVE_COLUMNS, curves_in
-from nova_green_sim.importing.survey import Host
-from nova_green_sim.lives import csv_of
+from nova_green_sim.importing.cloud_reader import Host
+from nova_green_sim.inputs.fleet import CURVE_COLUMNS, curves_in
+from nova_green_sim.inputs.server_history import csv_of
 
 MEASURED, GIVEN, AGGREGATE, SAME_MODEL, ASSUMED = "measured", "given", "aggregate", "same model", "assumed"
 SLEEP_W = 10.0  # the default of [green_activation] sleep_w

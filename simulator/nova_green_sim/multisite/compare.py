@@ -9,10 +9,11 @@ from nova_green.core.cooling import SLOT_S
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import MULTISITE, MultisiteScenario, find_multisite_scenario
-from nova_green_sim.multisite.setting import judged_world, load_setting
+from nova_green_sim.multisite.setup import judged_world, load_setup
 from nova_green_sim.multisite.workflows import workflow_files
 from nova_green_sim.multisite.world import State
-from nova_green_sim.report import Timeline, write_report
+from nova_green_sim.report import Timeline
+from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
 
 SOLAR_NOTE = (
@@ -31,7 +32,7 @@ def compare(
     if report:
         check_output(report, (*input_files(scenario), *map(Path, scenario.policies)))
     policies = [run.find_policy(policy, scenario.sites) for policy in scenario.policies]
-    world = judged_world(load_setting(scenario), scenario.seed)
+    world = judged_world(load_setup(scenario), scenario.seed)
     tasks = len(world.work.run_s)
     scope = (
         f"{scenario.workflows} workflows ({tasks} tasks) on {scenario.sites} sites ({len(world.hosts)} hosts)"

@@ -7,10 +7,10 @@ import numpy as np
 
 from nova_green.core.power import Floats
 from nova_green.errors import InputError
+from nova_green_sim.inputs.time_series import DAY_S, HOUR_S, TIME, read_timed, samples_of, value_column
 from nova_green_sim.pools.queues import PERIOD_S
 from nova_green_sim.pools.run import World
 from nova_green_sim.pools.scenario import BATCH_UTILITY, PoolsScenario
-from nova_green_sim.site.samples import DAY_S, HOUR_S, TIME, read_timed, samples_of, value_column
 
 DAY_PERIODS = round(DAY_S / PERIOD_S)
 REQUESTS = r"(\w+_)?(count|requests?|demand|hits|rps|rate)(_\w+)?|value"

@@ -46,7 +46,7 @@ class ReproduceArbiter(Lister):
             from nova_green_sim.pools.compare import NOTE, run_curves, value_curves
             from nova_green_sim.pools.demand import world_of
             from nova_green_sim.pools.run import simulate
-            from nova_green_sim.report import write_report
+            from nova_green_sim.report.page import write_report
 
             worlds = {count: world_of(replace(scenario, applications=count)) for count in CLAIMS}
             tasks = [(world, name, scenario.switch_cost) for world in worlds.values() for name in POLICIES]

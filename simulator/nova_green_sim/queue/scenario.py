@@ -8,9 +8,9 @@ import numpy as np
 
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
+from nova_green_sim.inputs.job_logs import read_jobs
 from nova_green_sim.queue.workload import Workload, log_workload, paper_workload, with_estimates
 from nova_green_sim.scenario_file import COMMON_KEYS, MAX_SEED, NUMBER, QUEUE, WHOLE, own_scenario
-from nova_green_sim.site.jobs import read_jobs
 
 PAPER_RULES = ("fcfs", "sjf", "round-robin")
 RULES = (*PAPER_RULES, "deadline", "weighted-sjf")

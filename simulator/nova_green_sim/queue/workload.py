@@ -6,7 +6,7 @@ import numpy as np
 
 from nova_green.core.power import Floats
 from nova_green.core.queue import RESOURCES
-from nova_green_sim.site.jobs import JobLog
+from nova_green_sim.inputs.job_logs import JobLog
 
 STEP_S = 600.0  # the paper gives its step no length, and only the ratio to the patience matters
 LEAST_RUN_S = 10.0  # the usual bound on slowdown, without which jobs that failed at once would decide it

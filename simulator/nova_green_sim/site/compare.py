@@ -7,10 +7,11 @@ from typing import Any
 
 from nova_green.core.cooling import SLOT_S
 from nova_green.formats.atomic_write import check_output
-from nova_green_sim.report import Timeline, write_report
+from nova_green_sim.report import Timeline
+from nova_green_sim.report.page import write_report
 from nova_green_sim.site import run
 from nova_green_sim.site.scenario import CARBON, COST, SiteScenario
-from nova_green_sim.site.setting import load_setting
+from nova_green_sim.site.setup import load_setup
 from nova_green_sim.site.world import State, Trial
 from nova_green_sim.workers import HERE, Workers
 
@@ -23,7 +24,7 @@ def compare(
     if report:
         check_output(report, (*scenario.inputs, *map(Path, scenario.policies)))
     policies = [run.find_policy(name) for name in scenario.policies]
-    setting = load_setting(scenario)
+    setting = load_setup(scenario)
     trial, days = setting.trial(), setting.days()
     scope = f"{scenario.day}, the third of four like days" if scenario.day else f"{len(days)} days"
     print(

@@ -19,7 +19,7 @@ from nova_green_sim.site.engine import ACTION_COUNT, Row
 from nova_green_sim.site.episodes import divide
 from nova_green_sim.site.reward import Penalties, costs, penalties_of
 from nova_green_sim.site.scenario import find_site_scenario
-from nova_green_sim.site.setting import load_setting
+from nova_green_sim.site.setup import load_setup
 from nova_green_sim.site.world import State, World
 
 ENV_ID = "nova_green/Site-v0"
@@ -60,7 +60,7 @@ class SiteVectorEnv(VectorEnv):
     ) -> None:
         """`overrides` are fields of `SiteScenario`."""
         found = find_site_scenario(scenario, **overrides)
-        self._days = divide(load_setting(found), np.random.default_rng(found.seed))[0]
+        self._days = divide(load_setup(found), np.random.default_rng(found.seed))[0]
         self._episode_days, self._penalties = episode_days, penalties or penalties_of(found)
         self.num_envs = num_envs
         self.single_observation_space = Box(-MAX_FEATURE, MAX_FEATURE, (SITE_FEATURE_COUNT,))

@@ -8,7 +8,7 @@ import numpy as np
 from nova_green.errors import InputError
 from nova_green_sim.site import engine
 from nova_green_sim.site.scenario import TEST_DAYS
-from nova_green_sim.site.setting import Setting
+from nova_green_sim.site.setup import Setup
 from nova_green_sim.site.world import Jobs, Sky, State, World, initial_state
 
 MIN_DAYS = 8
@@ -28,7 +28,7 @@ class Episode(NamedTuple):
 
 
 class Days(NamedTuple):
-    setting: Setting
+    setting: Setup
     days: list[int]
     jobs: list[Jobs]
 
@@ -40,7 +40,7 @@ class Days(NamedTuple):
         return Episode(world, self.setting.sky(days[:RECALLED_DAYS]))
 
 
-def divide(setting: Setting, rng: np.random.Generator) -> tuple[Days, Days]:
+def divide(setting: Setup, rng: np.random.Generator) -> tuple[Days, Days]:
     """The days for training and for validation. The test days, of weather and of jobs, are in neither."""
     tests = {*TEST_DAYS, setting.scenario.day}
     days = [n for n, day in enumerate(setting.dates) if f"{day:%m-%d}" not in tests]

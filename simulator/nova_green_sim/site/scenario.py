@@ -11,7 +11,7 @@ from dateutil import parser as dates
 from nova_green.core.solar_rule import SOLAR_RULE
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
-from nova_green_sim.fleet import read_fleet
+from nova_green_sim.inputs.fleet import read_fleet
 from nova_green_sim.scenario_file import (
     CHANGES,
     COMMON_KEYS,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.errors import InputError
-from nova_green_sim.site.jobs import JobLog
+from nova_green_sim.inputs.job_logs import JobLog
 from nova_green_sim.site.world import DAY_S, Cluster, Jobs
 
 MAX_JOBS = 30_000_000

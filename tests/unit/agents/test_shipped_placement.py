@@ -7,11 +7,11 @@ from nova_green.core.cohorts import Outlook
 from nova_green.core.features import outlook_features, placement_features
 from nova_green.core.placement import Hosts, Request
 from nova_green.server_models import SERVER_MODELS
-from nova_green_sim.engine import world_of
-from nova_green_sim.fleet import fleet_of
-from nova_green_sim.run import find_policy, simulate
-from nova_green_sim.trace import trace_of
-from nova_green_sim.workload import Workload, generate
+from nova_green_sim.cloud.engine import world_of
+from nova_green_sim.cloud.run import find_policy, simulate
+from nova_green_sim.cloud.workload import Workload, generate
+from nova_green_sim.inputs.fleet import fleet_of
+from nova_green_sim.inputs.trace import trace_of
 
 AMOUNTS = st.sampled_from([0.0, 0.5, 1.0, 64.0, 1e6])
 CURVES = st.lists(st.floats(0.01, 30_000), min_size=11, max_size=11).map(sorted)

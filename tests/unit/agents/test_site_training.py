@@ -8,7 +8,8 @@ from nova_green.cli.main import main
 from nova_green.core.site import PAPER_FEATURES, SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy, PolicyInfo, load_policy
-from nova_green_agents.site import checkpoint, ppo, training
+from nova_green_agents.site import checkpoint, training
+from nova_green_agents.site import learner as ppo
 from nova_green_agents.site.methods import GREENDRL, IMPROVED, METHODS, quick
 from nova_green_agents.site.network import Actor, export
 from nova_green_agents.site.rollouts import Rollouts, advantages, roll_out

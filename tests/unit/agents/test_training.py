@@ -10,18 +10,25 @@ from nova_green.core.features import OUTLOOK_COUNT, OUTLOOK_FEATURE_VERSION, OUT
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy, PolicyInfo, load_policy
 from nova_green.server_models import SERVER_MODELS
-from nova_green_agents.cohorts import fit_cohorts
-from nova_green_agents.episodes import Episodes, scenario_episodes
-from nova_green_agents.imitation import agreement, imitate, ranked_pairs
-from nova_green_agents.network import Network, Weights, export, initial_weights, network_in, practise
-from nova_green_agents.placement import QUICK, improve
-from nova_green_agents.trials import cost
-from nova_green_sim.engine import NOWHERE, initial_state, knowledge_of, world_of
-from nova_green_sim.fleet import fleet_of
-from nova_green_sim.run import simulate
-from nova_green_sim.scenario import Scenario
-from nova_green_sim.trace import DAY_S, trace_of
-from nova_green_sim.workload import Workload, generate
+from nova_green_agents.placement.episodes import Episodes, scenario_episodes
+from nova_green_agents.placement.imitation import agreement, imitate, ranked_pairs
+from nova_green_agents.placement.lifetimes import fit_cohorts
+from nova_green_agents.placement.network import (
+    Network,
+    Weights,
+    export,
+    initial_weights,
+    network_in,
+    practise,
+)
+from nova_green_agents.placement.rollouts import cost
+from nova_green_agents.placement.training import QUICK, improve
+from nova_green_sim.cloud.engine import NOWHERE, initial_state, lifetime_table, world_of
+from nova_green_sim.cloud.run import simulate
+from nova_green_sim.cloud.scenario import Scenario
+from nova_green_sim.cloud.workload import Workload, generate
+from nova_green_sim.inputs.fleet import fleet_of
+from nova_green_sim.inputs.trace import DAY_S, trace_of
 
 INFO = PolicyInfo("placement", OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES, "test", 0, {})
 ZEROS = np.zeros(OUTLOOK_COUNT, dtype=np.float32)
@@ -44,7 +51,7 @@ def test_the_exported_file_decides_as_the_network_in_training_did(least_gate, ra
     weights = Weights._make(rng.normal(size=part.shape) for part in initial_weights(ZEROS, rng)).as_numpy()
     network = Network(rng.normal(size=OUTLOOK_COUNT).astype(np.float32), least_gate, weights)
     state, cohorts = initial_state(world), fit_cohorts(world.trace, world.trace.span_s)
-    practise(world, state, knowledge_of(cohorts, world.trace), world.trace.span_s, network)
+    practise(world, state, lifetime_table(cohorts, world.trace), world.trace.span_s, network)
     policy = Policy(export(network, cohorts, INFO), "test")
     assert simulate(world, policy).host_of.tolist() == state.host_of.tolist()
     assert export(network_in(policy.model), policy.cohorts, INFO) == policy.model

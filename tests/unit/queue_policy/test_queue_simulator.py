@@ -5,11 +5,11 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.core.queue import WAIT, Backlog, Pool, next_job
+from nova_green_sim.inputs.job_logs import JobLog
 from nova_green_sim.queue import engine
 from nova_green_sim.queue.run import find_policy, simulate
 from nova_green_sim.queue.scenario import QueueScenario
 from nova_green_sim.queue.workload import Workload, log_workload
-from nova_green_sim.site.jobs import JobLog
 
 
 def workload(*jobs):

@@ -6,17 +6,17 @@ from nova_green.core.power import CURVE_LOADS, power_w
 from nova_green.core.routing import Errand, Sites, routing_features
 from nova_green_agents.routing.episodes import varied_episode
 from nova_green_agents.routing.rewards import critical, energy_j
-from nova_green_sim.fleet import Fleet
+from nova_green_sim.inputs.fleet import Fleet
 from nova_green_sim.multisite import engine, run
 from nova_green_sim.multisite.scenario import RULES, MultisiteScenario
-from nova_green_sim.multisite.setting import JUDGING, TRAINING, load_setting
+from nova_green_sim.multisite.setup import JUDGING, TRAINING, load_setup
 from nova_green_sim.multisite.workflows import Graph, stream
 from nova_green_sim.multisite.world import NOWHERE, Federation, Links, initial_state, world_of
 
 
 @pytest.fixture(scope="module")
 def setting():
-    return load_setting(MultisiteScenario(sites=3, hosts=2))
+    return load_setup(MultisiteScenario(sites=3, hosts=2))
 
 
 def diamond():
@@ -93,7 +93,7 @@ def test_tasks_wait_when_every_host_is_full(setting):
 
 
 def test_training_and_judging_share_hosts_but_no_graph_and_no_day():
-    judged, trained = (load_setting(MultisiteScenario(), purpose) for purpose in (JUDGING, TRAINING))
+    judged, trained = (load_setup(MultisiteScenario(), purpose) for purpose in (JUDGING, TRAINING))
     assert (judged.federation.fleet.model == trained.federation.fleet.model).all()
     assert not {g.run_s.sum() for g in judged.graphs} & {
         g.run_s.sum() for g in trained.graphs if g.run_s.max() > 1

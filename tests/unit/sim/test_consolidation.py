@@ -11,15 +11,15 @@ from nova_green.core.activation import ActivationSettings
 from nova_green.core.consolidation import ConsolidationSettings
 from nova_green.errors import InputError
 from nova_green.server_models import SERVER_MODELS, ServerModel
-from nova_green_sim.controller import Control
-from nova_green_sim.cpu_use import CpuUse, read_cpu_use
-from nova_green_sim.engine import world_of
-from nova_green_sim.fleet import fleet_of
-from nova_green_sim.production import production_world
-from nova_green_sim.run import simulate, write_decisions
-from nova_green_sim.scenario import NO_LOAD_LIMIT
-from nova_green_sim.trace import trace_of
-from nova_green_sim.workload import Workload, generate
+from nova_green_sim.cloud.controller import Control
+from nova_green_sim.cloud.engine import world_of
+from nova_green_sim.cloud.production import production_world
+from nova_green_sim.cloud.run import simulate, write_decisions
+from nova_green_sim.cloud.scenario import NO_LOAD_LIMIT
+from nova_green_sim.cloud.workload import Workload, generate
+from nova_green_sim.inputs.cpu_use import CpuUse, read_cpu_use
+from nova_green_sim.inputs.fleet import fleet_of
+from nova_green_sim.inputs.trace import trace_of
 
 GOOD = ServerModel("good", 10, 40, 5, tuple(range(100, 201, 10)))
 BAD = ServerModel("bad", 10, 40, 5, tuple(range(500, 601, 10)))

@@ -12,14 +12,15 @@ from nova_green.core.features import outlook_features
 from nova_green.core.placement import RULES, Hosts, Request
 from nova_green.core.power import power_w
 from nova_green.server_models import SERVER_MODELS, ServerModel
-from nova_green_sim import engine, jit
-from nova_green_sim.engine import NOWHERE, RULE_NAMES, world_of
-from nova_green_sim.fleet import fleet_of, read_fleet
-from nova_green_sim.floor import floor_kwh
-from nova_green_sim.run import advance, find_policy, simulate
-from nova_green_sim.trace import peak, trace_of
-from nova_green_sim.trace_file import read_trace
-from nova_green_sim.workload import Workload, generate
+from nova_green_sim import jit
+from nova_green_sim.cloud import engine
+from nova_green_sim.cloud.engine import NOWHERE, RULE_NAMES, world_of
+from nova_green_sim.cloud.lower_bound import floor_kwh
+from nova_green_sim.cloud.run import advance, find_policy, simulate
+from nova_green_sim.cloud.workload import Workload, generate
+from nova_green_sim.inputs.fleet import fleet_of, read_fleet
+from nova_green_sim.inputs.trace import peak, trace_of
+from nova_green_sim.inputs.trace_formats import read_trace
 from tests.support.data import public_file
 
 # 100 W idle, and 10 W more for each vCPU.
@@ -79,7 +80,9 @@ def test_compiled_features_equal_interpreted_ones(crowded):
     state = engine.initial_state(world)
     advance(world, state, 40_000.0, "spread")
     cohorts = find_policy("learned").cohorts
-    features = engine.next_features(world, state, engine.knowledge_of(cohorts, world.trace), np.inf, NOWHERE)
+    features = engine.next_features(
+        world, state, engine.lifetime_table(cohorts, world.trace), np.inf, NOWHERE
+    )
     trace, count = world.trace, len(features)
     now_s = trace.arrival_s[world.arrivals[state.progress[engine.ARRIVED]]]
     rows, ages_s = np.full((count, OLDEST), NOBODY), np.zeros((count, OLDEST))
@@ -113,7 +116,7 @@ def test_where_vms_are_consolidated_only_those_that_cannot_move_anchor_a_host(co
     world = world_of(fleet_of([LINEAR], 3), trace)._replace(consolidates=consolidates)
     state, cohorts = engine.initial_state(world), find_policy("learned").cohorts
     outlook = engine.outlook(
-        world, state, engine.knowledge_of(cohorts, trace), engine.next_request(world, state, 0.0)
+        world, state, engine.lifetime_table(cohorts, trace), engine.next_request(world, state, 0.0)
     )
     assert outlook.stay_s.tolist() == [
         *cohorts.remaining_s[0, np.log2(np.divide(ages_s, 60) + 1).astype(int)],
@@ -175,7 +178,7 @@ def test_compiled_code_is_never_cached_beside_the_package(tmp_path, writable):
     if not writable:
         base.write_text("a file, where a directory should be")
     code = (
-        "import json, numpy as np; from nova_green_sim.floor import _with_host as f;"
+        "import json, numpy as np; from nova_green_sim.cloud.lower_bound import _with_host as f;"
         "print(json.dumps([f(np.ones(1), np.ones(1), np.full(1, 9.0))[0], f.stats.cache_path]))"
     )
     env = {**os.environ, "NUMBA_CACHE_DIR": str(base)}

@@ -10,12 +10,13 @@ import pytest
 
 from nova_green.core.cohorts import project_number
 from nova_green.errors import InputError
-from nova_green_sim import deferral, notifications
-from nova_green_sim.fleet import read_fleet
-from nova_green_sim.importing import curves, survey
-from nova_green_sim.tariffs import Tariff
-from nova_green_sim.trace import DAY_S, trace_of
-from nova_green_sim.trace_file import read_trace
+from nova_green_sim.cloud import deferral
+from nova_green_sim.cloud.tariffs import Tariff
+from nova_green_sim.importing import cloud_reader, curves
+from nova_green_sim.inputs import notifications
+from nova_green_sim.inputs.fleet import read_fleet
+from nova_green_sim.inputs.trace import DAY_S, trace_of
+from nova_green_sim.inputs.trace_formats import read_trace
 from tests.support.commands import run_command
 from tests.support.data import public_file
 
@@ -128,7 +129,7 @@ def test_novas_versioned_samples(tmp_path):
         for n, name in enumerate(names)
     ]
     (tmp_path / "n.json").write_text(json.dumps(messages))
-    lives, start_s = notifications.read_lives([tmp_path / "n.json"])
+    lives, start_s = notifications.read_histories([tmp_path / "n.json"])
     assert [(life.end_s - start_s, life.ram_gb) for life in lives] == [(HOUR_S, 0.5), (2 * HOUR_S, 0.25)]
 
 
@@ -178,7 +179,7 @@ def test_novas_list_of_servers():
             "servers_links": [{"rel": "next"}],
         }
 
-    lives = survey.read_lives(get, 0, left_out := Counter())
+    lives = cloud_reader.read_histories(get, 0, left_out := Counter())
     assert [(life.end_s - life.start_s, life.ram_gb, life.movable) for life in lives] == [
         (math.inf, 0.5, False),
         (DAY_S, 0.5, True),
@@ -191,7 +192,7 @@ def test_each_host_gets_the_best_curve_that_there_is(tmp_path):
         return tuple(float(idle_w + 10 * point) for point in range(11))
 
     hosts = [
-        survey.Host(
+        cloud_reader.Host(
             name, processor, 32, 4.0, 128.0, 1.5, watts(300) if name in ("a", "rack-1", "c") else None
         )
         for name, processor in (("a", "X"), ("rack-1", "X"), ("c", "X"), ("d", "X"), ("e", "=Y"), ("f", "=Y"))

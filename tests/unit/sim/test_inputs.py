@@ -6,9 +6,9 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.errors import InputError
-from nova_green_sim.fleet import read_fleet
-from nova_green_sim.scenario import find_scenario
-from nova_green_sim.trace_file import read_trace
+from nova_green_sim.cloud.scenario import find_scenario
+from nova_green_sim.inputs.fleet import read_fleet
+from nova_green_sim.inputs.trace_formats import read_trace
 
 OURS = "arrival_s,lifetime_s,vcpus,ram_gb\n"
 EVENTS = "vmid,cpu,memory,time,type\n"

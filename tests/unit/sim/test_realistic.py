@@ -9,12 +9,12 @@ from nova_green.cli.main import main
 from nova_green.conf.activation import OPTS
 from nova_green.core.activation import ActivationSettings
 from nova_green.server_models import SERVER_MODELS, ServerModel
-from nova_green_sim.controller import SETTLE_S, Control
-from nova_green_sim.engine import NOWHERE, world_of
-from nova_green_sim.fleet import fleet_of
-from nova_green_sim.run import find_policy, simulate
-from nova_green_sim.trace import trace_of
-from nova_green_sim.workload import Workload, generate
+from nova_green_sim.cloud.controller import SETTLE_S, Control
+from nova_green_sim.cloud.engine import NOWHERE, world_of
+from nova_green_sim.cloud.run import find_policy, simulate
+from nova_green_sim.cloud.workload import Workload, generate
+from nova_green_sim.inputs.fleet import fleet_of
+from nova_green_sim.inputs.trace import trace_of
 
 MODEL = ServerModel("m", 10, 40, 5, tuple(range(100, 201, 10)))
 EAGER = ActivationSettings(warm_up_s=0, min_on_s=0, min_empty_s=0, evacuation_reserve=False)

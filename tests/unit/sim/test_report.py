@@ -8,7 +8,8 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.core.cooling import AC
-from nova_green_sim.report import Timeline, write_report
+from nova_green_sim.report import Timeline
+from nova_green_sim.report.page import write_report
 from tests.support.browser import chromium
 
 COLUMNS = ("policy", "grid_kwh", "floor_kwh")

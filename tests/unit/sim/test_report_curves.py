@@ -1,6 +1,7 @@
 import numpy as np
 
-from nova_green_sim.report import Curves, Line, write_report
+from nova_green_sim.report import Curves, Line
+from nova_green_sim.report.page import write_report
 from tests.support.browser import chromium
 
 MARKUP = '<a href="https://example.invalid">b</a></script>'

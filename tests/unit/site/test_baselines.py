@@ -3,8 +3,8 @@ import pytest
 from scipy import optimize, sparse
 
 from nova_green.core.solar_rule import SolarRule
+from nova_green_sim.inputs.job_logs import JobLog
 from nova_green_sim.site import lp, workload
-from nova_green_sim.site.jobs import JobLog
 from nova_green_sim.site.run import RULES, Fifo, floor_kwh, judge, simulate
 from nova_green_sim.site.world import Cluster, Trial
 from tests.support.sites import busy_world, small_world

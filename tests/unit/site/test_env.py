@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 from nova_green_sim.site.env import ENV_ID
 from nova_green_sim.site.episodes import divide
 from nova_green_sim.site.scenario import TEST_DAYS, SiteScenario
-from nova_green_sim.site.setting import load_setting
+from nova_green_sim.site.setup import load_setup
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_an_action_that_is_not_finite_is_refused(env):
 
 
 def test_training_validation_and_test_days_are_apart():
-    setting = load_setting(SiteScenario())
+    setting = load_setup(SiteScenario())
     training, validation = divide(setting, np.random.default_rng(0))
     dates = [f"{setting.dates[day]:%m-%d}" for day in training.days + validation.days]
     assert len(set(dates)) == len(dates) == 365 - len(TEST_DAYS)

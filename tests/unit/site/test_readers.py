@@ -7,9 +7,9 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.errors import InputError
-from nova_green_sim.site.jobs import read_jobs
-from nova_green_sim.site.series import covered_days, on_slots, read_carbon, read_price, read_pv
-from nova_green_sim.site.weather import Weather, default_weather, read_weather
+from nova_green_sim.inputs.job_logs import read_jobs
+from nova_green_sim.inputs.solar_and_grid import covered_days, on_slots, read_carbon, read_price, read_pv
+from nova_green_sim.inputs.weather import Weather, default_weather, read_weather
 from tests.support.data import public_file
 
 NAN = float("nan")

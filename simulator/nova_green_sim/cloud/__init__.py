@@ -1,0 +1,1 @@
+"""A cloud of VMs: placement, host sleep and consolidation."""

@@ -1,0 +1,130 @@
+"""The controller's rounds of consolidation, around the planner that it really uses."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from nova_green.core.activation import ActivationSettings
+from nova_green.core.bursts import HOUR_S
+from nova_green.core.consolidation import ConsolidationSettings, Servers, Site, next_moves, plan_moves
+from nova_green.core.placement import Mask
+from nova_green.core.spares import Capacity, Demand
+from nova_green_sim.cloud.engine import State, World
+from nova_green_sim.cloud.migrations import Move, Moves
+from nova_green_sim.inputs.trace import DAY_S
+
+RESOURCES = ("VCPU", "MEMORY_GB")
+
+
+class Consolidator:
+    """Sees allocations, each host's load and the listed servers' ages: no lifetime, and no VM's own use."""
+
+    def __init__(
+        self,
+        world: World,
+        state: State,
+        moves: Moves,
+        settings: ConsolidationSettings,
+        activation: ActivationSettings,
+        may_sleep: bool,
+    ) -> None:
+        self._world, self._state, self._moves = world, state, moves
+        self._settings, self._may_sleep = settings, may_sleep
+        self._keep_mark_s = activation.min_empty_s + 3 * activation.interval_s
+        fleet, hosts = world.fleet, len(world.fleet.cpus)
+        self._total = np.column_stack((fleet.vcpus, fleet.ram_gb))
+        self._largest = np.column_stack((fleet.cpus, fleet.ram_gb))
+        self._sizes = np.column_stack((world.trace.vcpus, world.trace.ram_gb))
+        self._overload_cpus = fleet.cpus * settings.overload_pct / 100 + 1e-6
+        self._listed = self._listed_on = np.zeros(0, dtype=np.int64)  # VMs, and their hosts
+        self._listed_s = -np.inf
+        self._sources: list[int] = []  # of the latest plan
+        self._calm_s = np.zeros(hosts)  # when it was last seen not overloaded
+        self._left_s = np.full(hosts, -np.inf)  # when a server was last seen leaving
+        self._emptying = np.zeros(hosts, dtype=bool)  # and whether that was for a drain
+        self._last_hour_s: deque[float] = deque()
+        self._last_day: deque[Move] = deque()
+        self._moves_of = np.zeros(len(world.arrivals), dtype=np.int64)  # in that day
+
+    def run(self, now_s: float, awake: Mask, asleep: Mask, demands: Sequence[Demand]) -> None:
+        state, moves = self._state, self._moves
+        self._calm_s[state.busy_cpus <= self._overload_cpus] = now_s
+        touched = moves.ended + [move for _, move in moves.under_way]
+        due = now_s - self._listed_s >= self._settings.plan_interval_s
+        if not (due or touched or state.draining.any() or self._sources):
+            return
+        moves.ended.clear()
+        changing = state.draining | due
+        changing[self._sources] = True
+        for move in touched:
+            changing[[move.source, move.target]] = True
+            self._left_s[move.source] = now_s
+        self._list_servers(now_s, changing)
+        self._listed_s = now_s if due else self._listed_s
+        while self._last_day and now_s - self._last_day[0].started_s >= DAY_S:
+            self._moves_of[self._last_day.popleft().vm] -= 1
+        while self._last_hour_s and now_s - self._last_hour_s[0] >= HOUR_S:
+            self._last_hour_s.popleft()
+
+        servers, settings = self._servers(now_s), self._settings
+        site = self._site(now_s, awake, asleep)
+        drains = plan_moves(site, servers, demands, settings, settings.max_moves_per_hour)
+        self._sources = [drain.host for drain in drains]
+        # A drain's moves wait for the round after its mark.
+        ready = [drain for drain in drains if drain.relief or state.draining[drain.host]]
+        budgets = len(moves.under_way), (), len(self._last_hour_s), settings
+        for drain, row, target in next_moves(ready, servers, *budgets):
+            if moves.start(vm := int(self._listed[row]), target, now_s):
+                self._moves_of[vm] += 1
+                self._last_day.append(moves.log[-1])
+                self._last_hour_s.append(now_s)
+                self._left_s[drain.host], self._emptying[drain.host] = now_s, not drain.relief
+        state.draining[:] &= self._emptying & (now_s - self._left_s < self._keep_mark_s)
+        state.draining[[drain.host for drain in drains if not drain.relief]] = True
+
+    def _list_servers(self, now_s: float, changing: Mask) -> None:
+        living, kept = self._moves.living(now_s), ~changing[self._listed_on]
+        fresh = living[changing[self._state.host_of[living]]]
+        self._listed = np.concatenate((self._listed[kept], fresh))
+        self._listed_on = np.concatenate((self._listed_on[kept], self._state.host_of[fresh]))
+
+    def _servers(self, now_s: float) -> Servers:
+        world, vms = self._world, self._listed
+        target, size = self._state.target_of[vms], self._sizes.take(vms, axis=0)
+        rested = self._moves_of[vms] < self._settings.max_moves_per_server_per_day
+        return Servers(
+            host=np.where(target < 0, self._listed_on, target),
+            size=size,
+            vcpus=size[:, 0],
+            ram_gb=size[:, 1],
+            age_s=now_s - world.trace.arrival_s[vms],
+            movable=world.trace.movable[vms] & rested & (target < 0),
+            apart=np.full(len(vms), -1),
+            needs=np.zeros(len(vms), dtype=np.int64),
+            allowed=np.ones((1, len(self._total)), dtype=bool),
+        )
+
+    def _site(self, now_s: float, awake: Mask, asleep: Mask) -> Site:
+        fleet, state, hosts = self._world.fleet, self._state, len(self._total)
+        used = np.array((state.vcpus_used, state.ram_used_gb)).T
+        accounted = np.ones(hosts, dtype=bool)
+        for sizes, allocated in zip(self._sizes.T, used.T, strict=True):
+            accounted &= np.abs(np.bincount(self._listed_on, sizes[self._listed], hosts) - allocated) < 1e-6
+        # Its load must be measured anew before more servers leave it.
+        over_s = now_s - np.maximum(self._calm_s, self._left_s)
+        return Site(
+            capacity=Capacity(RESOURCES, self._total, used, self._largest),
+            cpus=fleet.cpus,
+            busy_cpus=np.minimum(state.busy_cpus, fleet.cpus),
+            curves_w=fleet.curves_w,
+            sleep_w=fleet.sleep_w,
+            awake=awake,
+            asleep=asleep,
+            may_receive=awake,
+            may_drain=awake & accounted & self._may_sleep,
+            draining=state.draining,
+            overloaded=(over_s > self._settings.overload_s) & (self._settings.overload_pct < 100),
+            kind=np.zeros(hosts, dtype=np.int64),
+            compatible=np.ones((1, 1), dtype=bool),
+        )

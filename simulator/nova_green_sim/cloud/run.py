@@ -1,0 +1,143 @@
+"""One policy on one world, and the log of what it decided."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nova_green.errors import InputError
+from nova_green.formats.atomic_write import write_output
+from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
+from nova_green_sim.cloud import engine
+from nova_green_sim.cloud.controller import Control, Controller
+from nova_green_sim.cloud.engine import NOWHERE, RULE_NAMES, State, World
+from nova_green_sim.cloud.migrations import Move
+from nova_green_sim.cloud.recorder import Record, Recorder
+from nova_green_sim.inputs.cpu_use import SAMPLE_S
+from nova_green_sim.inputs.fleet import Ints
+from nova_green_sim.jit import specialised
+
+
+@dataclass(frozen=True)
+class Outcome:
+    energy_kwh: float
+    host_of: Ints  # each VM's last
+    run_s: float
+    # The ideal case switches no host, and has neither.
+    wakes: int | None = None
+    mean_hosts_on: float | None = None
+    moves: Sequence[Move] = ()
+    overloaded_pct: float = 0.0  # of all hosts' time, awake or not
+    record: Record | None = None
+
+    @property
+    def refused(self) -> int:
+        return int((self.host_of == NOWHERE).sum())
+
+    def hosts_at(self, time_s: float) -> Ints:
+        """Where each VM was then, or was first placed if it came later."""
+        host_of = self.host_of.copy()
+        for move in reversed(self.moves):
+            if move.started_s >= time_s:
+                host_of[move.vm] = move.source
+        return host_of
+
+
+def find_policy(name: str) -> str | Policy:
+    """A rule's name as it is, or a loaded file."""
+    if name in RULE_NAMES:
+        return name
+    path = policy_path(name, "placement")
+    if name != LEARNED and not path.exists():
+        raise InputError(f"{name}: neither a policy file nor one of {', '.join(RULE_NAMES)}, {LEARNED}")
+    return load_policy(path, "placement")
+
+
+def advancer(world: World, state: State, policy: str | Policy) -> Callable[[float], None]:
+    """A function that handles all that happens up to and including a time."""
+    return with_cpu_use(world, state, _placer(world, state, policy))
+
+
+def with_cpu_use(world: World, state: State, place_to: Callable[[float], None]) -> Callable[[float], None]:
+    """`place_to`, which also steps the VMs' CPU use on."""
+    if not len(world.use.shares):
+        return place_to
+    next_sample, due_s = specialised(engine.next_sample, world, state, 0.0), SAMPLE_S
+
+    def with_samples(until_s: float) -> None:
+        nonlocal due_s
+        while due_s <= until_s:
+            place_to(due_s)
+            next_sample(world, state, due_s)
+            due_s += SAMPLE_S
+        place_to(until_s)
+
+    return with_samples
+
+
+def _placer(world: World, state: State, policy: str | Policy) -> Callable[[float], None]:
+    if isinstance(policy, str):
+        rule = RULE_NAMES.index(policy)
+        by_rule = specialised(engine.advance_by_rule, world, state, 0.0, rule)
+        return lambda until_s: by_rule(world, state, until_s, rule)
+    known = engine.lifetime_table(policy.cohorts, world.trace)
+    next_features = specialised(engine.next_features, world, state, known, 0.0, NOWHERE)
+
+    def by_file(until_s: float) -> None:
+        chosen = NOWHERE
+        while len(features := next_features(world, state, known, until_s, chosen)):
+            chosen = int(policy.score(features).argmax())
+
+    return by_file
+
+
+def advance(world: World, state: State, until_s: float, policy: str | Policy) -> None:
+    """For a world in which CPU use is constant."""
+    _placer(world, state, policy)(float(until_s))
+
+
+def simulate(
+    world: World, policy: str | Policy, control: Control | None = None, step_s: float | None = None
+) -> Outcome:
+    """With a `step_s`, the outcome has a record of that fineness."""
+    if control and control.switches_hosts:
+        world = world._replace(sleep_after_s=np.inf)
+    if control and control.consolidation:
+        world = world._replace(consolidates=True)
+    state, end_s = engine.initial_state(world), world.trace.span_s
+    advance_to = advancer(world, state, policy)
+    controller = Controller(world, state, control) if control else None
+    switching = controller if control and control.switches_hosts else None
+    recorder = Recorder(world, state, switching, step_s) if step_s else None
+    if recorder:
+        advance_to = recorder.advancer(advance_to)
+    started = time.perf_counter()
+    if controller:
+        controller.run(advance_to, end_s)
+    else:
+        advance_to(end_s)
+    run_s = time.perf_counter() - started
+    energy_kwh = engine.energy_kwh(world, state, end_s)
+    return Outcome(
+        energy_kwh,
+        state.host_of,
+        run_s,
+        wakes=switching.wakes if switching else None,
+        mean_hosts_on=switching.mean_hosts_on if switching else None,
+        moves=controller.moves.log if controller else (),
+        overloaded_pct=engine.overloaded_pct(world, state, end_s),
+        record=recorder.record() if recorder else None,
+    )
+
+
+def write_decisions(path: Path, world: World, outcome: Outcome) -> None:
+    """A row for each VM that was placed and for each move, in the order of the decisions."""
+    first_host, vms = outcome.hosts_at(-np.inf), world.arrivals
+    placed = zip(world.trace.arrival_s[vms].tolist(), vms.tolist(), first_host[vms].tolist(), strict=True)
+    rows = [(move.arrived, move.started_s, move.vm, move.target) for move in outcome.moves]
+    rows += [(arrived, *row) for arrived, row in enumerate(placed) if row[2] != NOWHERE]
+    rows.sort(key=lambda row: row[0])
+    text = "time_s,vm,host\n" + "".join(f"{time_s},{vm},{host}\n" for _, time_s, vm, host in rows)
+    write_output(path, text.encode())

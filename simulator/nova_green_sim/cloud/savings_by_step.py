@@ -1,0 +1,97 @@
+"""`simulate --steps`: what each part of nova-green would save, on top of those before it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nova_green.console import progress
+from nova_green.core.bursts import HOUR_S
+from nova_green.errors import InputError
+from nova_green.formats.atomic_write import check_output
+from nova_green.policy.file import LEARNED
+from nova_green_sim.cloud import deferral
+from nova_green_sim.cloud.compare import floor_of, record_step_s, row_of
+from nova_green_sim.cloud.controller import control_of
+from nova_green_sim.cloud.engine import World, with_trace
+from nova_green_sim.cloud.report import write_placement_report
+from nova_green_sim.cloud.run import find_policy, simulate
+from nova_green_sim.cloud.scenario import Scenario
+from nova_green_sim.cloud.setup import load_setup
+from nova_green_sim.cloud.tariffs import Tariff, load_tariffs
+from nova_green_sim.workers import HERE, Workers
+
+STOCK_RULE = "spread"
+SAVINGS = ("saved_kwh", "saved_money", "saved_co2_kg")
+
+
+def compare_steps(
+    scenario: Scenario, report: Path | None = None, workers: Workers = HERE
+) -> list[dict[str, Any]]:
+    if not scenario.sleep:
+        raise InputError("--steps shows what sleep saves, so it cannot go with --no-sleep or sleep = false")
+    if len(scenario.policies) > 1 and scenario.policies != Scenario.policies:
+        raise InputError("--steps follows one policy: give at most one --policy")
+    if report:
+        check_output(report, scenario.files)
+    name = scenario.policies[0] if len(scenario.policies) == 1 else LEARNED
+    policy = find_policy(name)
+    world, moving, requests = load_setup(replace(scenario, consolidate=True))
+    if not world.trace.span_s:
+        raise InputError(f"{scenario.trace}: all its requests come at once, so no time passes in it")
+    price, carbon = load_tariffs(scenario, world.trace.span_s)
+    deferring, deferral_note = _deferring(world, scenario, carbon if scenario.carbon else price)
+    notes = [
+        price.note,
+        carbon.note,
+        deferral_note,
+        "Cooling and other overheads of the room are not counted.",
+    ]
+    progress(f"Simulating {requests} requests on {len(world.fleet.cpus)} hosts")
+    progress("\n".join(notes))
+
+    awake = world._replace(sleep_after_s=np.inf)
+    runs = {
+        "stock": (awake._replace(load_limit=np.inf), STOCK_RULE, None),
+        "weigher": (awake, policy, None),
+        "sleep": (world, policy, control_of(replace(scenario, consolidate=False), world.trace)),
+        "consolidation": (world, policy, moving),
+    } | ({"deferral": (deferring, policy, moving)} if deferring else {})
+    outcomes = workers.map(simulate, [(*run, record_step_s(world)) for run in runs.values()])
+    steps = [*runs, "deferral"][:5]
+    outcomes += outcomes[-1:] * (deferring is None)
+
+    totals: list[list[float]] = []
+    for outcome in outcomes:
+        assert outcome.record
+        edges_s, energy_kwh = outcome.record.edges_s, outcome.record.energy_kwh
+        charges = [float(energy_kwh @ tariff.mean(edges_s[:-1], edges_s[1:])) for tariff in (price, carbon)]
+        totals.append([outcome.energy_kwh, *charges])
+    saved = -np.diff(totals, axis=0, prepend=totals[:1])
+    floor, rows = floor_of(world), []
+    for step, outcome, savings in zip(steps, outcomes, saved.tolist(), strict=True):
+        usual = row_of(STOCK_RULE if step == "stock" else name, world, outcome, floor, requests)
+        rows.append(
+            {"step": step}
+            | {column: round(value, 2) + 0.0 for column, value in zip(SAVINGS, savings, strict=True)}
+            | {"total_saved_pct": round(100 * (1 - outcome.energy_kwh / outcomes[0].energy_kwh), 1) + 0.0}
+            | {column: value for column, value in usual.items() if column not in ("wakes", "mean_hosts_on")}
+        )
+    if report:
+        write_placement_report(report, scenario, world, rows, outcomes, notes)
+    return rows
+
+
+def _deferring(world: World, scenario: Scenario, tariff: Tariff) -> tuple[World | None, str]:
+    rng, trace = np.random.default_rng(scenario.seed), world.trace
+    waiting = deferral.may_wait(trace, scenario.deferrable_pct / 100, rng)
+    if not waiting.any():
+        return None, "No work is deferred: mark VMs as deferrable in the trace, or give --deferrable-pct."
+    varies = np.ptp(tariff.per_kwh) > 0
+    signal = tariff if varies else deferral.load_signal(trace)
+    later = deferral.deferred(trace, waiting, scenario.defer_within_h * HOUR_S, signal, rng)
+    aim = ("cleaner" if scenario.carbon else "cheaper") if varies else "quieter"
+    wait = f"may wait up to {scenario.defer_within_h:g} h for a {aim} hour"
+    note = f"{waiting.sum()} VMs {wait}, judged by the day before."
+    return with_trace(world, later), note

@@ -1,0 +1,1 @@
+"""Readers for fleets, traces, logs, weather and time series."""

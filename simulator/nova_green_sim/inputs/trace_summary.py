@@ -1,0 +1,48 @@
+"""What `trace show` says of a trace of VMs or a log of jobs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nova_green.formats.delimited import read_table
+from nova_green_sim.inputs import job_logs, trace_formats
+from nova_green_sim.inputs import trace as vms
+
+Fields = dict[str, str | float | None]
+
+
+def describe(path: Path) -> Fields:
+    if not (found := trace_formats.read_headerless(path)):
+        if log := job_logs.read_headerless(path):
+            return _of_jobs(log)
+        table = read_table(path, *trace_formats.LAYOUTS, *job_logs.LAYOUTS)
+        if table.layout >= len(trace_formats.LAYOUTS):
+            return _of_jobs(
+                job_logs.jobs_in(replace(table, layout=table.layout - len(trace_formats.LAYOUTS)))
+            )
+        found = trace_formats.trace_in(table)
+    name, trace = found
+    return {**_of_trace(name, trace), "peak_ram_gb": round(vms.peak(trace, trace.ram_gb), 3)}
+
+
+def _of_trace(name: str, trace: vms.Trace) -> Fields:
+    return {
+        "format": name,
+        "requests": len(trace.vcpus),
+        "span_s": trace.span_s,
+        "peak_vcpus": int(vms.peak(trace, trace.vcpus)),
+    }
+
+
+def _of_jobs(log: job_logs.JobLog) -> Fields:
+    """The peak is of the jobs with a size, had each started on arrival."""
+    sized = int(np.isfinite(log.cores).sum())
+    trace = vms.trace_of(log.arrival_s, log.run_s, np.nan_to_num(log.cores), np.zeros_like(log.cores))
+    fields = _of_trace(log.format, trace)
+    return {
+        **fields,
+        "peak_vcpus": fields["peak_vcpus"] if sized else None,
+        "sized_requests": sized,
+        "median_run_s": round(float(np.median(log.run_s)), 3),
+    }

@@ -1,0 +1,162 @@
+"""A scenario's files, read and laid out day by day, and the worlds that are made from them."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+
+from nova_green.core.cooling import Room
+from nova_green.core.power import Floats
+from nova_green.core.site_guards import Guards
+from nova_green.errors import InputError
+from nova_green.thermal.file import read_room
+from nova_green_sim.inputs import solar_and_grid
+from nova_green_sim.inputs.job_logs import read_jobs
+from nova_green_sim.inputs.weather import default_weather, read_weather
+from nova_green_sim.site import workload
+from nova_green_sim.site.scenario import (
+    CARBON,
+    COST,
+    ENERGY,
+    PARASOL_SOLAR_SHARE,
+    TEST_TRACE_DAY,
+    SiteScenario,
+)
+from nova_green_sim.site.world import DAY_S, DAY_SLOTS, Cluster, Failures, Jobs, Sky, Trial, World
+
+LOG = logging.getLogger(__name__)
+
+GENERATED_DAYS = 28
+REPEATS, SCORED_REPEAT = 4, 2
+FATAL_SHARE = 0.1  # of failures
+PARASOL_PEAK_W = Cluster().site(Room()).peak_w
+
+
+@dataclass(frozen=True)
+class Setup:
+    scenario: SiteScenario
+    cluster: Cluster
+    room: Room
+    dates: list[date]
+    # These three are [day, slot].
+    solar_w: Floats
+    outside_c: Floats
+    tariffs: dict[str, Floats]  # of a kWh, by objective: in kWh, in kg, and in the prices' currency
+    job_days: dict[int, Jobs]
+
+    def sky(self, days: Sequence[int]) -> Sky:
+        parts = self.solar_w, self.outside_c, self.tariffs[self.scenario.objective]
+        return Sky._make(part[list(days)].ravel() for part in parts)
+
+    def jobs(self, days: list[Jobs], count: int, rng: np.random.Generator) -> list[Jobs]:
+        return workload.at_load(days, count, self.cluster, self.scenario.load, rng)
+
+    def world(self, days: Sequence[int], jobs: list[Jobs], rng: np.random.Generator) -> World:
+        """The jobs start over when they run out."""
+        hosts = self.cluster.hosts
+        count = rng.poisson(self.scenario.failures_per_host_year * hosts * len(days) / 365)
+        times_s = np.sort(rng.uniform(0, len(days) * DAY_S, count))
+        return World(
+            self.cluster,
+            self.cluster.site(self.room),
+            Guards(),
+            workload.in_a_row([jobs[n % len(jobs)] for n in range(len(days))]),
+            self.sky(days),
+            Failures(times_s, rng.integers(hosts, size=count), rng.random(count) < FATAL_SHARE),
+        )
+
+    def on(self, day: str | None) -> "Setup":
+        return replace(self, scenario=replace(self.scenario, day=day))
+
+    def days(self) -> list[int]:
+        """Those of the scenario: all, or its one day repeated."""
+        names = [f"{day:%m-%d}" for day in self.dates]
+        if not self.scenario.day:
+            return list(range(len(names)))
+        if self.scenario.day not in names:
+            raise InputError(f"{self.scenario.title}: the day {self.scenario.day} is not covered")
+        return [names.index(self.scenario.day)] * REPEATS
+
+    def trial(self) -> Trial:
+        scenario, numbers, days = self.scenario, list(self.job_days), self.days()
+        if scenario.trace_day and scenario.trace_day not in numbers:
+            raise InputError(
+                f"trace day {scenario.trace_day} has few jobs or none: "
+                f"the busy days run from {numbers[0]} to {numbers[-1]}"
+            )
+        first = numbers.index(scenario.trace_day or (self.test_trace_day if scenario.day else numbers[0]))
+        rotated = [self.job_days[number] for number in numbers[first:] + numbers[:first]]
+        rng = np.random.default_rng([scenario.seed, 1])
+        world = self.world(
+            days, self.jobs(rotated, 1 if scenario.day else min(len(numbers), len(days)), rng), rng
+        )
+        if scenario.day:
+            return Trial(world, slice(SCORED_REPEAT * DAY_SLOTS, (SCORED_REPEAT + 1) * DAY_SLOTS))
+        return Trial(world)
+
+    @property
+    def test_trace_day(self) -> int:
+        return list(self.job_days)[:TEST_TRACE_DAY][-1]
+
+
+def site_of(scenario: SiteScenario) -> tuple[Cluster, Room]:
+    wake_s = float(scenario.wake_time_s)
+    cluster = Cluster(scenario.hosts, scenario.cores, float(scenario.idle_w), float(scenario.peak_w), wake_s)
+    cluster = cluster._replace(
+        idle_s=max(wake_s, cluster.idle_s) if scenario.sleep else math.inf,
+        due_lead_s=cluster.due_lead_s + wake_s,
+    )
+    peak_w = cluster.hosts * cluster.peak_w
+    return cluster, read_room(scenario.room) if scenario.room else Room().scaled(peak_w / PARASOL_PEAK_W)
+
+
+def load_setup(scenario: SiteScenario) -> Setup:
+    cluster, room = site_of(scenario)
+    peak_w = cluster.hosts * cluster.peak_w
+    weather = read_weather(scenario.weather) if scenario.weather else default_weather()
+    if scenario.pv:
+        measured = solar_and_grid.read_pv(scenario.pv)
+        solar_w = solar_and_grid.on_slots(measured, weather)
+        if scenario.solar_kw is not None and np.nan_to_num(solar_w).any():
+            solar_w *= 1000 * scenario.solar_kw / np.nanmax(solar_w)
+    else:
+        solar_w = weather.sun * (
+            PARASOL_SOLAR_SHARE * peak_w if scenario.solar_kw is None else 1000 * scenario.solar_kw
+        )
+    tariffs = {ENERGY: np.ones(len(solar_w))}
+    for name, path, read in (
+        (CARBON, scenario.carbon, solar_and_grid.read_carbon),
+        (COST, scenario.price, solar_and_grid.read_price),
+    ):
+        if path:
+            tariffs[name] = solar_and_grid.on_slots(read(path), weather) / 1000
+    covered = solar_and_grid.covered_days(sum(tariffs.values(), solar_w))
+    if not covered.any():
+        raise InputError(f"{scenario.title}: the files have no whole day of the year in common")
+    if not covered.all():
+        LOG.warning(
+            "%d of the weather's %d days are in all the files, and are used", covered.sum(), len(covered)
+        )
+
+    def by_day(values: Floats) -> Floats:
+        return values.reshape(-1, DAY_SLOTS)[covered]
+
+    rng = np.random.default_rng(scenario.seed)
+    if scenario.trace:
+        log = read_jobs(scenario.trace)
+    else:
+        log = workload.generate(workload.Traits(), cluster, scenario.load, GENERATED_DAYS, rng)
+    demand = workload.Demand(scenario.deferrable, scenario.deadlines_h, scenario.max_run_h)
+    return Setup(
+        scenario,
+        cluster,
+        room,
+        [weather.first_day + timedelta(day) for day in np.flatnonzero(covered).tolist()],
+        by_day(solar_w),
+        by_day(weather.outside_c),
+        {name: by_day(values) for name, values in tariffs.items()},
+        workload.split_days(workload.usable(log, cluster, demand, rng), every_day=not scenario.load),
+    )
