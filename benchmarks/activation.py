@@ -17,16 +17,18 @@ import numpy as np
 from common import data_file, print_table
 from tradeoff_plot import tradeoff_svg
 
-from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
-from nova_green.core.spares import Capacity, Group, Shape
+from nova_green.core.arrays import Ints
+from nova_green.core.sleep.headroom import Capacity, Group, Shape
+from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
+from nova_green.core.units import DAY_S
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.controller import Control, Controller
 from nova_green_sim.cloud.engine import NOWHERE, World, world_of
 from nova_green_sim.cloud.lower_bound import floor_kwh
 from nova_green_sim.cloud.run import advancer, find_policy, simulate
-from nova_green_sim.inputs.fleet import Ints, fleet_of
-from nova_green_sim.inputs.trace import DAY_S, Trace, trace_of
+from nova_green_sim.inputs.fleet import fleet_of
+from nova_green_sim.inputs.trace import Trace, trace_of
 from nova_green_sim.inputs.trace_formats import read_trace
 
 HUAWEI = "vm_traces/huawei_east1_days01-20.csv.gz"

@@ -10,9 +10,8 @@ import time
 import numpy as np
 from common import data_file, print_table
 
-from nova_green.core.allocation import allocate
-from nova_green.core.arbiter import Claim, arbitrate
-from nova_green.core.valuation import HYBRID, MODEL, SARSA, Metrics, ResponseUtility, response_valuer
+from nova_green.core.pools.arbiter import Claim, arbitrate, best_split
+from nova_green.core.pools.utility import HYBRID, MODEL, SARSA, Metrics, ResponseUtility, response_valuer
 from nova_green_sim.confidence import interval
 from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.run import simulate
@@ -55,7 +54,7 @@ def exactness(rng: np.random.Generator) -> list[str]:
             if np.dot(counts, sizes) <= room
         }
         wrong += not np.isclose(
-            totals.get(tuple(allocate(values, sizes, room)), np.nan), max(totals.values())
+            totals.get(tuple(best_split(values, sizes, room)), np.nan), max(totals.values())
         )
     print(f"\n{wrong} of {SMALL_CASES} small cases differ from brute force")
     return ["brute force"] * bool(wrong)

@@ -17,9 +17,10 @@ import numpy as np
 from activation import HUAWEI, SPLIT_S, until
 from common import data_file, print_table
 
-from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
-from nova_green.core.consolidation import ConsolidationSettings, Servers, Site, plan_moves
-from nova_green.core.spares import Capacity, Group, Shape
+from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, plan_moves
+from nova_green.core.sleep.headroom import Capacity, Group, Shape
+from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
+from nova_green.core.units import DAY_S
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.controller import Control, Controller
@@ -30,7 +31,7 @@ from nova_green_sim.cloud.run import advancer
 from nova_green_sim.cloud.scenario import NO_LOAD_LIMIT
 from nova_green_sim.inputs.cpu_use import read_cpu_use
 from nova_green_sim.inputs.fleet import fleet_of
-from nova_green_sim.inputs.trace import DAY_S, Trace
+from nova_green_sim.inputs.trace import Trace
 from nova_green_sim.inputs.trace_formats import read_trace
 
 BITBRAINS = "vm_traces/bitbrains_50vms_cpu.csv.gz"
@@ -139,7 +140,7 @@ def identical() -> bool:
     return production("60 r740", production_world(IDENTICAL, huawei(), use, sleep=False))
 
 
-def spread_cloud(hosts: int, vms: int, rng: np.random.Generator) -> tuple[Site, Servers, list]:
+def spread_cloud(hosts: int, vms: int, rng: np.random.Generator) -> tuple[Hosts, Servers, list]:
     """Overcommitted hosts in 3 zones, with opt-outs, anti-affinity and the spare rule's demands."""
     fleet = fleet_of(SERVER_MODELS, 1).take(np.arange(hosts) % len(SERVER_MODELS))
     total = np.column_stack((fleet.cpus * 4, fleet.ram_gb, fleet.ram_gb * 40))
@@ -157,7 +158,7 @@ def spread_cloud(hosts: int, vms: int, rng: np.random.Generator) -> tuple[Site, 
     groups = [Group(f"zone {n}", zone == n) for n in range(3)]
     shapes = [Shape(str(n), flavor, allowed[n]) for n, flavor in enumerate(flavors)]
     demands = Planner(ActivationSettings()).demands(seen, groups, shapes, Situation(0, 300, 0, 0))
-    site = Site(
+    site = Hosts(
         capacity,
         fleet.cpus,
         used[:, 0] * rng.uniform(0.05, 0.2, hosts),

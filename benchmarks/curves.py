@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from nova_green.core.power import CURVE_LOADS, WALL, is_physical
+from nova_green.core.units import DAY_S
 from nova_green.curves import window
 from nova_green.curves.fit import cluster, fit_curve
 from nova_green.formats.delimited import read_table
 
 DATA = Path(os.environ.get("NOVA_GREEN_DATA", Path(__file__).parents[2] / "shared" / "data")) / "server_power"
-DAY_S = 86_400
 FULL_LOAD = 12_800  # the load average of 128 busy cores, times 100
 
 

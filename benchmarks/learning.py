@@ -13,7 +13,8 @@ from common import data_file, print_table
 from consolidation import BITBRAINS, IDENTICAL, MIXED
 from placement import AZURE, HUAWEI
 
-from nova_green.core.consolidation import ConsolidationSettings
+from nova_green.core.migration.planner import ConsolidationSettings
+from nova_green.core.units import DAY_S
 from nova_green.formats.delimited import read_table
 from nova_green.policy.file import Policy
 from nova_green.server_models import SERVER_MODELS, ServerModel
@@ -23,7 +24,7 @@ from nova_green_sim.cloud.production import CPU_RATIO, LOAD_LIMIT, production_wo
 from nova_green_sim.cloud.run import Outcome, find_policy, simulate
 from nova_green_sim.inputs.cpu_use import CpuUse, read_cpu_use, share_at
 from nova_green_sim.inputs.fleet import Fleet, fleet_of
-from nova_green_sim.inputs.trace import DAY_S, Trace, peak
+from nova_green_sim.inputs.trace import Trace, peak
 from nova_green_sim.inputs.trace_formats import read_trace
 from nova_green_sim.workers import Workers
 

@@ -21,8 +21,8 @@ from typing import Any
 import numpy as np
 from common import data_file, print_table
 
-from nova_green.core.site import SITE_FEATURE_COUNT
-from nova_green.core.solar_rule import SolarRule
+from nova_green.core.site.features import SITE_FEATURE_COUNT
+from nova_green.core.site.solar_rule import SolarRule
 from nova_green_agents.site import learner
 from nova_green_agents.site.methods import IMPROVED, METHODS
 from nova_green_agents.site.network import practise

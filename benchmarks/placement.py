@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from common import data_file, print_table
 
+from nova_green.core.units import DAY_S
 from nova_green.policy.file import Policy
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud.compare import compare
@@ -24,7 +25,7 @@ from nova_green_sim.cloud.run import find_policy, simulate
 from nova_green_sim.cloud.scenario import Scenario, find_scenario
 from nova_green_sim.inputs.fleet import fleet_of
 from nova_green_sim.inputs.server_history import trace_csv
-from nova_green_sim.inputs.trace import DAY_S, Trace
+from nova_green_sim.inputs.trace import Trace
 from nova_green_sim.inputs.trace_formats import read_trace
 
 HUAWEI = "vm_traces/huawei_east1_days01-20.csv.gz"

@@ -14,7 +14,7 @@ import nova.conf
 from nova.scheduler import weights
 
 from nova_green import stats
-from nova_green.core.cohorts import OLDEST
+from nova_green.core.placement.lifetimes import OLDEST
 from tests.support.host_states import MODELS, aggregate, declared, host_state, numa, request_spec
 
 REPEATS = 9

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.cohorts import NOBODY, OLDEST, Keys
-from nova_green.core.power import CURVE_POINTS, SCOPES, Floats, is_physical
+from nova_green.core.arrays import Floats
+from nova_green.core.placement.lifetimes import NOBODY, OLDEST, Keys
+from nova_green.core.power import CURVE_POINTS, SCOPES, is_physical
 
 PREFIX = "green_"
 CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"

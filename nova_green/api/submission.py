@@ -10,11 +10,11 @@ import flask
 from nova_green.api import web
 from nova_green.api.schemas.jobs import SERVER_FIELDS
 from nova_green.api.user_cloud import Resolved, UserCloud
-from nova_green.core.jobs import ZONE_SEPARATOR, Job, JobState, Submission
+from nova_green.core.jobs.records import ZONE_SEPARATOR, Job, JobState, Submission
+from nova_green.core.units import DAY_S
 from nova_green.db import jobs
 from nova_green.db.settings import load_setting
 
-DAY_S = 86_400.0
 ALWAYS_ALLOWED_JOBS = 100  # so that no few projects can shut the others out
 MAX_SERVER_KINDS = 50
 JOB_FIELDS = ("duration_s", "on_end", "retries", "require_status", "kind", "parents")

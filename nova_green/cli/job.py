@@ -13,7 +13,7 @@ from nova_green.api_command import ApiCommand
 from nova_green.cli.base import table
 from nova_green.client import Client, Unavailable, quoted
 from nova_green.console import progress
-from nova_green.core.jobs import ENDED, JobState
+from nova_green.core.jobs.records import ENDED, JobState
 from nova_green.errors import GreenError, InputError
 from nova_green.workflows import values
 

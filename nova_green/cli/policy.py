@@ -11,7 +11,7 @@ from cliff.show import ShowOne
 from nova_green import conf as options
 from nova_green.cli.config_files import read_config
 from nova_green.console import progress
-from nova_green.core.placement import RULES
+from nova_green.core.placement.rules import RULES
 from nova_green.errors import InputError
 from nova_green.policy import install
 from nova_green.policy.file import LEARNED, load_policy, policy_path

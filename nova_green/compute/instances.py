@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nova_green import stats
-from nova_green.core.cohorts import cohort_keys, project_number
+from nova_green.core.placement.lifetimes import cohort_keys, project_number
 
 LOG = logging.getLogger(__name__)
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from nova_green import rpc
 from nova_green.compute.instances import Guest
+from nova_green.core.units import DAY_S, J_PER_KWH
 from nova_green.core.usage import NO_SERVER, Usage, shares
-
-J_PER_KWH, DAY_S = 3.6e6, 86_400
 
 
 class UsageCounter:

@@ -2,7 +2,7 @@
 
 from oslo_config import cfg
 
-from nova_green.core.activation import ActivationSettings
+from nova_green.core.sleep.planner import ActivationSettings
 
 GROUP = cfg.OptGroup("green_activation", help="Putting empty hosts to sleep. Read from nova-green.conf.")
 

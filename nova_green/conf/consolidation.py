@@ -2,7 +2,7 @@
 
 from oslo_config import cfg
 
-from nova_green.core.consolidation import ConsolidationSettings
+from nova_green.core.migration.planner import ConsolidationSettings
 
 GROUP = cfg.OptGroup(
     "green_consolidation", help="Emptying hosts by live migration. Read from nova-green.conf."

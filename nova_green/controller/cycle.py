@@ -21,17 +21,16 @@ from nova_green.controller.state.site_link import SiteLink, SiteTargets
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import BackgroundTask
 from nova_green.controller.tasks.threads import TaskThreads, log_and_continue
-from nova_green.core import spares
-from nova_green.core.activation import ActivationSettings, Fleet, Floor, Plan, Planner, Situation
-from nova_green.core.bursts import HOUR_S
 from nova_green.core.flavors import needs_devices
 from nova_green.core.records import Action, Event, HostRecord, Phase
+from nova_green.core.sleep import headroom
+from nova_green.core.sleep.planner import ActivationSettings, AwakeMinimum, Fleet, Plan, Planner, Situation
+from nova_green.core.units import HOUR_S, J_PER_KWH
 from nova_green.db import actions, host_reports, hosts, settings
 from nova_green.drivers.power import Bmc
 
 LOG = logging.getLogger(__name__)
 
-J_PER_KWH = 3.6e6
 FORGET_AFTER_S = HOUR_S
 # Hosts that are all wanted back at once start in batches, to spare the power feeds and Nova's conductors.
 MAX_HAND_BACKS_PER_CYCLE = 50
@@ -228,43 +227,43 @@ class Cycle:
             empty_s=np.array([now_s - self._empty_since_s.get(host, now_s) for host in names]),
         )
 
-    def _lost_hosts(self, layout: HostArrays, fleet: Fleet) -> list[spares.Demand]:
+    def _lost_hosts(self, layout: HostArrays, fleet: Fleet) -> list[headroom.Demand]:
         """A replacement for each host that has gone down, or failed to wake, since the last cycle."""
         demands = []
         for host in sorted(self._relied_on & layout.index.keys()):
             index = layout.index[host]
             if fleet.down[index] or self.journal.record(host).failures:
                 used = layout.capacity.used[index]
-                need = used if used.any() else layout.capacity.total[index] * spares.PIECE_SHARE
+                need = used if used.any() else layout.capacity.total[index] * headroom.PIECE_SHARE
                 reason = f"{host} went down" if fleet.down[index] else f"{host} failed to wake"
-                demands.append(spares.in_pieces(layout.capacity, reason, layout.peers(index), need))
+                demands.append(headroom.in_pieces(layout.capacity, reason, layout.peers(index), need))
         self._relied_on = {layout.names[index] for index in np.flatnonzero(fleet.awake | fleet.waking)}
         return demands
 
     def _unplaced(
         self, layout: HostArrays, fleet: Fleet, busy: Collection[str], now_s: float
-    ) -> list[spares.Demand]:
+    ) -> list[headroom.Demand]:
         stopping = [host for host in layout.names if self.journal.record(host).phase == Phase.STOPPING]
         soon_asleep = layout.mask([*stopping, *busy])
         zones = {zone.name: zone.hosts for zone in layout.zones}
-        demands: dict[tuple[str, str | None, str], spares.Demand] = {}
+        demands: dict[tuple[str, str | None, str], headroom.Demand] = {}
         for build in self._failed_builds.take(now_s):
             if shape := layout.shape(build.flavor):
                 able = shape.hosts & zones.get(f"zone {build.zone}", not build.zone)
-                able &= spares.pieces_that_fit(layout.capacity, shape.size, layout.capacity.total) > 0
+                able &= headroom.pieces_that_fit(layout.capacity, shape.size, layout.capacity.total) > 0
                 # A shutdown cannot be recalled, so the build waits for it to end.
                 if (able & soon_asleep).any() and not (able & (fleet.asleep | fleet.waking)).any():
                     self._failed_builds.put_back(build)
                     continue
                 # Any group could be the one that has the devices.
                 groups = (
-                    layout.groups if needs_devices(build.flavor.extra_specs) else [spares.Group("", able)]
+                    layout.groups if needs_devices(build.flavor.extra_specs) else [headroom.Group("", able)]
                 )
                 for group in groups:
                     key = shape.name, build.zone, group.name
                     pieces = demands[key].pieces + 1 if key in demands else 1
                     reason = f"a build of {shape.name} failed"
-                    demands[key] = spares.Demand(reason, able & group.hosts, shape.size, pieces)
+                    demands[key] = headroom.Demand(reason, able & group.hosts, shape.size, pieces)
         return list(demands.values())
 
     def _carry_out(
@@ -339,7 +338,7 @@ class Cycle:
                 settings.save_setting(self.journal.database, settings.STATUS, status)
 
 
-def _floor(layout: HostArrays, standing: HostStatus, directive: SiteTargets) -> Floor:
+def _floor(layout: HostArrays, standing: HostStatus, directive: SiteTargets) -> AwakeMinimum:
     cpus = layout.cpus * layout.mask(standing.hosts_of(directive))
     # A policy's float32 must not cost a host.
-    return Floor(directive.reason, cpus, round(directive.capacity * float(cpus.sum())))
+    return AwakeMinimum(directive.reason, cpus, round(directive.capacity * float(cpus.sum())))

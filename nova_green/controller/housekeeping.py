@@ -5,12 +5,12 @@ import time
 from typing import Any
 
 from nova_green.controller.tasks.threads import log_and_continue
+from nova_green.core.units import DAY_S
 from nova_green.db import decisions
 from nova_green.db.database import Database
 from nova_green.db.usage import purge_usage
 
 INTERVAL_S = 300.0
-DAY_S = 86_400
 
 
 def tidy(database: Database, options: Any, now_s: float) -> None:

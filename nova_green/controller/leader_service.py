@@ -31,7 +31,7 @@ from nova_green.controller.sleep.bmc_poller import BmcPoller
 from nova_green.controller.sleep.hooks import run_hooks
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import TaskThreads, log_and_continue
-from nova_green.core.windows import parse_windows
+from nova_green.core.migration.time_windows import parse_windows
 from nova_green.db.database import Database
 from nova_green.drivers.power.inventory import load_inventory
 from nova_green.errors import GreenError

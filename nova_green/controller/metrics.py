@@ -11,12 +11,11 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from nova_green.controller.rpc import counters
 from nova_green.core.records import BAD_SENSOR, Event, HostRecord, is_recent, present_power
+from nova_green.core.units import HOUR_S
 from nova_green.db import actions, decisions, host_reports, hosts, jobs, moves, settings, sites
 from nova_green.db.curves import load_curves
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.errors import GreenError
-
-HOUR_S = 3600.0
 
 
 class Gauge(NamedTuple):

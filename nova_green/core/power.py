@@ -1,9 +1,8 @@
 """Power curves: watts at 0%, 10%, ... 100% CPU load, linear in between."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from nova_green.core.arrays import Floats
 
 CURVE_POINTS = 11
 CURVE_LOADS = np.linspace(0.0, 1.0, CURVE_POINTS)

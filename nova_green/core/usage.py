@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 
 NO_SERVER = ""  # for the energy of a host that has none
 

@@ -14,7 +14,8 @@ from scipy.optimize import nnls
 from sklearn.cluster import KMeans
 from threadpoolctl import ThreadpoolController
 
-from nova_green.core.power import CURVE_LOADS, CURVE_POINTS, MAX_POWER_W, Floats, is_physical
+from nova_green.core.arrays import Floats
+from nova_green.core.power import CURVE_LOADS, CURVE_POINTS, MAX_POWER_W, is_physical
 from nova_green.curves import sensor
 from nova_green.curves.sensor import MIN_SAMPLES, Samples, Status
 

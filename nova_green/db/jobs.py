@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nova_green.core.jobs import ACTIVE, ENDED, QUEUED, Job, JobState, Submission, knock_on
+from nova_green.core.jobs.records import ACTIVE, ENDED, QUEUED, Job, JobState, Submission, knock_on
 from nova_green.db import settings
 from nova_green.db.database import Database
 from nova_green.db.host_reports import from_json, to_row

@@ -8,8 +8,8 @@ import numpy as np
 import sqlalchemy as sa
 from oslo_db.exception import DBDuplicateEntry
 
-from nova_green.core.pools import Member, Pool
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.pools.records import Member, Pool
 from nova_green.core.records import Action
 from nova_green.db import actions as db_actions
 from nova_green.db import settings

@@ -13,8 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats, Mask
 from nova_green.errors import InputError
 from nova_green.formats.values import bare_number, day_comes_first, decimal_mark, parse_number, parse_time
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.cohorts import AGE_BINS, EVERYONE, NOTHING_KNOWN, Cohorts
-from nova_green.core.features import (
+from nova_green.core.jobs.queue import QUEUE_FEATURE_VERSION, QUEUE_FEATURES
+from nova_green.core.jobs.routing import ROUTING_FEATURE_VERSION, ROUTING_FEATURES
+from nova_green.core.placement.features import (
     OUTLOOK_FEATURE_VERSION,
     OUTLOOK_FEATURES,
     PLACEMENT_FEATURE_VERSION,
     PLACEMENT_FEATURES,
 )
-from nova_green.core.queue import QUEUE_FEATURE_VERSION, QUEUE_FEATURES
-from nova_green.core.routing import ROUTING_FEATURE_VERSION, ROUTING_FEATURES
-from nova_green.core.site import SITE_ACTIONS, SITE_FEATURE_VERSION, SITE_FEATURES
+from nova_green.core.placement.lifetimes import AGE_BINS, EVERYONE, NOTHING_KNOWN, Cohorts
+from nova_green.core.site.features import SITE_ACTIONS, SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.errors import InputError
 
 FORMAT_VERSION = 1

@@ -13,20 +13,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nova_green import stats
-from nova_green.core.cohorts import (
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.curve_choice import choose_curves
+from nova_green.core.placement.lifetimes import (
     EVERYONE,
     NOBODY,
     OLDEST,
     Cohorts,
-    Outlook,
+    Forecast,
     cohort_keys,
     project_number,
     rows_of,
     stays_s,
 )
-from nova_green.core.curve_choice import choose_curves
-from nova_green.core.placement import Hosts, Mask, Request
-from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, Floats
+from nova_green.core.placement.rules import Hosts, Request
+from nova_green.core.power import CURVE_POINTS, SCOPES, WALL
 from nova_green.scheduler.settings import CONF, LogOnce
 
 _NO_CURVE = (math.nan,) * CURVE_POINTS
@@ -113,7 +114,7 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
     return curves_w
 
 
-def read_outlook(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohorts, now_s: float) -> Outlook:
+def read_outlook(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohorts, now_s: float) -> Forecast:
     """From the servers that hosts publish, and the policy's own table of cohorts."""
     created_s, keys = stats.guests_of(_published(states)).T
     rows = np.where(keys == NOBODY, NOBODY, rows_of(cohorts, keys)).reshape(-1, OLDEST)
@@ -125,7 +126,7 @@ def read_outlook(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohort
     (row,) = rows_of(
         cohorts, cohort_keys(np.array([project]), np.array([spec.vcpus]), np.array([spec.memory_mb / 1024]))
     )
-    return Outlook(
+    return Forecast(
         stays_s(cohorts.remaining_s, rows.ravel(), ages_s), cohorts.remaining_s[row, 0], cohorts.use[row]
     )
 

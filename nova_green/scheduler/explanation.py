@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nova_green.core.placement import Hosts, Request
-from nova_green.core.power import Floats, power_w
+from nova_green.core.arrays import Floats
+from nova_green.core.placement.rules import Hosts, Request
+from nova_green.core.power import power_w
 from nova_green.core.records import Decision
 from nova_green.scheduler.sender import SENDER
 from nova_green.scheduler.settings import CONF

@@ -8,7 +8,7 @@ from typing import Any
 from nova.scheduler import filters, utils
 
 from nova_green import conf
-from nova_green.core.placement import within_load_limit
+from nova_green.core.placement.rules import within_load_limit
 from nova_green.scheduler import explanation
 from nova_green.scheduler.candidates import read_candidates
 from nova_green.scheduler.sender import SENDER

@@ -11,9 +11,9 @@ from nova.scheduler import utils, weights
 
 from nova_green import conf
 from nova_green.conf.nova_weighers import is_ours
-from nova_green.core.features import OUTLOOK_FEATURE_VERSION, outlook_features, placement_features
-from nova_green.core.placement import RULES, Hosts, Request, efficient
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.placement.features import OUTLOOK_FEATURE_VERSION, outlook_features, placement_features
+from nova_green.core.placement.rules import RULES, Hosts, Request, efficient
 from nova_green.policy.file import Policy, policy_path
 from nova_green.policy.watch import WatchedPolicy
 from nova_green.scheduler.candidates import (

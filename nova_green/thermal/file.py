@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nova_green.core.cooling import Room
+from nova_green.core.site.thermal import Room
 from nova_green.formats import toml, validate
 from nova_green.formats.atomic_write import write_output
 

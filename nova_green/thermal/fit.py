@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from scipy.optimize import OptimizeResult, least_squares
 
 from nova_green.controller.site.policy import PARASOL_PEAK_W
-from nova_green.core import inlet
-from nova_green.core.cooling import AC, OFF, SLOT_S, Room
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.site import inlet
+from nova_green.core.site.thermal import AC, OFF, SLOT_S, Room
 from nova_green.errors import InputError
 from nova_green.thermal.file import BOUNDS, RoomFile
 from nova_green.thermal.log import RoomLog

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.controller.site.signals import POWERS, QUANTITIES, TEMPERATURES
-from nova_green.core.cooling import AC, FULL_FAN
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.site.thermal import AC, FULL_FAN
 from nova_green.errors import InputError
 from nova_green.formats.delimited import Table, read_table
 from nova_green.formats.values import MISSING

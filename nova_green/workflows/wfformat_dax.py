@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from nova_green.core.graph import in_order
+from nova_green.core.jobs.dag import in_order
 from nova_green.errors import InputError
 
 MAX_FILE_BYTES = 32 * 2**20  # after decompression

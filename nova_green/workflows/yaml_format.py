@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from nova_green.core.graph import in_order
+from nova_green.core.jobs.dag import in_order
 from nova_green.errors import InputError
 from nova_green.formats.validate import check_keys, place
 from nova_green.workflows import values

@@ -2,7 +2,7 @@
 
 from scipy import stats
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 
 
 def half_width(values: Floats) -> float:

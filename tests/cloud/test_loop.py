@@ -7,7 +7,7 @@ import re
 import pytest
 import requests
 
-from nova_green.core.cohorts import project_number
+from nova_green.core.placement.lifetimes import project_number
 from nova_green_sim.cloud.scenario import find_scenario
 from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.cloud import GREEN_DATABASE

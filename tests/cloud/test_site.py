@@ -8,9 +8,9 @@ from typing import NamedTuple
 import pytest
 
 from nova_green.controller.site.policy import local_hour
-from nova_green.core.cooling import AC, OFF, SLOT_S, Room
 from nova_green.core.records import OVERHEATED_REASON, Phase
-from nova_green.core.site import SEEN
+from nova_green.core.site.features import SEEN
+from nova_green.core.site.thermal import AC, OFF, SLOT_S, Room
 from nova_green.db import actions, sites
 from tests.cloud.harness.sleep import QUICK
 from tests.support.cooling_plant import CoolingPlant

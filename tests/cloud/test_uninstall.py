@@ -3,8 +3,8 @@
 from nova_green import rpc
 from nova_green.controller.cloud.notifications import POOL
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE
-from nova_green.core.cooling import AC
 from nova_green.core.records import Phase
+from nova_green.core.site.thermal import AC
 from nova_green.db import jobs, settings
 from tests.cloud.harness.openstack import API_VHOST, CELLS
 from tests.cloud.harness.sleep import QUICK

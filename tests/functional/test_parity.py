@@ -7,8 +7,8 @@ import pytest
 from nova import context, objects
 
 from nova_green import stats
-from nova_green.core.cohorts import AGE_BINS, Cohorts, cohort_keys, project_number
-from nova_green.core.features import OUTLOOK_FEATURES
+from nova_green.core.placement.features import OUTLOOK_FEATURES
+from nova_green.core.placement.lifetimes import AGE_BINS, Cohorts, cohort_keys, project_number
 from nova_green.demo.cloud import GREEN_NOVA_CONF, InProcessCloud
 from nova_green.policy.file import Policy
 from nova_green_sim.cloud import engine

@@ -8,8 +8,8 @@ from pymodbus.constants import ExcCodes
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from nova_green.core.cooling import AC, Room, thermostat
-from nova_green.core.inlet import inlet_after_c
+from nova_green.core.site.inlet import inlet_after_c
+from nova_green.core.site.thermal import AC, Room, thermostat
 
 FAN, AC_ON, WATCHDOG, CONTROL = range(4)
 INLET, OUTSIDE, SOLAR = 10, 11, 12  # tenths of a degree, and watts

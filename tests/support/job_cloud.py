@@ -11,7 +11,7 @@ from nova_green.controller.cycle import Cycle
 from nova_green.controller.jobs.task import JobTask, open_policies
 from nova_green.controller.state.site_link import SiteLink, SiteTargets, Supply
 from nova_green.controller.state.store import LeaderStore
-from nova_green.core.jobs import Job, JobState, Submission
+from nova_green.core.jobs.records import Job, JobState, Submission
 from nova_green.core.records import HostRecord
 from nova_green.db import hosts, jobs
 from nova_green.db import settings as db_settings

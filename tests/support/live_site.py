@@ -7,9 +7,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from nova_green.controller.site.config import load_sites
-from nova_green.core.cooling import AC, SLOT_S, Room, cooling_w
-from nova_green.core.inlet import inlet_after_c
-from nova_green.core.site import SITE_FEATURE_COUNT, SITE_FEATURE_VERSION, SITE_FEATURES
+from nova_green.core.site.features import SITE_FEATURE_COUNT, SITE_FEATURE_VERSION, SITE_FEATURES
+from nova_green.core.site.inlet import inlet_after_c
+from nova_green.core.site.thermal import AC, SLOT_S, Room, cooling_w
 from nova_green.policy.file import PolicyInfo
 from nova_green.thermal.file import RoomFile, write_room_file
 from tests.support import cooling_plant as plant

@@ -6,7 +6,7 @@ import logging
 
 from nova_green import stats
 from nova_green.compute.reporting import load_curve
-from nova_green.core.windows import parse_window
+from nova_green.core.migration.time_windows import parse_window
 from nova_green.curves.file import fit_file
 from nova_green.drivers.meters.ipmi import parse_dcmi, parse_sensors
 from nova_green.errors import GreenError

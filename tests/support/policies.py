@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 
-from nova_green.core.features import OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
+from nova_green.core.placement.features import OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
 from nova_green.policy.file import METADATA_KEY, PolicyInfo, cohorts_metadata, policy_path
 
 

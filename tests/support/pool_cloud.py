@@ -11,8 +11,8 @@ from nova_green.controller.cloud.objects import CloudError, Flavor, Server
 from nova_green.controller.pools.members import MemberManager
 from nova_green.controller.pools.metrics import PoolMetrics
 from nova_green.controller.pools.task import PoolTask
-from nova_green.core.pools import Pool
-from nova_green.core.valuation import ResponseUtility
+from nova_green.core.pools.records import Pool
+from nova_green.core.pools.utility import ResponseUtility
 from nova_green.db import pools
 from tests.support.job_cloud import JobCloud
 from tests.support.toy_cloud import SIZE, InlineSteps

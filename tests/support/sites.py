@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from nova_green.core.cooling import Room
-from nova_green.core.site_guards import Guards, Targets
+from nova_green.core.site.guards import Guards, Targets
+from nova_green.core.site.thermal import Room
 from nova_green_sim.site import engine, workload
 from nova_green_sim.site.world import (
     DAY_SLOTS,

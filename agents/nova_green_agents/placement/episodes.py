@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.cohorts import Cohorts
+from nova_green.core.arrays import Ints
+from nova_green.core.placement.lifetimes import Cohorts
 from nova_green.core.power import CURVE_LOADS
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green.server_models import SERVER_MODELS, ServerModel
@@ -19,8 +21,8 @@ from nova_green_sim.cloud.scenario import Scenario
 from nova_green_sim.cloud.setup import load_setup
 from nova_green_sim.cloud.workload import Workload, generate
 from nova_green_sim.inputs.cpu_use import CpuUse, generate_cpu_use, share_at
-from nova_green_sim.inputs.fleet import Fleet, Ints, fleet_of
-from nova_green_sim.inputs.trace import DAY_S, NOWHERE, Trace, trace_of
+from nova_green_sim.inputs.fleet import Fleet, fleet_of
+from nova_green_sim.inputs.trace import NOWHERE, Trace, trace_of
 
 # Larger episodes cost more and teach the same, since no feature depends on the size of the fleet.
 RANDOM_HOSTS, OWN_HOSTS = 40, 64

@@ -9,9 +9,9 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from nova_green.core.cohorts import NOTHING_KNOWN
-from nova_green.core.features import OUTLOOK_COUNT
-from nova_green.core.placement import RULES
+from nova_green.core.placement.features import OUTLOOK_COUNT
+from nova_green.core.placement.lifetimes import NOTHING_KNOWN
+from nova_green.core.placement.rules import RULES
 from nova_green.errors import InputError
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.engine import NOWHERE, World

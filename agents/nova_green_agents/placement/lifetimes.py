@@ -2,9 +2,17 @@
 
 import numpy as np
 
-from nova_green.core.cohorts import AGE_BINS, EVERYONE, FIRST_BIN_S, Cohorts, cohort_keys, wider_keys
-from nova_green.core.power import Floats
-from nova_green_sim.inputs.trace import DAY_S, Trace
+from nova_green.core.arrays import Floats
+from nova_green.core.placement.lifetimes import (
+    AGE_BINS,
+    EVERYONE,
+    FIRST_BIN_S,
+    Cohorts,
+    cohort_keys,
+    wider_keys,
+)
+from nova_green.core.units import DAY_S
+from nova_green_sim.inputs.trace import Trace
 
 AGES_S = (2.0 ** np.arange(AGE_BINS) - 1) * FIRST_BIN_S
 WIDTHS_S = np.append(np.diff(AGES_S), np.inf)

@@ -13,8 +13,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from nova_green.core.cohorts import Cohorts
-from nova_green.core.features import OUTLOOK_COUNT, OUTLOOK_FEATURES
+from nova_green.core.placement.features import OUTLOOK_COUNT, OUTLOOK_FEATURES
+from nova_green.core.placement.lifetimes import Cohorts
 from nova_green.policy.file import PolicyInfo, cohorts_metadata
 from nova_green_agents.export import onnx_model
 from nova_green_sim.cloud import engine

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nova_green.core.cohorts import Cohorts
+from nova_green.core.placement.lifetimes import Cohorts
 from nova_green_agents.placement.network import Network, practise
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.engine import NOWHERE, World

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import optax
 
-from nova_green.core.features import OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
+from nova_green.core.placement.features import OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
 from nova_green.policy.file import LEARNED, Policy, PolicyInfo, policy_path, read_model
 from nova_green_agents.placement.episodes import Episodes
 from nova_green_agents.placement.imitation import agreement, imitate, ranked_pairs

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.power import Floats
-from nova_green.core.queue import RESOURCES
+from nova_green.core.arrays import Floats
+from nova_green.core.jobs.queue import RESOURCES
 from nova_green_agents.queue.episodes import Episode, typical_s
 from nova_green_agents.queue.methods import Method
 from nova_green_agents.queue.network import Weights

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.queue import RESOURCES
+from nova_green.core.jobs.queue import RESOURCES
 from nova_green.errors import InputError
 from nova_green_sim.queue.scenario import QueueScenario
 from nova_green_sim.queue.workload import Workload, paper_workload, part, with_estimates

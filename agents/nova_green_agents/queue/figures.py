@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
-from nova_green.core.queue import RESOURCES
+from nova_green.core.arrays import Floats
+from nova_green.core.jobs.queue import RESOURCES
 from nova_green.policy.file import Policy
 from nova_green_agents.queue.episodes import scenario_course
 from nova_green_agents.queue.methods import ACTOR_CRITIC, POLICY_GRADIENT, Method

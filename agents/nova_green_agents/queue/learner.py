@@ -8,7 +8,7 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 from nova_green_agents.queue.network import Decisions, Weights
 
 BATCH_ROWS = 4096

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.power import Floats
-from nova_green.core.queue import QUEUE_FEATURE_COUNT
+from nova_green.core.arrays import Floats
+from nova_green.core.jobs.queue import QUEUE_FEATURE_COUNT
 from nova_green.policy.file import PolicyInfo
 from nova_green_agents.export import scorer_model
 from nova_green_agents.queue.episodes import Episode

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nova_green.core.queue import QUEUE_FEATURE_COUNT, QUEUE_FEATURE_VERSION, QUEUE_FEATURES
+from nova_green.core.jobs.queue import QUEUE_FEATURE_COUNT, QUEUE_FEATURE_VERSION, QUEUE_FEATURES
 from nova_green.policy.file import LEARNED, Policy, PolicyInfo
 from nova_green_agents.queue import learner
 from nova_green_agents.queue.advantage import CRITIC_FEATURES, lesson

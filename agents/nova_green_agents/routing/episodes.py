@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green_sim.inputs.fleet import Ints
+from nova_green.core.arrays import Ints
 from nova_green_sim.multisite.setup import Setup
 from nova_green_sim.multisite.workflows import stream
 from nova_green_sim.multisite.world import Federation, World, world_of

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, PUBLISHED, Method
 from nova_green_agents.routing.training import Trained, train
 from nova_green_sim.confidence import interval

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from nova_green.core.features import FEATURE_COUNT
-from nova_green.core.routing import ROUTING_FEATURE_COUNT
+from nova_green.core.jobs.routing import ROUTING_FEATURE_COUNT
+from nova_green.core.placement.features import FEATURE_COUNT
 from nova_green_agents.routing.network import Actor, Actors, initial_actors
 from nova_green_agents.routing.rewards import Rewards
 from nova_green_agents.routing.rollouts import Choices, Record

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nova_green.core.features import FEATURE_COUNT
-from nova_green.core.routing import ROUTING_FEATURE_COUNT
+from nova_green.core.jobs.routing import ROUTING_FEATURE_COUNT
+from nova_green.core.placement.features import FEATURE_COUNT
 from nova_green.policy.file import PolicyInfo
 from nova_green_agents.export import scorer_model
 

@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
-from nova_green.core.routing import ROUTING_FEATURES, relative_price
+from nova_green.core.arrays import Floats, Ints, Mask
+from nova_green.core.jobs.routing import ROUTING_FEATURES, relative_price
 from nova_green_agents.routing.methods import Method
 from nova_green_agents.routing.rollouts import Record
-from nova_green_sim.inputs.fleet import Ints
 from nova_green_sim.multisite.run import makespans_s
 from nova_green_sim.multisite.world import State, World
 

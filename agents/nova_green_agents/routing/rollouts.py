@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.features import FEATURE_COUNT
-from nova_green.core.power import Floats
-from nova_green.core.routing import ROUTING_FEATURE_COUNT
+from nova_green.core.arrays import Floats, Ints
+from nova_green.core.jobs.routing import ROUTING_FEATURE_COUNT
+from nova_green.core.placement.features import FEATURE_COUNT
+from nova_green.core.site.thermal import SLOT_S
 from nova_green_agents.routing.episodes import Episode
 from nova_green_agents.routing.network import Actor, Actors
-from nova_green_sim.inputs.fleet import Ints
 from nova_green_sim.jit import compiled, inlined
 from nova_green_sim.multisite import engine
 from nova_green_sim.multisite.world import NOWHERE, State, World, initial_state

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 from nova_green_sim.site import workload
 from nova_green_sim.site.episodes import Days, Episode, divide
 from nova_green_sim.site.scenario import COST, ENERGY, SiteScenario

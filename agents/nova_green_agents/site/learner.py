@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from nova_green.core.site import PAPER_FEATURES, SITE_FEATURE_COUNT, SITE_FEATURES
+from nova_green.core.site.features import PAPER_FEATURES, SITE_FEATURE_COUNT, SITE_FEATURES
 from nova_green_agents.site.methods import Method
 from nova_green_agents.site.network import LAYERS, UNITS, Actor
 from nova_green_agents.site.rollouts import AHEAD_SLOTS, CRITIC_INPUTS, advantages, critic_inputs, roll_out

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.power import Floats
-from nova_green.core.site import SITE_FEATURE_COUNT
+from nova_green.core.arrays import Floats
+from nova_green.core.site.features import SITE_FEATURE_COUNT
+from nova_green.core.site.thermal import SLOT_S
 from nova_green_agents.site.methods import Method
 from nova_green_agents.site.network import Actor, practise
 from nova_green_sim.site import engine

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nova_green.core.site import SITE_FEATURE_VERSION, SITE_FEATURES
-from nova_green.core.solar_rule import SOLAR_RULE
+from nova_green.core.site.features import SITE_FEATURE_VERSION, SITE_FEATURES
+from nova_green.core.site.solar_rule import SOLAR_RULE
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, PolicyInfo
 from nova_green_agents.site import checkpoint

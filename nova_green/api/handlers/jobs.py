@@ -11,7 +11,7 @@ from nova_green.api import policy, web
 from nova_green.api.handlers.maintenance import describe_controller
 from nova_green.api.schemas import jobs as job_request
 from nova_green.api.submission import submit
-from nova_green.core.jobs import ACTIVE, ZONE_SEPARATOR, Job, JobState, Submission, workflow_state
+from nova_green.core.jobs.records import ACTIVE, ZONE_SEPARATOR, Job, JobState, Submission, workflow_state
 from nova_green.db import jobs
 
 routes = flask.Blueprint("jobs", __name__)

@@ -12,7 +12,7 @@ from nova_green.api.handlers.maintenance import describe_controller
 from nova_green.api.schemas import pools as pool_request
 from nova_green.api.schemas.pools import ADMINS_FIELDS, MAX_MEMBERS, MEMBER_FIELDS, OWNERS_FIELDS
 from nova_green.api.user_cloud import UserCloud, only
-from nova_green.core.pools import Member, Pool, State, why_not_shelvable
+from nova_green.core.pools.records import Member, Pool, State, why_not_shelvable
 from nova_green.db import pools
 from nova_green.db.settings import Conflict
 from nova_green.drivers.signals.pool_sources import POSTED

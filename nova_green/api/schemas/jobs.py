@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from nova_green.api.web import bad_request, is_line
-from nova_green.core.graph import in_order
+from nova_green.core.jobs.dag import in_order
 
 MAX_TASKS, MAX_PARENTS = 2000, 50_000  # of a workflow; the second counts every edge
 MAX_USER_DATA_CHARS = 65_535  # Nova's own limit, in base64

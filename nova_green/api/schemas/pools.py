@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from nova_green.api import web
-from nova_green.core.pools import Pool
-from nova_green.core.valuation import METHODS, ResponseUtility
+from nova_green.core.pools.records import Pool
+from nova_green.core.pools.utility import METHODS, ResponseUtility
 from nova_green.drivers.signals.pool_sources import UNITS, check_source
 from nova_green.formats import validate
 

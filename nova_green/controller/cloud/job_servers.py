@@ -9,7 +9,7 @@ from keystoneauth1 import adapter, exceptions, identity, session
 from nova_green.controller.cloud.gateway import Gateway, cloud_errors
 from nova_green.controller.cloud.objects import CloudError
 from nova_green.controller.cloud.servers import ServerClient, one_line, refusal_of
-from nova_green.core.jobs import Job
+from nova_green.core.jobs.records import Job
 
 TAG = "nova-green-job"
 CONSOLE_LINES = 2000  # a shutdown prints some hundreds after the job's last word

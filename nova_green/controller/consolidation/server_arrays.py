@@ -7,13 +7,12 @@ import numpy as np
 
 from nova_green.controller.cloud.objects import Server, ServerGroup
 from nova_green.controller.state.host_arrays import HostArrays
-from nova_green.core.bursts import HOUR_S
-from nova_green.core.consolidation import Servers
 from nova_green.core.flavors import MOVABLE_KEY, opts_out, tie_to_host
+from nova_green.core.migration.planner import Servers
 from nova_green.core.records import Move, MoveState
-from nova_green.core.spares import Shape
+from nova_green.core.sleep.headroom import Shape
+from nova_green.core.units import DAY_S, HOUR_S
 
-DAY_S = 24 * HOUR_S
 # How long a server is left alone. A declined move did no harm, and its cause often passes.
 REST_S: dict[str, float] = {MoveState.DECLINED: HOUR_S}
 ACCOUNTED_RESOURCES = ("VCPU", "PCPU", "MEMORY_MB")

@@ -15,18 +15,18 @@ from nova_green import conf
 from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Hypervisor, Server, ServerGroup
 from nova_green.controller.consolidation.live_migration import MigrationTracker
-from nova_green.controller.consolidation.server_arrays import DAY_S, ServerArrays
+from nova_green.controller.consolidation.server_arrays import ServerArrays
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import MAX_REPORT_AGE_S, HostStatus
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.bursts import HOUR_S
-from nova_green.core.cohorts import OLDEST
-from nova_green.core.consolidation import ConsolidationSettings, Drain, Ints, Site, next_moves, plan_moves
-from nova_green.core.placement import Mask
+from nova_green.core.arrays import Ints, Mask
+from nova_green.core.migration.planner import ConsolidationSettings, Drain, Hosts, next_moves, plan_moves
+from nova_green.core.migration.time_windows import is_open, parse_windows
+from nova_green.core.placement.lifetimes import OLDEST
 from nova_green.core.records import Action, Event, Move, MoveState
-from nova_green.core.spares import Demand
-from nova_green.core.windows import is_open, parse_windows
+from nova_green.core.sleep.headroom import Demand
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.db import moves as store
 from nova_green.db import settings as db_settings
 
@@ -146,7 +146,7 @@ class ConsolidationTask:
         moves: Sequence[Move],
         marked: set[str],
         overloaded: set[str],
-    ) -> Site:
+    ) -> Hosts:
         roles = np.array([standing.role(host) for host in layout.names])
         troubled = layout.mask(host for move in moves if move.went_wrong for host in move.blocks)
         usable = (roles == "awake") & layout.mask(standing.eligible) & ~troubled
@@ -155,7 +155,7 @@ class ConsolidationTask:
         settled_s = standing.now_s - self._settings.overload_s
         relieved = {move.source for move in moves if move.is_open or move.changed_s > settled_s}
         kind, compatible = self._kinds(layout, standing)
-        return Site(
+        return Hosts(
             capacity=layout.capacity,
             cpus=layout.cpus,
             busy_cpus=self._busy_cpus(layout, moves, standing.now_s),
@@ -251,7 +251,7 @@ class ConsolidationTask:
         layout: HostArrays,
         standing: HostStatus,
         residents: ServerArrays,
-        site: Site,
+        site: Hosts,
         touched: set[str],
     ) -> None:
         acting, names = self._options.mode == "act", layout.names

@@ -9,23 +9,22 @@ import numpy as np
 from nova_green.controller.cloud.objects import Flavor
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
-from nova_green.core.jobs import ZONE_SEPARATOR, Job
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
-from nova_green.core.release import Ints, Kind, Queue, Running
-from nova_green.core.vacancy import Vacancy
+from nova_green.core.arrays import Floats, Ints, Mask
+from nova_green.core.jobs.admission import JobShape, Queue, Running
+from nova_green.core.jobs.free_capacity import FreeCapacity
+from nova_green.core.jobs.records import ZONE_SEPARATOR, Job
 
 
 class Backlog:
     """For one cycle."""
 
-    def __init__(self, layout: HostArrays, standing: HostStatus, vacancy: Vacancy) -> None:
+    def __init__(self, layout: HostArrays, standing: HostStatus, vacancy: FreeCapacity) -> None:
         self._layout, self._vacancy = layout, vacancy
         self._specs = {flavor.name: flavor.extra_specs for flavor in standing.snapshot.flavors}
         self._zones = {zone.name.removeprefix("zone "): zone.hosts for zone in layout.zones}
         self._projects: dict[str, int] = {}
         self._shapes: dict[tuple[Any, ...], tuple[Floats, Mask]] = {}
-        self.kinds: list[Kind] = []
+        self.kinds: list[JobShape] = []
 
     def queue(self, rows: Sequence[Any], paused: Collection[str]) -> tuple[Ints, Queue]:
         """From `waiting_rows`. Also gives each job's `seq`."""
@@ -60,9 +59,9 @@ class Backlog:
         known = self._projects
         return np.array([known.setdefault(project, len(known)) for project in projects], dtype=np.intp)
 
-    def _kind(self, flavor: str, vcpus: int, ram_mb: int, disk_gb: int, zones: str) -> Kind:
+    def _kind(self, flavor: str, vcpus: int, ram_mb: int, disk_gb: int, zones: str) -> JobShape:
         size, able = self._shape(flavor, vcpus, ram_mb, disk_gb)
-        return Kind(f"flavor {flavor}", size, able & self._in(zones))
+        return JobShape(f"flavor {flavor}", size, able & self._in(zones))
 
     def _in(self, zones: str) -> Mask:
         nowhere = self._layout.mask(())

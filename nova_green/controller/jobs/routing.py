@@ -9,9 +9,9 @@ import numpy as np
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
 from nova_green.controller.state.site_link import SiteLink, SiteTargets
-from nova_green.core.jobs import Job
-from nova_green.core.release import Outlet
-from nova_green.core.routing import Errand, Sites, green_surplus, routing_features
+from nova_green.core.jobs.admission import Destination
+from nova_green.core.jobs.records import Job
+from nova_green.core.jobs.routing import Errand, Sites, green_surplus, routing_features
 from nova_green.policy.file import Policy, PolicyError
 
 LOG = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Router:
         self._policy, self._transfer_bytes_per_s = policy, transfer_bytes_per_s
         self._zones = [standing.snapshot.services[host].zone for host in layout.names]
         self.outlets = [
-            Outlet(
+            Destination(
                 layout.mask(standing.hosts_of(directive)),
                 is_site=True,
                 release=directive.release,
@@ -42,7 +42,9 @@ class Router:
             )
             for link, directive in zip(links, standing.directives, strict=True)
         ]
-        self.outlets.append(Outlet(~np.any([layout.mask(()), *(one.hosts for one in self.outlets)], axis=0)))
+        self.outlets.append(
+            Destination(~np.any([layout.mask(()), *(one.hosts for one in self.outlets)], axis=0))
+        )
 
     def choose(self, job: Job, among: Sequence[int], busy: Callable[[int], float]) -> int:
         """`busy` includes the jobs that this cycle has started."""

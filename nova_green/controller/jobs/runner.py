@@ -14,7 +14,7 @@ from typing import Any
 from nova_green.controller.cloud.job_servers import TAG, JobServer, JobServerClient, Refused, mark
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.jobs import ENDED, EXIT_METADATA_KEY, Job, JobState, Submission, exit_status
+from nova_green.core.jobs.records import ENDED, EXIT_METADATA_KEY, Job, JobState, Submission, exit_status
 from nova_green.db import jobs
 
 LOG = logging.getLogger(__name__)

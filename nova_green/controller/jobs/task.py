@@ -19,18 +19,18 @@ from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import BackgroundTask
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.jobs import ACTIVE, ZONE_SEPARATOR, Job, JobState
+from nova_green.core.jobs.admission import Admission, Queue, Timing
+from nova_green.core.jobs.free_capacity import FreeCapacity
+from nova_green.core.jobs.records import ACTIVE, ZONE_SEPARATOR, Job, JobState
 from nova_green.core.records import Phase
-from nova_green.core.release import Queue, Releaser, Timing
-from nova_green.core.spares import Demand
-from nova_green.core.vacancy import Vacancy
+from nova_green.core.sleep.headroom import Demand
+from nova_green.core.units import DAY_S
 from nova_green.db import jobs, settings
 from nova_green.policy.file import Policy, PolicyError, policy_path
 from nova_green.policy.watch import WatchedPolicy
 
 LOG = logging.getLogger(__name__)
 
-DAY_S = 86_400.0
 QUEUE_RULE, ROUTING_RULE = "earliest-deadline", "green-surplus"
 # A host's waking is measured, and the next may be slower.
 WAKE_MARGIN = 1.5
@@ -134,7 +134,7 @@ class JobTask(BackgroundTask):
             patience_s=options.patience_s,
             released_since_s=self._released_since_s,
         )
-        releaser = Releaser(queue, backlog.kinds, router.outlets, vacancy, running, timing, self._scorer())
+        releaser = Admission(queue, backlog.kinds, router.outlets, vacancy, running, timing, self._scorer())
         self._start_jobs(releaser, router, seqs, queue, {job.project_id for job in active}, standing)
         self._wish(layout, releaser.wishes(WISHED_CYCLES * options.max_starts_per_cycle))
         for number, link in enumerate(self._links):
@@ -142,7 +142,7 @@ class JobTask(BackgroundTask):
 
     def _start_jobs(
         self,
-        releaser: Releaser,
+        releaser: Admission,
         router: Router,
         seqs: NDArray[np.intp],
         queue: Queue,
@@ -172,12 +172,12 @@ class JobTask(BackgroundTask):
                     releaser.pause(int(queue.project[offer.job]))
             releaser.settle(offer, outlet if job and job.state == JobState.STARTING else None)
 
-    def _vacancy(self, layout: HostArrays, standing: HostStatus, spares: Sequence[Demand]) -> Vacancy:
+    def _vacancy(self, layout: HostArrays, standing: HostStatus, spares: Sequence[Demand]) -> FreeCapacity:
         serving = np.array([standing.serves(host) for host in layout.names])
         resting = layout.mask(
             host for host, one in list(self._journal.records.items()) if one.phase != Phase.AWAKE
         )
-        return Vacancy(layout.capacity, serving, resting, layout.curves_w[:, -1] / layout.cpus, spares)
+        return FreeCapacity(layout.capacity, serving, resting, layout.curves_w[:, -1] / layout.cpus, spares)
 
     def _scorer(self) -> Any:
         def score(features: NDArray[np.float32]) -> NDArray[np.float32]:

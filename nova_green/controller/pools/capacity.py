@@ -12,10 +12,9 @@ from nova_green.controller.cloud.objects import Flavor
 from nova_green.controller.pools.members import MemberStatus
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
-from nova_green.core.spares import Demand, pieces_that_fit, summed_rivals
-from nova_green.core.vacancy import Vacancy
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.jobs.free_capacity import FreeCapacity
+from nova_green.core.sleep.headroom import Demand, pieces_that_fit, sum_competing_demands
 
 
 class PoolCapacity:
@@ -27,7 +26,7 @@ class PoolCapacity:
         serving = np.array([standing.serves(host) for host in layout.names])
         self._resting = np.array([standing.role(host) in ("asleep", "waking") for host in layout.names])
         self._usable, self._w_per_cpu = serving | self._resting, layout.curves_w[:, -1] / layout.cpus
-        self._vacancy = Vacancy(layout.capacity, serving, self._resting, self._w_per_cpu, ())
+        self._vacancy = FreeCapacity(layout.capacity, serving, self._resting, self._w_per_cpu, ())
         self._shapes: dict[str, tuple[Floats, Mask]] = {}
         self._wanted: Counter[tuple[str, bytes]] = Counter()
         self._by_pools = np.zeros_like(layout.capacity.used)
@@ -94,7 +93,7 @@ class PoolCapacity:
             Demand(reason, np.frombuffer(hosts, dtype=bool), self._shapes[flavor][0], count)
             for (flavor, hosts), count in self._wanted.items()
         ]
-        return wishes + summed_rivals(self._layout.capacity, reason, wishes)
+        return wishes + sum_competing_demands(self._layout.capacity, reason, wishes)
 
     def _growth_vcpus(self, seats: Sequence[MemberStatus], follow_sites: bool) -> float:
         """Below 0 where sites want less than pools have. A site in doubt neither gives nor takes."""

@@ -8,8 +8,8 @@ from nova_green.controller.cloud.objects import Server
 from nova_green.controller.cloud.servers import ShelveClient
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core import pools as core
-from nova_green.core.pools import Member, Sighting, State
+from nova_green.core.pools import records as core
+from nova_green.core.pools.records import Member, ServerStatus, State
 from nova_green.core.records import Action, Event
 from nova_green.db import pools
 
@@ -78,7 +78,7 @@ class MemberManager:
             seat.state = State.STARTING
 
     def _seat(self, before: Member, server: Server, startup_s: float) -> MemberStatus:
-        now_s, seen = self._clock(), Sighting(server.status, server.task_state)
+        now_s, seen = self._clock(), ServerStatus(server.status, server.task_state)
         member = core.follow(before, seen, startup_s, now_s)
         # Where Nova does not offload by itself, a shelved server keeps its host.
         if member.held and seen == (core.SHELVED, None) and not server.locked:

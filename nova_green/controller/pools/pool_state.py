@@ -7,10 +7,10 @@ from typing import Any
 from nova_green.controller.pools.capacity import PoolCapacity
 from nova_green.controller.pools.members import MemberStatus
 from nova_green.controller.pools.metrics import Reading
-from nova_green.core.arbiter import Claim, Verdict
-from nova_green.core.pools import Pool, State
-from nova_green.core.power import Floats
-from nova_green.core.valuation import Metrics
+from nova_green.core.arrays import Floats
+from nova_green.core.pools.arbiter import Claim, Verdict
+from nova_green.core.pools.records import Pool, State
+from nova_green.core.pools.utility import Metrics
 
 
 class PoolState:

@@ -16,10 +16,10 @@ from nova_green.controller.state.host_status import MAINTENANCE, HostStatus
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import BackgroundTask
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.arbiter import arbitrate
-from nova_green.core.pools import State
+from nova_green.core.pools.arbiter import arbitrate
+from nova_green.core.pools.records import State
 from nova_green.core.records import Action, Event
-from nova_green.core.spares import Demand
+from nova_green.core.sleep.headroom import Demand
 from nova_green.db import actions, pools
 
 MAX_POSTPONED_ROUNDS = 3

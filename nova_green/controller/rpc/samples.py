@@ -16,6 +16,7 @@ from nova_green.controller.rpc.untrusted import is_name, number_in, text_in
 from nova_green.controller.site.ranks import SiteNews
 from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
 from nova_green.core.records import HostReport, HostView
+from nova_green.core.units import DAY_S
 from nova_green.core.usage import Usage
 from nova_green.curves import window
 from nova_green.curves.fit import fit_curve
@@ -29,7 +30,6 @@ LOG = logging.getLogger(__name__)
 MAX_PENDING_SAMPLES = 200
 MAX_CPUS = 2**20
 WRITE_ATTEMPTS = 10
-DAY_S = 86_400
 
 
 class ReportEndpoint:

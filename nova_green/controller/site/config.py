@@ -8,9 +8,10 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from nova_green.controller.site.signals import QUANTITIES, SignalConfig, conversion
-from nova_green.core.cooling import SLOT_S, Room
-from nova_green.core.site_guards import Guards
-from nova_green.core.solar_rule import SOLAR_RULE
+from nova_green.core.site.guards import Guards
+from nova_green.core.site.solar_rule import SOLAR_RULE
+from nova_green.core.site.thermal import SLOT_S, Room
+from nova_green.core.units import DAY_S
 from nova_green.drivers import loader
 from nova_green.drivers.cooling import Cooling, CoolingError
 from nova_green.drivers.signals import SignalError
@@ -20,7 +21,6 @@ from nova_green.thermal import file
 
 VERSION = 1
 MAX_SITES = 64
-DAY_S = 86_400.0
 SITE_KEYS = ("zone", "objective", "policy", "time_zone", "slot_s", "check_s")
 TARIFF_SIGNALS = {"energy": None, "carbon": "carbon", "cost": "price"}
 CHECKS_PER_WATCHDOG = 4

@@ -10,8 +10,8 @@ from nova_green.controller.site.config import SiteConfig
 from nova_green.controller.site.policy import SitePolicy, Slot, Values
 from nova_green.controller.state.host_status import MAINTENANCE
 from nova_green.controller.state.site_link import SiteLoad, SiteTargets, Supply
-from nova_green.core.cooling import AC, FULL_FAN, OFF, SLOT_S
-from nova_green.core.inlet import rechecked
+from nova_green.core.site.inlet import rechecked
+from nova_green.core.site.thermal import AC, FULL_FAN, OFF, SLOT_S
 
 LOCAL = -1.0  # as a setting: the device's own control
 

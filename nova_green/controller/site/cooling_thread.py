@@ -9,7 +9,7 @@ import threading
 
 from nova_green.controller.site.config import CoolingConfig
 from nova_green.controller.site.control import LOCAL, setting_name
-from nova_green.core.cooling import AC
+from nova_green.core.site.thermal import AC
 from nova_green.drivers.cooling import CoolingError
 
 LOG = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
 from nova_green.controller.state.site_link import SiteLoad
 from nova_green.controller.state.store import LeaderStore
-from nova_green.core.placement import Mask
+from nova_green.core.arrays import Mask
 from nova_green.core.power import WALL, power_w
 from nova_green.core.records import Phase
 

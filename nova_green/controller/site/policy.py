@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nova_green.controller.site.config import DAY_S, SiteConfig
+from nova_green.controller.site.config import SiteConfig
 from nova_green.controller.state.site_link import SiteLoad
-from nova_green.core import site as core
-from nova_green.core.cooling import SLOT_S, Room
-from nova_green.core.site import Reading, Site, Waiting
-from nova_green.core.site_guards import Targets, guard
-from nova_green.core.solar_rule import SOLAR_RULE, SolarRule, solar_rule
+from nova_green.core import units
+from nova_green.core.site import features as core
+from nova_green.core.site.features import Reading, Site, Waiting
+from nova_green.core.site.guards import Targets, guard
+from nova_green.core.site.solar_rule import SOLAR_RULE, SolarRule, solar_rule
+from nova_green.core.site.thermal import SLOT_S, Room
+from nova_green.core.units import DAY_S
 from nova_green.policy.file import Policy, PolicyError
 
 SAVED_VERSION = 1
@@ -107,4 +109,4 @@ def local_hour(config: SiteConfig, now_s: float) -> float:
     """Shorter slots make for a shorter day, of as many slots."""
     offset = datetime.fromtimestamp(now_s, config.time_zone).utcoffset()
     day_s = now_s * SLOT_S / config.slot_s + (offset.total_seconds() if offset else 0.0)
-    return day_s % DAY_S / core.HOUR_S
+    return day_s % DAY_S / units.HOUR_S

@@ -11,7 +11,7 @@ from nova_green.controller.site.config import load_sites
 from nova_green.controller.site.loop import SiteLoop
 from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.cooling import SLOT_S
+from nova_green.core.site.thermal import SLOT_S
 from nova_green.db import sites
 from nova_green.db.database import Database
 from nova_green.errors import GreenError

@@ -11,8 +11,8 @@ from typing import Any
 from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.objects import CloudError, Service
 from nova_green.controller.state.store import LeaderStore
-from nova_green.core import identity
 from nova_green.core.records import Action, Event, HostRecord, HostReport, Phase
+from nova_green.core.sleep import bmc_identity
 from nova_green.drivers.power import Bmc, BmcError
 
 RunHooks = Callable[[Sequence[str], str, float], str]
@@ -149,9 +149,9 @@ class SleepStateMachine:
         # Cloned firmware gives several hosts one identity, and then a match proves nothing.
         for name, other in self._journal.reports.items():
             listed = name != host and name in self._journal.views
-            if listed and not identity.mismatch(other.uuid, other.serial, known.uuids, known.serials):
+            if listed and not bmc_identity.mismatch(other.uuid, other.serial, known.uuids, known.serials):
                 raise Veto(f"the BMC is not shown to be this host's: it matches {name}")
-        if mismatch := identity.mismatch(report.uuid, report.serial, known.uuids, known.serials):
+        if mismatch := bmc_identity.mismatch(report.uuid, report.serial, known.uuids, known.serials):
             raise Veto(f"the BMC is not shown to be this host's: {mismatch}")
 
     def _prove_empty(self, host: str, provider_uuid: str) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 
 from nova_green import stats
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Aggregate, Flavor, Snapshot
+from nova_green.core.arrays import Floats, Mask
 from nova_green.core.curve_choice import choose_curves
 from nova_green.core.flavors import needs_devices, needs_of
-from nova_green.core.placement import Mask
-from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, Floats
+from nova_green.core.power import CURVE_POINTS, SCOPES, WALL
 from nova_green.core.records import HostReport
-from nova_green.core.spares import Capacity, Group, Shape, pieces_that_fit
+from nova_green.core.sleep.headroom import Capacity, Group, Shape, pieces_that_fit
 
 MANAGED_METADATA_KEY = "green:managed"
 

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from nova_green.core.site import Waiting
+from nova_green.core.site.features import Waiting
 
 
 class SiteLoad(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
-from nova_green.core.spares import Demand
+from nova_green.core.sleep.headroom import Demand
 
 
 class BackgroundTask(abc.ABC):

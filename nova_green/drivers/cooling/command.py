@@ -1,6 +1,6 @@
 """An operator's own programs in place of a cooling device."""
 
-from nova_green.core.cooling import AC, OFF
+from nova_green.core.site.thermal import AC, OFF
 from nova_green.drivers.cooling import Cooling, CoolingError
 from nova_green.drivers.programs import check_program, run_program
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from nova_green.core.cooling import AC, FULL_FAN
+from nova_green.core.site.thermal import AC, FULL_FAN
 from nova_green.drivers.cooling import Cooling, CoolingError
 from nova_green.drivers.modbus import MAX_WORD, Connection, Device, check_words
 

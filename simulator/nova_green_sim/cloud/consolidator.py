@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nova_green.core.activation import ActivationSettings
-from nova_green.core.bursts import HOUR_S
-from nova_green.core.consolidation import ConsolidationSettings, Servers, Site, next_moves, plan_moves
-from nova_green.core.placement import Mask
-from nova_green.core.spares import Capacity, Demand
+from nova_green.core.arrays import Mask
+from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, next_moves, plan_moves
+from nova_green.core.sleep.headroom import Capacity, Demand
+from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green_sim.cloud.engine import State, World
 from nova_green_sim.cloud.migrations import Move, Moves
-from nova_green_sim.inputs.trace import DAY_S
 
 RESOURCES = ("VCPU", "MEMORY_GB")
 
@@ -105,7 +104,7 @@ class Consolidator:
             allowed=np.ones((1, len(self._total)), dtype=bool),
         )
 
-    def _site(self, now_s: float, awake: Mask, asleep: Mask) -> Site:
+    def _site(self, now_s: float, awake: Mask, asleep: Mask) -> Hosts:
         fleet, state, hosts = self._world.fleet, self._state, len(self._total)
         used = np.array((state.vcpus_used, state.ram_used_gb)).T
         accounted = np.ones(hosts, dtype=bool)
@@ -113,7 +112,7 @@ class Consolidator:
             accounted &= np.abs(np.bincount(self._listed_on, sizes[self._listed], hosts) - allocated) < 1e-6
         # Its load must be measured anew before more servers leave it.
         over_s = now_s - np.maximum(self._calm_s, self._left_s)
-        return Site(
+        return Hosts(
             capacity=Capacity(RESOURCES, self._total, used, self._largest),
             cpus=fleet.cpus,
             busy_cpus=np.minimum(state.busy_cpus, fleet.cpus),

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.activation import ActivationSettings, Fleet, Plan, Planner, Situation
-from nova_green.core.bursts import HOUR_S
-from nova_green.core.consolidation import ConsolidationSettings
+from nova_green.core.migration.planner import ConsolidationSettings
 from nova_green.core.power import CURVE_POINTS
-from nova_green.core.spares import Capacity, Demand, Group, Shape
+from nova_green.core.sleep.headroom import Capacity, Demand, Group, Shape
+from nova_green.core.sleep.planner import ActivationSettings, Fleet, Plan, Planner, Situation
+from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.consolidator import RESOURCES, Consolidator

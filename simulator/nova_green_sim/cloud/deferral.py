@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from nova_green.core.bursts import HOUR_S
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.site.thermal import SLOT_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green_sim.cloud.tariffs import Tariff
-from nova_green_sim.inputs.trace import DAY_S, NOWHERE, Trace, demand
+from nova_green_sim.inputs.trace import NOWHERE, Trace, demand
 
 MAX_RUN_S = 6 * HOUR_S  # a longer VM is a service, and no job
 CHOICES = 8  # random start times for each VM. With the very best, all would start in one burst.

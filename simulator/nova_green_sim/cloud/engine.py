@@ -8,11 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.cohorts import EVERYONE, NOBODY, OLDEST, Cohorts, Outlook, cohort_keys, rows_of, stays_s
-from nova_green.core.features import OUTLOOK_COUNT, outlook_features
-from nova_green.core.placement import (
+from nova_green.core.arrays import Floats, Ints, Mask
+from nova_green.core.placement.features import OUTLOOK_COUNT, outlook_features
+from nova_green.core.placement.lifetimes import (
+    EVERYONE,
+    NOBODY,
+    OLDEST,
+    Cohorts,
+    Forecast,
+    cohort_keys,
+    rows_of,
+    stays_s,
+)
+from nova_green.core.placement.rules import (
     Hosts,
-    Mask,
     Request,
     efficient,
     marginal,
@@ -20,13 +29,13 @@ from nova_green.core.placement import (
     spread,
     within_load_limit,
 )
-from nova_green.core.power import CURVE_POINTS, Floats
+from nova_green.core.power import CURVE_POINTS
+from nova_green.core.units import J_PER_KWH
 from nova_green_sim.inputs.cpu_use import CONSTANT, SAMPLE_S, CpuUse, share_at
-from nova_green_sim.inputs.fleet import Fleet, Ints
+from nova_green_sim.inputs.fleet import Fleet
 from nova_green_sim.inputs.trace import NOWHERE, Trace
 from nova_green_sim.jit import compiled, inlined
 
-J_PER_KWH = 3.6e6
 SLEEP_AFTER_S = 600.0
 ARRIVED, DEPARTED, LISTED, ALIVE = range(4)  # the elements of State.progress
 OLDER, YOUNGER = 0, 1  # the columns of State.neighbours
@@ -398,7 +407,7 @@ def advance_by_rule(world: World, state: State, until_s: float, rule: int) -> No
 
 
 @compiled
-def outlook(world: World, state: State, known: LifetimeTable, count: int) -> Outlook:
+def outlook(world: World, state: State, known: LifetimeTable, count: int) -> Forecast:
     """From ages and cohorts, as the weigher has it. No VM's end is looked at."""
     trace, request = world.trace, world.arrivals[state.progress[ARRIVED]]
     rows, ages_s = np.full(count * OLDEST, NOBODY), np.zeros(count * OLDEST)
@@ -414,7 +423,7 @@ def outlook(world: World, state: State, known: LifetimeTable, count: int) -> Out
             ages_s[at] = trace.arrival_s[request] - trace.arrival_s[vm] + trace.age_s[vm]
             vm = state.neighbours[vm, YOUNGER]
     cohorts, row = known.cohorts, known.row_of[request]
-    return Outlook(stays_s(cohorts.remaining_s, rows, ages_s), cohorts.remaining_s[row, 0], cohorts.use[row])
+    return Forecast(stays_s(cohorts.remaining_s, rows, ages_s), cohorts.remaining_s[row, 0], cohorts.use[row])
 
 
 @compiled

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from nova_green.core.power import CURVE_LOADS, Floats
-from nova_green_sim.cloud.engine import J_PER_KWH
+from nova_green.core.arrays import Floats
+from nova_green.core.power import CURVE_LOADS
+from nova_green.core.units import J_PER_KWH
 from nova_green_sim.inputs.fleet import Fleet
 from nova_green_sim.inputs.trace import Trace, demand
 from nova_green_sim.jit import compiled

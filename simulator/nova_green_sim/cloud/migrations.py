@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.consolidation import move_s
+from nova_green.core.arrays import Ints
+from nova_green.core.migration.planner import move_s
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.engine import State, World
-from nova_green_sim.inputs.fleet import Ints
 from nova_green_sim.jit import specialised
 
 

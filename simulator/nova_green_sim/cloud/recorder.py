@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.units import J_PER_KWH
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.controller import Controller
-from nova_green_sim.cloud.engine import J_PER_KWH, State, World
+from nova_green_sim.cloud.engine import State, World
 from nova_green_sim.jit import specialised
 from nova_green_sim.report import Timeline
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nova_green.core.arrays import Ints
 from nova_green.errors import InputError
 from nova_green.formats.atomic_write import write_output
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
@@ -16,7 +17,6 @@ from nova_green_sim.cloud.engine import NOWHERE, RULE_NAMES, State, World
 from nova_green_sim.cloud.migrations import Move
 from nova_green_sim.cloud.recorder import Record, Recorder
 from nova_green_sim.inputs.cpu_use import SAMPLE_S
-from nova_green_sim.inputs.fleet import Ints
 from nova_green_sim.jit import specialised
 
 

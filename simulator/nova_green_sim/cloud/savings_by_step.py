@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nova_green.console import progress
-from nova_green.core.bursts import HOUR_S
+from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.atomic_write import check_output
 from nova_green.policy.file import LEARNED

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from nova_green.conf import activation, consolidation
-from nova_green.core.activation import ActivationSettings
-from nova_green.core.consolidation import ConsolidationSettings
-from nova_green.core.placement import RULES
+from nova_green.core.migration.planner import ConsolidationSettings
+from nova_green.core.placement.rules import RULES
+from nova_green.core.sleep.planner import ActivationSettings
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green.server_models import SERVER_MODELS

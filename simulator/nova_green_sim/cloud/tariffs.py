@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.site.thermal import SLOT_S
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green_sim.cloud.scenario import Scenario
 from nova_green_sim.inputs import solar_and_grid
-from nova_green_sim.inputs.time_series import DAY_S, DAY_SLOTS, EPOCH
+from nova_green_sim.inputs.time_series import DAY_SLOTS, EPOCH
 from nova_green_sim.inputs.weather import Weather
 
 ASSUMED_PRICE_PER_KWH, ASSUMED_CARBON_G_PER_KWH = 0.15, 400.0

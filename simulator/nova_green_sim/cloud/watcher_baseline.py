@@ -5,15 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nova_green.core.activation import Fleet, Plan
-from nova_green.core.bursts import HOUR_S
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
-from nova_green.core.spares import Demand
+from nova_green.core.arrays import Floats, Ints, Mask
+from nova_green.core.sleep.headroom import Demand
+from nova_green.core.sleep.planner import Fleet, Plan
+from nova_green.core.units import HOUR_S
 from nova_green_sim.cloud.engine import State, World
 from nova_green_sim.cloud.migrations import Moves
 from nova_green_sim.inputs.cpu_use import SAMPLE_S, share_at
-from nova_green_sim.inputs.fleet import Ints
 from nova_green_sim.jit import compiled
 
 

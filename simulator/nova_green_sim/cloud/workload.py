@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nova_green.core.units import DAY_S
 from nova_green_sim.inputs.fleet import Fleet
-from nova_green_sim.inputs.trace import DAY_S, Trace, peak, trace_of
+from nova_green_sim.inputs.trace import Trace, peak, trace_of
 
 PILOT_REQUESTS = 5_000
 MIN_REQUESTS = 50

@@ -15,16 +15,17 @@ from cliff.show import ShowOne
 from nova_green.api_command import ApiCommand
 from nova_green.client import Client, NotInstalled, get_json, open_cloud
 from nova_green.console import progress
-from nova_green.core.consolidation import ConsolidationSettings
+from nova_green.core.migration.planner import ConsolidationSettings
 from nova_green.core.power import WALL
 from nova_green.core.records import MAX_SHOWN_AGE_S
+from nova_green.core.units import DAY_S
 from nova_green.errors import GreenError, InputError
 from nova_green.formats.atomic_write import check_output, write_output
 from nova_green_sim.importing import cloud_reader, curves
 from nova_green_sim.inputs import notifications
 from nova_green_sim.inputs.fleet import MAX_HOSTS
 from nova_green_sim.inputs.server_history import ServerHistory, first_arrival_s, trace_csv, trace_of_histories
-from nova_green_sim.inputs.trace import DAY_S, Trace
+from nova_green_sim.inputs.trace import Trace
 from nova_green_sim.inputs.trace_formats import read_trace
 from nova_green_sim.scenario_file import FORMAT_VERSION
 

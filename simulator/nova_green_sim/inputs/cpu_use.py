@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats, Ints
 from nova_green.errors import InputError
 from nova_green.formats.delimited import read_table
-from nova_green_sim.inputs.fleet import Ints
 
 SAMPLE_S = 300.0
 MAX_SAMPLES = 20_000_000

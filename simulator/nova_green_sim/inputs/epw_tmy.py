@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.delimited import SEPARATORS, Table, first_lines, read_lines, split_line
-from nova_green_sim.inputs.time_series import DAY_S, HOUR_S, NEARBY_DAYS
+from nova_green_sim.inputs.time_series import NEARBY_DAYS
 
 TYPICAL_YEAR, TYPICAL_LEAP_YEAR = 2001, 2004
 MAX_ROWS = 200_000

@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nova_green.core.power import MAX_POWER_W, Floats
+from nova_green.core.arrays import Floats, Ints
+from nova_green.core.power import MAX_POWER_W
 from nova_green.errors import InputError
 from nova_green.formats.delimited import Table, read_table
 from nova_green.server_models import ServerModel
-
-Ints = NDArray[np.int64]
 
 MAX_HOSTS = 10_000
 MAX_VCPUS = 4096

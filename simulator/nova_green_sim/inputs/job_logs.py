@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green.formats.delimited import (
     SEPARATORS,
@@ -19,7 +19,7 @@ from nova_green.formats.delimited import (
     split_line,
     table_of,
 )
-from nova_green_sim.inputs.trace import DAY_S, MAX_TIME_S
+from nova_green_sim.inputs.trace import MAX_TIME_S
 
 GOOGLE_START_S = 600.0
 GOOGLE_CORES = 64  # our stand-in for the largest machine, of which the trace gives shares

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.cohorts import project_number, pseudonym
+from nova_green.core.placement.lifetimes import project_number, pseudonym
 from nova_green_sim.inputs.trace import NOWHERE, Trace, trace_of
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.site.thermal import SLOT_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.delimited import Table, find_table
 from nova_green.formats.values import parse_time
 
-HOUR_S, DAY_S = 3600.0, 86_400.0
 DAY_SLOTS = round(DAY_S / SLOT_S)
 SHORT_GAP_SLOTS = round(3 * HOUR_S / SLOT_S)
 MAX_SUN_STEP_S = 3 * HOUR_S

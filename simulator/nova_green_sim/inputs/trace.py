@@ -4,12 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.cohorts import NO_PROJECT
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
-from nova_green_sim.inputs.fleet import Ints
+from nova_green.core.arrays import Floats, Ints, Mask
+from nova_green.core.placement.lifetimes import NO_PROJECT
 
-DAY_S = 86_400.0
 MIN_LIFETIME_S = 1.0
 MAX_TIME_S = 1e11  # above Unix time in seconds, below Unix time in milliseconds
 NOWHERE = -1

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.core.cohorts import project_number
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats, Ints
+from nova_green.core.placement.lifetimes import project_number
 from nova_green.formats.delimited import (
     SEPARATORS,
     Table,
@@ -19,7 +19,7 @@ from nova_green.formats.delimited import (
     table_of,
 )
 from nova_green_sim.inputs import notifications
-from nova_green_sim.inputs.fleet import MAX_HOSTS, MAX_VCPUS, Ints, memory_gb, whole_numbers
+from nova_green_sim.inputs.fleet import MAX_HOSTS, MAX_VCPUS, memory_gb, whole_numbers
 from nova_green_sim.inputs.server_history import trace_of_histories
 from nova_green_sim.inputs.trace import MAX_TIME_S, NOWHERE, Trace, trace_of
 

@@ -9,16 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.site.thermal import SLOT_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.delimited import Table
 from nova_green_sim.inputs.epw_tmy import read_typical_year
 from nova_green_sim.inputs.time_series import (
-    DAY_S,
     DAY_SLOTS,
     EPOCH,
-    HOUR_S,
     MAX_MISSING_SHARE,
     MAX_SUN_STEP_S,
     NEARBY_DAYS,

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from nova_green.core.cooling import SLOT_S
+from nova_green.core.site.thermal import SLOT_S
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import MULTISITE, MultisiteScenario, find_multisite_scenario

@@ -10,11 +10,11 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.features import placement_features
-from nova_green.core.placement import Hosts, Request, efficient
+from nova_green.core.jobs.routing import ROUTING_FEATURE_COUNT, Errand, Sites, green_surplus, routing_features
+from nova_green.core.placement.features import placement_features
+from nova_green.core.placement.rules import Hosts, Request, efficient
 from nova_green.core.power import CURVE_POINTS
-from nova_green.core.routing import ROUTING_FEATURE_COUNT, Errand, Sites, green_surplus, routing_features
+from nova_green.core.site.thermal import SLOT_S
 from nova_green_sim.jit import OPTIONS, compiled, inlined
 from nova_green_sim.multisite.scenario import GREEN_OPT, RANDOM, RULES
 from nova_green_sim.multisite.world import NOWHERE, State, World

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import CURVE_LOADS, Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.power import CURVE_LOADS
+from nova_green.core.units import J_PER_KWH
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim.jit import specialised
 from nova_green_sim.multisite import engine
 from nova_green_sim.multisite.scenario import POLICIES, RULES
 from nova_green_sim.multisite.world import NOWHERE, State, World, initial_state
-
-J_PER_KWH = 3.6e6
 
 
 class Team(NamedTuple):

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.power import CURVE_LOADS, Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.power import CURVE_LOADS
+from nova_green.core.site.thermal import SLOT_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green_sim.inputs.fleet import Fleet, read_fleet
 from nova_green_sim.inputs.solar_and_grid import covered_days, on_slots, read_pv
-from nova_green_sim.inputs.time_series import DAY_S, DAY_SLOTS, HOUR_S
+from nova_green_sim.inputs.time_series import DAY_SLOTS
 from nova_green_sim.inputs.weather import Weather, default_weather
 from nova_green_sim.multisite.scenario import MAX_SITE_HOSTS, MultisiteScenario
 from nova_green_sim.multisite.workflows import Graph, Work, generate_graph, read_graphs, stream

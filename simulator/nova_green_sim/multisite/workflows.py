@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats, Ints
 from nova_green.errors import InputError
 from nova_green.workflows.wfformat_dax import Workflow, format_of, read_recorded
-from nova_green_sim.inputs.fleet import Fleet, Ints
+from nova_green_sim.inputs.fleet import Fleet
 
 # Most recordings name no size, so a task gets one of the four smallest usual flavors. Table II's largest
 # server has little more than a GB for each core.

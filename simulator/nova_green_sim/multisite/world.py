@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
-from nova_green_sim.inputs.fleet import Fleet, Ints
+from nova_green.core.arrays import Floats, Ints
+from nova_green_sim.inputs.fleet import Fleet
 from nova_green_sim.multisite.workflows import Work
 
 NOWHERE = -1

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nova_green.core.bursts import HOUR_S
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy
 from nova_green_sim.cloud import run as placement
@@ -16,7 +16,7 @@ from nova_green_sim.cloud.engine import RULE_NAMES, World
 from nova_green_sim.cloud.holdout import SEEN_SHARE, seen_until_s
 from nova_green_sim.cloud.scenario import find_scenario
 from nova_green_sim.cloud.setup import load_setup
-from nova_green_sim.inputs.trace import DAY_S, NOWHERE
+from nova_green_sim.inputs.trace import NOWHERE
 from nova_green_sim.multisite import run as routing
 from nova_green_sim.multisite import setup as federation
 from nova_green_sim.multisite.scenario import RULES as ROUTING_RULES

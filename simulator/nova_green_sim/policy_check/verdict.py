@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 from nova_green_sim.confidence import half_width
 
 CANDIDATE, CURRENT = "candidate", "current"

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nova_green.core.power import Floats
-from nova_green.core.valuation import METHODS, Metrics
+from nova_green.core.arrays import Floats
+from nova_green.core.pools.utility import METHODS, Metrics
+from nova_green.core.units import HOUR_S
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.queues import PERIOD_S
@@ -16,7 +17,6 @@ from nova_green_sim.pools.run import Outcome, World, simulate
 from nova_green_sim.pools.scenario import find_pools_scenario
 from nova_green_sim.report import Curves, Line
 from nova_green_sim.report.page import write_report
-from nova_green_sim.report.time_axis import HOUR_S
 from nova_green_sim.workers import HERE, Workers
 
 STEP_PERIODS = 120  # in a point of a chart

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
-from nova_green_sim.inputs.time_series import DAY_S, HOUR_S, TIME, read_timed, samples_of, value_column
+from nova_green_sim.inputs.time_series import TIME, read_timed, samples_of, value_column
 from nova_green_sim.pools.queues import PERIOD_S
 from nova_green_sim.pools.run import World
 from nova_green_sim.pools.scenario import BATCH_UTILITY, PoolsScenario

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 from nova_green_sim.jit import compiled
 
 PERIOD_S = 5.0

@@ -8,10 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.allocation import allocate
-from nova_green.core.arbiter import Claim, arbitrate
-from nova_green.core.power import Floats
-from nova_green.core.valuation import HYBRID, MODEL, SARSA, Metrics, ResponseUtility, Valuer, response_valuer
+from nova_green.core.arrays import Floats
+from nova_green.core.pools.arbiter import Claim, arbitrate, best_split
+from nova_green.core.pools.utility import (
+    HYBRID,
+    MODEL,
+    SARSA,
+    Metrics,
+    ResponseUtility,
+    Valuer,
+    response_valuer,
+)
 from nova_green_sim.pools.queues import PERIOD_S, serve
 from nova_green_sim.pools.scenario import BOUND, RANDOM, STATIC
 
@@ -143,7 +150,7 @@ def _best_static(world: World) -> Outcome:
         values[web, count] = UTILITY.of(
             np.array([serve(busy_s, d, r, s[web])[1] for d, r, s in inputs])
         ).mean()
-    best = allocate(list(values), [1] * len(values), world.servers)
+    best = best_split(list(values), [1] * len(values), world.servers)
     return _run(world, lambda *_: best)._replace(run_s=time.perf_counter() - started)
 
 

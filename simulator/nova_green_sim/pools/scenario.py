@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nova_green.core.valuation import METHODS
+from nova_green.core.pools.utility import METHODS
 from nova_green.errors import InputError
 from nova_green_sim.scenario_file import COMMON_KEYS, MAX_SEED, NUMBER, POOLS, WHOLE, own_scenario
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core import queue
-from nova_green.core.power import Floats
-from nova_green.core.queue import QUEUE_FEATURE_COUNT, RESOURCES, WAIT, Backlog, Choices, Pool
+from nova_green.core.arrays import Floats
+from nova_green.core.jobs import queue
+from nova_green.core.jobs.queue import QUEUE_FEATURE_COUNT, RESOURCES, WAIT, Backlog, Choices, Resources
 from nova_green_sim.jit import compiled, inlined
 from nova_green_sim.queue.scenario import RULES
 from nova_green_sim.queue.workload import Workload
@@ -43,7 +43,7 @@ def advance(work: Workload, state: State, patience_s: float, rule: int, answer: 
     while _act(work, state, job):
         waiting, running = state.counts[WAITING], state.counts[RUNNING]
         backlog = Backlog(np.empty((waiting, RESOURCES)), np.empty(waiting), np.empty(waiting))
-        pool = Pool(np.empty(RESOURCES), np.empty((running, RESOURCES)), np.empty(running))
+        pool = Resources(np.empty(RESOURCES), np.empty((running, RESOURCES)), np.empty(running))
         _observe(work, state, backlog, pool)
         choices = queue.guarded_choices(backlog, pool, patience_s)
         if len(choices) == 1:
@@ -99,7 +99,7 @@ def _next_event(work: Workload, state: State) -> None:
 
 
 @inlined
-def _observe(work: Workload, state: State, backlog: Backlog, pool: Pool) -> None:
+def _observe(work: Workload, state: State, backlog: Backlog, pool: Resources) -> None:
     """What the controller would know, which leaves out `run_s`."""
     now_s = state.now_s[0]
     for row in range(len(backlog.demand)):

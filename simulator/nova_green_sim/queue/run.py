@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim.jit import specialised

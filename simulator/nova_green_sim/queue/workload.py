@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
-from nova_green.core.queue import RESOURCES
+from nova_green.core.arrays import Floats
+from nova_green.core.jobs.queue import RESOURCES
 from nova_green_sim.inputs.job_logs import JobLog
 
 STEP_S = 600.0  # the paper gives its step no length, and only the ratio to the patience matters

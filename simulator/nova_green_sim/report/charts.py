@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.cooling import AC
-from nova_green.core.power import Floats
-from nova_green_sim.report.time_axis import DAY_S, HOUR_S, Json, TimeAxis, highest, lowest, means, rounded
+from nova_green.core.arrays import Floats
+from nova_green.core.site.thermal import AC
+from nova_green.core.units import DAY_S, HOUR_S
+from nova_green_sim.report.time_axis import Json, TimeAxis, highest, lowest, means, rounded
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Their yellows are kept for the sun.
 POLICY_COLOURS = ("#d55e00", "#0072b2", "#cc79a7", "#009e73", "#333333", "#56b4e9")

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
+from nova_green.core.units import HOUR_S
 from nova_green.formats.atomic_write import write_output
 from nova_green_sim.report.charts import Chart, Timeline, charts
 from nova_green_sim.report.line_charts import Curves, Line, curve_chart
-from nova_green_sim.report.time_axis import HOUR_S, TimeAxis
+from nova_green_sim.report.time_axis import TimeAxis
 
 __all__ = ["Curves", "Line", "Timeline", "write_report"]
 

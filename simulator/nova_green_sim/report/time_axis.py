@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.units import DAY_S, HOUR_S
 
-HOUR_S, DAY_S = 3600.0, 86_400.0
 COARSE_POINTS, FINE_POINTS = 600, 9000  # a year by the day and by the hour
 # Nothing between an hour and a day, which would blur the day's rhythm without hiding it.
 STEPS = {1.0: "second", 10.0: "10 s", 60.0: "minute", 300.0: "5 min", 900.0: "15 min", HOUR_S: "hour"}

@@ -5,7 +5,7 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
-from nova_green.core.cooling import SLOT_S
+from nova_green.core.site.thermal import SLOT_S
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.report import Timeline
 from nova_green_sim.report.page import write_report

@@ -5,8 +5,8 @@ Each queue is a heap for every job size, so that the first job that fits is foun
 
 import math
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.site_guards import Targets
+from nova_green.core.site.guards import Targets
+from nova_green.core.site.thermal import SLOT_S
 from nova_green_sim.jit import inlined
 from nova_green_sim.site import heap, hosts
 from nova_green_sim.site.world import ASLEEP, DEFERRED, NONE, OPEN, TIMERS, URGENT, WAKING, State, World

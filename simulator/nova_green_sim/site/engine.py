@@ -5,19 +5,19 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.cooling import SLOT_S, cooling_w, next_inlet_c, thermostat
-from nova_green.core.power import Floats
-from nova_green.core.site import (
+from nova_green.core.arrays import Floats
+from nova_green.core.site.features import (
     DEADLINE_SCALE_S,
-    HOUR_S,
     SITE_ACTIONS,
     Reading,
     Waiting,
     remember_signals,
     site_features,
 )
-from nova_green.core.site_guards import Targets, guard
-from nova_green.core.solar_rule import SolarRule, solar_rule
+from nova_green.core.site.guards import Targets, guard
+from nova_green.core.site.solar_rule import SolarRule, solar_rule
+from nova_green.core.site.thermal import SLOT_S, cooling_w, next_inlet_c, thermostat
+from nova_green.core.units import HOUR_S
 from nova_green_sim.jit import compiled, inlined
 from nova_green_sim.site import dispatch, heap, hosts
 from nova_green_sim.site.world import (

@@ -11,7 +11,7 @@ from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from nova_green.core.site import MAX_FEATURE, SITE_FEATURE_COUNT
+from nova_green.core.site.features import MAX_FEATURE, SITE_FEATURE_COUNT
 from nova_green_sim.jit import compiled, specialised
 from nova_green_sim.scenario_file import PARASOL
 from nova_green_sim.site import engine

@@ -2,11 +2,11 @@
 
 import math
 
+from nova_green.core.units import DAY_S
 from nova_green_sim.jit import inlined
 from nova_green_sim.site import heap
 from nova_green_sim.site.world import (
     ASLEEP,
-    DAY_S,
     NONE,
     OPEN,
     REMOVED,

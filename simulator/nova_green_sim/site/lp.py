@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.site.thermal import SLOT_S
 from nova_green_sim.site.world import DAY_SLOTS, Jobs, World
 
 # A long run is planned a piece at a time, each with a day's view beyond it.

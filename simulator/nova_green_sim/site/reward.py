@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.site.thermal import SLOT_S
 from nova_green_sim.site.scenario import SiteScenario
 from nova_green_sim.site.world import World
 

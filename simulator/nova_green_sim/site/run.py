@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.cooling import AC, SLOT_S
-from nova_green.core.power import Floats
-from nova_green.core.site import SITE_FEATURE_COUNT
-from nova_green.core.solar_rule import SOLAR_RULE, SolarRule
+from nova_green.core.arrays import Floats
+from nova_green.core.site.features import SITE_FEATURE_COUNT
+from nova_green.core.site.solar_rule import SOLAR_RULE, SolarRule
+from nova_green.core.site.thermal import AC, SLOT_S
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim.jit import specialised

@@ -8,7 +8,7 @@ from typing import Any
 
 from dateutil import parser as dates
 
-from nova_green.core.solar_rule import SOLAR_RULE
+from nova_green.core.site.solar_rule import SOLAR_RULE
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green_sim.inputs.fleet import read_fleet

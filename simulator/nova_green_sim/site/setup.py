@@ -8,9 +8,10 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from nova_green.core.cooling import Room
-from nova_green.core.power import Floats
-from nova_green.core.site_guards import Guards
+from nova_green.core.arrays import Floats
+from nova_green.core.site.guards import Guards
+from nova_green.core.site.thermal import Room
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green.thermal.file import read_room
 from nova_green_sim.inputs import solar_and_grid
@@ -25,7 +26,7 @@ from nova_green_sim.site.scenario import (
     TEST_TRACE_DAY,
     SiteScenario,
 )
-from nova_green_sim.site.world import DAY_S, DAY_SLOTS, Cluster, Failures, Jobs, Sky, Trial, World
+from nova_green_sim.site.world import DAY_SLOTS, Cluster, Failures, Jobs, Sky, Trial, World
 
 LOG = logging.getLogger(__name__)
 

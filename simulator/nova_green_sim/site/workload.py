@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green_sim.inputs.job_logs import JobLog
-from nova_green_sim.site.world import DAY_S, Cluster, Jobs
+from nova_green_sim.site.world import Cluster, Jobs
 
 MAX_JOBS = 30_000_000
 MIN_RUN_S = 1.0

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.cooling import SLOT_S, Room
-from nova_green.core.power import Floats
-from nova_green.core.site import Site, new_memory
-from nova_green.core.site_guards import Guards
+from nova_green.core.arrays import Floats
+from nova_green.core.site.features import Site, new_memory
+from nova_green.core.site.guards import Guards
+from nova_green.core.site.thermal import SLOT_S, Room
 
-DAY_S, DAY_SLOTS = 86_400.0, 288
+DAY_SLOTS = 288
 HORIZON_SLOTS = 72  # how far ahead the features count the work that falls due
 START_INLET_C = 25.0
 NONE = -1

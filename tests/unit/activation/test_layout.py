@@ -5,9 +5,9 @@ import pytest
 
 from nova_green.controller.cloud.objects import Aggregate, Flavor, Provider, Service, Snapshot
 from nova_green.controller.state.host_arrays import HostArrays
-from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
 from nova_green.core.flavors import needs_of, tie_to_host
-from nova_green.core.spares import Capacity, Demand, Group, split_into_pools
+from nova_green.core.sleep.headroom import Capacity, Demand, Group, split_by_resources
+from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
 
 PLAIN = {"VCPU": 256, "MEMORY_MB": 262_144, "DISK_GB": 500}
 HOSTS = {
@@ -79,7 +79,7 @@ def test_a_pci_flavor_keeps_an_empty_host_in_each_group():
 
 def test_a_pool_keeps_its_name_when_other_hosts_gain_a_resource():
     total, every = np.array([[8.0, 0, 0], [8, 1, 0], [0, 0, 8]]), np.ones(3, bool)
-    pools = split_into_pools(
+    pools = split_by_resources(
         Capacity(("VCPU", "VGPU", "PCPU"), total, total, total), [Group("zone a", every)]
     )
     assert {pool.name for pool in pools} == {

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from nova_green.core.activation import ActivationSettings, Fleet, Planner, Situation
-from nova_green.core.spares import BURST_MARGIN, Capacity, Demand, Group, Shape
+from nova_green.core.sleep.headroom import BURST_MARGIN, Capacity, Demand, Group, Shape
+from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
 
 RESOURCES = ("VCPU", "MEMORY_GB", "VGPU", "PCPU")
 PLAIN, HUGE, GPU, PINNED = (64, 256, 0, 0), (256, 1024, 0, 0), (64, 256, 4, 0), (0, 256, 0, 64)

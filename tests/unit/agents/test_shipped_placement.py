@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nova_green.core.cohorts import Outlook
-from nova_green.core.features import outlook_features, placement_features
-from nova_green.core.placement import Hosts, Request
+from nova_green.core.placement.features import outlook_features, placement_features
+from nova_green.core.placement.lifetimes import Forecast
+from nova_green.core.placement.rules import Hosts, Request
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud.engine import world_of
 from nova_green_sim.cloud.run import find_policy, simulate
@@ -33,7 +33,7 @@ def boot(fleet, count, ratio, gb_per_vcpu=2):
 )
 def test_features_are_bounded(rows, request):
     *columns, stay_s = map(np.array, zip(*rows, strict=True))
-    features = outlook_features(Hosts(*columns), Request(*request[:3]), Outlook(stay_s, request[3], np.nan))
+    features = outlook_features(Hosts(*columns), Request(*request[:3]), Forecast(stay_s, request[3], np.nan))
     assert (np.abs(features) <= 2).all()
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.site import PAPER_FEATURES, SITE_FEATURE_VERSION, SITE_FEATURES
+from nova_green.core.site.features import PAPER_FEATURES, SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy, PolicyInfo, load_policy
 from nova_green_agents.site import checkpoint, training

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.cohorts import NOTHING_KNOWN, cohort_keys, rows_of
-from nova_green.core.features import OUTLOOK_COUNT, OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
+from nova_green.core.placement.features import OUTLOOK_COUNT, OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
+from nova_green.core.placement.lifetimes import NOTHING_KNOWN, cohort_keys, rows_of
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy, PolicyInfo, load_policy
 from nova_green.server_models import SERVER_MODELS
@@ -28,7 +29,7 @@ from nova_green_sim.cloud.run import simulate
 from nova_green_sim.cloud.scenario import Scenario
 from nova_green_sim.cloud.workload import Workload, generate
 from nova_green_sim.inputs.fleet import fleet_of
-from nova_green_sim.inputs.trace import DAY_S, trace_of
+from nova_green_sim.inputs.trace import trace_of
 
 INFO = PolicyInfo("placement", OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES, "test", 0, {})
 ZEROS = np.zeros(OUTLOOK_COUNT, dtype=np.float32)

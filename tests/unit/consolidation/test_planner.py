@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nova_green.core.consolidation import ConsolidationSettings, Servers, Site, next_moves, plan_moves
-from nova_green.core.spares import Capacity, Demand
+from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, next_moves, plan_moves
+from nova_green.core.sleep.headroom import Capacity, Demand
 from nova_green.server_models import SERVER_MODELS
 
 MODELS = {model.name: model for model in SERVER_MODELS}
@@ -18,7 +18,7 @@ def cloud(models, placed, use=0.2, age_s=DAY_S):
     host, vcpus = np.array([h for h, _ in placed]), np.array([float(v) for _, v in placed])
     total = np.array([(model.vcpus, model.ram_gb) for model in models], dtype=float)
     used = np.bincount(host, vcpus, count)[:, None] * [1, 2]
-    site = Site(
+    site = Hosts(
         capacity=Capacity(("VCPU", "MEMORY_GB"), total, used, total),
         cpus=total[:, 0],
         busy_cpus=used[:, 0] * use,

@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from nova_green.core.windows import is_open, parse_window, parse_windows
+from nova_green.core.migration.time_windows import is_open, parse_window, parse_windows
 
 
 # 2026-06-01 is a Monday.

@@ -11,7 +11,7 @@ import yaml
 from prometheus_client import CollectorRegistry, generate_latest
 
 from nova_green.controller.metrics import GAUGES, Collector
-from nova_green.core.jobs import Job, Submission
+from nova_green.core.jobs.records import Job, Submission
 from nova_green.core.records import BmcReading, Decision, HostReport, HostView, Move, Worker
 from nova_green.db import actions, decisions, host_reports, hosts, jobs, moves, settings, sites
 from nova_green.db.database import Database

@@ -6,8 +6,8 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.controller.site.config import THERMAL, why_not_calibrated
-from nova_green.core.cooling import AC, OFF, Room, next_inlet_c
-from nova_green.core.inlet import inlet_after_c
+from nova_green.core.site.inlet import inlet_after_c
+from nova_green.core.site.thermal import AC, OFF, Room, next_inlet_c
 from nova_green.errors import InputError
 from nova_green.thermal.file import read_room
 from nova_green.thermal.fit import calibrate

@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from nova_green.controller.site.signals import Signal
-from nova_green.core.cooling import AC, OFF
+from nova_green.core.site.thermal import AC, OFF
 from nova_green.drivers.cooling import CoolingError
 from nova_green.drivers.cooling.command import CommandCooling
 from nova_green.drivers.cooling.modbus import ModbusCooling

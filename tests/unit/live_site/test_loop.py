@@ -11,7 +11,7 @@ from oslo_config import cfg
 from nova_green import conf as options
 from nova_green.controller.site.service import SiteService
 from nova_green.controller.state.site_link import SiteLoad
-from nova_green.core.cooling import AC
+from nova_green.core.site.thermal import AC
 from nova_green.db import actions as db_actions
 from nova_green.db import settings, sites
 from nova_green.db.database import Database

@@ -9,9 +9,9 @@ import pytest
 from nova_green.controller.site.control import LOCAL, SiteControl, State
 from nova_green.controller.site.policy import SitePolicy, local_hour
 from nova_green.controller.state.site_link import SiteLoad
-from nova_green.core.cooling import AC, FULL_FAN, OFF, Room, thermostat
-from nova_green.core.inlet import inlet_after_c
-from nova_green.core.site import USUAL_SOLAR, Waiting, new_memory
+from nova_green.core.site.features import USUAL_SOLAR, Waiting, new_memory
+from nova_green.core.site.inlet import inlet_after_c
+from nova_green.core.site.thermal import AC, FULL_FAN, OFF, Room, thermostat
 from nova_green.policy.file import Policy
 from tests.support.live_site import load_site, plant_tables, site_model, write_site
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from nova_green.core.cooling import Room
+from nova_green.core.site.thermal import Room
 from nova_green.errors import InputError
 from nova_green.policy.file import policy_path
 from nova_green.thermal.file import RoomFile, read_room, write_room_file

@@ -4,9 +4,15 @@ import math
 import numpy as np
 import pytest
 
-from nova_green.core.allocation import allocate
-from nova_green.core.arbiter import Claim, arbitrate
-from nova_green.core.valuation import HybridValuer, Metrics, ModelValuer, ResponseUtility, SarsaValuer, Valuer
+from nova_green.core.pools.arbiter import Claim, arbitrate, best_split
+from nova_green.core.pools.utility import (
+    HybridValuer,
+    Metrics,
+    ModelValuer,
+    ResponseUtility,
+    SarsaValuer,
+    Valuer,
+)
 
 UTILITY = ResponseUtility()
 
@@ -26,7 +32,7 @@ def test_the_programme_equals_brute_force(most):
             return sum(own[count] for own, count in zip(values, counts, strict=True)) if fits else -np.inf
 
         best = max(map(total, itertools.product(*(range(len(own)) for own in values))))
-        assert total(allocate(values, sizes, capacity)) == pytest.approx(best)
+        assert total(best_split(values, sizes, capacity)) == pytest.approx(best)
 
 
 def test_the_utility_and_the_model_are_the_papers():

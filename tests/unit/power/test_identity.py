@@ -1,6 +1,6 @@
 import pytest
 
-from nova_green.core.identity import mismatch
+from nova_green.core.sleep.bmc_identity import mismatch
 
 UUID = "00112233-4455-6677-8899-aabbccddeeff"
 OTHER = "00112233-4455-6677-8899-aabbccddeef0"

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nova_green.core.identity import mismatch
+from nova_green.core.sleep.bmc_identity import mismatch
 from nova_green.drivers.power import BmcError, ipmi, ipmi_session
 from tests.cloud.harness.site import listening
 from tests.support.waiting import eventually

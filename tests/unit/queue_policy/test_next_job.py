@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from nova_green.core.queue import (
+from nova_green.core.jobs.queue import (
     QUEUE_FEATURES,
     WAIT,
     Backlog,
-    Pool,
+    Resources,
     guarded_choices,
     next_job,
     queue_features,
@@ -24,7 +24,7 @@ def backlog(*jobs):
 def pool(free, *running):
     """Each is a size and the time that it has left."""
     sizes, remaining_s = np.array(running, dtype=float).reshape(-1, 2).T
-    return Pool(np.full(3, float(free)), np.outer(sizes, np.ones(3)), remaining_s)
+    return Resources(np.full(3, float(free)), np.outer(sizes, np.ones(3)), remaining_s)
 
 
 def last_row(features):
@@ -40,7 +40,9 @@ def random_case(rng):
     used = np.array([1, 1, rng.integers(2)])  # servers that boot from volumes ask for no disk
     return (
         Backlog(0.4 * rng.random((waiting, 3)) * used, times_s(waiting), 1100 * rng.random(waiting)),
-        Pool((rng.random(3) - 0.05) * used, 0.1 * rng.random((running, 3)) * used, times_s(running) - 20),
+        Resources(
+            (rng.random(3) - 0.05) * used, 0.1 * rng.random((running, 3)) * used, times_s(running) - 20
+        ),
     )
 
 
@@ -110,7 +112,7 @@ def test_features_do_not_depend_on_the_units_of_time_or_size():
         if len(choices) > 1:
             features = queue_features(jobs, room, choices, PATIENCE_S)
             scaled_jobs = Backlog(jobs.demand * 1e-4, jobs.duration_s * 60, jobs.waited_s * 60)
-            scaled_room = Pool(room.free * 1e-4, room.held * 1e-4, room.remaining_s * 60)
+            scaled_room = Resources(room.free * 1e-4, room.held * 1e-4, room.remaining_s * 60)
             assert features.shape == (len(choices), len(QUEUE_FEATURES))
             scaled = queue_features(scaled_jobs, scaled_room, choices, PATIENCE_S * 60)
             np.testing.assert_allclose(scaled, features, atol=1e-4, equal_nan=False)

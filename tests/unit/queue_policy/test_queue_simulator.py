@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.queue import WAIT, Backlog, Pool, next_job
+from nova_green.core.jobs.queue import WAIT, Backlog, Resources, next_job
 from nova_green_sim.inputs.job_logs import JobLog
 from nova_green_sim.queue import engine
 from nova_green_sim.queue.run import find_policy, simulate
@@ -25,7 +25,7 @@ def as_the_controller_would(work, scorer, patience_s):
         running = start_s + work.run_s > now_s
         backlog = Backlog(work.demand[waiting], work.estimate_s[waiting], now_s - work.arrival_s[waiting])
         held = work.demand[running]
-        pool = Pool(1 - held.sum(axis=0), held, (start_s + work.estimate_s - now_s)[running])
+        pool = Resources(1 - held.sum(axis=0), held, (start_s + work.estimate_s - now_s)[running])
         if (job := next_job(backlog, pool, scorer, patience_s)) != WAIT:
             start_s[waiting[job]] = now_s
         else:

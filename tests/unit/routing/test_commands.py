@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.features import FEATURE_COUNT, PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
+from nova_green.core.placement.features import FEATURE_COUNT, PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
 from nova_green.policy.file import Policy, PolicyInfo, load_policy, policy_path
 from nova_green_agents.routing.network import Actor, Scale, export
 from tests.support.data import public_file

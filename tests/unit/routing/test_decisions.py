@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from nova_green.core.features import placement_features
-from nova_green.core.placement import Hosts, Request
+from nova_green.core.jobs.routing import ROUTING_FEATURES, Errand, Sites, green_surplus, routing_features
+from nova_green.core.placement.features import placement_features
+from nova_green.core.placement.rules import Hosts, Request
 from nova_green.core.power import CURVE_LOADS
-from nova_green.core.routing import ROUTING_FEATURES, Errand, Sites, green_surplus, routing_features
 from nova_green.policy.file import load_policy, policy_path
 from nova_green_sim.multisite.run import local_path
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from nova_green.core.cooling import SLOT_S
+from nova_green.core.jobs.routing import Errand, Sites, routing_features
 from nova_green.core.power import CURVE_LOADS, power_w
-from nova_green.core.routing import Errand, Sites, routing_features
+from nova_green.core.site.thermal import SLOT_S
 from nova_green_agents.routing.episodes import varied_episode
 from nova_green_agents.routing.rewards import critical, energy_j
 from nova_green_sim.inputs.fleet import Fleet

@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from nova_green.core.cohorts import NOBODY, OLDEST, Outlook, stays_s
-from nova_green.core.features import outlook_features
-from nova_green.core.placement import RULES, Hosts, Request
+from nova_green.core.placement.features import outlook_features
+from nova_green.core.placement.lifetimes import NOBODY, OLDEST, Forecast, stays_s
+from nova_green.core.placement.rules import RULES, Hosts, Request
 from nova_green.core.power import power_w
 from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_sim import jit
@@ -66,7 +66,7 @@ def test_compiled_choices_are_those_of_the_interpreted_core(crowded, name):
             columns = (fleet.cpus, used, fleet.vcpus, used, fleet.ram_gb, used_gb, fleet.curves_w)
             choice = Hosts._make(c[fit] for c in columns), Request(*(x[vm] for x in trace[2:5]))
             # Without overcommit, the shipped policy takes no notice of the outlook.
-            blind = Outlook(np.zeros(fit.sum()), 0.0, np.nan)
+            blind = Forecast(np.zeros(fit.sum()), 0.0, np.nan)
             scores = RULES[name](*choice) if name in RULES else policy.score(outlook_features(*choice, blind))
             host_of[vm] = np.flatnonzero(fit)[scores.argmax()]
     outcome = simulate(crowded, policy)
@@ -90,7 +90,7 @@ def test_compiled_features_equal_interpreted_ones(crowded):
         oldest_s = np.sort(trace.arrival_s[(state.host_of == host) & (trace.end_s > now_s)])[:OLDEST]
         rows[slot, : len(oldest_s)], ages_s[slot, : len(oldest_s)] = 0, now_s - oldest_s
     stay_s = stays_s(cohorts.remaining_s, rows.ravel(), ages_s.ravel())
-    outlook = Outlook(stay_s, cohorts.remaining_s[0, 0], np.nan)
+    outlook = Forecast(stay_s, cohorts.remaining_s[0, 0], np.nan)
     assert len(set(stay_s)) > 1
     assert features == pytest.approx(outlook_features(*engine.choice(world, state, count), outlook), abs=1e-6)
 

@@ -8,14 +8,15 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from nova_green.core.cohorts import project_number
+from nova_green.core.placement.lifetimes import project_number
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green_sim.cloud import deferral
 from nova_green_sim.cloud.tariffs import Tariff
 from nova_green_sim.importing import cloud_reader, curves
 from nova_green_sim.inputs import notifications
 from nova_green_sim.inputs.fleet import read_fleet
-from nova_green_sim.inputs.trace import DAY_S, trace_of
+from nova_green_sim.inputs.trace import trace_of
 from nova_green_sim.inputs.trace_formats import read_trace
 from tests.support.commands import run_command
 from tests.support.data import public_file

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.cooling import AC
+from nova_green.core.site.thermal import AC
 from nova_green_sim.report import Timeline
 from nova_green_sim.report.page import write_report
 from tests.support.browser import chromium

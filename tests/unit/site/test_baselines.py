@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from nova_green.core.solar_rule import SolarRule
+from nova_green.core.site.solar_rule import SolarRule
 from nova_green_sim.inputs.job_logs import JobLog
 from nova_green_sim.site import lp, workload
 from nova_green_sim.site.run import RULES, Fifo, floor_kwh, judge, simulate

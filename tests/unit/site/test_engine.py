@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from nova_green.core.cooling import AC, OFF, Room, cooling_w, next_inlet_c, thermostat
-from nova_green.core.site import SITE_FEATURE_COUNT, new_memory, site_features
-from nova_green.core.site_guards import guard
-from nova_green.core.solar_rule import SolarRule, solar_rule
+from nova_green.core.site.features import SITE_FEATURE_COUNT, new_memory, site_features
+from nova_green.core.site.guards import guard
+from nova_green.core.site.solar_rule import SolarRule, solar_rule
+from nova_green.core.site.thermal import AC, OFF, Room, cooling_w, next_inlet_c, thermostat
 from nova_green_sim.jit import compiled
 from nova_green_sim.site import engine
 from nova_green_sim.site.run import Fifo, judge, score, simulate

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 
 Keys = NDArray[np.int64]
 
@@ -32,7 +32,7 @@ class Cohorts(NamedTuple):
     use: Floats  # the share of their vCPUs that they keep busy, or NaN
 
 
-class Outlook(NamedTuple):
+class Forecast(NamedTuple):
     stay_s: Floats  # by candidate: until its present servers are expected to have left
     lifetime_s: float  # of the request, as is the next
     use: float  # NaN where nothing is known

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 
 MODEL, SARSA, HYBRID = METHODS = "model", "sarsa", "hybrid"
 # The paper's.

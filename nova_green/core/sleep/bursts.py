@@ -4,7 +4,7 @@ import math
 from collections import deque
 from typing import Any
 
-HOUR_S = 3600
+from nova_green.core.units import HOUR_S
 
 
 class BurstHistory:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.bursts import BurstHistory
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.sleep.bursts import BurstHistory
 
 # Room counts in pieces of about this share of a host: small gaps are of no use to large servers.
 PIECE_SHARE = 1 / 2
@@ -56,7 +55,7 @@ class Demand(NamedTuple):
     efficient: bool = False
 
 
-class Pool(NamedTuple):
+class HostGroup(NamedTuple):
     """Hosts that can stand in for each other, and what holds for them until the cloud is rearranged."""
 
     name: str
@@ -78,7 +77,7 @@ def pieces_that_fit(capacity: Capacity, size: Floats, free: Floats) -> Floats:
     return np.zeros(len(free)) if fit is None else np.floor(np.maximum(fit, 0.0) + 1e-9)
 
 
-def summed_rivals(capacity: Capacity, reason: str, demands: Sequence[Demand]) -> list[Demand]:
+def sum_competing_demands(capacity: Capacity, reason: str, demands: Sequence[Demand]) -> list[Demand]:
     """The planner meets each demand on its own, so those that compete for hosts must be added up too."""
     by_hosts: dict[bytes, list[Demand]] = {}
     for demand in demands:
@@ -92,7 +91,7 @@ def summed_rivals(capacity: Capacity, reason: str, demands: Sequence[Demand]) ->
     ]
 
 
-def split_into_pools(capacity: Capacity, groups: Sequence[Group]) -> list[Group]:
+def split_by_resources(capacity: Capacity, groups: Sequence[Group]) -> list[Group]:
     """Each group, parted by the resources that hosts offer: a GPU host is no spare for a pinned one."""
     kinds, kind_of = np.unique(capacity.total > 0, axis=0, return_inverse=True)
     pools: dict[bytes, Group] = {}
@@ -110,7 +109,7 @@ def split_into_pools(capacity: Capacity, groups: Sequence[Group]) -> list[Group]
     return list(pools.values())
 
 
-class Pools:
+class HostGroups:
     """Costly to work out, so it is kept for as long as the hosts, groups and flavors stay the same."""
 
     def __init__(self, capacity: Capacity, groups: Sequence[Group], shapes: Sequence[Shape]) -> None:
@@ -122,10 +121,10 @@ class Pools:
         ).reshape(-1, len(capacity.total))
         no_smaller = np.asarray((self._sizes[:, None] >= self._sizes).all(axis=2))
         self._pools = [
-            self._pool(capacity, group, no_smaller) for group in split_into_pools(capacity, groups)
+            self._pool(capacity, group, no_smaller) for group in split_by_resources(capacity, groups)
         ]
 
-    def _pool(self, capacity: Capacity, group: Group, no_smaller: Mask) -> Pool:
+    def _pool(self, capacity: Capacity, group: Group, no_smaller: Mask) -> HostGroup:
         within = self._able[:, group.hosts].astype(np.float32)
         covers = no_smaller & (within @ (1 - within).T == 0)
         covers &= ~np.tril(covers.T)  # of two that cover each other, the first stands for both
@@ -136,7 +135,7 @@ class Pools:
             hosts = self._able[shape] & group.hosts
             able[shape] = masks.setdefault(hosts.tobytes(), hosts)
         weights = 1 / np.maximum(capacity.total[group.hosts].max(axis=0), 1e-9)
-        return Pool(
+        return HostGroup(
             *group, zlib.crc32(group.hosts.tobytes()), _piece(capacity, group.hosts), weights, able, covers
         )
 

@@ -9,17 +9,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nova_green.core import queue as ordering
-from nova_green.core.cooling import SLOT_S
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
-from nova_green.core.site import DEADLINE_SCALE_S, HOUR_S, Waiting
-from nova_green.core.spares import Demand, summed_rivals
-from nova_green.core.vacancy import Vacancy
+from nova_green.core.arrays import Floats, Ints, Mask
+from nova_green.core.jobs import queue as ordering
+from nova_green.core.jobs.free_capacity import FreeCapacity
+from nova_green.core.site.features import DEADLINE_SCALE_S, Waiting
+from nova_green.core.site.thermal import SLOT_S
+from nova_green.core.sleep.headroom import Demand, sum_competing_demands
+from nova_green.core.units import HOUR_S
 
-Ints = NDArray[np.intp]
 WINDOW = 64  # of a project's jobs, that the queue policy sees
 TURN = 10  # attempts that a project may make before each other project has had as many
 ASSUMED_DURATION_S = HOUR_S
@@ -35,7 +33,7 @@ class Queue(NamedTuple):
     duration_s: Floats  # NaN where the user gave no estimate
 
 
-class Kind(NamedTuple):
+class JobShape(NamedTuple):
     """A flavor in a choice of zones."""
 
     name: str
@@ -43,7 +41,7 @@ class Kind(NamedTuple):
     able: Mask  # the hosts that could take it when empty
 
 
-class Outlet(NamedTuple):
+class Destination(NamedTuple):
     """A site, or all the hosts that are in none."""
 
     hosts: Mask
@@ -75,15 +73,15 @@ class Offer(NamedTuple):
     due: bool
 
 
-class Releaser:
+class Admission:
     """Take an `offer`, try to start it, and `settle` it, until there is none."""
 
     def __init__(
         self,
         queue: Queue,
-        kinds: Sequence[Kind],
-        outlets: Sequence[Outlet],
-        vacancy: Vacancy,
+        kinds: Sequence[JobShape],
+        outlets: Sequence[Destination],
+        vacancy: FreeCapacity,
         running: Running,
         timing: Timing,
         scorer: ordering.Scorer | None,
@@ -152,7 +150,9 @@ class Releaser:
             hosts = kind.able & self._members[self._open(number, due=True)].any(axis=0)
             if hosts.any():
                 wishes.append(Demand(f"a job of {kind.name} is due", hosts, kind.size, int(counts[number])))
-        return wishes + summed_rivals(self._vacancy.capacity, "jobs are due", wishes) + self._shortfalls
+        return (
+            wishes + sum_competing_demands(self._vacancy.capacity, "jobs are due", wishes) + self._shortfalls
+        )
 
     def waiting(self, outlet: int) -> Waiting:
         """For a site's policy. A job that several sites could run is shared among them, by their size."""
@@ -263,7 +263,7 @@ class Releaser:
             np.maximum(timing.now_s - since_s, 0.0),
         )
         free = vacancy.serving @ np.maximum(vacancy.free, 0.0) @ to_shares
-        pool = ordering.Pool(free, self._running.size @ to_shares, self._running.remaining_s)
+        pool = ordering.Resources(free, self._running.size @ to_shares, self._running.remaining_s)
         return ordering.next_job(backlog, pool, self._scorer, timing.patience_s)
 
 

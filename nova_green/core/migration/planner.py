@@ -10,15 +10,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nova_green.core import spares
-from nova_green.core.activation import EFFICIENCY_STEP, HYSTERESIS
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats, power_w
-from nova_green.core.spares import Capacity, Demand
-
-Ints = NDArray[np.int64]
+from nova_green.core.arrays import Floats, Ints, Mask
+from nova_green.core.power import power_w
+from nova_green.core.sleep import headroom
+from nova_green.core.sleep.headroom import Capacity, Demand
+from nova_green.core.sleep.planner import EFFICIENCY_STEP, HYSTERESIS
 
 # A live migration copies memory at about 1 GB a second, after a fixed set-up.
 MOVE_S_PER_GB, MOVE_SETUP_S = 1.0, 10.0
@@ -46,7 +43,7 @@ class ConsolidationSettings:
     overload_s: float = 900.0
 
 
-class Site(NamedTuple):
+class Hosts(NamedTuple):
     """The hosts. Capacity in use includes both ends of every move under way."""
 
     capacity: Capacity
@@ -91,7 +88,7 @@ def move_s(ram_gb: Floats) -> Floats:
 
 
 def plan_moves(
-    site: Site,
+    site: Hosts,
     servers: Servers,
     demands: Sequence[Demand],
     settings: ConsolidationSettings,
@@ -138,7 +135,7 @@ class _Planning:
     """The site as it will be after the drains accepted so far."""
 
     def __init__(
-        self, site: Site, servers: Servers, demands: Sequence[Demand], settings: ConsolidationSettings
+        self, site: Hosts, servers: Servers, demands: Sequence[Demand], settings: ConsolidationSettings
     ) -> None:
         self._site, self._servers, self._settings = site, servers, settings
         hosts = len(site.cpus)
@@ -258,7 +255,7 @@ class _Planning:
             for count in (NEAREST_TARGETS, len(targets)):
                 some = targets[:count]
                 capacity = site.capacity._replace(largest=site.capacity.largest[some])
-                fit = spares.pieces_that_fit(capacity, size, free[:count])
+                fit = headroom.pieces_that_fit(capacity, size, free[:count])
                 fit = np.minimum(fit, np.maximum(room_cpus[:count] + 1e-7, 0.0) // busy)
                 fit *= servers.allowed[servers.needs[first], some]
                 if group >= 0:
@@ -313,7 +310,7 @@ class _Change(NamedTuple):
 class _SpareRoom:
     """A drain saves little if the spare rule then keeps the host on, or wakes as bad a one in its place."""
 
-    def __init__(self, site: Site, demands: Sequence[Demand]) -> None:
+    def __init__(self, site: Hosts, demands: Sequence[Demand]) -> None:
         self._site = site
         self._hosts = np.array([demand.hosts for demand in demands], dtype=bool).reshape(
             len(demands), len(site.cpus)
@@ -322,7 +319,7 @@ class _SpareRoom:
         free = site.capacity.total - site.capacity.used
         self._surplus = np.array(
             [
-                spares.pieces_that_fit(site.capacity, demand.size, free) @ (demand.hosts & site.awake)
+                headroom.pieces_that_fit(site.capacity, demand.size, free) @ (demand.hosts & site.awake)
                 - np.floor(demand.pieces * HYSTERESIS)
                 for demand in demands
             ]

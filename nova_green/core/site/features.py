@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.cooling import AC, FULL_FAN, SLOT_S, Room, cooling_w, heat_budget_w, thermostat
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.site.thermal import AC, FULL_FAN, SLOT_S, Room, cooling_w, heat_budget_w, thermostat
+from nova_green.core.units import HOUR_S
 
 SITE_FEATURE_VERSION = 1
 # The state of GreenDRL, section 3.3.
@@ -73,7 +74,7 @@ SITE_ACTIONS = (
     "cooling_cap",  # the most cooling that may be spent to let that work start
 )
 
-HOUR_S, DAY_HOURS = 3600.0, 24
+DAY_HOURS = 24
 DEADLINE_SCALE_S = 12 * HOUR_S
 TEMPERATURE_SCALE_C = 5.0
 MAX_FEATURE = 4.0  # a faulty sensor must not take a network far from what it was trained on

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from nova_green.core.valuation import HYBRID, ResponseUtility, Valuer, response_valuer
+from nova_green.core.pools.utility import HYBRID, ResponseUtility, Valuer, response_valuer
 
 ACTIVE, SHELVED, OFFLOADED = "ACTIVE", "SHELVED", "SHELVED_OFFLOADED"
 LOST_CALL_S = 300.0  # for which a shelve whose answer was lost may still take effect
@@ -76,7 +76,7 @@ class State(enum.StrEnum):
     ASIDE = "aside"  # stopped, shelved or broken by other hands, and so not ours to start
 
 
-class Sighting(NamedTuple):
+class ServerStatus(NamedTuple):
     status: str
     task_state: str | None
 
@@ -91,7 +91,7 @@ def why_not_shelvable(locked: bool, ephemeral_gb: int, properties: Mapping[str, 
     return next((text for text, holds in causes.items() if holds), "")
 
 
-def follow(member: Member, seen: Sighting, startup_s: float, now_s: float) -> Member:
+def follow(member: Member, seen: ServerStatus, startup_s: float, now_s: float) -> Member:
     """Nova sets a task state before it answers, so a server without one is done with what was asked."""
     if not member.held or seen.task_state or seen.status == "UNKNOWN":
         return member
@@ -108,7 +108,7 @@ def follow(member: Member, seen: Sighting, startup_s: float, now_s: float) -> Me
     return replace(back, problem=problem, not_before_s=now_s + OWNERS_HOLD_S)
 
 
-def state_of(member: Member, seen: Sighting, now_s: float) -> State:
+def state_of(member: Member, seen: ServerStatus, now_s: float) -> State:
     if member.returning:
         return State.STARTING
     if member.held and seen == (OFFLOADED, None):

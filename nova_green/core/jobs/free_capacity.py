@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
-from nova_green.core.spares import Capacity, Demand, pieces_that_fit
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.sleep.headroom import Capacity, Demand, pieces_that_fit
 
 CPU_RESOURCES = ("VCPU", "PCPU")
 THREE_RESOURCES = (CPU_RESOURCES, ("MEMORY_MB",), ("DISK_GB",))
 
 
-class Vacancy:
+class FreeCapacity:
     def __init__(
         self, capacity: Capacity, serving: Mask, resting: Mask, w_per_cpu: Floats, spares: Sequence[Demand]
     ) -> None:

@@ -8,9 +8,11 @@ compiles this module with numba.
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.cohorts import Outlook
-from nova_green.core.placement import Hosts, Request, efficient
-from nova_green.core.power import CURVE_POINTS, Floats, power_w
+from nova_green.core.arrays import Floats
+from nova_green.core.placement.lifetimes import Forecast
+from nova_green.core.placement.rules import Hosts, Request, efficient
+from nova_green.core.power import CURVE_POINTS, power_w
+from nova_green.core.units import MINUTE_S, WEEK_S
 
 PLACEMENT_FEATURE_VERSION = 1
 PLACEMENT_FEATURES = (
@@ -48,7 +50,6 @@ OUTLOOK_COUNT = len(OUTLOOK_FEATURES)
 TINY = 1e-9  # keeps divisions finite
 CLEARLY_WORSE = 0.01  # the waste that counts as wholly behind
 MAX_SHARE = 2.0  # a host can hold more than its limit after the limit was lowered
-MINUTE_S, WEEK_S = 60.0, 604_800.0
 
 
 def waste(cost: Floats) -> Floats:
@@ -97,7 +98,7 @@ def placement_features(hosts: Hosts, request: Request) -> NDArray[np.float32]:
     return features
 
 
-def outlook_features(hosts: Hosts, request: Request, outlook: Outlook) -> NDArray[np.float32]:
+def outlook_features(hosts: Hosts, request: Request, outlook: Forecast) -> NDArray[np.float32]:
     """A row for each candidate and a column for each of `OUTLOOK_FEATURES`."""
     cpus, free_vcpus = np.maximum(hosts.cpus, TINY), hosts.vcpus - hosts.vcpus_used
     free_gb = hosts.ram_gb - hosts.ram_used_gb

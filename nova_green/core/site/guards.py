@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.cooling import AC, FULL_FAN, SLOT_S, heat_budget_w, setting_of, thermostat
-from nova_green.core.power import Floats
-from nova_green.core.site import (
+from nova_green.core.arrays import Floats
+from nova_green.core.site.features import (
     AC_SLOTS,
     CAPACITY,
     CAPACITY_SLOTS,
@@ -16,6 +15,7 @@ from nova_green.core.site import (
     Site,
     clearing_rate,
 )
+from nova_green.core.site.thermal import AC, FULL_FAN, SLOT_S, heat_budget_w, setting_of, thermostat
 
 # Hosts beyond those that all the work in sight could fill are of no use, however bright the sun.
 MAX_SPARE = 0.25

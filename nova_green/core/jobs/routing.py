@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.features import TINY, waste
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.placement.features import TINY, waste
+from nova_green.core.units import HOUR_S, MINUTE_S
 
 ROUTING_FEATURE_VERSION = 1
 ROUTING_FEATURES = (
@@ -34,7 +35,6 @@ ROUTING_FEATURES = (
 ROUTING_FEATURE_COUNT = len(ROUTING_FEATURES)
 
 SEVERAL_JOBS = 16
-MINUTE_S, HOUR_S = 60.0, 3600.0
 LEAST_PRICE = 0.2  # of the spread of the tariffs
 
 

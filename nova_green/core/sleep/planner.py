@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core import spares
-from nova_green.core.bursts import BurstHistory
-from nova_green.core.placement import Mask
-from nova_green.core.power import Floats
-from nova_green.core.spares import Capacity, Demand, Group, Shape
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.sleep import headroom
+from nova_green.core.sleep.bursts import BurstHistory
+from nova_green.core.sleep.headroom import Capacity, Demand, Group, Shape
 
 # A host sleeps only if this many times the spare room remains, so that small changes do not wake it again.
 HYSTERESIS = 1.2
@@ -52,7 +51,7 @@ class Fleet(NamedTuple):
     empty_s: Floats  # time since its last server left
 
 
-class Floor(NamedTuple):
+class AwakeMinimum(NamedTuple):
     """CPUs that a site policy wants awake, whatever the spare room. It can only add to that."""
 
     reason: str
@@ -67,7 +66,7 @@ class Situation(NamedTuple):
     wakes_last_hour: int
     # Each wakes a fitting host at once, unless one is on its way: a failed build, or a host that was lost.
     urgent: Sequence[Demand] = ()
-    floors: Sequence[Floor] = ()  # of sites, which share no host
+    floors: Sequence[AwakeMinimum] = ()  # of sites, which share no host
 
 
 class Plan(NamedTuple):
@@ -87,7 +86,7 @@ class Planner:
         self._watched_s: float = saved["watched_s"] if saved else 0.0
         self._last_s: float | None = None
         self._layout: list[Any] = []
-        self._pools: spares.Pools
+        self._pools: headroom.HostGroups
 
     def to_saved(self) -> dict[str, Any]:
         return {"version": SAVED_VERSION, "bursts": self._history.to_saved(), "watched_s": self._watched_s}
@@ -105,7 +104,7 @@ class Planner:
         layout += [(group.name, group.hosts.tobytes()) for group in groups]
         layout += [(shape.name, shape.size.tobytes(), shape.hosts.tobytes()) for shape in shapes]
         if layout != self._layout:
-            self._pools, self._layout = spares.Pools(capacity, groups, shapes), layout
+            self._pools, self._layout = headroom.HostGroups(capacity, groups, shapes), layout
         self._pools.observe_bursts(self._history, capacity, now_s, lead_s)
         quantile, evacuate = settings.burst_quantile, settings.evacuation_reserve
         return [
@@ -179,7 +178,7 @@ class _Planning:
     def _fit(self, demand: Demand) -> Floats:
         key = demand.size.tobytes()
         if key not in self._fit_by_size:
-            self._fit_by_size[key] = spares.pieces_that_fit(self._fleet.capacity, demand.size, self._free)
+            self._fit_by_size[key] = headroom.pieces_that_fit(self._fleet.capacity, demand.size, self._free)
         return self._fit_by_size[key]
 
     def _room(self, demand: Demand) -> _Room:

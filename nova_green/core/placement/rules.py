@@ -5,12 +5,8 @@ The simulator compiles these functions with numba, so they keep to the array ope
 
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from nova_green.core.power import CURVE_POINTS, Floats, power_w
-
-Mask = NDArray[np.bool_]
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.power import CURVE_POINTS, power_w
 
 
 class Hosts(NamedTuple):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nova_green.core.cooling import AC, FULL_FAN, Room, thermostat
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
+from nova_green.core.site.thermal import AC, FULL_FAN, Room, thermostat
 
 Values = Floats | float
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.power import Floats
+from nova_green.core.arrays import Floats
 
 QUEUE_FEATURE_VERSION = 1
 # Sizes are shares of the room that jobs have, free or held. Times are against the typical estimate in sight.
@@ -65,13 +65,13 @@ class Backlog(NamedTuple):
     waited_s: Floats  # since it could first have started
 
 
-class Pool(NamedTuple):
+class Resources(NamedTuple):
     free: Floats  # [resource], as shares
     held: Floats  # [running job, resource]
     remaining_s: Floats  # of each running job, by its estimate; NaN where there is none
 
 
-def next_job(backlog: Backlog, pool: Pool, scorer: Scorer | None, patience_s: float) -> int:
+def next_job(backlog: Backlog, pool: Resources, scorer: Scorer | None, patience_s: float) -> int:
     """A job that fits, or `WAIT`. With no scorer, it is the earliest deadline, with backfill.
 
     Whatever the scorer says, a job that has waited for `patience_s` is next, and nothing may delay it:
@@ -85,7 +85,7 @@ def next_job(backlog: Backlog, pool: Pool, scorer: Scorer | None, patience_s: fl
     return int(choices[np.argmax(scorer(queue_features(backlog, pool, choices, patience_s)))])
 
 
-def guarded_choices(backlog: Backlog, pool: Pool, patience_s: float) -> Choices:
+def guarded_choices(backlog: Backlog, pool: Resources, patience_s: float) -> Choices:
     """What a policy may do. There is always something."""
     allowed, room = _fits(backlog.demand, pool.free), _room(pool)
     if not allowed.any():
@@ -109,7 +109,7 @@ def guarded_choices(backlog: Backlog, pool: Pool, patience_s: float) -> Choices:
     return choices[: count + int((busy and scarce) or count == 0)]
 
 
-def earliest_deadline(backlog: Backlog, pool: Pool, choices: Choices) -> int:
+def earliest_deadline(backlog: Backlog, pool: Resources, choices: Choices) -> int:
     """EASY backfill. If no estimate says when the first job could start, any that fits may pass it."""
     first = _fits(backlog.demand, _room(pool)).argmax()
     if choices[0] == first:
@@ -121,7 +121,9 @@ def earliest_deadline(backlog: Backlog, pool: Pool, choices: Choices) -> int:
     return WAIT  # the pool is not idle, or the first job would have fitted
 
 
-def queue_features(backlog: Backlog, pool: Pool, choices: Choices, patience_s: float) -> NDArray[np.float32]:
+def queue_features(
+    backlog: Backlog, pool: Resources, choices: Choices, patience_s: float
+) -> NDArray[np.float32]:
     """A row of `QUEUE_FEATURES` for each choice."""
     room, demand, patience_s = _room(pool), backlog.demand, max(patience_s, LEAST_TIME_S)
     count, starting = len(demand), len(choices) - int(choices[-1] == WAIT)
@@ -222,7 +224,7 @@ def _fits(demand: Floats, room: Floats) -> NDArray[np.bool_]:
     return (demand[:, 0] <= cpu) & (demand[:, 1] <= ram) & (demand[:, 2] <= disk)
 
 
-def _room(pool: Pool) -> Floats:
+def _room(pool: Resources) -> Floats:
     """What would be free if every running job ended."""
     room = np.empty(RESOURCES)
     for resource in range(RESOURCES):
@@ -230,7 +232,7 @@ def _room(pool: Pool) -> Floats:
     return room
 
 
-def _reserve(backlog: Backlog, pool: Pool, job: int | np.intp) -> tuple[float, NDArray[np.bool_]]:
+def _reserve(backlog: Backlog, pool: Resources, job: int | np.intp) -> tuple[float, NDArray[np.bool_]]:
     """When a job will fit, or infinity if no estimate says, and which jobs would not delay that."""
     ends_s = np.fmin(np.maximum(pool.remaining_s, 0.0), np.inf)  # NaN becomes infinite
     spare, start_s = pool.free - backlog.demand[job], 0.0
@@ -247,7 +249,7 @@ def _reserve(backlog: Backlog, pool: Pool, job: int | np.intp) -> tuple[float, N
     return start_s, (backlog.duration_s <= start_s) | _fits(backlog.demand, spare)
 
 
-def _log_times(backlog: Backlog, pool: Pool) -> tuple[Floats, float, float]:
+def _log_times(backlog: Backlog, pool: Resources) -> tuple[Floats, float, float]:
     """Each estimate against the typical time (0 where there is none), that time, and the spread round it."""
     count = total = squares = 0.0
     for times_s in (backlog.duration_s, pool.remaining_s):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.site import SITE_FEATURES
+from nova_green.core.site.features import SITE_FEATURES
 
 SOLAR_RULE = "solar-rule"
 SOLAR, BUSY, TARIFF = map(SITE_FEATURES.index, ("solar", "busy", "tariff"))

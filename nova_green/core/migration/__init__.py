@@ -1,0 +1,1 @@
+"""Which servers should move, and when."""

@@ -1,0 +1,1 @@
+"""Which host should take a server."""

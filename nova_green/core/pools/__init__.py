@@ -1,0 +1,1 @@
+"""How users' pools share scarce capacity."""

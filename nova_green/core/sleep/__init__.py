@@ -1,0 +1,1 @@
+"""Which hosts should sleep, and which should wake."""
