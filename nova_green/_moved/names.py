@@ -372,6 +372,9 @@ OBJECTS = {
     "nova_green_sim.report:CONTENT_POLICY": "nova_green_sim.report.page:CONTENT_POLICY",
     "nova_green_sim.report:HINT": "nova_green_sim.report.page:HINT",
     "nova_green_sim.report:WAIT_COLUMNS": "nova_green_sim.report.page:WAIT_COLUMNS",
+    "nova_green_sim.report:Curves": "nova_green_sim.report.line_charts:Curves",
+    "nova_green_sim.report:Line": "nova_green_sim.report.line_charts:Line",
+    "nova_green_sim.report:Timeline": "nova_green_sim.report.charts:Timeline",
     "nova_green_sim.report:write_report": "nova_green_sim.report.page:write_report",
     "nova_green_sim.report_time:DAY_S": "nova_green.core.units:DAY_S",
     "nova_green_sim.report_time:HOUR_S": "nova_green.core.units:HOUR_S",
@@ -387,3 +390,10 @@ OBJECTS = {
 
 # By a class or function under its present name: its old attributes and keyword arguments, and their new names.
 MEMBERS: dict[str, dict[str, str]] = {}
+
+for _part in sorted(__import__("pathlib").Path(__file__).parent.glob("part_*.py")):
+    _rows = __import__("runpy").run_path(str(_part))
+    MODULES |= _rows.get("MODULES", {})
+    OBJECTS |= _rows.get("OBJECTS", {})
+    for _key, _renames in _rows.get("MEMBERS", {}).items():
+        MEMBERS[_key] = MEMBERS.get(_key, {}) | _renames

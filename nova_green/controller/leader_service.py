@@ -98,7 +98,7 @@ class LeaderService:
         self._leadership.resign()
 
     def _follow(self, token: str | None) -> None:
-        if token == (self._cycle and self._cycle.journal.token):
+        if token == (self._cycle and self._cycle.store.token):
             return
         links = self._sites.follow(token)
         # Only the leader listens: the queue gives each message to one of its consumers.
@@ -107,21 +107,21 @@ class LeaderService:
         if token:
             name = f"{socket.gethostname()}:{os.getpid()}"
             peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._steps)
-            journal, servers = LeaderStore(self._database, token), JobServerClient(self._gateway)
-            dispatcher = JobTask(journal, servers, links, self._job_policies, self._conf, time.time)
-            rounds = dispatcher, self._broker(journal)
-            self._cycle = Cycle(name, journal, *peers, time.time, run_hooks, links, rounds)
+            store, servers = LeaderStore(self._database, token), JobServerClient(self._gateway)
+            dispatcher = JobTask(store, servers, links, self._job_policies, self._conf, time.time)
+            rounds = dispatcher, self._broker(store)
+            self._cycle = Cycle(name, store, *peers, time.time, run_hooks, links, rounds)
             urls = [None, *filter(None, self._conf.green_controller.cell_transport_urls)]
             for number, url in enumerate(urls):
                 name = f"the notifications of cell transport {number}" if url else "Nova's notifications"
                 self._listeners.append(Listener(name, functools.partial(self._notification_server, url)))
                 self._listeners[-1].start()
 
-    def _broker(self, journal: LeaderStore) -> PoolTask:
+    def _broker(self, store: LeaderStore) -> PoolTask:
         settings = self._conf.green_pools
-        keeper = MemberManager(journal, ShelveClient(self._gateway), time.time)
+        keeper = MemberManager(store, ShelveClient(self._gateway), time.time)
         feeds = PoolMetrics(Path(settings.source_dir), TaskThreads(), time.time)
-        return PoolTask(journal, keeper, feeds, settings, time.time, np.random.default_rng())
+        return PoolTask(store, keeper, feeds, settings, time.time, np.random.default_rng())
 
     def _notification_server(self, url: str | None) -> object:
         transport = oslo_messaging.get_notification_transport(self._conf, url)

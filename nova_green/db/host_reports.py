@@ -11,7 +11,7 @@ from nova_green.core.records import BmcReading, HostReport, HostView
 from nova_green.db import models
 from nova_green.db.database import Database
 
-Row = TypeVar("Fact", BmcReading, HostReport, HostView)
+Row = TypeVar("Row", BmcReading, HostReport, HostView)
 Stored = TypeVar("Stored")
 
 

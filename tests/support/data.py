@@ -1,11 +1,12 @@
-"""Public data sets, which are not part of the project."""
+"""Where the project is, and the public data sets, which are not part of it."""
 
 import os
 from pathlib import Path
 
 import pytest
 
-DATA = Path(os.environ.get("NOVA_GREEN_DATA", Path(__file__).parents[3] / "shared" / "data"))
+ROOT = Path(__file__).parents[2]
+DATA = Path(os.environ.get("NOVA_GREEN_DATA", ROOT.parent / "shared" / "data"))
 
 
 def public_file(name):

@@ -130,16 +130,16 @@ class JobCloud(ToyCloud):
 
     def new_controller(self):
         db_settings.save_setting(self.database, db_settings.LEADER, token := str(next(self._numbers)))
-        journal, clock = LeaderStore(self.database, token), lambda: self.now_s
+        store, clock = LeaderStore(self.database, token), lambda: self.now_s
         peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps(), clock)
-        return Cycle("toy", journal, *peers, self._run_hooks, self.links, self.rounds(journal, clock))
+        return Cycle("toy", store, *peers, self._run_hooks, self.links, self.rounds(store, clock))
 
-    def rounds(self, journal, clock):
+    def rounds(self, store, clock):
         options.register(self.conf, options.jobs)
         for name, value in self._job_options.items():
             self.conf.set_override(name, value, "green_jobs")
         self._policies = getattr(self, "_policies", None) or open_policies(self.conf.green_jobs, 3600)
-        return [JobTask(journal, self.servers, self.links, self._policies, self.conf, clock)]
+        return [JobTask(store, self.servers, self.links, self._policies, self.conf, clock)]
 
     def submit(self, within_s=0, vcpus=4, project="a", tasks=None, count=1, **fields):
         """The ids of its jobs, by name. `tasks` gives each name its parents."""

@@ -93,16 +93,16 @@ class PoolCloud(JobCloud):
         self.pool_options = {"mode": "act", "interval_s": 0} | dict(pool_options)
         super().__init__(**settings)
 
-    def rounds(self, journal, clock):
+    def rounds(self, store, clock):
         options.register(self.conf, options.pools)
         for name, value in self.pool_options.items():
             self.conf.set_override(name, value, "green_pools")
         settings = self.conf.green_pools
         keeper, feeds = (
-            MemberManager(journal, self.shelf, clock),
+            MemberManager(store, self.shelf, clock),
             PoolMetrics(Path(settings.source_dir), InlineSteps(), clock),
         )
-        return [PoolTask(journal, keeper, feeds, settings, clock, np.random.default_rng(1))]
+        return [PoolTask(store, keeper, feeds, settings, clock, np.random.default_rng(1))]
 
     def restart(self, **pool_options):
         self.pool_options |= pool_options

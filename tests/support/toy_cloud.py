@@ -194,7 +194,7 @@ class ToyCloud:
             machine.on, machine.up_at_s = True, self.now_s + BOOT_S
 
     def record(self, name):
-        return self.cycle.journal.record(name)
+        return self.cycle.store.record(name)
 
     def off(self):
         return {name for name, machine in self.machines.items() if not machine.on}

@@ -15,7 +15,7 @@ from nova_green_agents.queue.methods import ACTOR_CRITIC, POLICY_GRADIENT, Metho
 from nova_green_agents.queue.training import Trained, train
 from nova_green_sim.queue.run import find_policy, simulate
 from nova_green_sim.queue.scenario import PAPER_RULES, QueueScenario
-from nova_green_sim.report import Curves, Line
+from nova_green_sim.report.line_charts import Curves, Line
 from nova_green_sim.workers import HERE, Workers
 
 TITLE = "Advantage actor-critic for resource allocation"

@@ -15,7 +15,7 @@ from nova_green_sim.confidence import interval
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import GREEN_EFFICIENT, GREEN_OPT, RANDOM, RULES, MultisiteScenario
 from nova_green_sim.multisite.setup import judged_world, load_setup
-from nova_green_sim.report import Curves, Line
+from nova_green_sim.report.line_charts import Curves, Line
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
 

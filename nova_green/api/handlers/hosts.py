@@ -20,7 +20,7 @@ from nova_green.core.records import (
     present_power,
 )
 from nova_green.db import actions as db_actions
-from nova_green.db import hosts as store
+from nova_green.db import hosts as db_hosts
 from nova_green.db import settings
 from nova_green.db.curves import HostCurve, load_curves
 from nova_green.db.host_reports import READINGS, REPORTS, VIEWS
@@ -67,7 +67,7 @@ def clear_host(name: str) -> dict[str, Any]:
         return Action(backend.clock(), name, Event.CLEAR, text)
 
     if _find(backend, name)["state"] == "missing":
-        store.forget_host(database, name)
+        db_hosts.forget_host(database, name)
         db_actions.add_actions(database, action(["forgotten"]))
         return {"host": name, "cleared": ["forgotten"]}
     cleared: list[str] = []
@@ -85,7 +85,7 @@ def clear_host(name: str) -> dict[str, Any]:
 
 
 def _clear_record(backend: web.Backend, name: str) -> list[str]:
-    record = store.load_records(backend.database, [name]).get(name)
+    record = db_hosts.load_records(backend.database, [name]).get(name)
     if record is None:
         return []
     held = record.hold_until_s > backend.clock()
@@ -93,7 +93,7 @@ def _clear_record(backend: web.Backend, name: str) -> list[str]:
     # A host that failed to wake must prove itself again.
     wake_s = None if record.quarantine else record.wake_s
     record = replace(record, quarantine="", hold_until_s=0.0, hold_reason="", failures=0, wake_s=wake_s)
-    store.save_record(backend.database, record, leader=None)
+    db_hosts.save_record(backend.database, record, leader=None)
     return [what for what, present in found.items() if present]
 
 
@@ -107,7 +107,7 @@ def _describe(backend: web.Backend, names: list[str]) -> list[dict[str, Any]]:
     """Those of the hosts that are known, in a fixed number of queries."""
     database, now_s = backend.database, backend.clock()
     views, reports = VIEWS.load(database, names), REPORTS.load(database, names)
-    records, readings = store.load_records(database, names), READINGS.load(database, names)
+    records, readings = db_hosts.load_records(database, names), READINGS.load(database, names)
     curves, last = load_curves(database, names), db_actions.last_actions(database, names)
     hosts = []
     for name in names:

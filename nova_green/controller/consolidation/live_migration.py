@@ -18,9 +18,9 @@ UNHEARD_AFTER_S = 120
 
 class MigrationTracker:
     def __init__(
-        self, journal: LeaderStore, gateway: Gateway, timeout_s: float, clock: Callable[[], float]
+        self, store: LeaderStore, gateway: Gateway, timeout_s: float, clock: Callable[[], float]
     ) -> None:
-        self._journal, self._gateway, self._timeout_s, self._clock = journal, gateway, timeout_s, clock
+        self._store, self._gateway, self._timeout_s, self._clock = store, gateway, timeout_s, clock
 
     def start(self, server: str, source: str, target: str, relief: bool, reason: str) -> None:
         earlier = max((migration.id for migration in self._gateway.live_migrations(server)), default=0)
@@ -77,7 +77,7 @@ class MigrationTracker:
             return False
         held = self._gateway.holdings(move.server)
         for host in (move.source, move.target):
-            report, provider = self._journal.fresh_report(host), snapshot.providers.get(host)
+            report, provider = self._store.fresh_report(host), snapshot.providers.get(host)
             if report is None or provider is None or report.time_s <= move.changed_s:
                 return False
             if (provider.uuid in held) != (server is not None and server.host == host):
@@ -90,6 +90,6 @@ class MigrationTracker:
         now_s = self._clock()
         action = Action(now_s, move.source, event, f"server {move.server} to {move.target}: {reason}")
         move = replace(move, state=state, changed_s=now_s)
-        saved = save_move(self._journal.database, move, action, leader=self._journal.token)
+        saved = save_move(self._store.database, move, action, leader=self._store.token)
         LOG.info("%s: %s: %s", action.host, action.action, action.reason)
         return saved

@@ -21,15 +21,15 @@ ACCOUNTED_RESOURCES = ("VCPU", "PCPU", "MEMORY_MB")
 class ServerArrays:
     def __init__(
         self,
-        layout: HostArrays,
+        arrays: HostArrays,
         servers: Iterable[Server],
         groups: Sequence[ServerGroup],
         moves: Sequence[Move],
         max_moves_per_server: int,
         now_s: float,
     ) -> None:
-        self._layout, self._now_s = layout, now_s
-        self.listed = [server for server in servers if server.host in layout.index]
+        self._arrays, self._now_s = arrays, now_s
+        self.listed = [server for server in servers if server.host in arrays.index]
         self._under_way = {move.server: move for move in moves if move.is_open}
         # The moves whose servers are being left alone for a while.
         self.setbacks = [
@@ -68,7 +68,11 @@ class ServerArrays:
         flavor = server.flavor
         key = (flavor.vcpus, flavor.ram_mb, flavor.disk_gb, *flavor.extra_specs.items())
         if key not in self._shapes:
-            self._shapes[key] = len(self._shapes), self._layout.shape(flavor), tie_to_host(flavor.extra_specs)
+            self._shapes[key] = (
+                len(self._shapes),
+                self._arrays.shape(flavor),
+                tie_to_host(flavor.extra_specs),
+            )
         return self._shapes[key]
 
     def _obstacle(self, server: Server) -> str:
@@ -84,7 +88,7 @@ class ServerArrays:
         return self._bound.get(server.id, "")
 
     def _arrays(self, groups: Sequence[ServerGroup]) -> Servers:
-        layout, count = self._layout, len(self.listed)
+        arrays, count = self._arrays, len(self.listed)
         apart = {
             member: number
             for number, group in enumerate(groups)
@@ -92,24 +96,24 @@ class ServerArrays:
             for member in group.members
         }
         host, movable = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=bool)
-        size = np.zeros((count, len(layout.capacity.resources)))
-        allocated = np.zeros_like(layout.capacity.used)
+        size = np.zeros((count, len(arrays.capacity.resources)))
+        allocated = np.zeros_like(arrays.capacity.used)
         for row, server in enumerate(self.listed):
-            host[row] = here = layout.index[str(server.host)]
+            host[row] = here = arrays.index[str(server.host)]
             if (shape := self._shape(server)[1]) is not None:
                 size[row] = shape.size
             allocated[here] += size[row]
             if move := self._under_way.get(server.id):
-                host[row] = layout.index.get(move.target, here)
+                host[row] = arrays.index.get(move.target, here)
             elif obstacle := self._obstacle(server):
                 self.why_stuck.setdefault(str(server.host), f"server {server.id} cannot be moved: {obstacle}")
                 self.stuck[str(server.host)].append(server)
             else:
                 movable[row] = True
         # Anything else that Placement has on a host, such as an unconfirmed resize, would stay behind.
-        columns = [name in ACCOUNTED_RESOURCES for name in layout.capacity.resources]
-        self.accounted = (allocated == layout.capacity.used)[:, columns].all(axis=1)
-        nowhere = np.zeros(len(layout.names), dtype=bool)
+        columns = [name in ACCOUNTED_RESOURCES for name in arrays.capacity.resources]
+        self.accounted = (allocated == arrays.capacity.used)[:, columns].all(axis=1)
+        nowhere = np.zeros(len(arrays.names), dtype=bool)
         return Servers(
             host=host,
             size=size,

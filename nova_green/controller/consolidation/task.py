@@ -27,7 +27,7 @@ from nova_green.core.placement.lifetimes import OLDEST
 from nova_green.core.records import Action, Event, Move, MoveState
 from nova_green.core.sleep.headroom import Demand
 from nova_green.core.units import DAY_S, HOUR_S
-from nova_green.db import moves as store
+from nova_green.db import moves as db_moves
 from nova_green.db import settings as db_settings
 
 LOG = logging.getLogger(__name__)
@@ -39,75 +39,75 @@ NOT_WORTH_IT = "moving its servers would not save enough, or they fit nowhere el
 class ConsolidationTask:
     def __init__(
         self,
-        journal: LeaderStore,
+        store: LeaderStore,
         gateway: Gateway,
         options: Any,
         activation: Any,
         clock: Callable[[], float],
     ) -> None:
         """`options` is [green_consolidation], and `activation` is [green_activation]."""
-        self._journal, self._gateway, self._clock = journal, gateway, clock
+        self._store, self._gateway, self._clock = store, gateway, clock
         self._options, self._activation = options, activation
         self._settings = conf.settings_from(options, ConsolidationSettings)
         self._windows = parse_windows(options.windows)
-        self._mover = MigrationTracker(journal, gateway, options.move_timeout_s, clock)
+        self._mover = MigrationTracker(store, gateway, options.move_timeout_s, clock)
         self._servers: dict[str, Server] = {}
         self._groups: list[ServerGroup] = []
         self._listed_s = -np.inf
         self._sources: set[str] = set()  # of the latest plan
         self._over_since_s: dict[str, float] = {}
         # The marks of an earlier controller on this database are ours to lift, whatever the mode is now.
-        self._left_marks = (db_settings.load_setting(journal.database, db_settings.PLAN) or {}).get(
+        self._left_marks = (db_settings.load_setting(store.database, db_settings.PLAN) or {}).get(
             "mode"
         ) == "act"
         self.notes: dict[str, str] = {}  # by host: why it still has servers
         self.anchors: dict[str, list[str]] = {}  # by each host that may be drained
 
-    def run(self, layout: HostArrays, standing: HostStatus, demands: Sequence[Demand]) -> None:
-        now_s, acting = standing.now_s, self._options.mode == "act"
-        store.purge_moves(self._journal.database, now_s - DAY_S)
-        moves = store.load_moves(self._journal.database)
+    def run(self, arrays: HostArrays, statuses: HostStatus, demands: Sequence[Demand]) -> None:
+        now_s, acting = statuses.now_s, self._options.mode == "act"
+        db_moves.purge_moves(self._store.database, now_s - DAY_S)
+        moves = db_moves.load_moves(self._store.database)
         touched = {host for move in moves if move.is_open for host in (move.source, move.target)}
         for number, move in enumerate(moves):
             if move.is_open:
                 with log_and_continue(f"the move of {move.server}"):
-                    moves[number] = self._mover.follow(move, standing.snapshot)
+                    moves[number] = self._mover.follow(move, statuses.snapshot)
 
-        aggregate = next((a for a in standing.snapshot.aggregates if a.name == DRAINING_AGGREGATE), None)
+        aggregate = next((a for a in statuses.snapshot.aggregates if a.name == DRAINING_AGGREGATE), None)
         marked = set(aggregate.hosts if aggregate and acting else ())
-        overloaded = self._overloaded(standing)
+        overloaded = self._overloaded(statuses)
         may_start = acting and is_open(
             self._windows, datetime.fromtimestamp(now_s, ZoneInfo(self._options.time_zone))
         )
         drains: list[Drain] = []
-        if self._options.mode == "off" or standing.suspended:
+        if self._options.mode == "off" or statuses.suspended:
             # A listing made while a cell was down has holes.
             self._listed_s, self._sources, self.notes = -np.inf, set(), {}
             self.anchors = {}
-            self._publish([], standing)
+            self._publish([], statuses)
         elif self._list_servers(now_s, touched | (self._sources | marked if may_start else set())):
             limit = self._settings.max_moves_per_server_per_day
-            residents = ServerArrays(layout, self._servers.values(), self._groups, moves, limit, now_s)
-            site = self._site(layout, standing, residents, moves, marked, overloaded)
-            self.anchors = _anchors(layout, standing, residents) if acting else {}
+            server_arrays = ServerArrays(arrays, self._servers.values(), self._groups, moves, limit, now_s)
+            site = self._site(arrays, statuses, server_arrays, moves, marked, overloaded)
+            self.anchors = _anchors(arrays, statuses, server_arrays) if acting else {}
             # Marking more hosts than an hour's moves can empty would only crowd the others.
             budget = self._settings.max_moves_per_hour if may_start else np.inf
             drains = (
-                plan_moves(site, residents.arrays, demands, self._settings, budget)
-                if residents.listed
+                plan_moves(site, server_arrays.arrays, demands, self._settings, budget)
+                if server_arrays.listed
                 else []
             )
-            self._explain(drains, layout, standing, residents, site, touched)
+            self._explain(drains, arrays, statuses, server_arrays, site, touched)
             if may_start:
                 # A drain's moves wait for the round after its mark, when its servers have just been listed.
-                ready = [drain for drain in drains if drain.relief or layout.names[drain.host] in marked]
-                self._start(ready, layout, residents, moves, now_s)
+                ready = [drain for drain in drains if drain.relief or arrays.names[drain.host] in marked]
+                self._start(ready, arrays, server_arrays, moves, now_s)
 
-        wanted = {layout.names[drain.host] for drain in drains if may_start and not drain.relief}
+        wanted = {arrays.names[drain.host] for drain in drains if may_start and not drain.relief}
         wanted |= self._being_emptied(moves, now_s) & marked
         # An adviser leaves the aggregate to whichever controller acts.
         if wanted != (aggregate.hosts if aggregate else set()) and (
-            standing.acting or moves or self._left_marks
+            statuses.acting or moves or self._left_marks
         ):
             self._gateway.mark_draining(wanted, aggregate)
         self._left_marks = False
@@ -127,11 +127,11 @@ class ConsolidationTask:
             } | fresh
         return bool(changing)
 
-    def _overloaded(self, standing: HostStatus) -> set[str]:
-        now_s, settings = standing.now_s, self._settings
+    def _overloaded(self, statuses: HostStatus) -> set[str]:
+        now_s, settings = statuses.now_s, self._settings
         self._over_since_s = {
             host: self._over_since_s.get(host, now_s)
-            for host, report in self._journal.reports.items()
+            for host, report in self._store.reports.items()
             if (report.load or 0) * 100 > settings.overload_pct and now_s - report.time_s < MAX_REPORT_AGE_S
         }
         return {
@@ -140,51 +140,51 @@ class ConsolidationTask:
 
     def _site(
         self,
-        layout: HostArrays,
-        standing: HostStatus,
-        residents: ServerArrays,
+        arrays: HostArrays,
+        statuses: HostStatus,
+        server_arrays: ServerArrays,
         moves: Sequence[Move],
         marked: set[str],
         overloaded: set[str],
     ) -> Hosts:
-        roles = np.array([standing.role(host) for host in layout.names])
-        troubled = layout.mask(host for move in moves if move.went_wrong for host in move.blocks)
-        usable = (roles == "awake") & layout.mask(standing.eligible) & ~troubled
-        may_sleep = np.array([not standing.lasting_obstacles(host) for host in layout.names])
+        roles = np.array([statuses.role(host) for host in arrays.names])
+        troubled = arrays.mask(host for move in moves if move.went_wrong for host in move.blocks)
+        usable = (roles == "awake") & arrays.mask(statuses.eligible) & ~troubled
+        may_sleep = np.array([not statuses.lasting_obstacles(host) for host in arrays.names])
         # Its load must be measured anew before more servers leave it.
-        settled_s = standing.now_s - self._settings.overload_s
+        settled_s = statuses.now_s - self._settings.overload_s
         relieved = {move.source for move in moves if move.is_open or move.changed_s > settled_s}
-        kind, compatible = self._kinds(layout, standing)
+        kind, compatible = self._kinds(arrays, statuses)
         return Hosts(
-            capacity=layout.capacity,
-            cpus=layout.cpus,
-            busy_cpus=self._busy_cpus(layout, moves, standing.now_s),
-            curves_w=layout.curves_w,
-            sleep_w=np.full(len(layout.names), self._activation.sleep_w),
+            capacity=arrays.capacity,
+            cpus=arrays.cpus,
+            busy_cpus=self._busy_cpus(arrays, moves, statuses.now_s),
+            curves_w=arrays.curves_w,
+            sleep_w=np.full(len(arrays.names), self._activation.sleep_w),
             awake=roles == "awake",
             asleep=roles == "asleep",
             # A host that could not be emptied this time is still meant to be, so it must not be filled.
-            may_receive=usable & ~layout.mask(move.source for move in residents.setbacks),
-            may_drain=usable & may_sleep & residents.accounted,
-            draining=layout.mask(marked),
-            overloaded=usable & layout.mask(overloaded - relieved),
+            may_receive=usable & ~arrays.mask(move.source for move in server_arrays.setbacks),
+            may_drain=usable & may_sleep & server_arrays.accounted,
+            draining=arrays.mask(marked),
+            overloaded=usable & arrays.mask(overloaded - relieved),
             kind=kind,
             compatible=compatible,
         )
 
-    def _busy_cpus(self, layout: HostArrays, moves: Sequence[Move], now_s: float) -> np.ndarray:
+    def _busy_cpus(self, arrays: HostArrays, moves: Sequence[Move], now_s: float) -> np.ndarray:
         """As measured; else as the overcommit ratio expects, like the weigher. Moves count as made."""
-        columns = [name in ("VCPU", "PCPU") for name in layout.capacity.resources]
-        allocated = layout.capacity.used[:, columns].sum(axis=1)
-        expected_per_vcpu = layout.cpus / layout.capacity.total[:, columns].sum(axis=1).clip(1)
+        columns = [name in ("VCPU", "PCPU") for name in arrays.capacity.resources]
+        allocated = arrays.capacity.used[:, columns].sum(axis=1)
+        expected_per_vcpu = arrays.cpus / arrays.capacity.total[:, columns].sum(axis=1).clip(1)
         busy, measured_s = allocated * expected_per_vcpu, {}
-        for index, host in enumerate(layout.names):
-            report = self._journal.reports.get(host)
+        for index, host in enumerate(arrays.names):
+            report = self._store.reports.get(host)
             if report and report.load is not None and now_s - report.time_s < MAX_REPORT_AGE_S:
-                busy[index], measured_s[host] = report.load * layout.cpus[index], report.time_s
+                busy[index], measured_s[host] = report.load * arrays.cpus[index], report.time_s
         per_vcpu = np.where(allocated > 0, busy / allocated.clip(1), expected_per_vcpu).clip(max=1)
         for move in moves:
-            server, source = self._servers.get(move.server), layout.index.get(move.source)
+            server, source = self._servers.get(move.server), arrays.index.get(move.source)
             if server is None or source is None:
                 continue
             under_way = move.is_open and move.state != MoveState.FAILED
@@ -193,18 +193,18 @@ class ConsolidationTask:
             if move.target in measured_s and (
                 under_way or (move.state == MoveState.COMPLETED and measured_s[move.target] < move.changed_s)
             ):
-                busy[layout.index[move.target]] += carried
+                busy[arrays.index[move.target]] += carried
         return busy.clip(0)
 
-    def _kinds(self, layout: HostArrays, standing: HostStatus) -> tuple[Ints, Mask]:
+    def _kinds(self, arrays: HostArrays, statuses: HostStatus) -> tuple[Ints, Mask]:
         """Servers stay in their cell, zone and aggregates: the API does not show which of these bind them."""
-        memberships = np.array([group.hosts for group in layout.groups]).T
+        memberships = np.array([group.hosts for group in arrays.groups]).T
         kinds: dict[tuple[bytes, Hypervisor], int] = {}
         kind = [
             kinds.setdefault(
-                (groups.tobytes(), standing.snapshot.hypervisors.get(host, Hypervisor())), len(kinds)
+                (groups.tobytes(), statuses.snapshot.hypervisors.get(host, Hypervisor())), len(kinds)
             )
-            for host, groups in zip(layout.names, memberships, strict=True)
+            for host, groups in zip(arrays.names, memberships, strict=True)
         ]
         compare = self._options.compare_cpus
         compatible = [
@@ -216,23 +216,23 @@ class ConsolidationTask:
     def _start(
         self,
         drains: Sequence[Drain],
-        layout: HostArrays,
-        residents: ServerArrays,
+        arrays: HostArrays,
+        server_arrays: ServerArrays,
         moves: Sequence[Move],
         now_s: float,
     ) -> None:
         moving = {move.server for move in moves if move.is_open and move.state != MoveState.FAILED}
-        rows = np.array([server.id in moving for server in residents.listed], dtype=bool)
+        rows = np.array([server.id in moving for server in server_arrays.listed], dtype=bool)
         last_hour = sum(now_s - move.started_s < HOUR_S for move in moves)
-        busy_groups = residents.arrays.apart[rows].tolist()
+        busy_groups = server_arrays.arrays.apart[rows].tolist()
         for drain, row, target in next_moves(
-            drains, residents.arrays, len(moving), busy_groups, last_hour, self._settings
+            drains, server_arrays.arrays, len(moving), busy_groups, last_hour, self._settings
         ):
-            listed = residents.listed[row]
+            listed = server_arrays.listed[row]
             # Its owner may have opted out since the listing.
             if self._gateway.server(listed.id) == listed:
                 self._mover.start(
-                    listed.id, str(listed.host), layout.names[target], drain.relief, _purpose(drain)
+                    listed.id, str(listed.host), arrays.names[target], drain.relief, _purpose(drain)
                 )
 
     def _being_emptied(self, moves: Sequence[Move], now_s: float) -> set[str]:
@@ -248,23 +248,25 @@ class ConsolidationTask:
     def _explain(
         self,
         drains: Sequence[Drain],
-        layout: HostArrays,
-        standing: HostStatus,
-        residents: ServerArrays,
+        arrays: HostArrays,
+        statuses: HostStatus,
+        server_arrays: ServerArrays,
         site: Hosts,
         touched: set[str],
     ) -> None:
-        acting, names = self._options.mode == "act", layout.names
-        notes = {names[index]: NOT_WORTH_IT for index in np.flatnonzero(site.may_drain)} | residents.why_stuck
+        acting, names = self._options.mode == "act", arrays.names
+        notes = {
+            names[index]: NOT_WORTH_IT for index in np.flatnonzero(site.may_drain)
+        } | server_arrays.why_stuck
         # A move holds an allocation at each of its ends.
-        for index in np.flatnonzero(~residents.accounted & ~layout.mask(touched)):
+        for index in np.flatnonzero(~server_arrays.accounted & ~arrays.mask(touched)):
             notes.setdefault(names[index], "Placement has allocations on it that its servers do not explain")
         for drain in drains:
             notes[names[drain.host]] = f"{'planned' if acting else 'advised'}: {_purpose(drain)}"
         self.notes = notes
         decided = [
             Action(
-                standing.now_s, names[drain.host], Event.DRAIN, _purpose(drain), not acting, drain.saving_w
+                statuses.now_s, names[drain.host], Event.DRAIN, _purpose(drain), not acting, drain.saving_w
             )
             for drain in drains
             if names[drain.host] not in self._sources and not site.draining[drain.host]
@@ -277,24 +279,24 @@ class ConsolidationTask:
                 "saving_w": round(drain.saving_w, 1),
                 "gain_kwh": round(drain.gain_wh / 1000, 3),
                 "moves": [
-                    {"server": residents.listed[row].id, "target": names[to]} for row, to in drain.moves
+                    {"server": server_arrays.listed[row].id, "target": names[to]} for row, to in drain.moves
                 ],
             }
             for drain in drains
         ]
-        self._publish(shown, standing, *decided)
+        self._publish(shown, statuses, *decided)
 
-    def _publish(self, drains: list[dict[str, Any]], standing: HostStatus, *actions: Action) -> None:
+    def _publish(self, drains: list[dict[str, Any]], statuses: HostStatus, *actions: Action) -> None:
         counts = np.cumsum([len(drain["moves"]) for drain in drains], dtype=int)
         plan = {
-            "time_s": standing.now_s,
+            "time_s": statuses.now_s,
             "mode": self._options.mode,
-            "suspended": standing.suspended,
+            "suspended": statuses.suspended,
             "saving_w": round(sum(drain["saving_w"] for drain in drains), 1),
             "moves": int(counts.max(initial=0)),
             "drains": drains[: np.searchsorted(counts, MAX_SHOWN_MOVES) + 1],
         }
-        db_settings.save_setting(self._journal.database, db_settings.PLAN, plan, *actions)
+        db_settings.save_setting(self._store.database, db_settings.PLAN, plan, *actions)
 
 
 def _purpose(drain: Drain) -> str:
@@ -303,10 +305,12 @@ def _purpose(drain: Drain) -> str:
     return f"empty it, to save {drain.saving_w:.0f} W with {len(drain.moves)} more moves"
 
 
-def _anchors(layout: HostArrays, standing: HostStatus, residents: ServerArrays) -> dict[str, list[str]]:
+def _anchors(arrays: HostArrays, statuses: HostStatus, server_arrays: ServerArrays) -> dict[str, list[str]]:
     """Hosts pass these on to the weigher, which prefers hosts that must stay awake anyway."""
     return {
-        host: [server.id for server in sorted(residents.stuck[host], key=lambda one: one.created_s)[:OLDEST]]
-        for host in layout.names
-        if host in standing.eligible and not standing.lasting_obstacles(host)
+        host: [
+            server.id for server in sorted(server_arrays.stuck[host], key=lambda one: one.created_s)[:OLDEST]
+        ]
+        for host in arrays.names
+        if host in statuses.eligible and not statuses.lasting_obstacles(host)
     }

@@ -18,10 +18,10 @@ from nova_green.core.jobs.records import ZONE_SEPARATOR, Job
 class Backlog:
     """For one cycle."""
 
-    def __init__(self, layout: HostArrays, standing: HostStatus, vacancy: FreeCapacity) -> None:
-        self._layout, self._vacancy = layout, vacancy
-        self._specs = {flavor.name: flavor.extra_specs for flavor in standing.snapshot.flavors}
-        self._zones = {zone.name.removeprefix("zone "): zone.hosts for zone in layout.zones}
+    def __init__(self, arrays: HostArrays, statuses: HostStatus, vacancy: FreeCapacity) -> None:
+        self._arrays, self._vacancy = arrays, vacancy
+        self._specs = {flavor.name: flavor.extra_specs for flavor in statuses.snapshot.flavors}
+        self._zones = {zone.name.removeprefix("zone "): zone.hosts for zone in arrays.zones}
         self._projects: dict[str, int] = {}
         self._shapes: dict[tuple[Any, ...], tuple[Floats, Mask]] = {}
         self.kinds: list[JobShape] = []
@@ -38,10 +38,10 @@ class Backlog:
 
     def running(self, active: Sequence[Job], unplaced: Collection[str], now_s: float) -> Running:
         """Also makes room in the vacancy for the jobs that Placement may not have counted."""
-        sizes = np.zeros((len(active), len(self._layout.capacity.resources)))
+        sizes = np.zeros((len(active), len(self._arrays.capacity.resources)))
         for size, job in zip(sizes, active, strict=True):
             size[:], able = self._shape(job.flavor, job.vcpus, job.ram_mb, job.disk_gb)
-            host = self._layout.index.get(job.host or "")
+            host = self._arrays.index.get(job.host or "")
             if job.id in unplaced:
                 host = (
                     self._vacancy.best_host(size, able & self._in(job.zone or "")) if host is None else host
@@ -64,12 +64,12 @@ class Backlog:
         return JobShape(f"flavor {flavor}", size, able & self._in(zones))
 
     def _in(self, zones: str) -> Mask:
-        nowhere = self._layout.mask(())
+        nowhere = self._arrays.mask(())
         named = [self._zones.get(zone, nowhere) for zone in zones.split(ZONE_SEPARATOR)]
         return np.any(named, axis=0) if zones else ~nowhere
 
     def _shape(self, *key: Any) -> tuple[Floats, Mask]:
         if key not in self._shapes:
             flavor = Flavor(*key, extra_specs=self._specs.get(key[0], {}))  # type: ignore[misc]
-            self._shapes[key] = self._layout.fit(flavor)
+            self._shapes[key] = self._arrays.fit(flavor)
         return self._shapes[key]

@@ -23,27 +23,27 @@ class Router:
     def __init__(
         self,
         links: Sequence[SiteLink],
-        layout: HostArrays,
-        standing: HostStatus,
+        arrays: HostArrays,
+        statuses: HostStatus,
         policy: Callable[[], Policy | None],
         transfer_bytes_per_s: float,
     ) -> None:
-        self._links, self._layout, self._directives = links, layout, standing.directives
+        self._links, self._arrays, self._directives = links, arrays, statuses.directives
         self._policy, self._transfer_bytes_per_s = policy, transfer_bytes_per_s
-        self._zones = [standing.snapshot.services[host].zone for host in layout.names]
+        self._zones = [statuses.snapshot.services[host].zone for host in arrays.names]
         self.outlets = [
             Destination(
-                layout.mask(standing.hosts_of(directive)),
+                arrays.mask(statuses.hosts_of(directive)),
                 is_site=True,
                 release=directive.release,
                 most_busy=directive.most_busy,
                 silent=directive.supply is None or link.cloud[0] is None,
                 hot=directive.redline,
             )
-            for link, directive in zip(links, standing.directives, strict=True)
+            for link, directive in zip(links, statuses.directives, strict=True)
         ]
         self.outlets.append(
-            Destination(~np.any([layout.mask(()), *(one.hosts for one in self.outlets)], axis=0))
+            Destination(~np.any([arrays.mask(()), *(one.hosts for one in self.outlets)], axis=0))
         )
 
     def choose(self, job: Job, among: Sequence[int], busy: Callable[[int], float]) -> int:
@@ -71,7 +71,7 @@ class Router:
         census, supply = self._links[outlet].cloud[0], self._directives[outlet].supply
         assert census and supply, "the site is not silent"
         it_w = supply.it_w + max(busy - census.busy, 0.0) * (census.peak_w - census.idle_w)
-        cpus = self._layout.cpus @ self.outlets[outlet].hosts
+        cpus = self._arrays.cpus @ self.outlets[outlet].hosts
         numbers = (
             supply.solar_w,
             it_w,

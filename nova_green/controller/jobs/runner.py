@@ -29,18 +29,18 @@ MAX_ABANDONED = 20
 class Runner:
     def __init__(
         self,
-        journal: LeaderStore,
+        store: LeaderStore,
         servers: JobServerClient,
         settle_s: float,
         cycle_s: float,
         clock: Callable[[], float],
     ) -> None:
-        self._journal, self._servers, self._clock = journal, servers, clock
+        self._store, self._servers, self._clock = store, servers, clock
         self._settle_s, self._cycle_s = settle_s, cycle_s
 
     def launch(self, job: Job, zone: str | None, project_runs_jobs: bool) -> Job:
         """The job as it then is. It is still waiting if its project is over its quota."""
-        submission = jobs.load_submission(self._journal.database, job.submission)
+        submission = jobs.load_submission(self._store.database, job.submission)
         assert submission and submission.trust_id, "only an ended submission loses its trust"
         try:
             user = self._servers.as_user(submission.trust_id)
@@ -75,7 +75,7 @@ class Runner:
         return followed
 
     def _save(self, job: Job) -> Job:
-        saved = jobs.save_job(self._journal.database, job, self._clock(), self._journal.token)
+        saved = jobs.save_job(self._store.database, job, self._clock(), self._store.token)
         # Neither the name nor the reason, which are the user's.
         LOG.info("Job %s is %s%s", job.id, job.state, f", as server {job.server_id}" if job.server_id else "")
         return saved
@@ -156,7 +156,7 @@ class Runner:
         others = [server for server in listed if server.job and server.id not in ours]
         if not others:
             return
-        owners = {job.id: job for job in jobs.load_jobs(self._journal.database, {s.job for s in others})}
+        owners = {job.id: job for job in jobs.load_jobs(self._store.database, {s.job for s in others})}
         for server in others:
             job = owners.get(server.job)
             if job and job.project_id == server.project_id and server.launch in job.abandoned:

@@ -63,24 +63,24 @@ class JobTask(BackgroundTask):
 
     def __init__(
         self,
-        journal: LeaderStore,
+        store: LeaderStore,
         servers: JobServerClient,
         links: Sequence[SiteLink],
         policies: Policies,
         config: Any,
         clock: Callable[[], float],
     ) -> None:
-        self._journal, self._servers, self._links, self._clock = journal, servers, links, clock
+        self._store, self._servers, self._links, self._clock = store, servers, links, clock
         self._queue_policy, self._routing_policy = policies
         self._options, self._cycle_s = config.green_jobs, config.green_activation.interval_s
-        self._runner = Runner(journal, servers, self._options.settle_s, self._cycle_s, clock)
+        self._runner = Runner(store, servers, self._options.settle_s, self._cycle_s, clock)
         self._desk_open = False
         self._paused_until_s: dict[str, float] = {}
         self._released_since_s = math.inf
         self._round_s = 0.0
 
-    def run(self, layout: HostArrays, standing: HostStatus, spares: Sequence[Demand], wake_s: float) -> None:
-        database, started_s = self._journal.database, self._clock()
+    def run(self, arrays: HostArrays, statuses: HostStatus, spares: Sequence[Demand], wake_s: float) -> None:
+        database, started_s = self._store.database, self._clock()
         if not self._desk_open:
             desk = {
                 "trustee": self._servers.own_user(),
@@ -88,41 +88,41 @@ class JobTask(BackgroundTask):
             }
             settings.save_setting(database, jobs.DESK, desk)
             self._desk_open = True
-        if self._journal.maintenance:
-            self._wish(layout, [])
+        if self._store.maintenance:
+            self._wish(arrays, [])
             return
         before = active = jobs.active_jobs(database)
         if before or jobs.has_submissions(database):
-            followed = self._runner.follow(before, standing.is_whole)
+            followed = self._runner.follow(before, statuses.is_whole)
             active = [job for job in followed if job.state in ACTIVE]
             for job in followed:
                 if job.state not in ACTIVE:
                     self._paused_until_s.pop(job.project_id, None)
         # The snapshot is older than what has just been seen, and may lack these.
         unplaced = {job.id for job in before if job.state == JobState.STARTING and not job.host}
-        self._release(layout, standing, spares, wake_s, active, unplaced)
+        self._release(arrays, statuses, spares, wake_s, active, unplaced)
         self._tidy()
         self._round_s = self._clock() - started_s
 
     def _release(
         self,
-        layout: HostArrays,
-        standing: HostStatus,
+        arrays: HostArrays,
+        statuses: HostStatus,
         spares: Sequence[Demand],
         wake_s: float,
         active: list[Job],
         unplaced: set[str],
     ) -> None:
         options, now_s = self._options, self._clock()
-        router = Router(self._links, layout, standing, self._routing_policy, options.transfer_mb_per_s * 1e6)
+        router = Router(self._links, arrays, statuses, self._routing_policy, options.transfer_mb_per_s * 1e6)
         releasing = any(outlet.release > 0 for outlet in router.outlets)
         self._released_since_s = min(self._released_since_s, now_s) if releasing else math.inf
         self._paused_until_s = {
             key: until_s for key, until_s in self._paused_until_s.items() if until_s > now_s
         }
-        rows = jobs.waiting_rows(self._journal.database, now_s)
-        vacancy = self._vacancy(layout, standing, spares)
-        backlog = Backlog(layout, standing, vacancy)
+        rows = jobs.waiting_rows(self._store.database, now_s)
+        vacancy = self._vacancy(arrays, statuses, spares)
+        backlog = Backlog(arrays, statuses, vacancy)
         seqs, queue = backlog.queue(rows, self._paused_until_s.keys())
         running = backlog.running(active, unplaced, now_s)
         cycle_s = self._cycle_s + self._round_s
@@ -135,8 +135,8 @@ class JobTask(BackgroundTask):
             released_since_s=self._released_since_s,
         )
         releaser = Admission(queue, backlog.kinds, router.outlets, vacancy, running, timing, self._scorer())
-        self._start_jobs(releaser, router, seqs, queue, {job.project_id for job in active}, standing)
-        self._wish(layout, releaser.wishes(WISHED_CYCLES * options.max_starts_per_cycle))
+        self._start_jobs(releaser, router, seqs, queue, {job.project_id for job in active}, statuses)
+        self._wish(arrays, releaser.wishes(WISHED_CYCLES * options.max_starts_per_cycle))
         for number, link in enumerate(self._links):
             link.waiting = releaser.waiting(number)
 
@@ -147,14 +147,14 @@ class JobTask(BackgroundTask):
         seqs: NDArray[np.intp],
         queue: Queue,
         running_projects: set[str],
-        standing: HostStatus,
+        statuses: HostStatus,
     ) -> None:
         errors = 0
         for _ in range(self._options.max_starts_per_cycle):
             if errors >= MAX_ERRORS or not (offer := releaser.offer()):
                 return
-            job, outlet = jobs.load_job(self._journal.database, seq=int(seqs[offer.job])), None
-            if job and job.state == JobState.WAITING and (offer.hosts or standing.is_whole):
+            job, outlet = jobs.load_job(self._store.database, seq=int(seqs[offer.job])), None
+            if job and job.state == JobState.WAITING and (offer.hosts or statuses.is_whole):
                 errors += 1
                 with log_and_continue(f"job {job.id}"):
                     # Where no host that we know could take it, Nova has the last word.
@@ -172,12 +172,12 @@ class JobTask(BackgroundTask):
                     releaser.pause(int(queue.project[offer.job]))
             releaser.settle(offer, outlet if job and job.state == JobState.STARTING else None)
 
-    def _vacancy(self, layout: HostArrays, standing: HostStatus, spares: Sequence[Demand]) -> FreeCapacity:
-        serving = np.array([standing.serves(host) for host in layout.names])
-        resting = layout.mask(
-            host for host, one in list(self._journal.records.items()) if one.phase != Phase.AWAKE
+    def _vacancy(self, arrays: HostArrays, statuses: HostStatus, spares: Sequence[Demand]) -> FreeCapacity:
+        serving = np.array([statuses.serves(host) for host in arrays.names])
+        resting = arrays.mask(
+            host for host, one in list(self._store.records.items()) if one.phase != Phase.AWAKE
         )
-        return FreeCapacity(layout.capacity, serving, resting, layout.curves_w[:, -1] / layout.cpus, spares)
+        return FreeCapacity(arrays.capacity, serving, resting, arrays.curves_w[:, -1] / arrays.cpus, spares)
 
     def _scorer(self) -> Any:
         def score(features: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -191,7 +191,7 @@ class JobTask(BackgroundTask):
         return score if (policy := self._queue_policy()) else None
 
     def _tidy(self) -> None:
-        database, now_s = self._journal.database, self._clock()
+        database, now_s = self._store.database, self._clock()
         for submission in jobs.expired_submissions(database, now_s):
             jobs.fail_queued(database, submission, "its trust expired before it could start", now_s)
         for spent in jobs.spent_trusts(database):

@@ -36,8 +36,8 @@ class MemberStatus:
 
 
 class MemberManager:
-    def __init__(self, journal: LeaderStore, shelf: ShelveClient, clock: Callable[[], float]) -> None:
-        self._journal, self._shelf, self._clock = journal, shelf, clock
+    def __init__(self, store: LeaderStore, shelf: ShelveClient, clock: Callable[[], float]) -> None:
+        self._store, self._shelf, self._clock = store, shelf, clock
 
     def seats(self, members: Sequence[Member], startups_s: Mapping[str, float]) -> list[MemberStatus]:
         """Bring each record up to date. A member whose server has been deleted is dropped."""
@@ -49,7 +49,7 @@ class MemberManager:
                 if server := servers.get(member.server_id):
                     seats.append(self._seat(member, server, startups_s.get(member.pool_id or "", 0.0)))
                 elif self._shelf.is_gone(member.server_id):
-                    pools.forget_member(self._journal.database, member.server_id)
+                    pools.forget_member(self._store.database, member.server_id)
         return seats
 
     def shelve(self, seat: MemberStatus, zone: str | None, reason: str) -> None:
@@ -104,6 +104,6 @@ class MemberManager:
         return request_id == member.request_id if member.request_id else user == self._shelf.own_user()
 
     def _save(self, member: Member, *actions: Action) -> None:
-        pools.save_member(self._journal.database, member, self._journal.token, *actions)
+        pools.save_member(self._store.database, member, self._store.token, *actions)
         for action in actions:
             LOG.info("%s: %s", action.action, action.reason)

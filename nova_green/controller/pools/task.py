@@ -32,29 +32,29 @@ class PoolTask(BackgroundTask):
 
     def __init__(
         self,
-        journal: LeaderStore,
+        store: LeaderStore,
         keeper: MemberManager,
         feeds: PoolMetrics,
         options: Any,
         clock: Callable[[], float],
         rng: np.random.Generator,
     ) -> None:
-        self._journal, self._keeper, self._feeds = journal, keeper, feeds
+        self._store, self._keeper, self._feeds = store, keeper, feeds
         self._options, self._clock, self._rng = options, clock, rng
         self._acting = options.mode == "act"
         self._accounts: dict[str, PoolState] = {}
         self._decided_s, self._postponed = -math.inf, 0
         self._placed: set[str] | None = None
 
-    def run(self, layout: HostArrays, standing: HostStatus, spares: Sequence[Demand], wake_s: float) -> None:
-        database = self._journal.database
+    def run(self, arrays: HostArrays, statuses: HostStatus, spares: Sequence[Demand], wake_s: float) -> None:
+        database = self._store.database
         stored, members = pools.load_pools(database), pools.load_members(database)
         self._feeds.poll(stored)
-        if self._journal.maintenance or not standing.is_whole or not members:
-            self._wish(layout, [])
-            why = MAINTENANCE if self._journal.maintenance else "it has no members"
+        if self._store.maintenance or not statuses.is_whole or not members:
+            self._wish(arrays, [])
+            why = MAINTENANCE if self._store.maintenance else "it has no members"
             for one in stored:
-                reason = why if standing.is_whole else "a cell does not answer"
+                reason = why if statuses.is_whole else "a cell does not answer"
                 self._publish(one, {"reason": reason, "members": (one.status or {}).get("members", {})}, ())
             return
         seats: dict[str | None, list[MemberStatus]] = defaultdict(list)
@@ -62,13 +62,13 @@ class PoolTask(BackgroundTask):
             seats[seat.member.pool_id].append(seat)
         self._open_accounts(stored, seats)
         sized = [seat for account in self._accounts.values() for seat in account.seats]
-        room = PoolCapacity(layout, standing, sized, self._options)
+        room = PoolCapacity(arrays, statuses, sized, self._options)
         if self._is_due(sized):
             self._decide(room)
         self._unshelve(room, seats)
         if self._acting:
             self._shelve(room)
-        self._wish(layout, room.wishes())
+        self._wish(arrays, room.wishes())
         for one in stored:
             account = self._accounts.get(one.pool.id)
             why = "it has no members" if one.pool.utility else "it waits for an admin to set its utility"
@@ -81,7 +81,7 @@ class PoolTask(BackgroundTask):
             if pool.utility and own:
                 account = self._accounts.get(pool.id)
                 if not account or (account.pool, account.members) != (pool, len(own)):
-                    account = PoolState(pool, len(own), pools.load_learned(self._journal.database, pool))
+                    account = PoolState(pool, len(own), pools.load_learned(self._store.database, pool))
                 account.observe(own, *self._feeds.read(one), self._clock())
                 accounts[pool.id] = account
         self._accounts = accounts
@@ -97,7 +97,7 @@ class PoolTask(BackgroundTask):
         return not unsure
 
     def _decide(self, room: PoolCapacity) -> None:
-        database, accounts = self._journal.database, list(self._accounts.values())
+        database, accounts = self._store.database, list(self._accounts.values())
         self._decided_s = self._clock()
         claims = [account.claim(room, self._options.utility_per_kwh) for account in accounts]
         verdicts = arbitrate(claims, room.vcpus, self._rng if self._acting else None)
@@ -106,7 +106,7 @@ class PoolTask(BackgroundTask):
             account.verdict = verdict
             with log_and_continue(f"pool {account.pool.id}"):
                 if verdict.values is not None and (learned := account.valuer.learned()):
-                    pools.save_learned(database, account.pool, learned, self._journal.token)
+                    pools.save_learned(database, account.pool, learned, self._store.token)
                 if verdict.servers != before:
                     text = f"pool {account.pool.id} to {verdict.servers} servers: {account.reason()}"
                     actions.add_actions(
@@ -146,4 +146,4 @@ class PoolTask(BackgroundTask):
         states = {seat.server.id: [str(seat.state), seat.problem] for seat in seats}
         status = {"mode": self._options.mode, "members": states} | status
         if status != stored.status:
-            pools.save_status(self._journal.database, stored.pool.id, status, self._journal.token)
+            pools.save_status(self._store.database, stored.pool.id, status, self._store.token)

@@ -12,7 +12,7 @@ from nova_green import rpc
 from nova_green.controller.rpc.counters import DECISIONS_RECEIVED
 from nova_green.controller.rpc.untrusted import is_name, number_in
 from nova_green.core.records import Decision, Worker
-from nova_green.db import decisions as store
+from nova_green.db import decisions as db_decisions
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.host_reports import from_json
 
@@ -45,7 +45,7 @@ class DecisionEndpoint:
         good = [
             one for one in (_parsed(Decision, fields) for fields in decisions) if one and _is_storable(one)
         ]
-        DECISIONS_RECEIVED.inc(store.save(self._database, replace(sender, time_s=self._clock()), good))
+        DECISIONS_RECEIVED.inc(db_decisions.save(self._database, replace(sender, time_s=self._clock()), good))
         return {}
 
 

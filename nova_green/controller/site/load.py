@@ -14,30 +14,30 @@ MAX_WATTS_AGE_S = 300.0
 
 
 def site_loads(
-    layout: HostArrays, standing: HostStatus, journal: LeaderStore, sleep_w: float
+    arrays: HostArrays, statuses: HostStatus, store: LeaderStore, sleep_w: float
 ) -> list[SiteLoad | None]:
     """One for each directive, and None for a site that has no hosts."""
-    names, now_s = layout.names, standing.now_s
-    columns = [name in ("VCPU", "PCPU") for name in layout.capacity.resources]
-    used, total = (table[:, columns].sum(axis=1) for table in (layout.capacity.used, layout.capacity.total))
+    names, now_s = arrays.names, statuses.now_s
+    columns = [name in ("VCPU", "PCPU") for name in arrays.capacity.resources]
+    used, total = (table[:, columns].sum(axis=1) for table in (arrays.capacity.used, arrays.capacity.total))
     # Of what Nova may allocate, as that is what fills a host.
     busy = np.minimum(used / total.clip(1), 1.0)
-    curves_w, guessed = layout.wall_curves(journal.curves)
+    curves_w, guessed = arrays.wall_curves(store.curves)
     load, metered_w = busy.copy(), np.full(len(names), np.nan)
     for index, host in enumerate(names):
-        report = journal.reports.get(host)
+        report = store.reports.get(host)
         if report and now_s - report.time_s <= MAX_WATTS_AGE_S:
             load[index] = busy[index] if report.load is None else report.load
             if report.scope == WALL and report.power_w:
                 metered_w[index] = report.power_w
     # A host that is down may be giving off heat all the same.
-    running = np.array([journal.record(host).phase != Phase.ASLEEP for host in names])
+    running = np.array([store.record(host).phase != Phase.ASLEEP for host in names])
     watts = np.where(running, np.where(np.isnan(metered_w), power_w(curves_w, load), metered_w), sleep_w)
-    awake = np.array([standing.role(host) in ("awake", "waking") for host in names])
+    awake = np.array([statuses.role(host) in ("awake", "waking") for host in names])
 
     def census(here: Mask) -> SiteLoad:
         unmetered = np.flatnonzero(here & running & guessed & np.isnan(metered_w))
-        shares = layout.cpus * here / (layout.cpus @ here)
+        shares = arrays.cpus * here / (arrays.cpus @ here)
         return SiteLoad(
             time_s=now_s,
             idle_w=float(curves_w[:, 0] @ here),
@@ -48,5 +48,5 @@ def site_loads(
             unmetered=names[unmetered[0]] if len(unmetered) else "",
         )
 
-    masks = (layout.mask(standing.hosts_of(directive)) for directive in standing.directives)
+    masks = (arrays.mask(statuses.hosts_of(directive)) for directive in statuses.directives)
     return [census(here) if here.any() else None for here in masks]

@@ -25,7 +25,7 @@ class Veto(Exception):
 class SleepStateMachine:
     def __init__(
         self,
-        journal: LeaderStore,
+        store: LeaderStore,
         gateway: Gateway,
         bmcs: Mapping[str, Bmc],
         options: Any,
@@ -33,7 +33,7 @@ class SleepStateMachine:
         run_hooks: RunHooks,
     ) -> None:
         """`options` is [green_activation]."""
-        self._journal, self._gateway, self._bmcs = journal, gateway, bmcs
+        self._store, self._gateway, self._bmcs = store, gateway, bmcs
         self._options, self._clock, self._run_hooks = options, clock, run_hooks
 
     # Decisions. These only write to the database, so the cycle calls them itself.
@@ -41,7 +41,7 @@ class SleepStateMachine:
     def begin_sleep(self, record: HostRecord, reason: str, saving_w: float) -> None:
         action = Action(self._clock(), record.host, Event.SLEEP, reason, saving_w=saving_w)
         record = replace(record, vetted=False, thermal=False)
-        self._journal.save(self._entering(record, Phase.DISABLING, reason), action)
+        self._store.save(self._entering(record, Phase.DISABLING, reason), action)
 
     def begin_thermal_shutdown(self, record: HostRecord, reason: str) -> None:
         """A sleep with every check but that for emptiness."""
@@ -59,7 +59,7 @@ class SleepStateMachine:
         stopping = self._entering(replace(record, prepared=True), Phase.STOPPING, reason)
         due_s = self._clock() + self._options.shutdown_timeout_s
         held = self.held(replace(stopping, due_s=due_s), reason, self._options.veto_hold_s)
-        self._journal.save(held, self._action(record, Event.CANCEL, reason))
+        self._store.save(held, self._action(record, Event.CANCEL, reason))
 
     def held(self, record: HostRecord, reason: str, seconds: float) -> HostRecord:
         return replace(record, hold_until_s=self._clock() + seconds, hold_reason=reason)
@@ -90,25 +90,25 @@ class SleepStateMachine:
             elif self._clock() >= record.due_s:
                 self._stop(record, provider_uuid, record.due_s - self._options.settle_s)
         except (Veto, BmcError, CloudError) as error:
-            record = self._journal.record(record.host)
+            record = self._store.record(record.host)
             if record.phase != Phase.DISABLING:
                 raise
             if isinstance(error, BmcError):
-                record = self._journal.save(record, self._action(record, Event.FAILURE, str(error)))
+                record = self._store.save(record, self._action(record, Event.FAILURE, str(error)))
             # An API that was away for a moment says nothing against the host.
             hold_s = self._options.retry_s if isinstance(error, CloudError) else self._options.veto_hold_s
             self.begin_wake(self.held(record, str(error), hold_s), str(error))
 
     def _disable(self, record: HostRecord, provider_uuid: str) -> None:
-        self._match_identity(record.host, self._journal.fresh_report(record.host))
+        self._match_identity(record.host, self._store.fresh_report(record.host))
         service = self._gateway.service(record.host)
         if service.taken:
             raise Veto("someone else disabled it")
         if service.enabled:
-            record = self._journal.save(record)
+            record = self._store.save(record)
             self._disable_service(record, service)
         if not self._gateway.is_offered(provider_uuid):
-            self._journal.save(replace(record, due_s=self._clock() + self._options.settle_s))
+            self._store.save(replace(record, due_s=self._clock() + self._options.settle_s))
         elif self._clock() - record.since_s > self._options.shutdown_timeout_s:
             raise Veto("Placement still offers it, although it is disabled")
 
@@ -117,18 +117,18 @@ class SleepStateMachine:
 
     def _stop(self, record: HostRecord, provider_uuid: str, disabled_s: float) -> None:
         options, host = self._options, record.host
-        report = self._journal.fresh_report(host)
+        report = self._store.fresh_report(host)
         if not record.thermal and (report is None or report.guests is None or report.time_s < disabled_s):
             if self._clock() - disabled_s > options.settle_s + options.shutdown_timeout_s:
                 raise Veto("its sampler has been silent since it was disabled")
             return
         if any(options.before_sleep_command) and not record.vetted:
             self._prove_ready(record, provider_uuid)
-            record = self._journal.save(replace(record, prepared=True))
+            record = self._store.save(replace(record, prepared=True))
             if failure := self._run_hooks(options.before_sleep_command, host, options.command_timeout_s):
                 raise Veto(f"vetoed: {failure}")
             # Commands can take minutes, so the next cycle looks at the whole cloud again first.
-            self._journal.save(replace(record, vetted=True))
+            self._store.save(replace(record, vetted=True))
             return
         # The slow checks come first, so that the proof is as fresh as can be when the power goes.
         self._match_identity(host, report)
@@ -137,7 +137,7 @@ class SleepStateMachine:
         stopping = self._entering(record, Phase.STOPPING, record.reason)
         stopping = replace(stopping, prepared=True, due_s=proved_s + options.shutdown_timeout_s)
         why = "to shed heat, with any servers that it has" if record.thermal else "proved empty"
-        record = self._journal.save(stopping, self._action(record, Event.POWER_OFF, why))
+        record = self._store.save(stopping, self._action(record, Event.POWER_OFF, why))
         # After a long stall here, another controller could already be handing the host back.
         if self._clock() - proved_s < options.shutdown_timeout_s / 10:
             self._bmc(host).shut_down()
@@ -147,15 +147,15 @@ class SleepStateMachine:
             raise Veto("its sampler has never reported")
         known = self._bmc(host).identity()
         # Cloned firmware gives several hosts one identity, and then a match proves nothing.
-        for name, other in self._journal.reports.items():
-            listed = name != host and name in self._journal.views
+        for name, other in self._store.reports.items():
+            listed = name != host and name in self._store.views
             if listed and not bmc_identity.mismatch(other.uuid, other.serial, known.uuids, known.serials):
                 raise Veto(f"the BMC is not shown to be this host's: it matches {name}")
         if mismatch := bmc_identity.mismatch(report.uuid, report.serial, known.uuids, known.serials):
             raise Veto(f"the BMC is not shown to be this host's: {mismatch}")
 
     def _prove_empty(self, host: str, provider_uuid: str) -> None:
-        report = self._journal.fresh_report(host)
+        report = self._store.fresh_report(host)
         if report is None or report.guests is None:
             raise Veto("its hypervisor does not say how many guests it has")
         if report.guests:
@@ -178,7 +178,7 @@ class SleepStateMachine:
         if service.enabled and service.up and not overdue:
             # The shutdown cannot be recalled, so servers must stay away until the host is back.
             held = self.held(record, "someone else enabled it", self._options.manual_hold_s)
-            record = self._journal.save(held)
+            record = self._store.save(held)
             if (current := self._gateway.service(record.host)).enabled:
                 self._disable_service(record, current)
         try:
@@ -202,38 +202,38 @@ class SleepStateMachine:
         if record.powered_on_s is not None:
             record = self._fail(record, f"not up {options.wake_timeout_s:g} s after power-on")
         # Saved as due soon: if the controller dies before the BMC hears, the next must not wait long.
-        record = self._journal.save(replace(record, powered_on_s=None, due_s=now_s + options.retry_s))
+        record = self._store.save(replace(record, powered_on_s=None, due_s=now_s + options.retry_s))
         try:
             self._bmc(record.host).power_on()
         except BmcError as error:
             self._fail(replace(record, due_s=self._next_attempt_s(record)), str(error))
         else:
-            self._journal.save(replace(record, powered_on_s=now_s, due_s=now_s + options.wake_timeout_s))
+            self._store.save(replace(record, powered_on_s=now_s, due_s=now_s + options.wake_timeout_s))
 
     def _pass_commands(self, record: HostRecord, service: Service, provider_uuid: str | None) -> None:
         options = self._options
         if self._clock() < record.command_due_s:
             return
-        record = self._journal.save(record)
+        record = self._store.save(record)
         if failure := self._run_hooks(options.after_wake_command, record.host, options.command_timeout_s):
             self._fail(
                 replace(record, command_due_s=self._next_attempt_s(record)), f"after waking, {failure}"
             )
         else:
             enabling = self._entering(replace(record, prepared=False), Phase.ENABLING, record.reason)
-            self._enable(self._journal.save(enabling), service, provider_uuid)
+            self._enable(self._store.save(enabling), service, provider_uuid)
 
     def _enable(self, record: HostRecord, service: Service, provider_uuid: str | None) -> None:
         if service.up and not service.enabled and not service.taken:
             service = self._gateway.service(record.host)
             if service.ours and service.up:
-                record = self._journal.save(record)
+                record = self._store.save(record)
                 self._gateway.enable(service)
                 service = replace(service, enabled=True)
         if service.taken:
             self._finish(record, "left to whoever disabled it")
         elif not service.up:
-            self._journal.save(self._entering(replace(record, prepared=True), Phase.WAKING, record.reason))
+            self._store.save(self._entering(replace(record, prepared=True), Phase.WAKING, record.reason))
         elif provider_uuid and self._gateway.is_offered(provider_uuid):
             if record.powered_on_s is not None:
                 record = replace(
@@ -251,12 +251,12 @@ class SleepStateMachine:
         record = replace(record, failures=record.failures + 1)
         if record.quarantine:
             # Attempts go on, but one broken host must not hold the breaker open for ever.
-            return self._journal.save(record)
+            return self._store.save(record)
         actions = [self._action(record, Event.FAILURE, reason)]
         if record.failures >= self._options.max_wake_attempts:
             record = replace(record, quarantine=reason)
             actions.append(self._action(record, Event.QUARANTINE, reason))
-        return self._journal.save(record, *actions)
+        return self._store.save(record, *actions)
 
     def _next_attempt_s(self, record: HostRecord) -> float:
         options = self._options
@@ -271,7 +271,7 @@ class SleepStateMachine:
         return replace(record, phase=phase, since_s=self._clock(), reason=reason, due_s=None)
 
     def _enter(self, record: HostRecord, phase: Phase, event: Event, reason: str) -> HostRecord:
-        return self._journal.save(self._entering(record, phase, reason), self._action(record, event, reason))
+        return self._store.save(self._entering(record, phase, reason), self._action(record, event, reason))
 
     def _action(self, record: HostRecord, event: Event, reason: str) -> Action:
         return Action(self._clock(), record.host, event, reason)

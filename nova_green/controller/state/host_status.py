@@ -23,7 +23,7 @@ class HostStatus:
     def __init__(
         self,
         snapshot: Snapshot,
-        journal: LeaderStore,
+        store: LeaderStore,
         with_bmc: Container[str],
         options: Any,
         missing: set[str],
@@ -33,7 +33,7 @@ class HostStatus:
         self.directives, self._by_zone = directives, {directive.zone: directive for directive in directives}
         self.snapshot, self.missing, self.now_s = snapshot, missing, now_s
         self.is_whole = not (missing or snapshot.unreachable)
-        self._journal, self._with_bmc, self._options = journal, with_bmc, options
+        self._store, self._with_bmc, self._options = store, with_bmc, options
         self.acting = options.mode == "act"
         self._managed = managed_hosts(snapshot)
         # Advice is wanted most before anything has been set up.
@@ -41,21 +41,21 @@ class HostStatus:
         self.suspended = [*self._doubts(), *self._by_zone.get(None, _NO_SITE).doubts]
         self._blocked = {
             host: f"the move of server {move.server} to {move.target} {_MOVE_STATES[move.state]}"
-            for move in journal.open_moves
+            for move in store.open_moves
             for host in move.blocks
         }
 
     def _doubts(self) -> list[str]:
         """Why no host at all may go to sleep."""
-        journal, options = self._journal, self._options
+        store, options = self._store, self._options
         failures = sum(
             action.action == Event.FAILURE and self.now_s - action.time_s < options.breaker_window_s
-            for action in journal.recent
+            for action in store.recent
         )
         unlisted = self.missing - self.snapshot.unreachable
         doubts = {
-            MAINTENANCE: journal.maintenance,
-            "the database does not answer": not journal.online,
+            MAINTENANCE: store.maintenance,
+            "the database does not answer": not store.online,
             f"the cell of {_some(self.snapshot.unreachable)} does not answer": self.snapshot.unreachable,
             f"Nova no longer lists {_some(unlisted)}": unlisted,
             "the breaker is open after repeated failures": failures >= options.breaker_failures,
@@ -75,7 +75,7 @@ class HostStatus:
         """Whether it takes servers now, whatever has been advised."""
         service, traits = self.snapshot.services[host], self.snapshot.providers[host].traits
         offered = service.up and service.enabled and not service.taken and DISABLED_TRAIT not in traits
-        return offered and self._journal.record(host).phase == Phase.AWAKE
+        return offered and self._store.record(host).phase == Phase.AWAKE
 
     def is_occupied(self, host: str) -> bool:
         provider = self.snapshot.providers.get(host)
@@ -83,7 +83,7 @@ class HostStatus:
 
     def role(self, host: str) -> str:
         """What the planner may count on: awake, waking, asleep, down, or "" for nothing."""
-        record, service = self._journal.record(host), self.snapshot.services[host]
+        record, service = self._store.record(host), self.snapshot.services[host]
         if record.phase == Phase.AWAKE and not service.up:
             return "down"
         if service.taken:
@@ -95,7 +95,7 @@ class HostStatus:
         return "awake" if self.serves(host) else ""
 
     def state_s(self, host: str) -> float:
-        record = self._journal.record(host)
+        record = self._store.record(host)
         if record.phase == Phase.DISABLING:
             return float(self._options.min_off_s)  # it has not been off, so it needs no rest
         return self.now_s - (record.since_s if record.advised_asleep_s is None else record.advised_asleep_s)
@@ -108,13 +108,13 @@ class HostStatus:
         """The same, but for moves, which a drain has under way itself."""
         site = self.directive(host)
         found = [*self.suspended, *(site.doubts if site.zone else ()), *self._own_obstacles(host)]
-        report = self._journal.reports.get(host)
+        report = self._store.reports.get(host)
         if self.acting and (report is None or self.now_s - report.time_s > MAX_REPORT_AGE_S):
             found.append("its sampler is silent")
         return found
 
     def _own_obstacles(self, host: str) -> list[str]:
-        record = self._journal.record(host)
+        record = self._store.record(host)
         obstacles = {
             f"it is in no aggregate with {MANAGED_METADATA_KEY}=true": host not in self.eligible,
             "it has no BMC in the inventory": self.acting and host not in self._with_bmc,
@@ -125,7 +125,7 @@ class HostStatus:
 
     def must_wake(self, host: str) -> str:
         """Why a host that is asleep, on its way there or advised to be must come back, or ""."""
-        record, service = self._journal.record(host), self.snapshot.services[host]
+        record, service = self._store.record(host), self.snapshot.services[host]
         advised = record.advised_asleep_s is not None
         if not advised and record.phase not in (Phase.DISABLING, Phase.ASLEEP):
             return ""
@@ -133,7 +133,7 @@ class HostStatus:
             return "" if record.phase == Phase.ASLEEP else "someone else disabled it"
         reasons = {
             "a server was placed on it": self.is_occupied(host),
-            MAINTENANCE: self._journal.maintenance,
+            MAINTENANCE: self._store.maintenance,
             f"the mode is now {self._options.mode}": advised == self.acting,
             "the trial of its waking": record.phase == Phase.ASLEEP and record.wake_s is None,
         }
@@ -142,7 +142,7 @@ class HostStatus:
                 self.directive(host).cooled if record.phase == Phase.ASLEEP else not self.is_overheated(host)
             )
             reasons = {
-                MAINTENANCE: self._journal.maintenance,
+                MAINTENANCE: self._store.maintenance,
                 f"the mode is now {self._options.mode}": not self.acting,
                 "the thermal emergency is over": over,
             }
@@ -151,7 +151,7 @@ class HostStatus:
         return next(iter([text for text, holds in reasons.items() if holds] + obstacles), "")
 
     def view(self, host: str, kept: str | None, saving_w: float) -> HostView:
-        record, service = self._journal.record(host), self.snapshot.services.get(host)
+        record, service = self._store.record(host), self.snapshot.services.get(host)
         managed = host in self._managed
         if service is None:
             return HostView("unreachable" if host in self.snapshot.unreachable else "missing", managed)

@@ -17,13 +17,13 @@ class BackgroundTask(abc.ABC):
 
     @abc.abstractmethod
     def run(
-        self, layout: HostArrays, standing: HostStatus, spares: Sequence[Demand], wake_s: float
+        self, arrays: HostArrays, statuses: HostStatus, spares: Sequence[Demand], wake_s: float
     ) -> None: ...
 
-    def wishes(self, layout: HostArrays) -> Sequence[Demand]:
+    def wishes(self, arrays: HostArrays) -> Sequence[Demand]:
         """The room that the last round found wanting."""
         made_for, wishes = self._wishes
-        return wishes if made_for == (layout.names, layout.capacity.resources) else ()
+        return wishes if made_for == (arrays.names, arrays.capacity.resources) else ()
 
-    def _wish(self, layout: HostArrays, wishes: Sequence[Demand]) -> None:
-        self._wishes = (layout.names, layout.capacity.resources), wishes
+    def _wish(self, arrays: HostArrays, wishes: Sequence[Demand]) -> None:
+        self._wishes = (arrays.names, arrays.capacity.resources), wishes

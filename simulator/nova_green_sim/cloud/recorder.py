@@ -12,7 +12,7 @@ from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.controller import Controller
 from nova_green_sim.cloud.engine import State, World
 from nova_green_sim.jit import specialised
-from nova_green_sim.report import Timeline
+from nova_green_sim.report.charts import Timeline
 
 
 class Record(NamedTuple):

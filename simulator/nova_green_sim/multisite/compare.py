@@ -12,7 +12,7 @@ from nova_green_sim.multisite.scenario import MULTISITE, MultisiteScenario, find
 from nova_green_sim.multisite.setup import judged_world, load_setup
 from nova_green_sim.multisite.workflows import workflow_files
 from nova_green_sim.multisite.world import State
-from nova_green_sim.report import Timeline
+from nova_green_sim.report.charts import Timeline
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
 

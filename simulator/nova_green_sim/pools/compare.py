@@ -15,7 +15,7 @@ from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.queues import PERIOD_S
 from nova_green_sim.pools.run import Outcome, World, simulate
 from nova_green_sim.pools.scenario import find_pools_scenario
-from nova_green_sim.report import Curves, Line
+from nova_green_sim.report.line_charts import Curves, Line
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
 

@@ -10,7 +10,7 @@ from nova_green.core.units import HOUR_S
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.queue.run import find_policy, simulate
 from nova_green_sim.queue.scenario import find_queue_scenario
-from nova_green_sim.report import Curves, Line
+from nova_green_sim.report.line_charts import Curves, Line
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from nova_green.core.site.thermal import SLOT_S
 from nova_green.formats.atomic_write import check_output
-from nova_green_sim.report import Timeline
+from nova_green_sim.report.charts import Timeline
 from nova_green_sim.report.page import write_report
 from nova_green_sim.site import run
 from nova_green_sim.site.scenario import CARBON, COST, SiteScenario

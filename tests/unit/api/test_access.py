@@ -11,6 +11,7 @@ from oslo_config import cfg
 from oslo_policy import generator
 
 from nova_green.errors import GreenError
+from tests.support.data import ROOT
 from tests.support.waiting import eventually
 
 ROUTES = [
@@ -84,7 +85,7 @@ def test_a_broken_policy_file_stops_the_start(start, tmp_path, text):
 def test_the_policy_sample_is_current(tmp_path):
     fresh = tmp_path / "sample"
     generator.generate_sample(["--namespace", "nova_green", "--output-file", str(fresh)], cfg.ConfigOpts())
-    sample = Path(__file__).parents[3] / "etc/policy.yaml.sample"
+    sample = ROOT / "etc/policy.yaml.sample"
     assert fresh.read_text() == sample.read_text(), "run `make config`"
 
 

@@ -7,7 +7,7 @@ from nova_green.api import web
 from nova_green.cli import maintenance
 from nova_green.core.records import Action, Event, HostRecord, HostView, Move, MoveState, Phase
 from nova_green.db import actions, settings
-from nova_green.db import hosts as store
+from nova_green.db import hosts as db_hosts
 from nova_green.db.host_reports import VIEWS
 from nova_green.db.moves import load_moves, save_move
 
@@ -16,7 +16,7 @@ from nova_green.db.moves import load_moves, save_move
 def asleep(database, now_s):
     VIEWS.save(database, {"a": HostView("asleep", True, saving_w=90.0), "b #?": HostView("awake")})
     action = Action(now_s, "a", Event.SLEEP, "=not needed", saving_w=90.0)
-    return store.save_record(database, HostRecord("a", phase=Phase.ASLEEP), action, leader=None)
+    return db_hosts.save_record(database, HostRecord("a", phase=Phase.ASLEEP), action, leader=None)
 
 
 def test_lists_follow_pages(cli, asleep, database, now_s, monkeypatch):
@@ -49,8 +49,8 @@ def test_wait_ends_when_every_host_is_awake(cli, asleep, database, monkeypatch):
     phases = [Phase.AWAKE, Phase.ENABLING, Phase.WAKING]
 
     def controller_steps(_text):
-        record = store.load_records(database)["a"]
-        store.save_record(database, replace(record, phase=phases[-1]), leader=None)
+        record = db_hosts.load_records(database)["a"]
+        db_hosts.save_record(database, replace(record, phase=phases[-1]), leader=None)
         VIEWS.save(database, {"a": HostView(phases.pop())})
 
     monkeypatch.setattr(maintenance, "POLL_S", 0)

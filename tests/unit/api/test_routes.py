@@ -4,13 +4,13 @@ import pytest
 
 from nova_green.core.records import Action, BmcReading, Event, HostRecord, HostReport, HostView, Phase
 from nova_green.db import actions, settings
-from nova_green.db import hosts as store
+from nova_green.db import hosts as db_hosts
 from nova_green.db.curves import HostCurve, load_curve, save_curve
 from nova_green.db.host_reports import READINGS, REPORTS, VIEWS
 
 
 def save(database, host="a", **fields):
-    return store.save_record(database, HostRecord(host, **fields), leader=None)
+    return db_hosts.save_record(database, HostRecord(host, **fields), leader=None)
 
 
 def every_page(admin, key, **query):
@@ -59,22 +59,22 @@ def test_clear_makes_only_a_quarantined_host_prove_itself(admin, database, now_s
     assert admin.get("/v1/hosts/a").json["host"]["hold_until"] == "2027-01-15T08:01:00Z"
     cleared = admin.post("/v1/hosts/a/clear").json["cleared"]
     assert cleared == ["quarantine"] * bool(quarantine) + ["hold", "failures"]
-    assert store.load_records(database)["a"] == HostRecord("a", 2, wake_s=wake_s, saved_kwh=4)
+    assert db_hosts.load_records(database)["a"] == HostRecord("a", 2, wake_s=wake_s, saved_kwh=4)
     host = admin.get("/v1/hosts/a").json["host"]
     assert (host["state"], host["last_action"]["reason"]) == ("awake", f"by admin: {', '.join(cleared)}")
 
 
 def test_clear_keeps_what_the_controller_wrote_meanwhile(admin, database, monkeypatch):
-    record, real_save = save(database, quarantine="no wake"), store.save_record
+    record, real_save = save(database, quarantine="no wake"), db_hosts.save_record
 
     def overtaken(*arguments, **options):
-        monkeypatch.setattr(store, "save_record", real_save)
+        monkeypatch.setattr(db_hosts, "save_record", real_save)
         real_save(database, replace(record, phase=Phase.ENABLING), leader=None)
         return real_save(*arguments, **options)
 
-    monkeypatch.setattr(store, "save_record", overtaken)
+    monkeypatch.setattr(db_hosts, "save_record", overtaken)
     assert admin.post("/v1/hosts/a/clear").status_code == 200
-    assert store.load_records(database)["a"] == HostRecord("a", 3, Phase.ENABLING)
+    assert db_hosts.load_records(database)["a"] == HostRecord("a", 3, Phase.ENABLING)
     assert len(actions.actions_of(database, "a", 9)) == 1
 
 
@@ -104,11 +104,11 @@ def test_maintenance_stops_a_power_off_and_is_recorded_once(admin, database, now
     admin.put("/v1/maintenance", json={"on": True, "reason": "upgrade"})
     assert admin.put("/v1/maintenance", json={"on": True}).json["reason"] == "upgrade"
     with pytest.raises(settings.Conflict):
-        store.save_record(database, *power_off, leader=None)
+        db_hosts.save_record(database, *power_off, leader=None)
     admin.put("/v1/maintenance", json={"on": False})
     reasons = [action["reason"] for action in admin.get("/v1/actions").json["actions"]]
     assert reasons == ["off, by admin", "on, by admin: upgrade"]
-    store.save_record(database, *power_off, leader=None)
+    db_hosts.save_record(database, *power_off, leader=None)
     assert admin.get("/v1/maintenance").json["not_awake"] == {"a": "stopping"}
 
 

@@ -15,8 +15,7 @@ from nova_green.db import actions, decisions, host_reports, hosts
 from nova_green.db import settings as db_settings
 from nova_green.db.curves import HostCurve, save_curve
 from nova_green.db.usage import add_usage
-from nova_green.server_models import __file__ as demo_file
-from tests.support.data import public_file
+from tests.support.data import ROOT, public_file
 
 SERVER = "0a1b2c3d-0000-4000-8000-000000000001"
 SETTINGS = {
@@ -26,7 +25,7 @@ SETTINGS = {
     "mode": "on",
     "multiplier": 100,
 }
-DOCUMENTED = demo_file.replace("fleet.py", "nova.conf")
+DOCUMENTED = str(ROOT / "nova_green/demo/nova.conf")
 
 
 @pytest.fixture(autouse=True)

@@ -153,8 +153,8 @@ def test_a_burner_keeps_to_its_share():
 
 def test_burners_end_when_their_parent_is_killed():
     code = (
-        "from nova_green.compute.load_generator import burners\n"
-        "with burners() as set_load: set_load(1); print(flush=True); input()"
+        "from nova_green.compute.load_generator import load_generators\n"
+        "with load_generators() as set_load: set_load(1); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as parent:

@@ -3,11 +3,11 @@ import os
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from nova_green import stats
+from tests.support.data import ROOT
 
 pytest.importorskip("nova")
 
@@ -41,7 +41,7 @@ def test_nothing_of_ours_holds_nova_up(tmp_path, threading):
                 "--config-file",
                 tmp_path / "nova.conf",
             ],
-            cwd=Path(__file__).parents[3],
+            cwd=ROOT,
             env=os.environ
             | {"FOLDER": str(tmp_path), "OS_NOVA_DISABLE_EVENTLET_PATCHING": str(int(threading))},
             capture_output=True,

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
@@ -15,8 +14,8 @@ from nova_green.core.jobs.records import Job, Submission
 from nova_green.core.records import BmcReading, Decision, HostReport, HostView, Move, Worker
 from nova_green.db import actions, decisions, host_reports, hosts, jobs, moves, settings, sites
 from nova_green.db.database import Database
+from tests.support.data import ROOT
 
-ROOT = Path(__file__).parents[3]
 ALERTS, DASHBOARD = ROOT / "etc/prometheus/alerts.yaml", ROOT / "etc/grafana/nova-green.json"
 RULES = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
 NOW_S = 7200.0  # where the clock of promtool's test stands when it looks

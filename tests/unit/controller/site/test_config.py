@@ -1,16 +1,15 @@
-from pathlib import Path
-
 import pytest
 
 from nova_green.core.site.thermal import Room
 from nova_green.errors import InputError
 from nova_green.policy.file import policy_path
 from nova_green.thermal.file import RoomFile, read_room, write_room_file
+from tests.support.data import ROOT
 from tests.support.live_site import load_site, plant_tables, write_site
 
 
 def test_the_sample_loads():
-    site = load_site(Path(__file__).parents[3] / "etc/site.toml.sample")
+    site = load_site(ROOT / "etc/site.toml.sample")
     assert site.needed_signals == ["solar", "inlet", "outside", "carbon"]
     assert (site.cooling.mode, site.thermal_shutdown) == ("advise", False)
     assert (site.policy_file, site.slot_s, site.check_s) == (policy_path("learned", "site"), 300, 10)

@@ -8,7 +8,7 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.core.site.thermal import AC
-from nova_green_sim.report import Timeline
+from nova_green_sim.report.charts import Timeline
 from nova_green_sim.report.page import write_report
 from tests.support.browser import chromium
 

@@ -6,6 +6,7 @@ import pytest
 
 from nova_green.drivers.meters import AUTO_METERS, MeterError, MeterSetup, open_meter, rapl
 from nova_green.drivers.meters.hwmon import HwmonMeter
+from tests.support.data import ROOT
 
 RANGE_UJ = 262_143_328_850
 DRAM_RANGE_UJ = 65_712_999_613
@@ -102,7 +103,7 @@ def test_a_permission_error_names_the_shipped_rule(machine, monkeypatch):
     monkeypatch.setattr(Path, "read_text", root_only)
     with pytest.raises(MeterError) as raised:
         rapl.RaplMeter(machine.setup)
-    assert (Path(__file__).parents[3] / "etc" / str(raised.value).split()[-1]).exists()
+    assert (ROOT / "etc" / str(raised.value).split()[-1]).exists()
 
 
 @pytest.mark.parametrize(("name_in", "power_in"), [("", ""), ("device", "device"), ("", "device")])

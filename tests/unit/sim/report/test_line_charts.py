@@ -1,6 +1,6 @@
 import numpy as np
 
-from nova_green_sim.report import Curves, Line
+from nova_green_sim.report.line_charts import Curves, Line
 from nova_green_sim.report.page import write_report
 from tests.support.browser import chromium
 

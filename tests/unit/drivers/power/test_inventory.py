@@ -1,13 +1,13 @@
 import json
 import shutil
 import socket
-from pathlib import Path
 
 import pytest
 
 from nova_green.drivers.power import BmcError
 from nova_green.drivers.power.inventory import load_inventory
 from nova_green.errors import InputError
+from tests.support.data import ROOT
 
 HEAD = 'version = 1\n[defaults]\ndriver = "ipmi"\nusername = "u"\npassword_file = "password"\n'
 A = HEAD + '[hosts.a]\naddress = "127.0.0.1"\n'
@@ -30,7 +30,7 @@ def test_the_sample_loads_as_windows_saves_it(load, tmp_path, monkeypatch):
     monkeypatch.setenv("OLD_BMC_PASSWORD", "x")
     shutil.copy(tmp_path / "password", tmp_path / "bmc-ca.pem")
     (tmp_path / "bmc-password").write_text("\ufeff pass word\r\n")
-    text = (Path(__file__).parents[3] / "etc/inventory.toml.sample").read_text()
+    text = (ROOT / "etc/inventory.toml.sample").read_text()
     bmcs = load("\ufeff" + text.replace("\n", "\r\n"))
     assert [type(bmc).__name__ for bmc in bmcs.values()] == ["RedfishBmc"] * 2 + ["IpmiBmc", "CommandBmc"]
     password = bmcs["cn01.example.org"]._login._password

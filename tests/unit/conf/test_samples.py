@@ -1,10 +1,9 @@
-from pathlib import Path
-
 from oslo_config import cfg, generator
 
 from nova_green import conf
+from tests.support.data import ROOT
 
-ETC = Path(__file__).parents[2] / "etc"
+ETC = ROOT / "etc"
 
 
 def test_the_sample_config_is_current(tmp_path):
