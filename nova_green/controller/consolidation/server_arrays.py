@@ -43,7 +43,7 @@ class ServerArrays:
         self._shapes: dict[tuple[object, ...], tuple[int, Shape | None, str]] = {}
         self.why_stuck: dict[str, str] = {}  # by host: the first server that cannot leave it
         self.stuck: dict[str, list[Server]] = defaultdict(list)
-        self.arrays = self._arrays(groups)
+        self.arrays = self._to_arrays(groups)
 
     def _bound_by_history(self, moves: Sequence[Move], limit: int) -> dict[str, str]:
         recent = [move for move in moves if self._now_s - move.started_s < DAY_S]
@@ -87,7 +87,7 @@ class ServerArrays:
             return f"its flavor has {tie or 'a resource that no host offers'}"
         return self._bound.get(server.id, "")
 
-    def _arrays(self, groups: Sequence[ServerGroup]) -> Servers:
+    def _to_arrays(self, groups: Sequence[ServerGroup]) -> Servers:
         arrays, count = self._arrays, len(self.listed)
         apart = {
             member: number
