@@ -28,13 +28,13 @@ class Service:
     heartbeat: str | None = None  # changes at each report, and when the service is enabled or disabled
 
     @property
-    def ours(self) -> bool:
+    def disabled_by_us(self) -> bool:
         return not self.enabled and self.disabled_reason.startswith(DISABLED_PREFIX)
 
     @property
-    def taken(self) -> bool:
-        """Someone else has disabled or fenced it, so it is not ours to touch."""
-        return self.forced_down or not (self.enabled or self.ours)
+    def disabled_by_other(self) -> bool:
+        """Someone else has disabled it or forced it down, so nova-green must not change it."""
+        return self.forced_down or not (self.enabled or self.disabled_by_us)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ QUEUES = (rpc.TOPIC, f"{rpc.TOPIC}.{SERVER}", FANOUT, POOL)
 def remove_queues_and_aggregate(conf: cfg.ConfigOpts, gateway: Gateway) -> list[tuple[str, str]]:
     """What was removed, and from where. Nothing is, while a host sleeps or a controller listens."""
     services, unreachable = gateway.services()
-    if asleep := sorted({host for host, service in services.items() if service.ours} | unreachable):
+    if asleep := sorted({host for host, service in services.items() if service.disabled_by_us} | unreachable):
         raise GreenError(
             f"still disabled by nova-green, or out of reach: {', '.join(asleep)}: run `rescue` first"
         )
