@@ -87,9 +87,11 @@ def _serve_old_objects(module: ModuleType, old_paths: Sequence[str]) -> None:
 
 
 def _serve_old_members(module: ModuleType, name: str, renames: Mapping[str, str]) -> None:
-    owner = getattr(module, name)
+    class_name, _, last_name = name.rpartition(".")
+    parent = getattr(module, class_name) if class_name else module
+    owner = getattr(parent, last_name)
     if not inspect.isclass(owner):
-        setattr(module, name, _with_old_keywords(owner, renames))
+        setattr(parent, last_name, _with_old_keywords(owner, renames))
         return
     for key, member in list(vars(owner).items()):
         if inspect.isfunction(member):
@@ -102,7 +104,8 @@ def _serve_old_members(module: ModuleType, name: str, renames: Mapping[str, str]
 
 
 def _with_old_keywords(function: Callable[..., Any], renames: Mapping[str, str]) -> Callable[..., Any]:
-    parameters = inspect.signature(function).parameters
+    is_replace = function.__name__ == "_replace"  # of a named tuple, which takes any of its fields
+    parameters = list(renames.values() if is_replace else inspect.signature(function).parameters)
     renamed = {old: new for old, new in renames.items() if new in parameters and old not in parameters}
     if not renamed:
         return function

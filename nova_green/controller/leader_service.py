@@ -54,20 +54,20 @@ class LeaderService:
         lock_url = settings.coordination_url or f"file://{tempfile.gettempdir()}/nova-green-{os.getuid()}"
         check_url(lock_url)
         self._leadership = Leadership(database, lock_url, 5 * settings.interval_s, time.time)
-        self._sensors = BmcPoller(
+        self._bmc_poller = BmcPoller(
             database, self._bmcs, settings.sensor_interval_s, lambda: self._leadership.token is not None
         )
         self._due, self._stopping = threading.Event(), threading.Event()
         self._failed_builds = FailedBuilds(self._due.set)
-        self._steps = TaskThreads()
+        self._threads = TaskThreads()
         self._cycle: Cycle | None = None
         self._listeners: list[Listener] = []
-        self._thread = threading.Thread(target=self._run, name="activation", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="leader", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
         if self._options.sensor_interval_s:
-            self._sensors.start()
+            self._bmc_poller.start()
 
     def stop(self) -> None:
         """Steps under way are abandoned, as a kill would. Sleeping hosts stay asleep."""
@@ -75,7 +75,7 @@ class LeaderService:
         self._sites.stop()
         self._stopping.set()
         self._due.set()
-        self._sensors.stop()
+        self._bmc_poller.stop()
         self._thread.join(STOP_WAIT_S)
         # BMCs have few session slots, and keep an abandoned one for a long time.
         closers = [threading.Thread(target=bmc.close, daemon=True) for bmc in self._bmcs.values()]
@@ -106,22 +106,22 @@ class LeaderService:
         self._cycle, self._listeners = None, []
         if token:
             name = f"{socket.gethostname()}:{os.getpid()}"
-            peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._steps)
+            peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._threads)
             store, servers = LeaderStore(self._database, token), JobServerClient(self._gateway)
-            dispatcher = JobTask(store, servers, links, self._job_policies, self._conf, time.time)
-            rounds = dispatcher, self._broker(store)
-            self._cycle = Cycle(name, store, *peers, time.time, run_hooks, links, rounds)
+            jobs = JobTask(store, servers, links, self._job_policies, self._conf, time.time)
+            tasks = jobs, self._pool_task(store)
+            self._cycle = Cycle(name, store, *peers, time.time, run_hooks, links, tasks)
             urls = [None, *filter(None, self._conf.green_controller.cell_transport_urls)]
             for number, url in enumerate(urls):
                 name = f"the notifications of cell transport {number}" if url else "Nova's notifications"
                 self._listeners.append(Listener(name, functools.partial(self._notification_server, url)))
                 self._listeners[-1].start()
 
-    def _broker(self, store: LeaderStore) -> PoolTask:
+    def _pool_task(self, store: LeaderStore) -> PoolTask:
         settings = self._conf.green_pools
-        keeper = MemberManager(store, ShelveClient(self._gateway), time.time)
-        feeds = PoolMetrics(Path(settings.source_dir), TaskThreads(), time.time)
-        return PoolTask(store, keeper, feeds, settings, time.time, np.random.default_rng())
+        members = MemberManager(store, ShelveClient(self._gateway), time.time)
+        metrics = PoolMetrics(Path(settings.source_dir), TaskThreads(), time.time)
+        return PoolTask(store, members, metrics, settings, time.time, np.random.default_rng())
 
     def _notification_server(self, url: str | None) -> object:
         transport = oslo_messaging.get_notification_transport(self._conf, url)

@@ -45,10 +45,14 @@ class HostRecord:
     advised_kwh: float = 0.0  # the same, for sleeps that were only advised
     thermal: bool = False  # this is a shutdown for heat, so the host may have servers
 
+    @property
+    def is_advised_asleep(self) -> bool:
+        return self.advised_asleep_s is not None
+
 
 @dataclass(frozen=True)
 class HostReport:
-    """The latest word from the host's own sampler."""
+    """The latest report of the host's own sampler."""
 
     time_s: float  # when its guests were counted, by the controller's clock
     cell: str  # names the broker and virtual host that it came through, as Nova's API does not show cells
@@ -82,7 +86,7 @@ def is_recent(reading: BmcReading, now_s: float, interval_s: float) -> bool:
 def present_power(
     record: HostRecord, report: HostReport | None, reading: BmcReading | None, now_s: float, interval_s: float
 ) -> tuple[float | None, str | None, str | None]:
-    """Watts, what they cover, and whose word they are. `interval_s` is that between a BMC's readings."""
+    """Watts, what they cover, and who measured them. `interval_s` is that between a BMC's readings."""
     # Watts from before the host fell asleep or woke say nothing of it now, however recent.
     if (
         reading
@@ -101,11 +105,21 @@ def present_power(
     return None, None, None
 
 
+class HostCondition(enum.StrEnum):
+    """What a host is shown as when its phase would mislead."""
+
+    QUARANTINED = "quarantined"
+    DISABLED = "disabled"  # by someone else
+    DOWN = "down"
+    UNREACHABLE = "unreachable"  # its cell does not answer
+    MISSING = "missing"  # Nova no longer lists it
+
+
 @dataclass(frozen=True)
 class HostView:
     """The acting controller's summary, for `host list` and `host show`."""
 
-    state: str  # a phase, or: quarantined, disabled (by someone else), down, unreachable, missing
+    state: str  # a `Phase` or a `HostCondition`
     managed: bool = False
     zone: str | None = None
     awake_because: list[str] = field(default_factory=list)
@@ -150,6 +164,10 @@ class Move:
     @property
     def is_open(self) -> bool:
         return bool(self.blocks)
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.is_open and self.state != MoveState.FAILED
 
 
 class Event(enum.StrEnum):

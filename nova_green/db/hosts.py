@@ -1,4 +1,4 @@
-"""Host records, the record of actions, and the few settings that controllers and the API share."""
+"""Where each host is on its way to sleep and back, and which hosts are known."""
 
 from collections.abc import Collection
 from dataclasses import asdict, replace

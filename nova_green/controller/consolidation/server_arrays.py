@@ -31,8 +31,8 @@ class ServerArrays:
         self._arrays, self._now_s = arrays, now_s
         self.listed = [server for server in servers if server.host in arrays.index]
         self._under_way = {move.server: move for move in moves if move.is_open}
-        # The moves whose servers are being left alone for a while.
-        self.setbacks = [
+        # The moves that went wrong so lately that their servers are still left alone.
+        self.failed_moves = [
             move
             for move in moves
             if move.went_wrong
@@ -41,8 +41,8 @@ class ServerArrays:
         ]
         self._bound = self._bound_by_history(moves, max_moves_per_server) | self._bound_by_groups(groups)
         self._shapes: dict[tuple[object, ...], tuple[int, Shape | None, str]] = {}
-        self.why_stuck: dict[str, str] = {}  # by host: the first server that cannot leave it
-        self.stuck: dict[str, list[Server]] = defaultdict(list)
+        self.why_unmovable: dict[str, str] = {}  # by host: the first server that cannot leave it
+        self.unmovable: dict[str, list[Server]] = defaultdict(list)
         self.arrays = self._to_arrays(groups)
 
     def _bound_by_history(self, moves: Sequence[Move], limit: int) -> dict[str, str]:
@@ -53,7 +53,7 @@ class ServerArrays:
             for server in self.listed
             if attempts[server.id] >= limit
         }
-        return bound | {move.server: "its last move did not succeed" for move in self.setbacks}
+        return bound | {move.server: "its last move did not succeed" for move in self.failed_moves}
 
     def _bound_by_groups(self, groups: Sequence[ServerGroup]) -> dict[str, str]:
         """Nova refuses to move one of an affinity group from the rest. Soft affinity is honoured alike."""
@@ -75,7 +75,7 @@ class ServerArrays:
             )
         return self._shapes[key]
 
-    def _obstacle(self, server: Server) -> str:
+    def _why_not_movable(self, server: Server) -> str:
         _, shape, tie = self._shape(server)
         if opts_out(server.metadata) or opts_out(server.flavor.extra_specs):
             return f"it has {MOVABLE_KEY}=false"
@@ -105,9 +105,11 @@ class ServerArrays:
             allocated[here] += size[row]
             if move := self._under_way.get(server.id):
                 host[row] = arrays.index.get(move.target, here)
-            elif obstacle := self._obstacle(server):
-                self.why_stuck.setdefault(str(server.host), f"server {server.id} cannot be moved: {obstacle}")
-                self.stuck[str(server.host)].append(server)
+            elif reason := self._why_not_movable(server):
+                self.why_unmovable.setdefault(
+                    str(server.host), f"server {server.id} cannot be moved: {reason}"
+                )
+                self.unmovable[str(server.host)].append(server)
             else:
                 movable[row] = True
         # Anything else that Placement has on a host, such as an unconfirmed resize, would stay behind.

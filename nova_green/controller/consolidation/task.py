@@ -1,10 +1,9 @@
-"""One round of consolidation: follow the moves under way, plan again, and start the next.
+"""The consolidation task: follow the moves under way, plan again, and start the next.
 
 It runs on a thread of its own, because listing a large cloud's servers must not delay a wake.
 """
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -13,30 +12,30 @@ import numpy as np
 
 from nova_green import conf
 from nova_green.controller.cloud.gateway import Gateway
-from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Hypervisor, Server, ServerGroup
+from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Server, ServerGroup
 from nova_green.controller.consolidation.live_migration import MigrationTracker
+from nova_green.controller.consolidation.planner_inputs import PlannerInputs
 from nova_green.controller.consolidation.server_arrays import ServerArrays
 from nova_green.controller.state.host_arrays import HostArrays
-from nova_green.controller.state.host_status import MAX_REPORT_AGE_S, HostStatus
+from nova_green.controller.state.host_status import HostStatus
 from nova_green.controller.state.store import LeaderStore
+from nova_green.controller.tasks.base import CycleContext, CycleTask, Demands
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.arrays import Ints, Mask
 from nova_green.core.migration.planner import ConsolidationSettings, Drain, Hosts, next_moves, plan_moves
 from nova_green.core.migration.time_windows import is_open, parse_windows
 from nova_green.core.placement.lifetimes import OLDEST
-from nova_green.core.records import Action, Event, Move, MoveState
+from nova_green.core.records import Action, Event, Move
 from nova_green.core.sleep.headroom import Demand
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.db import moves as db_moves
 from nova_green.db import settings as db_settings
 
-LOG = logging.getLogger(__name__)
-
+THREAD_NAME = "the consolidation task"  # it has spaces, so no host can have the same
 MAX_SHOWN_MOVES = 5000
 NOT_WORTH_IT = "moving its servers would not save enough, or they fit nowhere else"
 
 
-class ConsolidationTask:
+class ConsolidationTask(CycleTask):
     def __init__(
         self,
         store: LeaderStore,
@@ -50,70 +49,79 @@ class ConsolidationTask:
         self._options, self._activation = options, activation
         self._settings = conf.settings_from(options, ConsolidationSettings)
         self._windows = parse_windows(options.windows)
-        self._mover = MigrationTracker(store, gateway, options.move_timeout_s, clock)
+        self._migrations = MigrationTracker(store, gateway, options.move_timeout_s, clock)
+        self._inputs = PlannerInputs(store, options, activation.sleep_w)
         self._servers: dict[str, Server] = {}
         self._groups: list[ServerGroup] = []
         self._listed_s = -np.inf
         self._sources: set[str] = set()  # of the latest plan
-        self._over_since_s: dict[str, float] = {}
         # The marks of an earlier controller on this database are ours to lift, whatever the mode is now.
-        self._left_marks = (db_settings.load_setting(store.database, db_settings.PLAN) or {}).get(
-            "mode"
-        ) == "act"
+        earlier_plan = db_settings.load_setting(store.database, db_settings.PLAN) or {}
+        self._has_old_marks = earlier_plan.get("mode") == "act"
         self.notes: dict[str, str] = {}  # by host: why it still has servers
-        self.anchors: dict[str, list[str]] = {}  # by each host that may be drained
+        self.unmovable_servers: dict[str, list[str]] = {}  # by each host that may be drained
+
+    def act(self, context: CycleContext, demands: Demands) -> None:
+        if context.arrays and context.may_start(THREAD_NAME):
+            context.threads.start(THREAD_NAME, self.run, context.arrays, context.statuses, demands.all)
+
+    def keeps_awake(self, context: CycleContext) -> Mapping[str, str]:
+        if not context.arrays:
+            return {}
+        return {host: note for host, note in self.notes.items() if context.statuses.is_occupied(host)}
 
     def run(self, arrays: HostArrays, statuses: HostStatus, demands: Sequence[Demand]) -> None:
         now_s, acting = statuses.now_s, self._options.mode == "act"
         db_moves.purge_moves(self._store.database, now_s - DAY_S)
         moves = db_moves.load_moves(self._store.database)
         touched = {host for move in moves if move.is_open for host in (move.source, move.target)}
-        for number, move in enumerate(moves):
-            if move.is_open:
-                with log_and_continue(f"the move of {move.server}"):
-                    moves[number] = self._mover.follow(move, statuses.snapshot)
+        moves = [self._follow(move, statuses) if move.is_open else move for move in moves]
+        self._inputs.note_loads(now_s)
 
         aggregate = next((a for a in statuses.snapshot.aggregates if a.name == DRAINING_AGGREGATE), None)
-        marked = set(aggregate.hosts if aggregate and acting else ())
-        overloaded = self._overloaded(statuses)
-        may_start = acting and is_open(
-            self._windows, datetime.fromtimestamp(now_s, ZoneInfo(self._options.time_zone))
-        )
-        drains: list[Drain] = []
-        if self._options.mode == "off" or statuses.suspended:
-            # A listing made while a cell was down has holes.
-            self._listed_s, self._sources, self.notes = -np.inf, set(), {}
-            self.anchors = {}
-            self._publish([], statuses)
-        elif self._list_servers(now_s, touched | (self._sources | marked if may_start else set())):
+        marked = set(aggregate.hosts) if aggregate and acting else set()
+        local_time = datetime.fromtimestamp(now_s, ZoneInfo(self._options.time_zone))
+        may_start = acting and is_open(self._windows, local_time)
+        changing = touched | self._sources | marked if may_start else touched
+        to_empty: set[str] = set()
+        if self._options.mode == "off" or statuses.suspend_reasons:
+            self._drop_plan(statuses)
+        elif self._list_servers(now_s, changing):
             limit = self._settings.max_moves_per_server_per_day
-            server_arrays = ServerArrays(arrays, self._servers.values(), self._groups, moves, limit, now_s)
-            site = self._site(arrays, statuses, server_arrays, moves, marked, overloaded)
-            self.anchors = _anchors(arrays, statuses, server_arrays) if acting else {}
+            servers = ServerArrays(arrays, self._servers.values(), self._groups, moves, limit, now_s)
+            hosts = self._inputs.hosts(arrays, statuses, servers, self._servers, moves, marked)
+            self.unmovable_servers = _unmovable_servers(arrays, statuses, servers) if acting else {}
             # Marking more hosts than an hour's moves can empty would only crowd the others.
             budget = self._settings.max_moves_per_hour if may_start else np.inf
             drains = (
-                plan_moves(site, server_arrays.arrays, demands, self._settings, budget)
-                if server_arrays.listed
-                else []
+                plan_moves(hosts, servers.arrays, demands, self._settings, budget) if servers.listed else []
             )
-            self._explain(drains, arrays, statuses, server_arrays, site, touched)
+            self._explain(drains, arrays, statuses, servers, hosts, touched)
             if may_start:
-                # A drain's moves wait for the round after its mark, when its servers have just been listed.
+                # A drain's moves wait for the run after its mark, when its servers have just been listed.
                 ready = [drain for drain in drains if drain.relief or arrays.names[drain.host] in marked]
-                self._start(ready, arrays, server_arrays, moves, now_s)
+                self._start(ready, arrays, servers, moves, now_s)
+                to_empty = {arrays.names[drain.host] for drain in drains if not drain.relief}
 
-        wanted = {arrays.names[drain.host] for drain in drains if may_start and not drain.relief}
-        wanted |= self._being_emptied(moves, now_s) & marked
-        # An adviser leaves the aggregate to whichever controller acts.
-        if wanted != (aggregate.hosts if aggregate else set()) and (
-            statuses.acting or moves or self._left_marks
-        ):
-            self._gateway.mark_draining(wanted, aggregate)
-        self._left_marks = False
+        to_mark = to_empty | (self._being_emptied(moves, now_s) & marked)
+        # A controller that only advises leaves the aggregate to whichever controller acts.
+        owns_marks = statuses.acting or moves or self._has_old_marks
+        if owns_marks and to_mark != (aggregate.hosts if aggregate else set()):
+            self._gateway.mark_draining(to_mark, aggregate)
+        self._has_old_marks = False
+
+    def _follow(self, move: Move, statuses: HostStatus) -> Move:
+        with log_and_continue(f"the move of {move.server}"):
+            return self._migrations.follow(move, statuses.snapshot)
+        return move
+
+    def _drop_plan(self, statuses: HostStatus) -> None:
+        # The list of servers goes too: one that was made while a cell was down has holes.
+        self._listed_s, self._sources, self.notes, self.unmovable_servers = -np.inf, set(), {}, {}
+        self._publish([], statuses)
 
     def _list_servers(self, now_s: float, changing: set[str]) -> bool:
-        """All of them if that is due, else those of the hosts in play. Returns whether there is news."""
+        """All of them if that is due, else those of the `changing` hosts. Returns whether any were listed."""
         if now_s - self._listed_s >= self._settings.plan_interval_s:
             self._servers = {server.id: server for server in self._gateway.servers()}
             self._groups, self._listed_s = self._gateway.server_groups(), now_s
@@ -127,111 +135,25 @@ class ConsolidationTask:
             } | fresh
         return bool(changing)
 
-    def _overloaded(self, statuses: HostStatus) -> set[str]:
-        now_s, settings = statuses.now_s, self._settings
-        self._over_since_s = {
-            host: self._over_since_s.get(host, now_s)
-            for host, report in self._store.reports.items()
-            if (report.load or 0) * 100 > settings.overload_pct and now_s - report.time_s < MAX_REPORT_AGE_S
-        }
-        return {
-            host for host, since_s in self._over_since_s.items() if now_s - since_s >= settings.overload_s
-        }
-
-    def _site(
-        self,
-        arrays: HostArrays,
-        statuses: HostStatus,
-        server_arrays: ServerArrays,
-        moves: Sequence[Move],
-        marked: set[str],
-        overloaded: set[str],
-    ) -> Hosts:
-        roles = np.array([statuses.role(host) for host in arrays.names])
-        troubled = arrays.mask(host for move in moves if move.went_wrong for host in move.blocks)
-        usable = (roles == "awake") & arrays.mask(statuses.eligible) & ~troubled
-        may_sleep = np.array([not statuses.lasting_obstacles(host) for host in arrays.names])
-        # Its load must be measured anew before more servers leave it.
-        settled_s = statuses.now_s - self._settings.overload_s
-        relieved = {move.source for move in moves if move.is_open or move.changed_s > settled_s}
-        kind, compatible = self._kinds(arrays, statuses)
-        return Hosts(
-            capacity=arrays.capacity,
-            cpus=arrays.cpus,
-            busy_cpus=self._busy_cpus(arrays, moves, statuses.now_s),
-            curves_w=arrays.curves_w,
-            sleep_w=np.full(len(arrays.names), self._activation.sleep_w),
-            awake=roles == "awake",
-            asleep=roles == "asleep",
-            # A host that could not be emptied this time is still meant to be, so it must not be filled.
-            may_receive=usable & ~arrays.mask(move.source for move in server_arrays.setbacks),
-            may_drain=usable & may_sleep & server_arrays.accounted,
-            draining=arrays.mask(marked),
-            overloaded=usable & arrays.mask(overloaded - relieved),
-            kind=kind,
-            compatible=compatible,
-        )
-
-    def _busy_cpus(self, arrays: HostArrays, moves: Sequence[Move], now_s: float) -> np.ndarray:
-        """As measured; else as the overcommit ratio expects, like the weigher. Moves count as made."""
-        columns = [name in ("VCPU", "PCPU") for name in arrays.capacity.resources]
-        allocated = arrays.capacity.used[:, columns].sum(axis=1)
-        expected_per_vcpu = arrays.cpus / arrays.capacity.total[:, columns].sum(axis=1).clip(1)
-        busy, measured_s = allocated * expected_per_vcpu, {}
-        for index, host in enumerate(arrays.names):
-            report = self._store.reports.get(host)
-            if report and report.load is not None and now_s - report.time_s < MAX_REPORT_AGE_S:
-                busy[index], measured_s[host] = report.load * arrays.cpus[index], report.time_s
-        per_vcpu = np.where(allocated > 0, busy / allocated.clip(1), expected_per_vcpu).clip(max=1)
-        for move in moves:
-            server, source = self._servers.get(move.server), arrays.index.get(move.source)
-            if server is None or source is None:
-                continue
-            under_way = move.is_open and move.state != MoveState.FAILED
-            carried = server.flavor.vcpus * per_vcpu[source]
-            busy[source] -= carried * under_way
-            if move.target in measured_s and (
-                under_way or (move.state == MoveState.COMPLETED and measured_s[move.target] < move.changed_s)
-            ):
-                busy[arrays.index[move.target]] += carried
-        return busy.clip(0)
-
-    def _kinds(self, arrays: HostArrays, statuses: HostStatus) -> tuple[Ints, Mask]:
-        """Servers stay in their cell, zone and aggregates: the API does not show which of these bind them."""
-        memberships = np.array([group.hosts for group in arrays.groups]).T
-        kinds: dict[tuple[bytes, Hypervisor], int] = {}
-        kind = [
-            kinds.setdefault(
-                (groups.tobytes(), statuses.snapshot.hypervisors.get(host, Hypervisor())), len(kinds)
-            )
-            for host, groups in zip(arrays.names, memberships, strict=True)
-        ]
-        compare = self._options.compare_cpus
-        compatible = [
-            [groups == theirs and source.can_migrate_to(target, compare) for theirs, target in kinds]
-            for groups, source in kinds
-        ]
-        return np.array(kind), np.array(compatible)
-
     def _start(
         self,
         drains: Sequence[Drain],
         arrays: HostArrays,
-        server_arrays: ServerArrays,
+        servers: ServerArrays,
         moves: Sequence[Move],
         now_s: float,
     ) -> None:
-        moving = {move.server for move in moves if move.is_open and move.state != MoveState.FAILED}
-        rows = np.array([server.id in moving for server in server_arrays.listed], dtype=bool)
-        last_hour = sum(now_s - move.started_s < HOUR_S for move in moves)
-        busy_groups = server_arrays.arrays.apart[rows].tolist()
+        moving = {move.server for move in moves if move.is_under_way}
+        rows = np.array([server.id in moving for server in servers.listed], dtype=bool)
+        last_hour = len([move for move in moves if now_s - move.started_s < HOUR_S])
+        busy_groups = servers.arrays.apart[rows].tolist()
         for drain, row, target in next_moves(
-            drains, server_arrays.arrays, len(moving), busy_groups, last_hour, self._settings
+            drains, servers.arrays, len(moving), busy_groups, last_hour, self._settings
         ):
-            listed = server_arrays.listed[row]
+            listed = servers.listed[row]
             # Its owner may have opted out since the listing.
             if self._gateway.server(listed.id) == listed:
-                self._mover.start(
+                self._migrations.start(
                     listed.id, str(listed.host), arrays.names[target], drain.relief, _purpose(drain)
                 )
 
@@ -250,16 +172,16 @@ class ConsolidationTask:
         drains: Sequence[Drain],
         arrays: HostArrays,
         statuses: HostStatus,
-        server_arrays: ServerArrays,
-        site: Hosts,
+        servers: ServerArrays,
+        hosts: Hosts,
         touched: set[str],
     ) -> None:
         acting, names = self._options.mode == "act", arrays.names
         notes = {
-            names[index]: NOT_WORTH_IT for index in np.flatnonzero(site.may_drain)
-        } | server_arrays.why_stuck
+            names[index]: NOT_WORTH_IT for index in np.flatnonzero(hosts.may_drain)
+        } | servers.why_unmovable
         # A move holds an allocation at each of its ends.
-        for index in np.flatnonzero(~server_arrays.accounted & ~arrays.mask(touched)):
+        for index in np.flatnonzero(~servers.accounted & ~arrays.mask(touched)):
             notes.setdefault(names[index], "Placement has allocations on it that its servers do not explain")
         for drain in drains:
             notes[names[drain.host]] = f"{'planned' if acting else 'advised'}: {_purpose(drain)}"
@@ -269,7 +191,7 @@ class ConsolidationTask:
                 statuses.now_s, names[drain.host], Event.DRAIN, _purpose(drain), not acting, drain.saving_w
             )
             for drain in drains
-            if names[drain.host] not in self._sources and not site.draining[drain.host]
+            if names[drain.host] not in self._sources and not hosts.draining[drain.host]
         ]
         self._sources = {names[drain.host] for drain in drains}
         shown = [
@@ -278,9 +200,7 @@ class ConsolidationTask:
                 "relief": drain.relief,
                 "saving_w": round(drain.saving_w, 1),
                 "gain_kwh": round(drain.gain_wh / 1000, 3),
-                "moves": [
-                    {"server": server_arrays.listed[row].id, "target": names[to]} for row, to in drain.moves
-                ],
+                "moves": [{"server": servers.listed[row].id, "target": names[to]} for row, to in drain.moves],
             }
             for drain in drains
         ]
@@ -291,7 +211,7 @@ class ConsolidationTask:
         plan = {
             "time_s": statuses.now_s,
             "mode": self._options.mode,
-            "suspended": statuses.suspended,
+            "suspended": statuses.suspend_reasons,
             "saving_w": round(sum(drain["saving_w"] for drain in drains), 1),
             "moves": int(counts.max(initial=0)),
             "drains": drains[: np.searchsorted(counts, MAX_SHOWN_MOVES) + 1],
@@ -305,12 +225,14 @@ def _purpose(drain: Drain) -> str:
     return f"empty it, to save {drain.saving_w:.0f} W with {len(drain.moves)} more moves"
 
 
-def _anchors(arrays: HostArrays, statuses: HostStatus, server_arrays: ServerArrays) -> dict[str, list[str]]:
+def _unmovable_servers(
+    arrays: HostArrays, statuses: HostStatus, servers: ServerArrays
+) -> dict[str, list[str]]:
     """Hosts pass these on to the weigher, which prefers hosts that must stay awake anyway."""
     return {
         host: [
-            server.id for server in sorted(server_arrays.stuck[host], key=lambda one: one.created_s)[:OLDEST]
+            server.id for server in sorted(servers.unmovable[host], key=lambda one: one.created_s)[:OLDEST]
         ]
         for host in arrays.names
-        if host in statuses.eligible and not statuses.lasting_obstacles(host)
+        if host in statuses.eligible and not statuses.lasting_sleep_blockers(host)
     }

@@ -1,9 +1,9 @@
-"""Summing up a cycle's view of the cloud, for the site loops."""
+"""The load of each site's hosts, summed up from one cycle's view of the cloud."""
 
 import numpy as np
 
 from nova_green.controller.state.host_arrays import HostArrays
-from nova_green.controller.state.host_status import HostStatus
+from nova_green.controller.state.host_status import HostStatus, Role
 from nova_green.controller.state.site_link import SiteLoad
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.arrays import Mask
@@ -16,7 +16,7 @@ MAX_WATTS_AGE_S = 300.0
 def site_loads(
     arrays: HostArrays, statuses: HostStatus, store: LeaderStore, sleep_w: float
 ) -> list[SiteLoad | None]:
-    """One for each directive, and None for a site that has no hosts."""
+    """One for each of `statuses.site_targets`, and None for a site that has no hosts."""
     names, now_s = arrays.names, statuses.now_s
     columns = [name in ("VCPU", "PCPU") for name in arrays.capacity.resources]
     used, total = (table[:, columns].sum(axis=1) for table in (arrays.capacity.used, arrays.capacity.total))
@@ -33,9 +33,9 @@ def site_loads(
     # A host that is down may be giving off heat all the same.
     running = np.array([store.record(host).phase != Phase.ASLEEP for host in names])
     watts = np.where(running, np.where(np.isnan(metered_w), power_w(curves_w, load), metered_w), sleep_w)
-    awake = np.array([statuses.role(host) in ("awake", "waking") for host in names])
+    awake = np.array([statuses.role(host) in (Role.AWAKE, Role.WAKING) for host in names])
 
-    def census(here: Mask) -> SiteLoad:
+    def load_of(here: Mask) -> SiteLoad:
         unmetered = np.flatnonzero(here & running & guessed & np.isnan(metered_w))
         shares = arrays.cpus * here / (arrays.cpus @ here)
         return SiteLoad(
@@ -48,5 +48,5 @@ def site_loads(
             unmetered=names[unmetered[0]] if len(unmetered) else "",
         )
 
-    masks = (arrays.mask(statuses.hosts_of(directive)) for directive in statuses.directives)
-    return [census(here) if here.any() else None for here in masks]
+    masks = (arrays.mask(statuses.hosts_of(targets)) for targets in statuses.site_targets)
+    return [load_of(here) if here.any() else None for here in masks]

@@ -30,7 +30,7 @@ class Timing:
     poll_s: float = 3.0
 
 
-class _Left(Exception):
+class _GiveUp(Exception):
     """This host cannot be brought back."""
 
 
@@ -58,20 +58,20 @@ class Rescue:
 
     def run(self, dry_run: bool = False) -> list[Outcome]:
         services, unreachable = self._gateway.services()
-        ours = [service for service in services.values() if service.ours]
+        ours = [service for service in services.values() if service.disabled_by_us]
         step = self._preview if dry_run else self._rescue
 
         def attempt(service: Service) -> Outcome:
             try:
-                _refuse_if_taken(service)
+                _refuse_if_disabled_by_other(service)
                 return step(service)
-            except (_Left, BmcError) as error:
+            except (_GiveUp, BmcError) as error:
                 self._progress(f"{service.host}: {error}")
                 return Outcome(service.host, LEFT, str(error))
 
-        with ThreadPoolExecutor(len(ours) or 1) as pool:
+        with ThreadPoolExecutor(len(ours) or 1) as threads:
             try:
-                outcomes = list(pool.map(attempt, ours))
+                outcomes = list(threads.map(attempt, ours))
             except BaseException:
                 self._interrupted.set()
                 raise
@@ -92,7 +92,7 @@ class Rescue:
         watch = _Watch(lambda: self._bmc(host), lambda: self._service(host), self._timing.settle_s)
         self._until(host, watch.check)
         if failure := self._after_wake(host):
-            raise _Left(f"it is up, but stays disabled: {failure}")
+            raise _GiveUp(f"it is up, but stays disabled: {failure}")
         self._until(host, lambda: self._enable(host))
         self._until(host, lambda: self._check_offered(host))
         self._progress(f"{host}: back in service")
@@ -105,18 +105,18 @@ class Rescue:
                 return check()
             except (_NotYet, CloudError) as error:
                 if time.monotonic() >= deadline_s:
-                    raise _Left(f"gave up after {self._timing.timeout_s:g} s: {error}") from error
+                    raise _GiveUp(f"gave up after {self._timing.timeout_s:g} s: {error}") from error
                 if said != str(error):
                     said = str(error)
                     self._progress(f"{host}: {said}")
             if self._interrupted.wait(self._timing.poll_s):
-                raise _Left("interrupted")
+                raise _GiveUp("interrupted")
 
     def _enable(self, host: str) -> None:
         service = self._service(host)
         if not service.up:
             raise _NotYet("nova-compute went down again")
-        if service.ours:
+        if service.disabled_by_us:
             self._gateway.enable(service)
 
     def _check_offered(self, host: str) -> None:
@@ -148,7 +148,7 @@ class Rescue:
             raise CloudError(str(listing))
         if host not in listing:
             raise CloudError("Nova does not list it, or its cell does not answer")
-        _refuse_if_taken(listing[host])
+        _refuse_if_disabled_by_other(listing[host])
         return listing[host]
 
 
@@ -192,7 +192,7 @@ class _Watch:
         self._polls_off += 1
 
 
-def _refuse_if_taken(service: Service) -> None:
-    if service.taken:
+def _refuse_if_disabled_by_other(service: Service) -> None:
+    if service.disabled_by_other:
         how = "forced it down" if service.forced_down else "disabled it"
-        raise _Left(f"someone else has {how}")
+        raise _GiveUp(f"someone else has {how}")

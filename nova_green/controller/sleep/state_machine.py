@@ -1,4 +1,4 @@
-"""One host's way to sleep and back, a step at a time.
+"""The state machine that takes one host to sleep and back, a step at a time.
 
 Each step saves its intent before it changes anything, and can be repeated, so a controller may be killed at
 any point. Only `_stop` ever cuts power.
@@ -72,9 +72,9 @@ class SleepStateMachine:
             self._leave_service(record, service, provider_uuid)
         elif record.phase == Phase.STOPPING:
             self._await_power_off(record, service)
-        elif record.phase == Phase.WAKING and not service.taken:
+        elif record.phase == Phase.WAKING and not service.disabled_by_other:
             if service.up:
-                self._pass_commands(record, service, provider_uuid)
+                self._run_after_wake_commands(record, service, provider_uuid)
             else:
                 self._power_on(record)
         elif record.phase == Phase.ENABLING:
@@ -102,7 +102,7 @@ class SleepStateMachine:
     def _disable(self, record: HostRecord, provider_uuid: str) -> None:
         self._match_identity(record.host, self._store.fresh_report(record.host))
         service = self._gateway.service(record.host)
-        if service.taken:
+        if service.disabled_by_other:
             raise Veto("someone else disabled it")
         if service.enabled:
             record = self._store.save(record)
@@ -168,7 +168,7 @@ class SleepStateMachine:
             self._prove_empty(record.host, provider_uuid)
         # This also shows that the cell was answering, without which Nova's lists would look empty.
         service = self._gateway.service(record.host)
-        if service.taken or service.enabled or self._gateway.is_offered(provider_uuid):
+        if service.disabled_by_other or service.enabled or self._gateway.is_offered(provider_uuid):
             raise Veto("someone else changed its service")
         if not service.up:
             raise Veto("it went down by itself")
@@ -188,7 +188,7 @@ class SleepStateMachine:
         # Nova shows a stopped host as up for a while. Once it has not, any later heartbeat is a real one.
         if off and not service.up:
             self._enter(record, Phase.ASLEEP, Event.ASLEEP, record.reason)
-        elif overdue and not service.taken:
+        elif overdue and not service.disabled_by_other:
             reason = f"no shutdown was seen: {'it reports, yet its BMC is off' if off else problem}"
             held = self.held(record, reason, self._options.veto_hold_s)
             record = self._enter(held, Phase.WAKING, Event.FAILURE, reason)
@@ -210,7 +210,9 @@ class SleepStateMachine:
         else:
             self._store.save(replace(record, powered_on_s=now_s, due_s=now_s + options.wake_timeout_s))
 
-    def _pass_commands(self, record: HostRecord, service: Service, provider_uuid: str | None) -> None:
+    def _run_after_wake_commands(
+        self, record: HostRecord, service: Service, provider_uuid: str | None
+    ) -> None:
         options = self._options
         if self._clock() < record.command_due_s:
             return
@@ -224,13 +226,13 @@ class SleepStateMachine:
             self._enable(self._store.save(enabling), service, provider_uuid)
 
     def _enable(self, record: HostRecord, service: Service, provider_uuid: str | None) -> None:
-        if service.up and not service.enabled and not service.taken:
+        if service.up and not service.enabled and not service.disabled_by_other:
             service = self._gateway.service(record.host)
-            if service.ours and service.up:
+            if service.disabled_by_us and service.up:
                 record = self._store.save(record)
                 self._gateway.enable(service)
                 service = replace(service, enabled=True)
-        if service.taken:
+        if service.disabled_by_other:
             self._finish(record, "left to whoever disabled it")
         elif not service.up:
             self._store.save(self._entering(replace(record, prepared=True), Phase.WAKING, record.reason))

@@ -1,13 +1,14 @@
-"""Where each host stands in one cycle, and what may be done to it. Nothing here does any I/O."""
+"""The status of each host in one cycle, and what may be done to it. Nothing here does any I/O."""
 
+import enum
 from collections.abc import Collection, Container, Sequence
 from typing import Any
 
-from nova_green.controller.cloud.objects import DISABLED_TRAIT, Snapshot
+from nova_green.controller.cloud.objects import DISABLED_TRAIT, Service, Snapshot
 from nova_green.controller.state.host_arrays import MANAGED_METADATA_KEY, managed_hosts
 from nova_green.controller.state.site_link import SiteTargets
 from nova_green.controller.state.store import LeaderStore
-from nova_green.core.records import Event, HostView, MoveState, Phase
+from nova_green.core.records import Event, HostCondition, HostRecord, HostView, MoveState, Phase
 
 MAX_REPORT_AGE_S = 900
 MAINTENANCE = "maintenance is on"
@@ -19,6 +20,16 @@ _MOVE_STATES: dict[str, str] = {
 }
 
 
+class Role(enum.StrEnum):
+    """What the planners may count on a host for."""
+
+    AWAKE = "awake"  # it takes servers now
+    WAKING = "waking"  # it is expected to, soon
+    ASLEEP = "asleep"  # it is ours to wake
+    DOWN = "down"  # it should be running, and is not
+    UNUSABLE = ""
+
+
 class HostStatus:
     def __init__(
         self,
@@ -28,9 +39,10 @@ class HostStatus:
         options: Any,
         missing: set[str],
         now_s: float,
-        directives: Sequence[SiteTargets],
+        site_targets: Sequence[SiteTargets],
     ) -> None:
-        self.directives, self._by_zone = directives, {directive.zone: directive for directive in directives}
+        """`options` is [green_activation], and `missing` are the known hosts that Nova did not list."""
+        self.site_targets, self._by_zone = site_targets, {targets.zone: targets for targets in site_targets}
         self.snapshot, self.missing, self.now_s = snapshot, missing, now_s
         self.is_whole = not (missing or snapshot.unreachable)
         self._store, self._with_bmc, self._options = store, with_bmc, options
@@ -38,140 +50,186 @@ class HostStatus:
         self._managed = managed_hosts(snapshot)
         # Advice is wanted most before anything has been set up.
         self.eligible = self._managed if self._managed or self.acting else snapshot.services.keys()
-        self.suspended = [*self._doubts(), *self._by_zone.get(None, _NO_SITE).doubts]
-        self._blocked = {
+        self.suspend_reasons = self._suspend_reasons()
+        self._blocked_by_move = {
             host: f"the move of server {move.server} to {move.target} {_MOVE_STATES[move.state]}"
             for move in store.open_moves
             for host in move.blocks
         }
 
-    def _doubts(self) -> list[str]:
+    # The whole cloud, and its sites.
+
+    def _suspend_reasons(self) -> list[str]:
         """Why no host at all may go to sleep."""
-        store, options = self._store, self._options
-        failures = sum(
-            action.action == Event.FAILURE and self.now_s - action.time_s < options.breaker_window_s
-            for action in store.recent
-        )
-        unlisted = self.missing - self.snapshot.unreachable
-        doubts = {
-            MAINTENANCE: store.maintenance,
-            "the database does not answer": not store.online,
-            f"the cell of {_some(self.snapshot.unreachable)} does not answer": self.snapshot.unreachable,
-            f"Nova no longer lists {_some(unlisted)}": unlisted,
-            "the breaker is open after repeated failures": failures >= options.breaker_failures,
-        }
-        return [text for text, holds in doubts.items() if holds]
+        reasons = []
+        if self._store.maintenance:
+            reasons.append(MAINTENANCE)
+        if not self._store.online:
+            reasons.append("the database does not answer")
+        if self.snapshot.unreachable:
+            reasons.append(f"the cell of {_some(self.snapshot.unreachable)} does not answer")
+        if unlisted := self.missing - self.snapshot.unreachable:
+            reasons.append(f"Nova no longer lists {_some(unlisted)}")
+        if self._breaker_is_open():
+            reasons.append("the breaker is open after repeated failures")
+        return [*reasons, *self._by_zone.get(None, _NO_SITE).doubts]
 
-    def hosts_of(self, directive: SiteTargets) -> list[str]:
-        return [host for host, one in self.snapshot.services.items() if directive.zone in (None, one.zone)]
+    def _breaker_is_open(self) -> bool:
+        failures = [
+            action
+            for action in self._store.recent_actions
+            if action.action == Event.FAILURE and self.now_s - action.time_s < self._options.breaker_window_s
+        ]
+        return bool(len(failures) >= self._options.breaker_failures)
 
-    def directive(self, host: str) -> SiteTargets:
+    def zone_suspend_reasons(self) -> list[str]:
+        """Why no host may go to sleep in the sites that are one zone each."""
+        return [f"in zone {one.zone}, {why}" for one in self.site_targets if one.zone for why in one.doubts]
+
+    def hosts_of(self, targets: SiteTargets) -> list[str]:
+        return [host for host, one in self.snapshot.services.items() if targets.zone in (None, one.zone)]
+
+    def targets_for(self, host: str) -> SiteTargets:
         return self._by_zone.get(self.snapshot.services[host].zone) or self._by_zone.get(None, _NO_SITE)
 
+    # What a host is doing.
+
     def is_overheated(self, host: str) -> bool:
-        return bool(self.directive(host).overheated)
+        return bool(self.targets_for(host).overheated)
 
     def serves(self, host: str) -> bool:
         """Whether it takes servers now, whatever has been advised."""
         service, traits = self.snapshot.services[host], self.snapshot.providers[host].traits
-        offered = service.up and service.enabled and not service.taken and DISABLED_TRAIT not in traits
-        return offered and self._store.record(host).phase == Phase.AWAKE
+        in_service = service.up and service.enabled and not service.disabled_by_other
+        return in_service and DISABLED_TRAIT not in traits and self._store.record(host).phase == Phase.AWAKE
 
     def is_occupied(self, host: str) -> bool:
         provider = self.snapshot.providers.get(host)
         return provider is not None and any(provider.used.values())
 
-    def role(self, host: str) -> str:
-        """What the planner may count on: awake, waking, asleep, down, or "" for nothing."""
+    def role(self, host: str) -> Role:
         record, service = self._store.record(host), self.snapshot.services[host]
         if record.phase == Phase.AWAKE and not service.up:
-            return "down"
-        if service.taken:
-            return ""
-        if record.phase in (Phase.ASLEEP, Phase.DISABLING) or record.advised_asleep_s is not None:
-            return "" if record.thermal or self.is_overheated(host) else "asleep"
+            return Role.DOWN
+        if service.disabled_by_other:
+            return Role.UNUSABLE
+        if record.phase in (Phase.ASLEEP, Phase.DISABLING) or record.is_advised_asleep:
+            return Role.UNUSABLE if record.thermal or self.is_overheated(host) else Role.ASLEEP
         if record.phase in (Phase.WAKING, Phase.ENABLING):
-            return "" if record.failures else "waking"
-        return "awake" if self.serves(host) else ""
+            return Role.UNUSABLE if record.failures else Role.WAKING
+        return Role.AWAKE if self.serves(host) else Role.UNUSABLE
 
     def state_s(self, host: str) -> float:
+        """The time since it woke or fell asleep."""
         record = self._store.record(host)
         if record.phase == Phase.DISABLING:
-            return float(self._options.min_off_s)  # it has not been off, so it needs no rest
+            return float(self._options.min_off_s)  # it has not been off, so it need not stay off
         return self.now_s - (record.since_s if record.advised_asleep_s is None else record.advised_asleep_s)
 
-    def obstacles(self, host: str) -> list[str]:
+    # Why it may not sleep.
+
+    def sleep_blockers(self, host: str) -> list[str]:
         """Why the host may not go to sleep, even if it is empty and not needed."""
-        return self.lasting_obstacles(host) + ([self._blocked[host]] if host in self._blocked else [])
+        blockers = self.lasting_sleep_blockers(host)
+        if host in self._blocked_by_move:
+            blockers.append(self._blocked_by_move[host])
+        return blockers
 
-    def lasting_obstacles(self, host: str) -> list[str]:
-        """The same, but for moves, which a drain has under way itself."""
-        site = self.directive(host)
-        found = [*self.suspended, *(site.doubts if site.zone else ()), *self._own_obstacles(host)]
+    def lasting_sleep_blockers(self, host: str) -> list[str]:
+        """The same without moves, since a host that is being emptied always has some under way."""
+        blockers = list(self.suspend_reasons)
+        if (site := self.targets_for(host)).zone:
+            blockers += site.doubts
+        blockers += self._own_blockers(host)
         report = self._store.reports.get(host)
-        if self.acting and (report is None or self.now_s - report.time_s > MAX_REPORT_AGE_S):
-            found.append("its sampler is silent")
-        return found
+        sampler_is_silent = report is None or self.now_s - report.time_s > MAX_REPORT_AGE_S
+        if self.acting and sampler_is_silent:
+            blockers.append("its sampler is silent")
+        return blockers
 
-    def _own_obstacles(self, host: str) -> list[str]:
-        record = self._store.record(host)
-        obstacles = {
-            f"it is in no aggregate with {MANAGED_METADATA_KEY}=true": host not in self.eligible,
-            "it has no BMC in the inventory": self.acting and host not in self._with_bmc,
-            f"quarantined: {record.quarantine}": record.quarantine,
-            record.hold_reason: record.hold_until_s > self.now_s,
-        }
-        return [text for text, holds in obstacles.items() if holds]
+    def _own_blockers(self, host: str) -> list[str]:
+        record, blockers = self._store.record(host), []
+        if host not in self.eligible:
+            blockers.append(f"it is in no aggregate with {MANAGED_METADATA_KEY}=true")
+        if self.acting and host not in self._with_bmc:
+            blockers.append("it has no BMC in the inventory")
+        if record.quarantine:
+            blockers.append(f"quarantined: {record.quarantine}")
+        if record.hold_until_s > self.now_s:
+            blockers.append(record.hold_reason)
+        return blockers
+
+    # Why it must wake.
 
     def must_wake(self, host: str) -> str:
         """Why a host that is asleep, on its way there or advised to be must come back, or ""."""
         record, service = self._store.record(host), self.snapshot.services[host]
-        advised = record.advised_asleep_s is not None
-        if not advised and record.phase not in (Phase.DISABLING, Phase.ASLEEP):
+        if record.phase not in (Phase.DISABLING, Phase.ASLEEP) and not record.is_advised_asleep:
             return ""
-        if service.taken:
+        if service.disabled_by_other:
             return "" if record.phase == Phase.ASLEEP else "someone else disabled it"
-        reasons = {
-            "a server was placed on it": self.is_occupied(host),
-            MAINTENANCE: self._store.maintenance,
-            f"the mode is now {self._options.mode}": advised == self.acting,
-            "the trial of its waking": record.phase == Phase.ASLEEP and record.wake_s is None,
-        }
-        if record.thermal:
-            over = (
-                self.directive(host).cooled if record.phase == Phase.ASLEEP else not self.is_overheated(host)
-            )
-            reasons = {
-                MAINTENANCE: self._store.maintenance,
-                f"the mode is now {self._options.mode}": not self.acting,
-                "the thermal emergency is over": over,
-            }
-        # Doubt calls off a sleep, but does not wake those that sleep already.
-        obstacles = self.obstacles(host) if record.phase == Phase.DISABLING else self._own_obstacles(host)
-        return next(iter([text for text, holds in reasons.items() if holds] + obstacles), "")
+        if reason := self._why_shutdown_ends(record) if record.thermal else self._why_sleep_ends(record):
+            return reason
+        # A problem of the whole cloud calls off a sleep, but does not wake the hosts that already sleep.
+        blockers = self.sleep_blockers(host) if record.phase == Phase.DISABLING else self._own_blockers(host)
+        return blockers[0] if blockers else ""
+
+    def _why_sleep_ends(self, record: HostRecord) -> str:
+        began_while_acting = not record.is_advised_asleep
+        if self.is_occupied(record.host):
+            return "a server was placed on it"
+        if self._store.maintenance:
+            return MAINTENANCE
+        if began_while_acting != self.acting:
+            return f"the mode is now {self._options.mode}"
+        if record.phase == Phase.ASLEEP and record.wake_s is None:
+            return "the trial of its waking"
+        return ""
+
+    def _why_shutdown_ends(self, record: HostRecord) -> str:
+        """For a shutdown in a thermal emergency. A host that is off stays off until the room has cooled."""
+        site = self.targets_for(record.host)
+        emergency_is_over = site.cooled if record.phase == Phase.ASLEEP else not site.overheated
+        if self._store.maintenance:
+            return MAINTENANCE
+        if not self.acting:
+            return f"the mode is now {self._options.mode}"
+        if emergency_is_over:
+            return "the thermal emergency is over"
+        return ""
+
+    # What the operator is shown.
 
     def view(self, host: str, kept: str | None, saving_w: float) -> HostView:
+        """`kept` is why a task leaves the host awake."""
         record, service = self._store.record(host), self.snapshot.services.get(host)
         managed = host in self._managed
         if service is None:
-            return HostView("unreachable" if host in self.snapshot.unreachable else "missing", managed)
-        state = record.phase
-        if service.taken:
-            state = "disabled"
-        elif record.quarantine:
-            state = "quarantined"
-        elif record.phase == Phase.AWAKE and service.ours:
-            state = Phase.ASLEEP  # by a controller whose database this is not
-        elif record.phase == Phase.AWAKE and not service.up:
-            state = "down"
-        asleep = record.phase == Phase.ASLEEP or record.advised_asleep_s is not None
-        because = []
+            state = HostCondition.UNREACHABLE if host in self.snapshot.unreachable else HostCondition.MISSING
+            return HostView(str(state), managed)
+        asleep = record.phase == Phase.ASLEEP or record.is_advised_asleep
+        awake_because = []
         if record.phase == Phase.AWAKE and not asleep:
-            because = (
-                ["it has servers"] * self.is_occupied(host) + self.obstacles(host) + ([kept] if kept else [])
-            )
+            if self.is_occupied(host):
+                awake_because.append("it has servers")
+            awake_because += self.sleep_blockers(host)
+            if kept:
+                awake_because.append(kept)
         saves = asleep and not record.thermal
-        return HostView(str(state), managed, service.zone, because, saving_w if saves else 0.0)
+        shown = str(_shown_state(record, service))
+        return HostView(shown, managed, service.zone, awake_because, saving_w if saves else 0.0)
+
+
+def _shown_state(record: HostRecord, service: Service) -> str:
+    if service.disabled_by_other:
+        return HostCondition.DISABLED
+    if record.quarantine:
+        return HostCondition.QUARANTINED
+    if record.phase == Phase.AWAKE and service.disabled_by_us:
+        return Phase.ASLEEP  # by a controller that has another database
+    if record.phase == Phase.AWAKE and not service.up:
+        return HostCondition.DOWN
+    return record.phase
 
 
 def _some(hosts: Collection[str]) -> str:

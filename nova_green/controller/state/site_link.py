@@ -33,7 +33,7 @@ class SiteTargets(NamedTuple):
     zone: str | None = None  # None for every host
     capacity: float = 0.0  # the share of the site's CPUs to keep awake
     reason: str = ""  # for that
-    release: float = 0.0  # as in `Targets`, and 0 in any doubt
+    release: float = 0.0  # as in `Targets`, and 0 when the site has a problem
     most_busy: float = math.inf  # the share of its CPUs that the cooling can bear
     supply: Supply | None = None  # None while the site is silent
     redline: bool = False
@@ -46,18 +46,18 @@ class SiteLink:
     def __init__(self, name: str, zone: str | None, expiry_s: float) -> None:
         self.name, self.zone, self._expiry_s = name, zone, expiry_s
         self.waiting = Waiting()  # the jobs, as the last cycle left them
-        self.cloud: tuple[SiteLoad | None, str] = (None, "")  # the last census, and what is wrong now
+        self.load: tuple[SiteLoad | None, str] = (None, "")  # the last load, and what is wrong now
         self._latest: tuple[float, SiteTargets] | None = None
 
-    def observed(self, census: SiteLoad | None, doubt: str = "") -> None:
-        self.cloud = census or self.cloud[0], doubt
+    def set_load(self, load: SiteLoad | None, problem: str = "") -> None:
+        self.load = load or self.load[0], problem
 
-    def direct(self, now_s: float, directive: SiteTargets) -> None:
-        self._latest = now_s, directive
+    def set_targets(self, now_s: float, targets: SiteTargets) -> None:
+        self._latest = now_s, targets
 
-    def directive(self, now_s: float) -> SiteTargets:
+    def targets(self, now_s: float) -> SiteTargets:
         latest = self._latest
         if latest and abs(now_s - latest[0]) <= self._expiry_s:
             return latest[1]
-        doubt = "the site's checks have stalled" if latest else "the site has not been checked yet"
-        return SiteTargets(self.zone, doubts=(doubt,), cooled=False)
+        problem = "the site's checks have stalled" if latest else "the site has not been checked yet"
+        return SiteTargets(self.zone, doubts=(problem,), cooled=False)

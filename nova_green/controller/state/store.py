@@ -24,7 +24,7 @@ class LeaderStore:
         self.reports: dict[str, HostReport] = {}
         self.views: dict[str, HostView] = {}
         self.curves: dict[str, tuple[str, list[float]]] = {}
-        self.recent: list[Action] = []
+        self.recent_actions: list[Action] = []
         self.open_moves: list[Move] = []
         self.maintenance = False
         self._unsaved: dict[str, list[Action]] = {}
@@ -44,7 +44,7 @@ class LeaderStore:
             self.views = host_reports.VIEWS.load(self.database)
             self.curves = curves.fitted_curves(self.database)
             self.open_moves = moves.load_moves(self.database, only_open=True)
-            self.recent = db_actions.actions_since(self.database, actions_since_s)
+            self.recent_actions = db_actions.actions_since(self.database, actions_since_s)
             self.maintenance = bool(
                 (settings.load_setting(self.database, settings.MAINTENANCE) or {}).get("on")
             )
@@ -72,7 +72,7 @@ class LeaderStore:
             self._unsaved[record.host] = pending
         with self._lock:
             self.records[record.host] = record
-            self.recent.extend(actions)
+            self.recent_actions.extend(actions)
         for action in actions:
             advised = " (advice only)" if action.advised else ""
             LOG.info("%s: %s%s: %s", action.host, action.action, advised, action.reason)

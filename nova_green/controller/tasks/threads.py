@@ -1,4 +1,4 @@
-"""Running each host's step on a thread of its own, so that a dead BMC or a slow command delays no other."""
+"""A thread for each host's step and each slow task, so that a dead BMC or a slow command delays no other."""
 
 import contextlib
 import logging
@@ -29,10 +29,10 @@ class TaskThreads:
         self._threads: dict[str, threading.Thread] = {}
 
     def busy(self) -> set[str]:
-        self._threads = {host: thread for host, thread in self._threads.items() if thread.is_alive()}
+        self._threads = {name: thread for name, thread in self._threads.items() if thread.is_alive()}
         return set(self._threads)
 
-    def start(self, host: str, step: Callable[..., None], *arguments: Any) -> None:
-        thread = threading.Thread(target=log_and_continue(host)(step), args=arguments, name=host, daemon=True)
-        self._threads[host] = thread
+    def start(self, name: str, step: Callable[..., None], *arguments: Any) -> None:
+        thread = threading.Thread(target=log_and_continue(name)(step), args=arguments, name=name, daemon=True)
+        self._threads[name] = thread
         thread.start()

@@ -16,12 +16,13 @@ from nova_green.core.power import power_w
 from nova_green.core.sleep import headroom
 from nova_green.core.sleep.headroom import Capacity, Demand
 from nova_green.core.sleep.planner import EFFICIENCY_STEP, HYSTERESIS
+from nova_green.core.units import DAY_S, HOUR_S
 
 # A live migration copies memory at about 1 GB a second, after a fixed set-up.
 MOVE_S_PER_GB, MOVE_SETUP_S = 1.0, 10.0
 MOVE_W = 60.0  # drawn by the two hosts together for the copying; an assumption
 # Waiting lets young servers end by themselves. These waits are weighed against moving now.
-WAITS_S = (900.0, 3600.0, 4 * 3600.0)
+WAITS_S = (900.0, HOUR_S, 4 * HOUR_S)
 # Relief aims this far below the limit, so that the next wobble does not call for another move.
 RELIEF_MARGIN = 0.9
 MIN_SAVING_W = 10.0  # less is within the error of a fitted curve
@@ -37,7 +38,7 @@ class ConsolidationSettings:
     max_moves_per_hour: int = 120
     max_moves_per_server_per_day: int = 2
     min_gain_wh: float = 50.0
-    horizon_s: float = 86_400.0
+    horizon_s: float = DAY_S
     load_limit_pct: float = 80.0
     overload_pct: float = 90.0
     overload_s: float = 900.0
@@ -51,8 +52,8 @@ class Hosts(NamedTuple):
     busy_cpus: Floats
     curves_w: Floats
     sleep_w: Floats
-    awake: Mask  # counts as spare room
-    asleep: Mask  # could be woken to replace room that a drain removes
+    awake: Mask  # counts as headroom
+    asleep: Mask  # could be woken to replace headroom that a drain removes
     may_receive: Mask  # where waking is instant, sleeping hosts too
     may_drain: Mask  # it could sleep if it were empty, and all that is on it is in `Servers`
     draining: Mask
@@ -88,19 +89,19 @@ def move_s(ram_gb: Floats) -> Floats:
 
 
 def plan_moves(
-    site: Hosts,
+    hosts: Hosts,
     servers: Servers,
     demands: Sequence[Demand],
     settings: ConsolidationSettings,
     max_moves: float = np.inf,
 ) -> list[Drain]:
     """In the order to carry them out. The drain that passes `max_moves` is the last."""
-    planning = _Planning(site, servers, demands, settings)
+    planning = _Planning(hosts, servers, demands, settings)
     drains: list[Drain] = []
     moves = 0
     for host, relief in planning.sources():
         # A drain that has begun is finished, whatever else there is to do.
-        if moves >= max_moves and not site.draining[host]:
+        if moves >= max_moves and not hosts.draining[host]:
             break
         if drain := planning.relieve(host) if relief else planning.drain(host):
             drains.append(drain)
@@ -132,67 +133,67 @@ def next_moves(
 
 
 class _Planning:
-    """The site as it will be after the drains accepted so far."""
+    """The cloud as it will be after the drains accepted so far."""
 
     def __init__(
-        self, site: Hosts, servers: Servers, demands: Sequence[Demand], settings: ConsolidationSettings
+        self, hosts: Hosts, servers: Servers, demands: Sequence[Demand], settings: ConsolidationSettings
     ) -> None:
-        self._site, self._servers, self._settings = site, servers, settings
-        hosts = len(site.cpus)
-        self._free = site.capacity.total - site.capacity.used
-        self._busy = site.busy_cpus.astype(float)
-        self._limit = site.cpus * settings.load_limit_pct / 100
-        self._occupied = site.capacity.used.sum(axis=1) > 0
-        self._received = np.zeros(hosts, dtype=bool)
-        self._receiving = site.may_receive & ~site.draining & ~site.overloaded
+        self._hosts, self._servers, self._settings = hosts, servers, settings
+        count = len(hosts.cpus)
+        self._free = hosts.capacity.total - hosts.capacity.used
+        self._busy = hosts.busy_cpus.astype(float)
+        self._limit = hosts.cpus * settings.load_limit_pct / 100
+        self._occupied = hosts.capacity.used.sum(axis=1) > 0
+        self._received = np.zeros(count, dtype=bool)
+        self._receiving = hosts.may_receive & ~hosts.draining & ~hosts.overloaded
 
         self._by_host = np.argsort(servers.host, kind="stable")
-        self._starts = np.searchsorted(servers.host[self._by_host], np.arange(hosts + 1))
-        self._stuck = np.bincount(servers.host, ~servers.movable, hosts) > 0
+        self._starts = np.searchsorted(servers.host[self._by_host], np.arange(count + 1))
+        self._has_unmovable = np.bincount(servers.host, ~servers.movable, count) > 0
         # A host that is still listed with servers that have ended may not be drained either, yet can sleep.
-        self._held_awake = site.awake & ~site.may_drain & (np.diff(self._starts) == 0)
+        self._held_awake = hosts.awake & ~hosts.may_drain & (np.diff(self._starts) == 0)
         # Only a host's load is measured, so its servers share it by their size.
-        vcpus = np.maximum(np.bincount(servers.host, servers.vcpus, hosts), 1e-9)
-        self._server_busy = servers.vcpus * (site.busy_cpus / vcpus)[servers.host]
+        vcpus = np.maximum(np.bincount(servers.host, servers.vcpus, count), 1e-9)
+        self._server_busy = servers.vcpus * (hosts.busy_cpus / vcpus)[servers.host]
         self._group_hosts: dict[int, list[int]] = {}
         for server in np.flatnonzero(servers.apart >= 0).tolist():
             self._group_hosts.setdefault(int(servers.apart[server]), []).append(int(servers.host[server]))
 
         # A host that cannot be emptied burns its idle power anyway, so only its slope is a cost.
-        sunk_w = site.curves_w[:, 0] * (self._occupied & (self._stuck | ~site.may_drain))
-        w_per_cpu = np.maximum(site.curves_w[:, -1] - sunk_w, 1e-9) / site.cpus
+        sunk_w = hosts.curves_w[:, 0] * (self._occupied & (self._has_unmovable | ~hosts.may_drain))
+        w_per_cpu = np.maximum(hosts.curves_w[:, -1] - sunk_w, 1e-9) / hosts.cpus
         self._grade = np.round(np.log(w_per_cpu / w_per_cpu.min()) / np.log(EFFICIENCY_STEP))
-        self._fullness = (site.capacity.used / np.maximum(site.capacity.total, 1e-9)).max(axis=1)
+        self._fullness = (hosts.capacity.used / np.maximum(hosts.capacity.total, 1e-9)).max(axis=1)
         self._order = np.lexsort((-self._fullness, self._grade))
         self._smallest = servers.size.min(axis=0, initial=np.inf)
         self._receiving &= (self._free >= self._smallest).all(axis=1)
-        self._spare = _SpareRoom(site, [demand for demand in demands if not demand.efficient])
+        self._headroom = _Headroom(hosts, [demand for demand in demands if not demand.efficient])
         self._price_drains()
 
     def _price_drains(self) -> None:
         """By host: the watts that emptying it frees, and how many of them must be saved for that to pay."""
-        site, servers, settings, hosts = self._site, self._servers, self._settings, len(self._busy)
-        self._freed_w = power_w(site.curves_w, self._busy / site.cpus) - site.sleep_w
-        self._cost_wh = MOVE_W / 3600 * np.bincount(servers.host, move_s(servers.ram_gb), hosts)
-        age_s, oldest_s = np.maximum(servers.age_s, 1.0), np.ones(hosts)
+        hosts, servers, settings, count = self._hosts, self._servers, self._settings, len(self._busy)
+        self._freed_w = power_w(hosts.curves_w, self._busy / hosts.cpus) - hosts.sleep_w
+        self._cost_wh = MOVE_W / HOUR_S * np.bincount(servers.host, move_s(servers.ram_gb), count)
+        age_s, oldest_s = np.maximum(servers.age_s, 1.0), np.ones(count)
         np.maximum.at(oldest_s, servers.host, age_s)
         self._stays_s = np.minimum(oldest_s, settings.horizon_s)
         # A drain that has begun needs only to still pay, or it could be dropped and begun again for ever.
-        price_wh = settings.min_gain_wh * ~site.draining
-        self._needed_w = 3600 * (self._cost_wh + price_wh * np.diff(self._starts)) / self._stays_s
+        price_wh = settings.min_gain_wh * ~hosts.draining
+        self._needed_w = HOUR_S * (self._cost_wh + price_wh * np.diff(self._starts)) / self._stays_s
         self._needed_w = np.maximum(self._needed_w, MIN_SAVING_W)
         for wait_s in WAITS_S:
             # The share of servers that outlive a wait falls as a Pareto tail does: the old tend to stay.
-            ending = np.bincount(servers.host, wait_s / (age_s + wait_s), hosts)
-            self._needed_w = np.maximum(self._needed_w, 3600 * price_wh * ending / wait_s)
+            ending = np.bincount(servers.host, wait_s / (age_s + wait_s), count)
+            self._needed_w = np.maximum(self._needed_w, HOUR_S * price_wh * ending / wait_s)
 
     def sources(self) -> list[tuple[int, bool]]:
         """Overloaded hosts, then drains that have begun, then the least efficient and emptiest."""
-        site = self._site
-        drainable = site.may_drain & ~self._stuck & ~site.overloaded & (np.diff(self._starts) > 0)
+        hosts = self._hosts
+        drainable = hosts.may_drain & ~self._has_unmovable & ~hosts.overloaded & (np.diff(self._starts) > 0)
         drainable &= self._freed_w > self._needed_w
-        order = np.lexsort((self._fullness, -self._grade, ~site.draining))
-        relief = [(host, True) for host in np.flatnonzero(site.overloaded).tolist()]
+        order = np.lexsort((self._fullness, -self._grade, ~hosts.draining))
+        relief = [(host, True) for host in np.flatnonzero(hosts.overloaded).tolist()]
         return relief + [(host, False) for host in order[drainable[order]].tolist()]
 
     def drain(self, host: int) -> Drain | None:
@@ -207,13 +208,13 @@ class _Planning:
         targets, added, added_busy = self._totals(moves)
         if (saving_w := freed_w - self._added_w(targets, added_busy)) <= needed_w:
             return None
-        change = self._spare.change(host, targets, self._free, added)
+        change = self._headroom.change(host, targets, self._free, added)
         if (saving_w := saving_w - change.cost_w) <= needed_w:
             return None
-        self._spare.accept(change)
+        self._headroom.accept(change)
         self._accept(host, moves)
         return Drain(
-            host, moves, float(saving_w), float(saving_w * self._stays_s[host] / 3600 - self._cost_wh[host])
+            host, moves, float(saving_w), float(saving_w * self._stays_s[host] / HOUR_S - self._cost_wh[host])
         )
 
     def relieve(self, host: int) -> Drain | None:
@@ -237,11 +238,11 @@ class _Planning:
         self, host: int, leaving: Ints, all_or_none: bool, enough_cpus: float = np.inf
     ) -> list[tuple[int, int]]:
         """First fit, on the most efficient and fullest hosts. Nothing is changed."""
-        site, servers = self._site, self._servers
-        open_to = self._receiving & site.compatible[site.kind[host]][site.kind]
+        hosts, servers = self._hosts, self._servers
+        open_to = self._receiving & hosts.compatible[hosts.kind[host]][hosts.kind]
         open_to[host] = False
         targets = self._order[open_to[self._order]]
-        free, room_cpus = self._free[targets], (self._limit - self._busy)[targets]
+        free, free_cpus = self._free[targets], (self._limit - self._busy)[targets]
         moves: list[tuple[int, int]] = []
         # Servers that are alike are placed together, which is much quicker.
         traits = np.column_stack((servers.size[leaving], servers.needs[leaving], servers.apart[leaving]))
@@ -254,9 +255,9 @@ class _Planning:
                 alike = alike[: max(math.ceil(enough_cpus / busy), 0)]
             for count in (NEAREST_TARGETS, len(targets)):
                 some = targets[:count]
-                capacity = site.capacity._replace(largest=site.capacity.largest[some])
+                capacity = hosts.capacity._replace(largest=hosts.capacity.largest[some])
                 fit = headroom.pieces_that_fit(capacity, size, free[:count])
-                fit = np.minimum(fit, np.maximum(room_cpus[:count] + 1e-7, 0.0) // busy)
+                fit = np.minimum(fit, np.maximum(free_cpus[:count] + 1e-7, 0.0) // busy)
                 fit *= servers.allowed[servers.needs[first], some]
                 if group >= 0:
                     mates = [target for other, target in moves if servers.apart[other] == group]
@@ -268,7 +269,7 @@ class _Planning:
             if all_or_none and len(slots) < len(alike):
                 return []
             np.subtract.at(free, slots, size)
-            np.subtract.at(room_cpus, slots, busy)
+            np.subtract.at(free_cpus, slots, busy)
             enough_cpus -= busy * len(slots)
             moves += zip(alike, targets[slots].tolist(), strict=False)
         return moves
@@ -282,11 +283,11 @@ class _Planning:
         return targets, added, np.bincount(slot, self._server_busy[leaving]).astype(float)
 
     def _added_w(self, targets: Ints, added_busy: Floats) -> float:
-        site = self._site
-        curves_w, cpus, busy = site.curves_w[targets], site.cpus[targets], self._busy[targets]
-        # An empty target would otherwise sleep, unless it may not, or is a spare whose room has a price.
-        stays_on = self._occupied[targets] | self._held_awake[targets] | self._spare.is_needed(targets)
-        before_w = np.where(stays_on, power_w(curves_w, busy / cpus), site.sleep_w[targets])
+        hosts = self._hosts
+        curves_w, cpus, busy = hosts.curves_w[targets], hosts.cpus[targets], self._busy[targets]
+        # An empty target would otherwise sleep, unless it may not, or is a spare whose capacity has a price.
+        stays_on = self._occupied[targets] | self._held_awake[targets] | self._headroom.is_needed(targets)
+        before_w = np.where(stays_on, power_w(curves_w, busy / cpus), hosts.sleep_w[targets])
         return float((power_w(curves_w, (busy + added_busy) / cpus) - before_w).sum())
 
     def _accept(self, host: int, moves: list[tuple[int, int]]) -> None:
@@ -307,35 +308,35 @@ class _Change(NamedTuple):
     cost_w: float
 
 
-class _SpareRoom:
+class _Headroom:
     """A drain saves little if the spare rule then keeps the host on, or wakes as bad a one in its place."""
 
-    def __init__(self, site: Hosts, demands: Sequence[Demand]) -> None:
-        self._site = site
-        self._hosts = np.array([demand.hosts for demand in demands], dtype=bool).reshape(
-            len(demands), len(site.cpus)
+    def __init__(self, hosts: Hosts, demands: Sequence[Demand]) -> None:
+        self._hosts = hosts
+        self._wanted_on = np.array([demand.hosts for demand in demands], dtype=bool).reshape(
+            len(demands), len(hosts.cpus)
         )
         self._sizes = np.array([demand.size for demand in demands])
-        free = site.capacity.total - site.capacity.used
+        free = hosts.capacity.total - hosts.capacity.used
         self._surplus = np.array(
             [
-                headroom.pieces_that_fit(site.capacity, demand.size, free) @ (demand.hosts & site.awake)
+                headroom.pieces_that_fit(hosts.capacity, demand.size, free) @ (demand.hosts & hosts.awake)
                 - np.floor(demand.pieces * HYSTERESIS)
                 for demand in demands
             ]
         )
         # What is short already is not this plan's doing.
         self._surplus = np.maximum(self._surplus, 0.0)
-        order = np.argsort(site.curves_w[:, -1] / site.cpus, kind="stable")
-        self._sleepers = order[site.asleep[order]]
+        order = np.argsort(hosts.curves_w[:, -1] / hosts.cpus, kind="stable")
+        self._sleepers = order[hosts.asleep[order]]
 
-    def is_needed(self, hosts: Ints) -> Mask:
+    def is_needed(self, among: Ints) -> Mask:
         if not len(self._surplus):
-            return np.zeros(len(hosts), dtype=bool)
-        return (self._fit(hosts, self._site.capacity.total[hosts]) > self._surplus[:, None]).sum(axis=0) > 0
+            return np.zeros(len(among), dtype=bool)
+        return (self._fit(among, self._hosts.capacity.total[among]) > self._surplus[:, None]).sum(axis=0) > 0
 
     def change(self, host: int, targets: Ints, free: Floats, added: Floats) -> _Change:
-        site = self._site
+        hosts = self._hosts
         if not len(self._surplus):
             return _Change(self._surplus, [], 0.0)
         touched = np.append(targets, host)
@@ -343,14 +344,14 @@ class _SpareRoom:
         surplus += self._fit(targets, free[targets] - added).sum(axis=1)
         if (surplus >= 0).all():
             return _Change(surplus, [], 0.0)
-        idle_w = site.curves_w[:, 0] - site.sleep_w
-        restored = np.maximum(surplus + self._fit(np.array([host]), site.capacity.total[[host]])[:, 0], 0.0)
+        idle_w = hosts.curves_w[:, 0] - hosts.sleep_w
+        restored = np.maximum(surplus + self._fit(np.array([host]), hosts.capacity.total[[host]])[:, 0], 0.0)
         kept_on = _Change(restored, [], float(idle_w[host]))
         woken: list[int] = []
-        helpful = self._sleepers[self._hosts[surplus < 0][:, self._sleepers].any(axis=0)]
+        helpful = self._sleepers[self._wanted_on[surplus < 0][:, self._sleepers].any(axis=0)]
         for sleeper in helpful[:3].tolist():
             woken.append(sleeper)
-            surplus = surplus + self._fit(np.array([sleeper]), site.capacity.total[[sleeper]])[:, 0]
+            surplus = surplus + self._fit(np.array([sleeper]), hosts.capacity.total[[sleeper]])[:, 0]
             if (surplus >= 0).all():
                 return min(
                     kept_on, _Change(surplus, woken, float(idle_w[woken].sum())), key=lambda c: c.cost_w
@@ -362,11 +363,11 @@ class _SpareRoom:
         if change.woken:
             self._sleepers = self._sleepers[~np.isin(self._sleepers, change.woken)]
 
-    def _fit(self, hosts: Ints, free: Floats) -> Floats:
+    def _fit(self, among: Ints, free: Floats) -> Floats:
         """[demand, host]"""
         sizes = self._sizes[:, None, :]
         pieces = np.where(sizes > 0, np.floor(free / np.maximum(sizes, 1e-12) + 1e-9), np.inf).min(axis=2)
-        large_enough = (self._site.capacity.largest[hosts] >= sizes).all(axis=2)
+        large_enough = (self._hosts.capacity.largest[among] >= sizes).all(axis=2)
         return np.where(
-            large_enough & self._hosts[:, hosts] & np.isfinite(pieces), np.maximum(pieces, 0), 0.0
+            large_enough & self._wanted_on[:, among] & np.isfinite(pieces), np.maximum(pieces, 0), 0.0
         )

@@ -1,4 +1,4 @@
-"""The room that must stay free on awake hosts, because a build or an evacuation that finds none is final."""
+"""Headroom: the capacity that must stay free on awake hosts, as a build that finds none fails for good."""
 
 import math
 import zlib
@@ -10,11 +10,11 @@ import numpy as np
 from nova_green.core.arrays import Floats, Mask
 from nova_green.core.sleep.bursts import BurstHistory
 
-# Room counts in pieces of about this share of a host: small gaps are of no use to large servers.
+# Capacity counts in pieces of about this share of a host: small gaps are of no use to large servers.
 PIECE_SHARE = 1 / 2
-# The bursts of this share of hours should find room on the most efficient hosts.
+# The bursts of this share of hours should fit on the most efficient hosts.
 USUAL_QUANTILE = 0.5
-# The largest burst of the last n hours is beaten about once in n hours, so room is kept for a larger one.
+# The largest burst of the last n hours is beaten about once in n hours, so capacity is kept for a larger one.
 BURST_MARGIN = 1.5
 USUAL_RESOURCES = ("VCPU", "MEMORY_", "DISK_")
 
@@ -44,14 +44,14 @@ class Shape(NamedTuple):
 
 
 class Demand(NamedTuple):
-    """Room for `pieces` servers of `size` on `hosts`."""
+    """Free capacity for `pieces` servers of `size` on `hosts`."""
 
     reason: str
     hosts: Mask
     size: Floats
     pieces: float
-    # Whether the room is wanted on the most efficient hosts, even if others have plenty. That saves energy,
-    # and is no matter of safety.
+    # Whether the capacity is wanted on the most efficient hosts, even if others have plenty. That saves
+    # energy, and is no matter of safety.
     efficient: bool = False
 
 
@@ -64,7 +64,7 @@ class HostGroup(NamedTuple):
     piece: Floats
     weights: Floats  # of each resource, in finding the fullest host
     able: dict[int, Mask]  # by shape: the hosts that could take it when empty
-    covers: Mask  # [shape, shape]: room for the first is room for the second
+    covers: Mask  # [shape, shape]: a host that has space for the first has it for the second
 
 
 def pieces_that_fit(capacity: Capacity, size: Floats, free: Floats) -> Floats:
@@ -94,7 +94,7 @@ def sum_competing_demands(capacity: Capacity, reason: str, demands: Sequence[Dem
 def split_by_resources(capacity: Capacity, groups: Sequence[Group]) -> list[Group]:
     """Each group, parted by the resources that hosts offer: a GPU host is no spare for a pinned one."""
     kinds, kind_of = np.unique(capacity.total > 0, axis=0, return_inverse=True)
-    pools: dict[bytes, Group] = {}
+    parts: dict[bytes, Group] = {}
     for group in groups:
         for kind in np.unique(kind_of.ravel()[group.hosts]):
             hosts = group.hosts & (kind_of.ravel() == kind)
@@ -105,8 +105,8 @@ def split_by_resources(capacity: Capacity, groups: Sequence[Group]) -> list[Grou
                 if offered != resource.startswith(USUAL_RESOURCES)
             ]
             name = f"{group.name} ({', '.join(unusual)})" if unusual else group.name
-            pools.setdefault(hosts.tobytes(), Group(name, hosts))
-    return list(pools.values())
+            parts.setdefault(hosts.tobytes(), Group(name, hosts))
+    return list(parts.values())
 
 
 class HostGroups:
@@ -120,11 +120,11 @@ class HostGroups:
             dtype=bool,
         ).reshape(-1, len(capacity.total))
         no_smaller = np.asarray((self._sizes[:, None] >= self._sizes).all(axis=2))
-        self._pools = [
-            self._pool(capacity, group, no_smaller) for group in split_by_resources(capacity, groups)
+        self._groups = [
+            self._host_group(capacity, group, no_smaller) for group in split_by_resources(capacity, groups)
         ]
 
-    def _pool(self, capacity: Capacity, group: Group, no_smaller: Mask) -> HostGroup:
+    def _host_group(self, capacity: Capacity, group: Group, no_smaller: Mask) -> HostGroup:
         within = self._able[:, group.hosts].astype(np.float32)
         covers = no_smaller & (within @ (1 - within).T == 0)
         covers &= ~np.tril(covers.T)  # of two that cover each other, the first stands for both
@@ -140,48 +140,50 @@ class HostGroups:
         )
 
     def observe_bursts(self, history: BurstHistory, capacity: Capacity, now_s: float, lead_s: float) -> None:
-        for pool in self._pools:
-            for resource, used in zip(capacity.resources, (pool.hosts @ capacity.used).tolist(), strict=True):
-                history.observe(f"{pool.name}/{resource}", pool.members, now_s, used, lead_s)
+        for group in self._groups:
+            for resource, used in zip(
+                capacity.resources, (group.hosts @ capacity.used).tolist(), strict=True
+            ):
+                history.observe(f"{group.name}/{resource}", group.members, now_s, used, lead_s)
 
     def burst_demands(
         self, capacity: Capacity, history: BurstHistory, quantile: float, evacuate: bool, down: Mask
     ) -> Iterator[Demand]:
-        """In each pool, room for a burst and an evacuation together."""
-        for pool in self._pools:
-            series = [f"{pool.name}/{resource}" for resource in capacity.resources]
+        """In each group, headroom for a burst and an evacuation together."""
+        for group in self._groups:
+            series = [f"{group.name}/{resource}" for resource in capacity.resources]
             need = np.array([BURST_MARGIN * history.rise(name, quantile) for name in series])
-            hosts, reason = pool.hosts, "a burst"
+            hosts, reason = group.hosts, "a burst"
             if evacuate:
                 # Servers on a host that is down are yet to be evacuated, and another may fail meanwhile.
-                need += (pool.hosts & down) @ capacity.used
-                share = capacity.used @ pool.weights * (pool.hosts & ~down)
+                need += (group.hosts & down) @ capacity.used
+                share = capacity.used @ group.weights * (group.hosts & ~down)
                 if share[fullest := share.argmax()]:
-                    hosts = pool.hosts.copy()
+                    hosts = group.hosts.copy()
                     hosts[fullest] = False
                     need += capacity.used[fullest]
                     reason = "a burst and an evacuation"
             if any(need.tolist()):
-                yield Demand(f"room for {reason} in {pool.name}", hosts, *_cut(need, pool.piece))
+                yield Demand(f"room for {reason} in {group.name}", hosts, *_cut(need, group.piece))
             usual = [history.rise(name, USUAL_QUANTILE) for name in series]
             if any(usual):
-                reason = f"new servers in {pool.name} belong on efficient hosts"
-                yield Demand(reason, pool.hosts, *_cut(np.array(usual), pool.piece), efficient=True)
+                reason = f"new servers in {group.name} belong on efficient hosts"
+                yield Demand(reason, group.hosts, *_cut(np.array(usual), group.piece), efficient=True)
 
     def shape_demands(self, capacity: Capacity, awake: Mask) -> Iterator[Demand]:
-        """In each pool, room for one server of every shape.
+        """In each group, headroom for one server of every shape.
 
-        A larger shape stands for those that it covers only while it has room: it may never get any.
+        A larger shape stands for those that it covers only while it fits somewhere: it may never fit.
         """
-        room = self._able & awake
+        fits = self._able & awake
         for resource, free in enumerate((capacity.total - capacity.used + 1e-9).T):
-            room &= self._sizes[:, resource, None] <= np.maximum(free, 0.0)
-        for pool in self._pools:
-            covered = ((room & pool.hosts).any(axis=1) @ pool.covers).tolist()
-            for index, hosts in pool.able.items():
+            fits &= self._sizes[:, resource, None] <= np.maximum(free, 0.0)
+        for group in self._groups:
+            covered = ((fits & group.hosts).any(axis=1) @ group.covers).tolist()
+            for index, hosts in group.able.items():
                 if not covered[index]:
                     shape = self._shapes[index]
-                    yield Demand(f"room for {shape.name} in {pool.name}", hosts, shape.size, 1)
+                    yield Demand(f"room for {shape.name} in {group.name}", hosts, shape.size, 1)
 
 
 def in_pieces(capacity: Capacity, reason: str, hosts: Mask, need: Floats) -> Demand:

@@ -12,8 +12,9 @@ from nova_green.core.arrays import Floats, Mask
 from nova_green.core.sleep import headroom
 from nova_green.core.sleep.bursts import BurstHistory
 from nova_green.core.sleep.headroom import Capacity, Demand, Group, Shape
+from nova_green.core.units import DAY_S, HOUR_S
 
-# A host sleeps only if this many times the spare room remains, so that small changes do not wake it again.
+# A host sleeps only if this many times the headroom remains, so that small changes do not wake it again.
 HYSTERESIS = 1.2
 # Measured curves of one model differ a little. Hosts within this ratio are not worth swapping.
 EFFICIENCY_STEP = 1.1
@@ -28,13 +29,13 @@ class ActivationSettings:
     min_empty_s: float = 600.0
     min_on_s: float = 1800.0
     min_off_s: float = 300.0
-    max_sleep_s: float = 7 * 86_400.0
+    max_sleep_s: float = 7 * DAY_S
     max_sleeps_per_hour: int | None = None
     max_wakes_per_hour: int | None = None
     burst_history_h: int = 72
     burst_quantile: float = 1.0
     evacuation_reserve: bool = True
-    warm_up_s: float = 3600.0
+    warm_up_s: float = HOUR_S
 
 
 class Fleet(NamedTuple):
@@ -52,7 +53,7 @@ class Fleet(NamedTuple):
 
 
 class AwakeMinimum(NamedTuple):
-    """CPUs that a site policy wants awake, whatever the spare room. It can only add to that."""
+    """CPUs that a site policy wants awake, whatever the headroom. It can only add to that."""
 
     reason: str
     cpus: Floats  # of each host; 0 outside the site
@@ -66,7 +67,7 @@ class Situation(NamedTuple):
     wakes_last_hour: int
     # Each wakes a fitting host at once, unless one is on its way: a failed build, or a host that was lost.
     urgent: Sequence[Demand] = ()
-    floors: Sequence[AwakeMinimum] = ()  # of sites, which share no host
+    minimums: Sequence[AwakeMinimum] = ()  # of sites, which share no host
 
 
 class Plan(NamedTuple):
@@ -85,8 +86,8 @@ class Planner:
         self._history = BurstHistory(settings.burst_history_h, saved and saved["bursts"])
         self._watched_s: float = saved["watched_s"] if saved else 0.0
         self._last_s: float | None = None
-        self._layout: list[Any] = []
-        self._pools: headroom.HostGroups
+        self._arrangement: list[Any] = []
+        self._groups: headroom.HostGroups
 
     def to_saved(self) -> dict[str, Any]:
         return {"version": SAVED_VERSION, "bursts": self._history.to_saved(), "watched_s": self._watched_s}
@@ -94,22 +95,22 @@ class Planner:
     def demands(
         self, fleet: Fleet, groups: Sequence[Group], shapes: Sequence[Shape], situation: Situation
     ) -> list[Demand]:
-        """Take note of the present use, and return the room that must stay free."""
+        """Take note of the present use, and return the capacity that must stay free."""
         settings, now_s = self.settings, situation.now_s
         lead_s = situation.wake_s + settings.interval_s
         self._watched_s += 0.0 if self._last_s is None else min(max(now_s - self._last_s, 0.0), lead_s)
         self._last_s = now_s
         capacity = fleet.capacity
-        layout = [capacity.resources, capacity.total.tobytes(), capacity.largest.tobytes()]
-        layout += [(group.name, group.hosts.tobytes()) for group in groups]
-        layout += [(shape.name, shape.size.tobytes(), shape.hosts.tobytes()) for shape in shapes]
-        if layout != self._layout:
-            self._pools, self._layout = headroom.HostGroups(capacity, groups, shapes), layout
-        self._pools.observe_bursts(self._history, capacity, now_s, lead_s)
+        arrangement = [capacity.resources, capacity.total.tobytes(), capacity.largest.tobytes()]
+        arrangement += [(group.name, group.hosts.tobytes()) for group in groups]
+        arrangement += [(shape.name, shape.size.tobytes(), shape.hosts.tobytes()) for shape in shapes]
+        if arrangement != self._arrangement:
+            self._groups, self._arrangement = headroom.HostGroups(capacity, groups, shapes), arrangement
+        self._groups.observe_bursts(self._history, capacity, now_s, lead_s)
         quantile, evacuate = settings.burst_quantile, settings.evacuation_reserve
         return [
-            *self._pools.burst_demands(capacity, self._history, quantile, evacuate, fleet.down),
-            *self._pools.shape_demands(capacity, fleet.awake),
+            *self._groups.burst_demands(capacity, self._history, quantile, evacuate, fleet.down),
+            *self._groups.shape_demands(capacity, fleet.awake),
         ]
 
     def plan(self, fleet: Fleet, demands: Sequence[Demand], situation: Situation) -> Plan:
@@ -117,7 +118,7 @@ class Planner:
         planning.wake_for_emergencies(situation.urgent)
         planning.wake_spares()
         wanted = planning.wake_for_efficiency()
-        planning.wake_for_floors()
+        planning.wake_for_minimums()
         planning.wake_long_sleepers()
         planning.sleep_the_rest(wanted, warm=self._watched_s >= self.settings.warm_up_s)
         return planning.plan
@@ -127,7 +128,7 @@ def hourly_budget(configured: int | None, hosts: int) -> int:
     return max(10, hosts // 4) if configured is None else configured
 
 
-class _Room(NamedTuple):
+class _Candidates(NamedTuple):
     """A demand, the hosts that could help to meet it with the best first, and how many pieces each takes."""
 
     demand: Demand
@@ -138,7 +139,7 @@ class _Room(NamedTuple):
         return float(self.fit @ among[self.hosts])
 
     def best(self, among: Mask, pieces: float) -> list[int]:
-        """The most efficient hosts that give room for `pieces`, or all that help."""
+        """The most efficient hosts that have capacity for `pieces`, or all that help."""
         if pieces <= 0:
             return []
         chosen = among[self.hosts]
@@ -152,7 +153,7 @@ class _Planning:
         self.plan = Plan({}, {}, {})
         self._fleet, self._settings = fleet, settings
         hosts = len(fleet.awake)
-        self._floors = situation.floors
+        self._minimums = situation.minimums
         self._wake_budget = hourly_budget(settings.max_wakes_per_hour, hosts)
         self._wakes_left = self._wake_budget - situation.wakes_last_hour
         self._sleeps_left = hourly_budget(settings.max_sleeps_per_hour, hosts) - situation.sleeps_last_hour
@@ -164,13 +165,13 @@ class _Planning:
         # Best first. Among equals, what is in use, then what is on, so that nothing is switched for no gain.
         self._grade = np.rint(np.log(fleet.w_per_cpu / fleet.w_per_cpu.min()) / math.log(EFFICIENCY_STEP))
         self._order = np.lexsort((fleet.w_per_cpu, self._idle, ~self._on, self._grade))
-        # The choosiest first, as what they wake serves the others too.
+        # Those with the fewest hosts first, as what they wake serves the others too.
         demands = sorted(demands, key=lambda demand: np.count_nonzero(demand.hosts))
-        self._preferred = [self._room(demand) for demand in demands if demand.efficient]
+        self._preferred = [self._candidates(demand) for demand in demands if demand.efficient]
         # What is met by hosts that cannot sleep has no bearing on the plan. Most demands are.
         fixed = fleet.awake & ~self._idle
         self._binding = [
-            self._room(demand)
+            self._candidates(demand)
             for demand in demands
             if not demand.efficient and self._fit(demand) @ (demand.hosts & fixed) < _with_margin(demand)
         ]
@@ -181,10 +182,10 @@ class _Planning:
             self._fit_by_size[key] = headroom.pieces_that_fit(self._fleet.capacity, demand.size, self._free)
         return self._fit_by_size[key]
 
-    def _room(self, demand: Demand) -> _Room:
+    def _candidates(self, demand: Demand) -> _Candidates:
         fit = self._fit(demand)
         hosts = self._order[(demand.hosts & (fit > 0))[self._order]]
-        return _Room(demand, hosts, fit[hosts])
+        return _Candidates(demand, hosts, fit[hosts])
 
     def _wake(self, host: int, reason: str) -> None:
         self.plan.wake[host] = reason
@@ -193,44 +194,44 @@ class _Planning:
 
     def wake_for_emergencies(self, urgent: Sequence[Demand]) -> None:
         """Within the budget, since any user can make a build fail."""
-        for room in map(self._room, urgent):
-            missing = room.demand.pieces - room.on(self._on & ~self._fleet.awake)
-            for host in room.best(self._fleet.asleep & ~self._on, missing)[: max(self._wakes_left, 0)]:
-                self._wake(host, room.demand.reason)
+        for need in map(self._candidates, urgent):
+            missing = need.demand.pieces - need.on(self._on & ~self._fleet.awake)
+            for host in need.best(self._fleet.asleep & ~self._on, missing)[: max(self._wakes_left, 0)]:
+                self._wake(host, need.demand.reason)
 
     def wake_spares(self) -> None:
         """Whatever the budget: a refused server costs more than a power cycle."""
-        for room in self._binding:
-            for host in room.best(self._rested, room.demand.pieces - room.on(self._on)):
-                self._wake(host, room.demand.reason)
-            # With no room left at all, the next server would be refused while a host finishes its rest.
-            if not room.on(self._on):
-                for host in room.best(self._fleet.asleep & ~self._on, 1):
-                    self._wake(host, room.demand.reason)
+        for need in self._binding:
+            for host in need.best(self._rested, need.demand.pieces - need.on(self._on)):
+                self._wake(host, need.demand.reason)
+            # With no capacity left at all, the next server would be refused while a host finishes its rest.
+            if not need.on(self._on):
+                for host in need.best(self._fleet.asleep & ~self._on, 1):
+                    self._wake(host, need.demand.reason)
 
     def wake_for_efficiency(self) -> dict[int, str]:
         """Wake better hosts to take the new servers, or the place of idle spares. Returns the best choice."""
         wanted: dict[int, str] = {}
-        for room in self._preferred:
-            for host in room.best(self._on | self._rested, room.demand.pieces):
+        for need in self._preferred:
+            for host in need.best(self._on | self._rested, need.demand.pieces):
                 if not self._on[host] and self._wakes_left > 0:
-                    self._wake(host, room.demand.reason)
-                wanted.setdefault(host, room.demand.reason)
+                    self._wake(host, need.demand.reason)
+                wanted.setdefault(host, need.demand.reason)
         staying = self._on & ~self._idle
         staying[list(wanted)] = True
         swaps: dict[int, str] = {}
-        for room in self._binding:
-            best = room.best(
-                (self._idle | self._rested) & ~staying, _with_margin(room.demand) - room.on(staying)
+        for need in self._binding:
+            best = need.best(
+                (self._idle | self._rested) & ~staying, _with_margin(need.demand) - need.on(staying)
             )
             staying[best] = True
             if better := [host for host in best if not self._on[host]]:
-                spares_worst_first = room.hosts[(self._idle & ~staying)[room.hosts]][::-1]
+                spares_worst_first = need.hosts[(self._idle & ~staying)[need.hosts]][::-1]
                 for host, spare in zip(better, spares_worst_first, strict=False):
                     if self._grade[host] < self._grade[spare] - 1:
-                        swaps[host] = f"more efficient than a present spare, as {room.demand.reason}"
+                        swaps[host] = f"more efficient than a present spare, as {need.demand.reason}"
         if swaps and self._wakes_left > 0:
-            # Where pools overlap, a better host may relieve no worse one, or be sent straight back to sleep.
+            # Where groups overlap, a better host may relieve no worse one, or be sent straight back to sleep.
             coming = self._on & ~self._fleet.awake
             woken = np.isin(np.arange(len(coming)), list(swaps))
             before = self._needed(self._on, self._idle | coming, wanted)
@@ -241,13 +242,13 @@ class _Planning:
                     self._wake(host, reason)
         return wanted
 
-    def wake_for_floors(self) -> None:
+    def wake_for_minimums(self) -> None:
         """Half of the budget is left for failed builds, which matter more than any policy."""
-        for floor in self._floors:
-            for host in self._order[(self._rested & (floor.cpus > 0))[self._order]].tolist():
-                if floor.cpus @ self._on >= floor.wanted or self._wakes_left <= self._wake_budget // 2:
+        for minimum in self._minimums:
+            for host in self._order[(self._rested & (minimum.cpus > 0))[self._order]].tolist():
+                if minimum.cpus @ self._on >= minimum.wanted or self._wakes_left <= self._wake_budget // 2:
                     break
-                self._wake(host, floor.reason)
+                self._wake(host, minimum.reason)
 
     def wake_long_sleepers(self) -> None:
         """One at a time, so that hosts which fell asleep together do not wake together."""
@@ -256,19 +257,21 @@ class _Planning:
             self._wake(host, "asleep for the longest time allowed")
 
     def sleep_the_rest(self, wanted: dict[int, str], warm: bool) -> None:
-        """Only hosts that take servers now count as room: one that is still waking may fail."""
+        """Only hosts that take servers now count as headroom: one that is still waking may fail."""
         fleet, settings = self._fleet, self._settings
         needed = self._needed(fleet.awake, self._idle, wanted)
         if (coming := self._on & ~fleet.awake).any():
             # It may take an idle host and a waking one together to relieve a worse spare.
             needed = self._needed(self._on, self._idle | coming, wanted) | needed
-        above_floor = [floor.cpus @ fleet.awake - floor.wanted for floor in self._floors]
+        above_minimum = [minimum.cpus @ fleet.awake - minimum.wanted for minimum in self._minimums]
         for host in self._worst_first(self._idle):
-            site, floor = next(((n, one) for n, one in enumerate(self._floors) if one.cpus[host]), (0, None))
+            site, minimum = next(
+                ((n, one) for n, one in enumerate(self._minimums) if one.cpus[host]), (0, None)
+            )
             if host in needed:
                 self.plan.kept[host] = needed[host]
-            elif floor and floor.cpus[host] > max(above_floor[site], 0.0):
-                self.plan.kept[host] = floor.reason
+            elif minimum and minimum.cpus[host] > max(above_minimum[site], 0.0):
+                self.plan.kept[host] = minimum.reason
             elif not warm:
                 self.plan.kept[host] = "bursts have not been watched for long enough"
             elif fleet.state_s[host] < settings.min_on_s or fleet.empty_s[host] < settings.min_empty_s:
@@ -277,8 +280,8 @@ class _Planning:
                 self.plan.kept[host] = "this hour's budget of sleeps is spent"
             else:
                 self.plan.sleep[host] = "empty, and not needed as a spare"
-                if floor:
-                    above_floor[site] -= floor.cpus[host]
+                if minimum:
+                    above_minimum[site] -= minimum.cpus[host]
 
     def _worst_first(self, among: Mask) -> list[int]:
         return list(self._order[among[self._order]][::-1].tolist())
@@ -288,13 +291,13 @@ class _Planning:
         fixed = awake & ~idle
         # Only the best few that would meet some demand can be among them.
         best = np.zeros(len(fixed), dtype=bool)
-        for room in self._binding:
-            best[room.best(idle, _with_margin(room.demand) - room.on(fixed))] = True
-        surplus = [room.on(fixed | best) - _with_margin(room.demand) for room in self._binding]
+        for need in self._binding:
+            best[need.best(idle, _with_margin(need.demand) - need.on(fixed))] = True
+        surplus = [need.on(fixed | best) - _with_margin(need.demand) for need in self._binding]
         serves: dict[int, list[tuple[int, float]]] = {host: [] for host in self._worst_first(best)}
-        for index, room in enumerate(self._binding):
-            among = best[room.hosts]
-            for host, fit in zip(room.hosts[among].tolist(), room.fit[among].tolist(), strict=True):
+        for index, need in enumerate(self._binding):
+            among = best[need.hosts]
+            for host, fit in zip(need.hosts[among].tolist(), need.fit[among].tolist(), strict=True):
                 serves[host].append((index, fit))
         needed = dict(wanted)
         for host, shares in serves.items():

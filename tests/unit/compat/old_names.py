@@ -20,7 +20,7 @@ def parsed(entry):
 
 def renames_of(value):
     owners = value.__mro__ if inspect.isclass(value) else [value]
-    paths = (f"{getattr(one, '__module__', '')}:{getattr(one, '__name__', '')}" for one in owners)
+    paths = (f"{getattr(one, '__module__', '')}:{getattr(one, '__qualname__', '')}" for one in owners)
     return {old: new for path in paths for old, new in MEMBERS.get(path, {}).items()}
 
 
@@ -59,7 +59,9 @@ def faults_of(module, line):
     for member, arguments in members:
         if not has_member(value, member):
             yield f"{name}.{member} is gone"
-        elif arguments is not None and not takes_the_same(arguments, getattr(value, member), renames):
+        elif arguments is not None and not takes_the_same(
+            arguments, getattr(value, member), renames | renames_of(getattr(value, member))
+        ):
             yield f"{name}.{member} took {arguments}, and now takes {arguments_of(getattr(value, member))}"
 
 

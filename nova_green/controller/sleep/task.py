@@ -1,0 +1,170 @@
+"""The sleep task: wake the hosts that must be awake, plan, and let each host take its next step."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nova_green import conf
+from nova_green.controller.cloud.notifications import FailedBuilds
+from nova_green.controller.sleep.planner_inputs import PlannerInputs
+from nova_green.controller.sleep.state_machine import SleepStateMachine
+from nova_green.controller.state.host_arrays import HostArrays
+from nova_green.controller.state.host_status import HostStatus
+from nova_green.controller.state.store import LeaderStore
+from nova_green.controller.tasks.base import CycleContext, CycleTask, Demands
+from nova_green.controller.tasks.threads import log_and_continue
+from nova_green.core.records import Action, Event, HostRecord, Phase
+from nova_green.core.sleep.headroom import Demand
+from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
+from nova_green.core.units import J_PER_KWH
+from nova_green.db import settings
+
+# Hosts that are all wanted back at once start in batches, to spare the power feeds and Nova's conductors.
+MAX_HAND_BACKS_PER_CYCLE = 50
+# A host's first sleep is a trial, from which it is woken at once. This share of hosts may be on trial.
+TRIAL_SHARE = 0.05
+IN_PROGRESS = (Phase.DISABLING, Phase.STOPPING, Phase.WAKING, Phase.ENABLING)
+
+
+class SleepTask(CycleTask):
+    def __init__(
+        self,
+        store: LeaderStore,
+        state_machine: SleepStateMachine,
+        failed_builds: FailedBuilds,
+        options: Any,
+        clock: Callable[[], float],
+    ) -> None:
+        """`options` is [green_activation]."""
+        self._store, self._state_machine, self._options, self._clock = store, state_machine, options, clock
+        saved = settings.load_setting(store.database, settings.PLANNER)
+        self._planner = Planner(conf.settings_from(options, ActivationSettings), saved)
+        self._inputs = PlannerInputs(store, failed_builds)
+        # Of the present cycle.
+        self._observed: tuple[Fleet, Situation] | None = None
+        self._kept: dict[str, str] = {}
+        self.saving_w: dict[str, float] = {}  # what each host saves while it sleeps
+
+    def wake_time_s(self) -> float:
+        """The time within which nine hosts in ten have woken, or the configured guess."""
+        measured_s = [one.wake_s for one in list(self._store.records.values()) if one.wake_s is not None]
+        return float(np.quantile(measured_s, 0.9)) if measured_s else self._options.wake_time_s
+
+    def prepare(self, context: CycleContext) -> None:
+        self._observed, self._kept = None, {}
+        self.saving_w = _savings_w(context.arrays, self._options.sleep_w) if context.arrays else {}
+        self._bring_back_hosts(context)
+        self._cancel_sleeps_in_silent_cells(context)
+
+    def headroom(self, context: CycleContext) -> Sequence[Demand]:
+        if not (arrays := context.arrays):
+            return ()
+        self._observed = fleet, situation = self._inputs.observe(arrays, context)
+        return self._planner.demands(fleet, arrays.groups, arrays.shapes(), situation)
+
+    def act(self, context: CycleContext, demands: Demands) -> None:
+        if context.arrays and self._observed:
+            names, (fleet, situation) = context.arrays.names, self._observed
+            plan = self._planner.plan(fleet, demands.all, situation)
+            self._kept = {names[index]: reason for index, reason in plan.kept.items()}
+            self._begin_wakes({names[index]: reason for index, reason in plan.wake.items()}, context.statuses)
+            sleeps = {names[index]: reason for index, reason in plan.sleep.items()}
+            if context.statuses.acting:
+                self._begin_sleeps(sleeps, max_trials=max(1, TRIAL_SHARE * len(names)))
+            else:
+                self._advise_sleeps(sleeps, context.statuses.now_s)
+
+    def finish(self, context: CycleContext) -> None:
+        """Start the next step of each host that is on its way to sleep or back."""
+        snapshot = context.statuses.snapshot
+        for host, record in list(self._store.records.items()):
+            if record.phase in IN_PROGRESS and host in snapshot.services and host not in context.busy:
+                provider = snapshot.providers.get(host)
+                provider_uuid = provider.uuid if provider else None
+                context.threads.start(
+                    host, self._state_machine.advance, record, snapshot.services[host], provider_uuid
+                )
+
+    def keeps_awake(self, context: CycleContext) -> Mapping[str, str]:
+        return self._kept
+
+    def save_burst_history(self) -> None:
+        settings.save_setting(self._store.database, settings.PLANNER, self._planner.to_saved())
+
+    def _bring_back_hosts(self, context: CycleContext) -> None:
+        """Whatever the plan, wake the hosts that must not be asleep."""
+        statuses, handed_back = context.statuses, 0
+        may_adopt = statuses.acting or self._store.maintenance
+        for host, service in statuses.snapshot.services.items():
+            if host in context.busy:
+                continue
+            record = self._store.record(host)
+            asleep = record.phase == Phase.ASLEEP
+            disabled_without_record = record.phase == Phase.AWAKE and service.disabled_by_us
+            started_by_other = asleep and not service.disabled_by_other and (service.up or service.enabled)
+            with log_and_continue(host):
+                if disabled_without_record and may_adopt:
+                    self._state_machine.adopt(record)
+                elif started_by_other:
+                    reason = "someone else powered it on" if service.up else "someone else enabled it"
+                    self._wake(self._state_machine.held(record, reason, self._options.manual_hold_s), reason)
+                elif handed_back < MAX_HAND_BACKS_PER_CYCLE and (reason := statuses.must_wake(host)):
+                    self._wake(record, reason)
+                    if asleep:
+                        handed_back += 1
+
+    def _cancel_sleeps_in_silent_cells(self, context: CycleContext) -> None:
+        """Or the sleep would go on when the cell returns, long after its before-sleep command ran."""
+        for host in sorted(context.statuses.snapshot.unreachable.difference(context.busy)):
+            if (record := self._store.record(host)).phase == Phase.DISABLING:
+                with log_and_continue(host):
+                    self._state_machine.begin_wake(record, "its cell does not answer")
+
+    def _begin_wakes(self, reasons: Mapping[str, str], statuses: HostStatus) -> None:
+        for host, reason in reasons.items():
+            with log_and_continue(host):
+                self._wake(self._store.record(host), reason)
+                self._inputs.note_planned_wake(host, statuses.now_s)
+
+    def _begin_sleeps(self, reasons: Mapping[str, str], max_trials: float) -> None:
+        trials = len([record for record in list(self._store.records.values()) if _is_on_trial(record)])
+        for host, reason in reasons.items():
+            record = self._store.record(host)
+            with log_and_continue(host):
+                if record.wake_s is not None:
+                    self._state_machine.begin_sleep(record, reason, self.saving_w[host])
+                elif trials < max_trials:
+                    self._state_machine.begin_sleep(record, "a trial, to prove that it wakes", 0.0)
+                    trials += 1
+                else:
+                    self._kept[host] = "it waits for its turn to prove that it wakes"
+
+    def _advise_sleeps(self, reasons: Mapping[str, str], now_s: float) -> None:
+        for host, reason in reasons.items():
+            with log_and_continue(host):
+                advice = Action(now_s, host, Event.SLEEP, reason, advised=True, saving_w=self.saving_w[host])
+                self._store.save(replace(self._store.record(host), advised_asleep_s=now_s), advice)
+
+    def _wake(self, record: HostRecord, reason: str) -> None:
+        now_s, saving_w = self._clock(), self.saving_w.get(record.host, 0.0)
+        if record.advised_asleep_s is not None:
+            advised_kwh = record.advised_kwh + saving_w * (now_s - record.advised_asleep_s) / J_PER_KWH
+            record = replace(record, advised_asleep_s=None, advised_kwh=advised_kwh, since_s=now_s)
+            self._store.save(record, Action(now_s, record.host, Event.WAKE, reason, advised=True))
+            return
+        if record.phase == Phase.ASLEEP and not record.thermal:
+            saved_kwh = record.saved_kwh + saving_w * (now_s - record.since_s) / J_PER_KWH
+            record = replace(record, saved_kwh=saved_kwh)
+        self._state_machine.begin_wake(record, reason)
+
+
+def _is_on_trial(record: HostRecord) -> bool:
+    return record.phase != Phase.AWAKE and record.wake_s is None and not record.quarantine
+
+
+def _savings_w(arrays: HostArrays, sleep_w: float) -> dict[str, float]:
+    """Nothing is claimed for a host whose curve is a guess."""
+    saving_w = np.where(arrays.curve_is_guess, 0.0, np.maximum(arrays.curves_w[:, 0] - sleep_w, 0))
+    return dict(zip(arrays.names, saving_w.round(1).tolist(), strict=True))
