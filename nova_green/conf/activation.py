@@ -3,8 +3,14 @@
 from oslo_config import cfg
 
 from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.units import DAY_S, HOUR_S
 
-GROUP = cfg.OptGroup("green_activation", help="Putting empty hosts to sleep. Read from nova-green.conf.")
+GROUP = cfg.OptGroup(
+    "green_activation",
+    help="These options control host sleep. nova-green-controller reads them from nova-green.conf. "
+    "nova-green-api reads `sensor_interval_s`, and `nova-green rescue` reads the options for "
+    "waking hosts.",
+)
 
 _DEFAULT = ActivationSettings()
 
@@ -18,115 +24,196 @@ OPTS = [
         "mode",
         default="advise",
         choices=[
-            ("advise", "Record what would be done, and what it would save."),
-            ("act", "Switch the hosts of aggregates that have `green:managed=true`."),
+            ("advise", "Record which hosts would sleep and what that would save, but switch none off."),
+            ("act", "Switch hosts off and on, if they are in an aggregate that has `green:managed=true`."),
         ],
-        help="Whether hosts are really put to sleep. Neither mode runs without credentials in [green_nova].",
+        help="This decides whether hosts are really put to sleep. Both modes need credentials in "
+        "[green_nova]. Users' jobs are started in both modes.",
     ),
-    cfg.StrOpt("inventory", help="The file that lists each host's BMC."),
+    cfg.StrOpt(
+        "inventory",
+        help="This is the path of the TOML file that lists each host's BMC. It is required with `mode = "
+        "act`. A host that is not in the file is never switched off.",
+    ),
     cfg.StrOpt(
         "coordination_url",
         secret=True,
-        help="A tooz URL for the lock that lets one controller act. The default is a lock file in the "
-        "temporary directory, which serves controllers on one machine only.",
+        help="This is the tooz URL of the lock that lets only one controller act at a time. The default is "
+        "a lock file in the temporary directory, which works only if all controllers are on one "
+        "machine.",
     ),
-    _seconds("interval_s", _DEFAULT.interval_s, "Seconds between cycles.", 0.1),
-    _seconds("min_empty_s", _DEFAULT.min_empty_s, "Seconds that a host is empty before it may sleep."),
-    _seconds("min_on_s", _DEFAULT.min_on_s, "Seconds that a host stays on after waking."),
+    _seconds(
+        "interval_s",
+        _DEFAULT.interval_s,
+        "The controller starts a cycle this often, in seconds. In each cycle it reads the state of "
+        "the cloud and decides what to do.",
+        0.1,
+    ),
+    _seconds(
+        "min_empty_s", _DEFAULT.min_empty_s, "A host must be empty for this many seconds before it may sleep."
+    ),
+    _seconds("min_on_s", _DEFAULT.min_on_s, "A host stays on for at least this many seconds after it wakes."),
     _seconds(
         "min_off_s",
         _DEFAULT.min_off_s,
-        "Seconds that a host stays off, unless no spare room is left, a build has failed, a host is lost "
-        "or maintenance begins.",
+        "A host stays off for at least this many seconds. It is woken sooner if no headroom is left, "
+        "a build has failed, a host is lost, or maintenance begins.",
     ),
     _seconds(
         "max_sleep_s",
         _DEFAULT.max_sleep_s,
-        "A host is woken after this many seconds, to take updates and to show that it still wakes.",
+        "A host is woken after it has slept for this many seconds, so that it can take updates and "
+        "show that it still wakes.",
         1,
     ),
-    cfg.IntOpt("max_sleeps_per_hour", min=0, help="The default is a quarter of the hosts, and at least 10."),
+    cfg.IntOpt(
+        "max_sleeps_per_hour",
+        min=0,
+        help="At most this many hosts are put to sleep in one hour. The default is a quarter of the hosts, "
+        "but at least 10.",
+    ),
     cfg.IntOpt(
         "max_wakes_per_hour",
         min=0,
-        help="The default is a quarter of the hosts, and at least 10. Wakes that restore spare capacity "
-        "count towards it, but are never held back by it.",
+        help="At most this many hosts are woken in one hour. The default is a quarter of the hosts, but at "
+        "least 10. Wakes that restore the headroom count towards this limit, but the limit never "
+        "delays them.",
     ),
     cfg.IntOpt(
         "burst_history_h",
         default=_DEFAULT.burst_history_h,
         min=1,
         max=24 * 31,
-        help="Spare capacity is sized from the bursts of this many hours.",
+        help="The controller remembers bursts of new servers for this many hours, and sizes the headroom "
+        "from them.",
     ),
     cfg.FloatOpt(
         "burst_quantile",
         default=_DEFAULT.burst_quantile,
         min=0,
         max=1,
-        help="Spare capacity covers 1.5 times the worst burst of this share of those hours. Lower saves "
-        "energy, and refuses more servers.",
+        help="The headroom is 1.5 times a burst of new servers. The controller takes the largest burst of "
+        "each remembered hour, and uses this quantile of them, so 1 means the largest of all. A lower "
+        "value saves energy, but Nova then refuses more servers.",
     ),
     cfg.BoolOpt(
         "evacuation_reserve",
         default=_DEFAULT.evacuation_reserve,
-        help="Also keep room for the servers of the fullest host, in each cell, zone and aggregate.",
+        help="If true, the headroom also has space for the servers of the fullest host, so that they can "
+        "be evacuated. This applies in each cell, zone and aggregate.",
     ),
-    _seconds("warm_up_s", _DEFAULT.warm_up_s, "Seconds of watching bursts before the first host sleeps."),
-    _seconds("wake_time_s", 300, "Seconds that a host is taken to need to wake, until one has been timed."),
+    _seconds(
+        "warm_up_s",
+        _DEFAULT.warm_up_s,
+        "No host sleeps until the controller has watched bursts of new servers for this many seconds.",
+    ),
+    _seconds(
+        "wake_time_s",
+        300,
+        "The controller assumes that a host needs this many seconds to wake, until it has measured a "
+        "real wake.",
+    ),
     _seconds(
         "settle_s",
         60,
-        "Seconds between a host leaving Placement's candidates and the proof that it is empty. It must "
-        "exceed the longest time that nova-scheduler spends on a request.",
+        "After Placement has stopped offering a disabled host, the controller waits this many seconds "
+        "before it checks that the host is empty. The value must exceed the longest time that "
+        "nova-scheduler spends on a request.",
     ),
     _seconds(
         "shutdown_timeout_s",
         600,
-        "A host that still runs this many seconds after it was asked to shut down is returned to service.",
+        "If a host still runs this many seconds after it was asked to shut down, it is returned to service.",
         1,
     ),
-    _seconds("wake_timeout_s", 900, "Seconds after which an attempt to wake a host has failed.", 1),
+    _seconds("wake_timeout_s", 900, "An attempt to wake a host counts as failed after this many seconds.", 1),
     _seconds(
-        "retry_s", 60, "Seconds until a refused power-on or a failed after-wake command is retried.", 0.1
+        "retry_s",
+        60,
+        "The controller waits this many seconds before it repeats a refused power-on or a failed "
+        "after-wake command.",
+        0.1,
     ),
-    cfg.IntOpt("max_wake_attempts", default=3, min=1, help="Failed attempts until a host is quarantined."),
-    _seconds("veto_hold_s", 3600, "Seconds that a host stays awake after a veto or a failed check."),
+    cfg.IntOpt(
+        "max_wake_attempts",
+        default=3,
+        min=1,
+        help="A host is put in quarantine after this many failed attempts to wake it. It then does not "
+        "sleep again until you run `nova-green host clear`.",
+    ),
     _seconds(
-        "manual_hold_s", 86_400, "Seconds that a host stays awake after someone else woke or enabled it."
+        "veto_hold_s",
+        HOUR_S,
+        "A host stays awake for this many seconds after a failed check or a failed before-sleep "
+        "command has cancelled its sleep.",
+    ),
+    _seconds(
+        "manual_hold_s",
+        DAY_S,
+        "A host stays awake for this many seconds after someone else has powered it on or enabled it.",
     ),
     cfg.IntOpt(
         "breaker_failures",
         default=3,
         min=1,
-        help="Nothing sleeps while there have been this many failures within `breaker_window_s`.",
+        help="The circuit breaker opens when there have been this many failures within `breaker_window_s`. "
+        "While it is open, no host goes to sleep.",
     ),
-    _seconds("breaker_window_s", 3600, "Seconds for which a failure counts towards the breaker."),
+    _seconds(
+        "breaker_window_s", HOUR_S, "A failure counts towards `breaker_failures` for this many seconds."
+    ),
     cfg.MultiStrOpt(
         "before_sleep_command",
         default=[],
-        help="Run on the controller, with the host's name as the last argument, once the host is disabled "
-        "and empty. Failure is a veto. It is split into words as a shell would, but no shell runs it. Repeat "
-        "the option for several commands.",
+        help="The controller runs this command on its own machine, when a host is disabled and empty and "
+        "is about to shut down. The host's name is added as the last argument. If the command fails, "
+        "the sleep is cancelled. The command is split into words as a shell would split it, but no "
+        "shell runs it. Repeat the option for several commands.",
     ),
     cfg.MultiStrOpt(
         "after_wake_command",
         default=[],
-        help="The same, once nova-compute is up again or a sleep is called off. The host stays disabled "
-        "until all succeed. They may run more than once.",
+        help="The controller runs this command when nova-compute is up again on a host, or when a sleep is "
+        "cancelled. It is run in the same way as `before_sleep_command`. The host stays disabled "
+        "until all such commands have succeeded. A command may run more than once, so make it safe to "
+        "repeat.",
     ),
-    _seconds("command_timeout_s", 300, "Seconds after which such a command is stopped, and has failed.", 0.1),
-    _seconds("sensor_interval_s", 300, "Seconds between readings of each BMC's sensors. 0 reads none."),
-    cfg.FloatOpt("sleep_w", default=10, min=0, help="Watts of a sleeping host, for estimates of the saving."),
-    cfg.IntOpt("keep_actions_days", default=90, min=1, help="Older actions are removed from the record."),
+    _seconds(
+        "command_timeout_s",
+        300,
+        "A before-sleep or after-wake command is stopped after this many seconds, and counts as failed.",
+        0.1,
+    ),
+    _seconds(
+        "sensor_interval_s",
+        300,
+        "The controller reads the power and temperature sensors of each BMC this often, in seconds. "
+        "With 0, it never reads them. Give nova-green-api the same value, because it uses it to tell "
+        "when a reading is stale.",
+    ),
+    cfg.FloatOpt(
+        "sleep_w",
+        default=10,
+        min=0,
+        help="A sleeping host is assumed to draw this many watts. The controller uses the value to "
+        "estimate savings and the power of a site.",
+    ),
+    cfg.IntOpt(
+        "keep_actions_days",
+        default=90,
+        min=1,
+        help="The record of an action is deleted after this many days.",
+    ),
     cfg.StrOpt(
         "notification_exchange",
         default="nova",
-        help="Nova's `control_exchange`, on which it announces failed builds.",
+        help="The controller listens on this exchange for Nova's notifications of failed builds. Set it to "
+        "the value of Nova's `control_exchange`.",
     ),
     cfg.ListOpt(
         "notification_topics",
         default=["versioned_notifications", "notifications"],
-        help="The topics of those announcements. We read them through a queue of our own.",
+        help="The controller listens on these topics for Nova's notifications of failed builds. It has its "
+        "own queue, so other consumers lose no messages.",
     ),
 ]

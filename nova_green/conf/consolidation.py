@@ -5,7 +5,9 @@ from oslo_config import cfg
 from nova_green.core.migration.planner import ConsolidationSettings
 
 GROUP = cfg.OptGroup(
-    "green_consolidation", help="Emptying hosts by live migration. Read from nova-green.conf."
+    "green_consolidation",
+    help="These options control how hosts are emptied by live migration. nova-green-controller reads "
+    "them from nova-green.conf.",
 )
 
 _DEFAULT = ConsolidationSettings()
@@ -15,73 +17,95 @@ OPTS = [
         "mode",
         default="advise",
         choices=[
-            ("off", "Do not plan."),
-            ("advise", "Plan, for `nova-green plan show`, and move nothing."),
-            ("act", "Move servers between managed hosts. Needs `[green_activation] mode = act`."),
+            ("off", "Make no plans, and move no servers."),
+            ("advise", "Make plans, which `nova-green plan show` displays, but move no servers."),
+            ("act", "Move servers between managed hosts. This needs `[green_activation] mode = act`."),
         ],
-        help="Whether servers are really moved.",
+        help="This decides whether servers are really moved.",
     ),
     cfg.ListOpt(
         "windows",
         default=[],
-        help="When moves may start, as in `Mon-Fri 22:00-06:00, Sat-Sun`. The default is at any time.",
+        help="Moves may start only at these times, such as `Mon-Fri 22:00-06:00, Sat-Sun`. If the list is "
+        "empty, they may start at any time.",
     ),
-    cfg.StrOpt("time_zone", default="UTC", help="The time zone of `windows`, such as Europe/Paris."),
+    cfg.StrOpt(
+        "time_zone", default="UTC", help="The times in `windows` are in this time zone, such as Europe/Paris."
+    ),
     cfg.FloatOpt(
         "plan_interval_s",
         default=_DEFAULT.plan_interval_s,
         min=0,
-        help="Seconds between listings of all servers. A plan under way is revised each cycle.",
+        help="The controller lists all servers this often, in seconds, to plan new moves. A plan that is "
+        "being carried out is revised in every cycle.",
     ),
     cfg.IntOpt(
-        "max_concurrent_moves", default=_DEFAULT.max_concurrent_moves, min=0, help="Moves under way at once."
+        "max_concurrent_moves",
+        default=_DEFAULT.max_concurrent_moves,
+        min=0,
+        help="At most this many live migrations run at the same time.",
     ),
-    cfg.IntOpt("max_moves_per_hour", default=_DEFAULT.max_moves_per_hour, min=0, help="Attempts count too."),
+    cfg.IntOpt(
+        "max_moves_per_hour",
+        default=_DEFAULT.max_moves_per_hour,
+        min=0,
+        help="At most this many live migrations start in one hour. Failed attempts count too.",
+    ),
     cfg.IntOpt(
         "max_moves_per_server_per_day",
         default=_DEFAULT.max_moves_per_server_per_day,
         min=0,
-        help="A server that has had this many attempts in 24 hours stays where it is.",
+        help="A server is not moved if there have been this many attempts to move it in the last 24 hours.",
     ),
     cfg.FloatOpt(
         "min_gain_wh",
         default=_DEFAULT.min_gain_wh,
         min=0,
-        help="A host is drained only if that is expected to save this many watt-hours for each move, beyond "
-        "the energy of the moves themselves.",
+        help="A host is emptied only if that is expected to save at least this many watt-hours for each "
+        "move. The energy of the moves themselves is subtracted first.",
     ),
     cfg.FloatOpt(
         "horizon_s",
         default=_DEFAULT.horizon_s,
         min=1,
-        help="A server is expected to run as long again as it has already, but at most this many seconds.",
+        help="To estimate a saving, the controller expects a server to run for as long again as it has "
+        "already run, but for at most this many seconds.",
     ),
     cfg.FloatOpt(
         "load_limit_pct",
         default=_DEFAULT.load_limit_pct,
         min=1,
         max=100,
-        help="No move takes its target's CPU load above this. Keep it at or below `[green] load_limit_pct`.",
+        help="No move may take the CPU load of its target host above this percentage. Keep it at or below "
+        "`[green] load_limit_pct`.",
     ),
     cfg.FloatOpt(
         "overload_pct",
         default=_DEFAULT.overload_pct,
         min=1,
         max=100,
-        help="Servers are moved off a host whose CPU load stays above this. 100 turns that off.",
+        help="Servers are moved off a host whose CPU load stays above this percentage for `overload_s`. A "
+        "value of 100 turns this off.",
     ),
-    cfg.FloatOpt("overload_s", default=_DEFAULT.overload_s, min=0, help="For this many seconds."),
+    cfg.FloatOpt(
+        "overload_s",
+        default=_DEFAULT.overload_s,
+        min=0,
+        help="A host's CPU load must stay above `overload_pct` for this many seconds before servers are "
+        "moved off it.",
+    ),
     cfg.FloatOpt(
         "move_timeout_s",
         default=900,
         min=1,
-        help="A move that Nova has not finished after this many seconds counts as a failure. It is not "
-        "aborted, and keeps both hosts awake until it ends.",
+        help="A move counts as a failure if Nova has not finished it after this many seconds. It is not "
+        "aborted, and both hosts stay awake until it ends.",
     ),
     cfg.BoolOpt(
         "compare_cpus",
         default=True,
-        help="Move servers only to hosts whose CPUs have every feature of the source's. Turn it off if all "
-        "hosts present one `[libvirt] cpu_models` baseline.",
+        help="If true, a server moves only to a host whose CPU has every feature of its present host's "
+        "CPU. Set it to false if all hosts give their guests the same CPU model through `[libvirt] "
+        "cpu_models`.",
     ),
 ]

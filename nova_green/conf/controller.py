@@ -1,41 +1,59 @@
-"""[green_controller]."""
+"""[green_controller]: power curves, stored records and metrics."""
 
 from oslo_config import cfg
 
-GROUP = cfg.OptGroup("green_controller", help="nova-green-controller. Read from nova-green.conf.")
+GROUP = cfg.OptGroup(
+    "green_controller",
+    help="These options control power curves, stored records and metrics. nova-green-controller reads "
+    "them from nova-green.conf.",
+)
 
 OPTS = [
     cfg.MultiStrOpt(
         "cell_transport_urls",
         default=[],
         secret=True,
-        help="The transport URL of a cell whose hosts do not use `[DEFAULT] transport_url`. "
-        "Repeat the option for each such cell.",
+        help="The controller also listens for samples on these transport URLs. Repeat the option for each "
+        "cell whose hosts do not use the controller's `[DEFAULT] transport_url`.",
     ),
     cfg.FloatOpt(
         "refit_interval_s",
         default=1800.0,
         min=0,
-        help="Seconds between fits of one host's curve, which also bounds how late a failed sensor is "
-        "noticed. 0 fits at every report. A new or calibrated host is fitted sooner.",
+        help="The controller fits each host's power curve this often, in seconds. It can take this long to "
+        "notice a failed sensor. With 0, it fits at every report. A new or calibrated host is fitted "
+        "sooner.",
     ),
     cfg.FloatOpt(
         "carbon_g_per_kwh",
         min=0,
         max=3000,
-        help="The grid's carbon intensity for `nova-green usage`, where no site has a `carbon` signal.",
+        help="This is the carbon intensity of the grid, in grams of CO2 for each kWh. `nova-green usage` "
+        "uses it for hosts that have no site with a `carbon` signal. If it is unset, their carbon is "
+        "unknown.",
     ),
-    cfg.IntOpt("keep_usage_days", default=93, min=1, help="Days for which energy by server is kept."),
+    cfg.IntOpt(
+        "keep_usage_days",
+        default=93,
+        min=1,
+        help="The energy that each server used is kept for this many days.",
+    ),
     cfg.IntOpt(
         "keep_decisions",
         default=200_000,
         min=1,
-        help="How many of the schedulers' latest decisions are kept. Each takes about 1.5 kB.",
+        help="The controller keeps this many of the schedulers' latest decisions, for `nova-green "
+        "explain`. Each takes about 1.5 kB in the database.",
     ),
-    cfg.PortOpt("metrics_port", help="Serve Prometheus metrics on this port, such as 9797. Off by default."),
+    cfg.PortOpt(
+        "metrics_port",
+        help="The controller serves Prometheus metrics on this TCP port, such as 9797. If it is unset, no "
+        "metrics are served.",
+    ),
     cfg.HostAddressOpt(
         "metrics_host",
         default="127.0.0.1",
-        help="The address to serve them on. The page needs no login, and names hosts but no projects.",
+        help="The controller serves its metrics on this address. The page needs no login. It names hosts, "
+        "but no projects.",
     ),
 ]

@@ -1,15 +1,20 @@
-"""[green_database]. It is apart from [database], so that passing nova.conf never touches Nova's tables."""
+"""[green_database]. It is not named [database], so that a nova.conf can never point us at Nova's tables."""
 
 from oslo_config import cfg
 
-GROUP = cfg.OptGroup("green_database", help="The controller's database. Read from nova-green.conf.")
+GROUP = cfg.OptGroup(
+    "green_database",
+    help="This group names nova-green's own database. nova-green-controller and nova-green-api read it "
+    "from nova-green.conf. They never read Nova's [database].",
+)
 
 OPTS = [
     cfg.StrOpt(
         "connection",
         default="sqlite:////var/lib/nova-green/nova-green.sqlite",
         secret=True,
-        help="An SQLAlchemy URL, such as `mysql+pymysql://USER:PASSWORD@HOST/nova_green`. "
-        "The controller creates and upgrades its tables as it starts.",
+        help="This is the SQLAlchemy URL of the database, such as "
+        "`mysql+pymysql://USER:PASSWORD@HOST/nova_green`. The controller creates and upgrades its "
+        "tables when it starts.",
     ),
 ]

@@ -2,7 +2,11 @@
 
 from oslo_config import cfg
 
-GROUP = cfg.OptGroup("green", help="The filter and weigher. Read from the nova.conf of nova-scheduler.")
+GROUP = cfg.OptGroup(
+    "green",
+    help="These options control GreenFilter and GreenWeigher. nova-scheduler reads them from its "
+    "nova.conf. nova-green-compute reads `mode` from its own nova.conf.",
+)
 
 OPTS = [
     cfg.StrOpt(
@@ -10,75 +14,85 @@ OPTS = [
         default="on",
         ignore_case=True,
         choices=[
-            ("on", "Filter and weigh."),
-            ("shadow", "Log what would be done, and leave Nova's choice as it is."),
-            ("off", "Do nothing. On a compute host, do not sample either."),
+            ("on", "Filter and weigh the hosts."),
+            ("shadow", "Log what nova-green would choose, but leave Nova's choice as it is."),
+            ("off", "Do nothing. On a compute host, this also turns the sampler off."),
         ],
-        help="Whether the filter and the weigher take effect.",
+        help="This decides whether the filter and the weigher take effect.",
     ),
     cfg.StrOpt(
         "policy",
         default="learned",
-        help="What ranks the hosts: `learned` for the shipped policy, the path of an ONNX policy file, or "
-        "one of the rules `efficient`, `marginal`, `pack` and `spread`. A replaced file is loaded without "
-        "a restart. While no usable file has been seen, `efficient` stands in.",
+        help="The weigher ranks hosts with this policy. Give `learned` for the shipped policy, the path of "
+        "an ONNX policy file, or one of the rules `efficient`, `marginal`, `pack` and `spread`. A "
+        "replaced file is loaded without a restart. Until a usable file has been loaded, the rule "
+        "`efficient` is used.",
     ),
     cfg.DictOpt(
         "site_policies",
         default={},
-        help="Policy files for single availability zones, as `ZONE:PATH,ZONE:PATH`. Each orders the hosts of "
-        "its zone, among the places that `policy` has given them.",
+        help="This gives availability zones their own placement policy files, in the form "
+        "`ZONE:PATH,ZONE:PATH`. `policy` first ranks all hosts. A zone's policy then reorders the "
+        "hosts of that zone among the positions that they hold.",
     ),
     cfg.BoolOpt(
         "prefer_green_sites",
         default=False,
-        help="For a server that names no zone, prefer sites with solar power to spare, and then those with "
-        "the least carbon or price. A silent site comes last. It needs the sampler and a site file.",
+        help="If true, a server that names no zone goes to a site with spare solar power, or else to the "
+        "site with the lowest carbon intensity or price. A site that has stopped reporting comes "
+        "last. This needs the sampler, and a site file on the controller.",
     ),
     cfg.FloatOpt(
         "policy_check_interval_s",
         default=2.0,
         min=0.01,
-        help="Seconds between checks for a replaced policy file.",
+        help="Each scheduler worker checks this often, in seconds, whether its policy file has been "
+        "replaced.",
     ),
     cfg.FloatOpt(
         "weight_multiplier",
         default=100.0,
         min=-1e9,
         max=1e9,
-        help="The best host gets this weight, the second half of it, the third a third, and so on. "
-        "Aggregate metadata `green_weight_multiplier` overrides it. Weighers that should outrank energy, "
-        "such as soft affinity and PCI, need multipliers about 100 times larger.",
+        help="The best host gets this weight, the second gets half of it, the third gets a third, and so "
+        "on. The aggregate metadata `green_weight_multiplier` overrides it for that aggregate's "
+        "hosts. Weighers that should outrank energy, such as soft affinity and PCI, need multipliers "
+        "that are about 100 times larger.",
     ),
     cfg.FloatOpt(
         "load_limit_pct",
         default=80.0,
         min=1,
         max=100,
-        help="The filter drops a host whose measured CPU load, with the new server, would exceed this.",
+        help="The filter drops a host if its measured CPU load, plus that of the new server, would exceed "
+        "this percentage.",
     ),
     cfg.BoolOpt(
         "strict",
         default=False,
-        help="Refuse a server when every host is over the load limit. By default all hosts then pass.",
+        help="If true, a server is refused when every host is over the load limit. If false, all hosts "
+        "pass the filter in that case.",
     ),
     cfg.FloatOpt(
         "expected_cpu_use_pct",
         min=0,
         max=100,
-        help="How busy a shared vCPU is expected to be until it has been measured. The default is 100 "
-        "divided by the CPU allocation ratio of the candidates. A dedicated CPU counts as fully busy.",
+        help="A new shared vCPU is expected to be busy for this percentage of the time, until its load has "
+        "been measured. The default is 100 divided by the CPU allocation ratio of the candidate "
+        "hosts. A dedicated CPU always counts as fully busy.",
     ),
     cfg.BoolOpt(
         "record_decisions",
         default=True,
-        help="Send each decision to the controller, in the background, for `nova-green explain` and "
-        "`nova-green status`. Turn it off where no controller runs.",
+        help="If true, the scheduler sends each decision to the controller in the background. `nova-green "
+        "explain` and `nova-green status` need these records. Set it to false if you run no "
+        "controller.",
     ),
     cfg.FloatOpt(
         "max_load_age_s",
         default=300.0,
         min=1,
-        help="A measured load, or a site's rank, older than this many seconds counts as unknown.",
+        help="The scheduler ignores a host's measured load, or the rank of its site, when it is older than "
+        "this many seconds.",
     ),
 ]

@@ -2,90 +2,116 @@
 
 from oslo_config import cfg
 
+from nova_green.core.units import DAY_S
+
 GROUP = cfg.OptGroup(
     "green_jobs",
-    help="Users' deferrable jobs and workflows. Give nova-green-api and the controller the same values.",
+    help="These options control users' jobs and workflows. nova-green-controller and nova-green-api "
+    "read them from nova-green.conf, and both need the same values. Jobs are started even when "
+    "[green_activation] is in advise mode.",
 )
 
 OPTS = [
     cfg.BoolOpt(
         "accept",
         default=True,
-        help="Whether the API takes new jobs. Those that it has taken still run.",
+        help="If false, the API refuses new jobs. Jobs that it has already accepted still run.",
     ),
     cfg.StrOpt(
         "queue_policy",
         default="learned",
-        help="What orders a project's released jobs: `learned`, the path of an ONNX policy file, or the rule "
-        "`earliest-deadline`, which also stands in for a policy that fails.",
+        help="This policy chooses which of a project's released jobs starts next. Give `learned` for the "
+        "shipped policy, the path of an ONNX policy file, or the rule `earliest-deadline`. That rule "
+        "is also used when a policy fails.",
     ),
     cfg.StrOpt(
         "routing_policy",
         default="learned",
-        help="What chooses among sites: `learned`, the path of an ONNX policy file, or the rule "
-        "`green-surplus`, which also stands in for a policy that fails.",
+        help="This policy chooses the site for each job. Give `learned` for the shipped policy, the path "
+        "of an ONNX policy file, or the rule `green-surplus`. That rule is also used when a policy "
+        "fails.",
     ),
     cfg.FloatOpt(
         "lead_s",
         default=120.0,
         min=0,
-        max=86_400,
-        help="A job is started this many seconds, and two cycles, before its deadline at the latest.",
+        max=DAY_S,
+        help="A job stops waiting for green energy when its deadline is this many seconds, plus two "
+        "cycles, away.",
     ),
     cfg.FloatOpt(
         "patience_s",
         default=600.0,
         min=0,
-        max=86_400,
-        help="Once a released job has waited this long, the queue policy may no longer pass it over. Once a "
-        "job is overdue by this long for want of room, room is gathered for it.",
+        max=DAY_S,
+        help="When a released job has waited for this many seconds, the queue policy may no longer start "
+        "other jobs ahead of it. When a job is overdue by this many seconds because it fits nowhere, "
+        "the controller starts to keep capacity free for it.",
     ),
     cfg.IntOpt(
         "max_starts_per_cycle",
         default=50,
         min=1,
         max=10_000,
-        help="Servers that are created in a cycle, one after another.",
+        help="The controller starts at most this many jobs in one cycle. It creates their servers one "
+        "after another.",
     ),
     cfg.FloatOpt(
         "settle_s",
         default=300.0,
         min=1,
-        max=86_400,
-        help="If Nova's answer to a create call is lost, the server is looked for this many seconds before "
-        "it is asked for again. Keep it above the longest time that nova-api may spend on a request.",
+        max=DAY_S,
+        help="If Nova's answer to a request for a server is lost, the controller looks for that server for "
+        "this many seconds before it asks again. Keep the value above the longest time that nova-api "
+        "may spend on a request.",
     ),
     cfg.FloatOpt(
         "transfer_mb_per_s",
         default=100.0,
         min=0.001,
         max=1e9,
-        help="The rate at which tasks' data moves between sites, which the routing policy weighs.",
+        help="The routing policy assumes that data moves between sites at this many megabytes a second. "
+        "nova-green itself moves no data.",
     ),
     cfg.IntOpt(
         "max_jobs_per_project",
         default=10_000,
         min=1,
-        help="Unfinished jobs of one project, with each task of a workflow counted.",
+        help="A project may have at most this many unfinished jobs. Each task of a workflow counts as one "
+        "job.",
     ),
     cfg.IntOpt(
         "max_jobs",
         default=100_000,
         min=1,
-        help="Unfinished jobs of all projects. Each project may have 100, however full the queue is.",
+        help="All projects together may have at most this many unfinished jobs. This limit never keeps a "
+        "project from having 100.",
     ),
-    cfg.FloatOpt("max_start_within_days", default=30.0, min=0, max=366, help="The furthest deadline."),
+    cfg.FloatOpt(
+        "max_start_within_days",
+        default=30.0,
+        min=0,
+        max=366,
+        help="The API refuses a job whose deadline is more than this many days away.",
+    ),
     cfg.FloatOpt(
         "trust_days",
         default=14.0,
         min=0.001,
         max=366,
-        help="A trust expires this long after the deadline. A job that has not started by then fails.",
+        help="A job's keystone trust expires this many days after the job's deadline. A job that has not "
+        "started by then fails.",
     ),
     cfg.ListOpt(
         "trust_roles",
         default=["member", "_member_", "reader", "creator"],
-        help="The roles that a trust delegates, of those that the user has.",
+        help="A job's keystone trust delegates these roles to the controller, as far as the user has them.",
     ),
-    cfg.FloatOpt("keep_days", default=30.0, min=0, max=3660, help="Days for which ended jobs are kept."),
+    cfg.FloatOpt(
+        "keep_days",
+        default=30.0,
+        min=0,
+        max=3660,
+        help="The record of a finished job is deleted after this many days.",
+    ),
 ]

@@ -1,4 +1,4 @@
-"""The options of Nova's that decide whether the weigher has its way."""
+"""Nova's own options that decide whether other weighers can outweigh GreenWeigher."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ RIVALS = {
 
 
 def register_stand_ins(conf: cfg.ConfigOpts) -> None:
-    """To read a nova.conf where Nova is not installed."""
+    """Register copies of Nova's options, so that a nova.conf can be read where Nova is not installed."""
     options = [
         cfg.ListOpt("weight_classes", default=["nova.scheduler.weights.all_weighers"]),
         cfg.IntOpt("host_subset_size", default=1),
@@ -30,6 +30,7 @@ def register_stand_ins(conf: cfg.ConfigOpts) -> None:
 
 
 def settings_in(conf: cfg.ConfigOpts) -> dict[str, Any]:
+    """A scheduler's settings, in the form in which its workers report them to the controller."""
     options = conf.filter_scheduler
     return {
         "weight_classes": list(options.weight_classes),

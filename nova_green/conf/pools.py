@@ -2,49 +2,71 @@
 
 from oslo_config import cfg
 
-GROUP = cfg.OptGroup("green_pools", help="Sharing capacity among pools of servers by their utility.")
+from nova_green.core.units import DAY_S
+
+GROUP = cfg.OptGroup(
+    "green_pools",
+    help="These options control how capacity is shared among users' pools of servers. "
+    "nova-green-controller reads them from nova-green.conf. nova-green-api reads "
+    "`max_pools_per_project`.",
+)
 
 OPTS = [
     cfg.StrOpt(
         "mode",
         default="advise",
         choices=[
-            ("advise", "Show each pool's best size, and unshelve whatever was shelved before."),
-            ("act", "Shelve and unshelve members."),
+            ("advise", "Show each pool's best size, and unshelve the members that were shelved in act mode."),
+            ("act", "Shelve and unshelve members, to bring each pool to its best size."),
         ],
-        help="Whether the arbiter may change pools.",
+        help="This decides whether the controller really changes the size of pools.",
     ),
     cfg.FloatOpt(
         "interval_s",
         default=60.0,
         min=0,
-        max=86_400,
-        help="Between decisions. There is at most one in each cycle of the controller.",
+        max=DAY_S,
+        help="The controller decides the size of each pool this often, in seconds, but at most once in "
+        "each cycle.",
     ),
-    cfg.IntOpt("max_vcpus", min=0, help="For the running members of all pools. Minimums may exceed it."),
+    cfg.IntOpt(
+        "max_vcpus",
+        min=0,
+        help="The running members of all pools may have at most this many vCPUs together. The minimum size "
+        "of a pool applies even if it exceeds this limit. If it is unset, the limit is the capacity "
+        "of the cloud.",
+    ),
     cfg.BoolOpt(
         "follow_sites",
         default=True,
-        help="Whether pools may fill a site only as far as its policy keeps hosts awake or releases work.",
+        help="If true, pools may use only the share of a site that its policy keeps awake or opens to jobs.",
     ),
     cfg.FloatOpt(
         "utility_per_kwh",
         default=0.0,
         min=0,
         max=1e12,
-        help="The cost of grid energy, where utilities are amounts for each hour.",
+        help="One kWh from the grid costs this much utility. The utilities of pools are then read as "
+        "amounts for each hour. With 0, the cost of energy does not affect the size of pools.",
     ),
     cfg.IntOpt(
         "max_changes_per_cycle",
         default=10,
         min=1,
         max=1000,
-        help="Members that are shelved in a cycle, and likewise those that are unshelved.",
+        help="In one cycle, the controller shelves at most this many members, and unshelves at most this "
+        "many.",
     ),
     cfg.StrOpt(
         "source_dir",
         default="/etc/nova-green/pools",
-        help="The one directory, on the controller's host, whose files a pool's signal sources may name.",
+        help="The signal sources of pools may name only files in this directory, which is on the "
+        "controller's machine.",
     ),
-    cfg.IntOpt("max_pools_per_project", default=50, min=0, help="The API reads this one."),
+    cfg.IntOpt(
+        "max_pools_per_project",
+        default=50,
+        min=0,
+        help="The API refuses a new pool if its project already has this many.",
+    ),
 ]

@@ -2,103 +2,126 @@
 
 from oslo_config import cfg, types
 
-GROUP = cfg.OptGroup("green_sampler", help="The sampler. Read from the nova.conf of nova-green-compute.")
+from nova_green.core.units import DAY_S, HOUR_S
+
+GROUP = cfg.OptGroup(
+    "green_sampler",
+    help="These options control how a compute host measures its load and power. nova-green-compute and "
+    "`nova-green curve calibrate` read them from the host's nova.conf.",
+)
 
 OPTS = [
     cfg.StrOpt(
         "meter",
         default="auto",
-        help="Where watts come from: `hwmon` (the ACPI power meter), `ipmi`, `rapl`, `kepler`, "
-        "`scaphandre`, `model` (made up, for demos), or another driver in the `nova_green.meters` namespace. "
-        "`auto` takes the first of hwmon, ipmi and rapl that works. "
-        "With `none` the host publishes its load only.",
+        help="The sampler reads the host's power from this meter. Give `hwmon` (the ACPI power meter), "
+        "`ipmi`, `rapl`, `kepler`, `scaphandre`, `model` (simulated, for demos), or another driver "
+        "from the entry point group `nova_green.meters`. `auto` takes the first of `hwmon`, `ipmi` "
+        "and `rapl` that works. With `none`, the host publishes only its load.",
     ),
     cfg.StrOpt(
         "load_source",
         default="auto",
         ignore_case=True,
         choices=[
-            ("auto", "libvirt if it answers, else proc."),
-            ("libvirt", "A read-only libvirt-python connection to `[libvirt] connection_uri`."),
-            ("proc", "/proc/stat."),
-            ("driver", "Nova's virt driver."),
+            ("auto", "Use libvirt if it answers, and otherwise /proc/stat."),
+            ("libvirt", "Ask libvirt, through a read-only connection to `[libvirt] connection_uri`."),
+            ("proc", "Read /proc/stat."),
+            ("driver", "Ask Nova's virt driver."),
         ],
-        help="Where CPU load comes from.",
+        help="The sampler reads the host's CPU load from this source.",
     ),
-    cfg.FloatOpt("interval_s", default=10.0, min=0.01, max=3600, help="Seconds between samples."),
+    cfg.FloatOpt(
+        "interval_s",
+        default=10.0,
+        min=0.01,
+        max=HOUR_S,
+        help="The sampler measures load and power this often, in seconds.",
+    ),
     cfg.FloatOpt(
         "report_interval_s",
         default=60.0,
         min=0.01,
-        max=86_400,
-        help="Seconds between reports to the controller, whose reply is the host's power curve.",
+        max=DAY_S,
+        help="The sampler sends its samples to the controller this often, in seconds. The reply contains "
+        "the host's power curve.",
     ),
     cfg.FloatOpt(
         "usage_interval_s",
         default=900.0,
         min=0,
-        max=86_400,
-        help="Seconds between accounts of the energy by server, which go with a report. A restart of "
-        "nova-compute loses what has not been sent.",
+        max=DAY_S,
+        help="The sampler adds the energy used by each server to a report this often, in seconds. A "
+        "restart of nova-compute loses what has not yet been sent.",
     ),
     cfg.FloatOpt(
         "meter_lag_s",
         min=0,
-        max=3600,
-        help="Watts are paired with the load of this many seconds earlier. The default is 2 for hwmon and "
-        "ipmi, and 0 for the others.",
+        max=HOUR_S,
+        help="Each power reading is paired with the load of this many seconds earlier, because some meters "
+        "respond late. The default is 2 for `hwmon` and `ipmi`, and 0 for the other meters.",
     ),
     cfg.FloatOpt(
         "smoothing_s",
         default=30.0,
         min=0,
-        max=3600,
-        help="Load and watts are averaged over this many seconds, and over one interval at least.",
+        max=HOUR_S,
+        help="Load and power are averaged over this many seconds, but over at least one `interval_s`.",
     ),
     cfg.StrOpt(
         "dmi_path",
         default="/sys/class/dmi/id",
-        help="The directory with `product_uuid` and `product_serial`, by which the host's BMC is recognised. "
-        "If they cannot be read, libvirt is asked.",
+        help="The sampler reads the files `product_uuid` and `product_serial` in this directory. The "
+        "controller uses their values to recognise the host's BMC. If the files cannot be read, the "
+        "sampler asks libvirt.",
     ),
     cfg.StrOpt(
         "ipmi_command",
         default="ipmitool",
         secret=True,
-        help="The command that ipmitool's arguments are added to, such as `sudo -n /usr/bin/ipmitool`. It "
-        "is split into words as a shell would, but no shell runs it.",
+        help="The `ipmi` meter runs this command, such as `sudo -n /usr/bin/ipmitool`, and adds ipmitool's "
+        "arguments to it. The command is split into words as a shell would split it, but no shell "
+        "runs it.",
     ),
     cfg.FloatOpt(
-        "ipmi_timeout_s", default=30.0, min=0.1, max=3600, help="Seconds after which ipmitool is stopped."
+        "ipmi_timeout_s",
+        default=30.0,
+        min=0.1,
+        max=HOUR_S,
+        help="The `ipmi` meter stops ipmitool if it has not finished after this many seconds.",
     ),
     cfg.ListOpt(
         "ipmi_sensors",
         default=[],
-        help="Names of watts sensors whose sum is the whole server's power. By default DCMI is tried, then "
-        "a sensor for the whole server, then the sum of the supplies' inputs.",
+        help="The `ipmi` meter adds up the watts of the sensors with these names, to get the power of the "
+        "whole machine. If the list is empty, it tries DCMI, then a sensor for the whole machine, and "
+        "then the sum of the power supplies' inputs.",
     ),
     cfg.BoolOpt(
         "ipmi_trust_deactivated",
         default=False,
-        help="Use a DCMI reading that is marked `deactivated`. Some OpenBMC builds mark real readings so.",
+        help="If true, the `ipmi` meter uses a DCMI reading even if the BMC marks it as `deactivated`. "
+        "Some OpenBMC builds mark valid readings in that way.",
     ),
     cfg.URIOpt(
         "exporter_url",
         schemes=["http", "https"],
-        help="The metrics page of this host's Kepler or Scaphandre. The defaults are "
-        "http://127.0.0.1:28282/metrics and http://127.0.0.1:8080/metrics.",
+        help="The `kepler` and `scaphandre` meters read the metrics page at this URL. The default is "
+        "`http://127.0.0.1:28282/metrics` for Kepler, and `http://127.0.0.1:8080/metrics` for "
+        "Scaphandre.",
     ),
     cfg.ListOpt(
         "model_power_w",
         item_type=types.Float(),
         default=[],
-        help="The model meter's curve: 11 watts, at 0%, 10%, ... 100% load.",
+        help="The `model` meter follows this power curve. Give 11 values in watts, for 0%, 10%, ... 100% "
+        "load.",
     ),
     cfg.FloatOpt(
         "model_noise_w",
         default=2.0,
         min=0,
         max=1000,
-        help="Standard deviation of the model meter's noise, in watts.",
+        help="The `model` meter adds random noise with this standard deviation, in watts.",
     ),
 ]

@@ -2,12 +2,15 @@
 
 from oslo_config import cfg
 
-GROUP = cfg.OptGroup("green_site", help="Running a site policy. Read from nova-green.conf.")
+GROUP = cfg.OptGroup(
+    "green_site",
+    help="This group turns on site policies. nova-green-controller reads it from nova-green.conf.",
+)
 
 OPTS = [
     cfg.StrOpt(
         "file",
-        help="The site file, with each site's signals, cooling, room and guards. It is read at start. "
-        "Without one, no site policy runs.",
+        help="This is the path of the TOML file that describes each site's signals, cooling, machine room "
+        "and guards. The controller reads it when it starts. If it is unset, no site policy runs.",
     ),
 ]
