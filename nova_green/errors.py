@@ -10,7 +10,7 @@ class InputError(GreenError):
 
 
 def missing_extra(error: ImportError, extra: str) -> GreenError:
-    """For commands, which import their heavy dependencies only when they run."""
-    # oslo.service raises one that names no module.
+    """The error for a command that cannot import the packages of an extra, which it does only as it runs."""
+    # oslo.service raises an ImportError that names no module.
     needed = error.name or "more packages"
     return GreenError(f"this command needs {needed}: install nova-green with the [{extra}] extra")

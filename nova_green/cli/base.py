@@ -1,4 +1,4 @@
-"""What the commands that talk to a cloud share: credentials, calls to nova-green-api, and output."""
+"""What the commands share: argument types, tables and warnings."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,13 +10,14 @@ from nova_green.console import progress
 
 
 def seconds(text: str) -> float:
+    """The argparse type of a finite time that is not negative."""
     if not 0 <= float(text) < math.inf:
         raise ValueError(text)
     return float(text)
 
 
 class Shown(FormattableColumn):
-    """Text in a table, and the value itself in JSON."""
+    """A value that is shown as `text` in a table, and as itself in JSON."""
 
     def __init__(self, value: Any, text: str) -> None:
         super().__init__(value)
@@ -27,15 +28,28 @@ class Shown(FormattableColumn):
 
 
 def table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], formatter: str) -> tuple[Any, Any]:
-    def cell(value: Any) -> Any:
+    """The columns and rows that a cliff Lister returns."""
+
+    def escaped(value: Any) -> Any:
         # A spreadsheet would run such text as a formula.
         is_formula = formatter == "csv" and isinstance(value, str) and value.startswith(tuple("=+-@"))
         return f"'{value}" if is_formula else value
 
-    return columns, [[cell(row[column]) for column in columns] for row in rows]
+    return columns, [[escaped(row[column]) for column in columns] for row in rows]
+
+
+def action_name(action: Mapping[str, Any]) -> str:
+    return f"{action['action']} (advised)" if action["advised"] else action["action"]
+
+
+def with_project_column(columns: tuple[str, ...], all_projects: bool) -> tuple[str, ...]:
+    return (*columns, "project_id") if all_projects else columns
 
 
 def warn_unless_acting(controller: Mapping[str, Any]) -> None:
     if not controller["acting"]:
         since = f" since {controller['last_cycle']}" if controller["last_cycle"] else ""
-        progress(f"No controller has acted{since}: states may be old, and only `rescue` wakes hosts.")
+        progress(
+            f"No controller has acted{since}. The states shown may be out of date, "
+            "and only `nova-green rescue` can wake hosts."
+        )

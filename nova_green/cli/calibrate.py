@@ -7,15 +7,16 @@ from typing import Any
 
 from cliff.show import ShowOne
 
+from nova_green.core.units import HOUR_S
 from nova_green.errors import GreenError, InputError
 
 
 class CurveCalibrate(ShowOne):
-    """Step the CPU load of this empty compute host from idle to full, and give it a first power curve."""
+    """Measure the power curve of this empty compute host, by raising its CPU load from idle to full."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        for flag, metavar in (("--config-file", "FILE"), ("--config-dir", "DIR")):
+        for flag, metavar, noun in (("--config-file", "FILE", "file"), ("--config-dir", "DIR", "directory")):
             parser.add_argument(
                 flag,
                 dest="config",
@@ -23,32 +24,35 @@ class CurveCalibrate(ShowOne):
                 default=[],
                 type=f"{flag}={{}}".format,  # one list, since their order matters
                 metavar=metavar,
-                help="as for nova-compute, with the same default; may be repeated",
+                help=f"Read Nova's configuration from this {noun}, as nova-compute does. You can repeat "
+                "the flag. The default is the same as for nova-compute.",
             )
         parser.add_argument(
             "--step-time",
             type=float,
             default=30.0,
             metavar="S",
-            help="seconds at each of the 11 loads (default: 30)",
+            help="Hold each of the 11 loads for this many seconds. The default is 30.",
         )
         parser.add_argument(
             "--busy-pct",
             type=float,
             default=10.0,
             metavar="PCT",
-            help="refuse a host whose load is above this before starting (default: 10)",
+            help="Refuse to start if the host's CPU load is already above this percentage. The "
+            "default is 10.",
         )
         parser.add_argument(
             "--out",
             type=Path,
             metavar="CSV",
-            help="where to save the samples (default: green-curve-HOST.csv under Nova's state_path)",
+            help="Save the samples in this file. The default is green-curve-HOST.csv under Nova's "
+            "state_path.",
         )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        if not 0.1 <= parsed_args.step_time <= 3600:
+        if not 0.1 <= parsed_args.step_time <= HOUR_S:
             raise InputError("--step-time must be from 0.1 to 3600 seconds")
         if not 0 <= parsed_args.busy_pct <= 100:
             raise InputError("--busy-pct must be from 0 to 100")

@@ -11,11 +11,11 @@ MAX_CONFIG_BYTES = 4 * 2**20
 
 
 def read_config(paths: Iterable[str | Path]) -> cfg.ConfigOpts:
-    """These files and no others. The caller registers the options."""
+    """Read these files, and none of the default ones. The caller registers the options."""
     conf, files = cfg.ConfigOpts(), list(map(Path, paths))
     for path in files:
         if not path.is_file() or path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(f"{path}: no such file of at most {MAX_CONFIG_BYTES >> 20} MiB")
+            raise InputError(f"{path}: no such file, or it is larger than {MAX_CONFIG_BYTES >> 20} MiB")
     try:
         conf([f"--config-file={path}" for path in files], default_config_files=[], default_config_dirs=[])
     except cfg.ConfigFileParseError as error:

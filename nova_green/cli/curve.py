@@ -6,6 +6,7 @@ from typing import Any
 
 from cliff.lister import Lister
 
+from nova_green.cli.base import table
 from nova_green.errors import missing_extra
 
 
@@ -18,7 +19,8 @@ class CurveFit(Lister):
             "samples",
             type=Path,
             metavar="SAMPLES.csv",
-            help="a table with the columns time, host, load_pct and power_w, gzipped or not",
+            help="Read the samples from this table, which has the columns time, host, load_pct and "
+            "power_w. It may be compressed with gzip.",
         )
         return parser
 
@@ -28,7 +30,4 @@ class CurveFit(Lister):
         except ImportError as error:
             raise missing_extra(error, "controller") from error
         fits = fit_file(parsed_args.samples)
-        if parsed_args.formatter == "csv":
-            # A spreadsheet would run such a name as a formula.
-            fits = [fit._replace(host=f"'{fit.host}") if fit.host[0] in "=+-@" else fit for fit in fits]
-        return HostFit._fields, fits
+        return table(HostFit._fields, (fit._asdict() for fit in fits), parsed_args.formatter)

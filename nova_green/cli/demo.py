@@ -11,7 +11,7 @@ from nova_green.errors import missing_extra
 
 
 class Demo(Lister):
-    """Start real Nova in this process, and compare its power with and without nova-green."""
+    """Start a real Nova in this process, and compare its hosts' power with and without nova-green."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         print("Starting Nova, Placement and a compute host for each of five server models", file=sys.stderr)

@@ -10,29 +10,31 @@ from typing import Any
 from cliff.lister import Lister
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import table
+from nova_green.cli.base import action_name, table
 from nova_green.client import Client
 from nova_green.errors import GreenError, InputError
 
 COLUMNS = ("time", "event", "server", "host", "rank", "score", "power_w", "added_w", "detail")
 NO_RECORD = (
-    "there is no record of {}. A server has none if it was placed with one host to choose from and no "
-    "GreenFilter, while no controller ran, or before the oldest decision that is kept"
+    "there is no record of {}. A server has no record if no controller was running when it was placed, if "
+    "its record is too old to be kept, or if Nova had only one host to choose from and GreenFilter was off"
 )
 
 
 class Explain(ApiCommand, Lister):
-    """Show why a server is where it is, or what was decided about a host, as it was recorded."""
+    """Show the recorded decisions that placed or moved a server, or that concern a host."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("name", metavar="SERVER|HOST", help="a server's id or name, or a host's name")
+        parser.add_argument(
+            "name", metavar="SERVER|HOST", help="Give the id or name of a server, or the name of a host."
+        )
         parser.add_argument(
             "--limit",
             type=int,
             default=10,
             metavar="N",
-            help="the latest N decisions and actions (default: 10)",
+            help="Show only the latest N decisions and actions. The default is 10.",
         )
         return parser
 
@@ -64,7 +66,7 @@ def _server_named(client: Client, name: str) -> str | None:
     found = client.nova("/servers", all_tenants=1, name=re.sub(r"[^\w -]", ".", name))["servers"]
     ids = [server["id"] for server in found if server["name"] == name]
     if len(ids) > 1:
-        raise InputError(f"{len(ids)} servers are named {name}: give one's id")
+        raise InputError(f"{len(ids)} servers are named {name}: give the id of the one that you mean")
     return ids[0] if ids else None
 
 
@@ -82,12 +84,21 @@ def _events(client: Client, limit: int, **about: str) -> list[list[dict[str, Any
 def _action_row(action: Mapping[str, Any], server: str | None) -> dict[str, Any]:
     return {
         "time": action["time"],
-        "event": action["action"] + " (advised)" * action["advised"],
+        "event": action_name(action),
         "server": server,
         "host": action["host"],
         "added_w": -action["saving_w"] if action["saving_w"] else None,
         "detail": action["reason"],
     }
+
+
+def _candidate_event(is_chosen: bool, is_preferred: bool, shadow: bool) -> str:
+    """Nova chooses a host. Our weigher prefers one, which need not be the same."""
+    if is_chosen:
+        return "chosen, and shadow choice" if shadow and is_preferred else "chosen"
+    if is_preferred:
+        return "shadow choice" if shadow else "preferred"
+    return "candidate"
 
 
 def _decision_rows(decision: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -97,11 +108,12 @@ def _decision_rows(decision: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     if not decision["candidates"]:
         yield common | {"event": "chosen", "host": chosen, "detail": f"the only host left for {size}"}
     for number, one in enumerate(decision["candidates"]):
-        is_ours, facts = one["host"] == decision["preferred"], []
-        if not number:
+        is_preferred, is_chosen = one["host"] == decision["preferred"], one["host"] == chosen
+        facts = []
+        if number == 0:
             who = f"{decision['policy']} on {decision['scheduler']}"
             facts.append(f"{who} weighed {decision['hosts']} hosts for {size}")
-        if one["host"] == chosen and not is_ours:
+        if is_chosen and not is_preferred:
             facts.append("Nova's own choice" if shadow else "other weighers outranked energy")
         facts += [
             one["avoided"],
@@ -109,9 +121,7 @@ def _decision_rows(decision: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         ]
         if one["stay_h"]:
             facts.append(f"needed for about {one['stay_h']:g} h more")
-        event = ("shadow choice" if shadow else "preferred") if is_ours else "candidate"
-        if one["host"] == chosen:
-            event = "chosen, and shadow choice" if shadow and is_ours else "chosen"
+        event = _candidate_event(is_chosen, is_preferred, shadow)
         figures = {key: one[key] for key in ("host", "rank", "score", "power_w", "added_w")}
         yield common | figures | {"event": event, "detail": "; ".join(filter(None, facts))}
     for host in decision["over_limit"]:

@@ -8,7 +8,7 @@ from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import Shown, table, warn_unless_acting
+from nova_green.cli.base import Shown, action_name, table, warn_unless_acting
 from nova_green.client import quoted
 from nova_green.errors import InputError
 
@@ -26,11 +26,11 @@ ACTION_COLUMNS = ("time", "host", "action", "advised", "saving_w", "reason")
 
 
 def _brief(action: dict[str, Any]) -> str:
-    return f"{action['time']} {action['action']}{' (advised)' if action['advised'] else ''}"
+    return f"{action['time']} {action_name(action)}"
 
 
 class HostList(ApiCommand, Lister):
-    """List the hosts with their state, watts, saving and last action."""
+    """List the hosts, each with its state, power, saving and last action."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         pages = list(self.connect(parsed_args).pages("hosts"))
@@ -46,19 +46,21 @@ class HostList(ApiCommand, Lister):
 class HostCommand(ApiCommand, ShowOne):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("host", metavar="HOST", help="as Nova names its compute service")
+        parser.add_argument(
+            "host", metavar="HOST", help="Give the host's name, as `openstack compute service list` shows it."
+        )
         return parser
 
     def call(self, parsed_args: argparse.Namespace, method: str, suffix: str = "") -> dict[str, Any]:
         name = parsed_args.host
-        # These would name another route.
+        # Such a name would turn the URL into that of another route.
         if not name.strip(".") or "/" in name:
             raise InputError(f"{name!r} is not a host's name")
         return self.connect(parsed_args).call(method, f"hosts/{quoted(name)}{suffix}")
 
 
 class HostShow(HostCommand):
-    """Show a host's state, what keeps it awake, its sensors, curve, savings and recent actions."""
+    """Show a host's state, why it is awake, and its sensors, power curve, savings and recent actions."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         answer = self.call(parsed_args, "GET")
@@ -72,7 +74,7 @@ class HostShow(HostCommand):
 
 
 class HostClear(HostCommand):
-    """Clear a host's quarantine, hold and failed moves, or forget a host that Nova no longer has."""
+    """Remove a host's quarantine, hold and failed moves, or forget a host that Nova no longer has."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         answer = self.call(parsed_args, "POST", "/clear")
@@ -81,12 +83,14 @@ class HostClear(HostCommand):
 
 
 class ActionList(ApiCommand, Lister):
-    """List what was done or advised, newest first, with reasons and savings."""
+    """List what the controller did or advised, newest first, with the reasons and savings."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("--host", metavar="HOST", help="only this host's actions")
-        parser.add_argument("--limit", type=int, default=100, metavar="N", help="at most N (default: 100)")
+        parser.add_argument("--host", metavar="HOST", help="List only the actions of this host.")
+        parser.add_argument(
+            "--limit", type=int, default=100, metavar="N", help="List at most N actions. The default is 100."
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import table
+from nova_green.cli.base import table, with_project_column
 from nova_green.client import Client, Unavailable, quoted
 from nova_green.console import progress
 from nova_green.core.jobs.records import ENDED, JobState
@@ -24,58 +24,144 @@ MAX_MISSED_POLLS = 30
 
 def add_job_arguments(parser: argparse.ArgumentParser, required: bool) -> None:
     add = parser.add_argument
-    add("--flavor", required=required, help="a name or an id")
-    add("--image", required=required, help="a name or an id")
+    add("--flavor", required=required, help="Create the server with this flavor. Give its name or id.")
+    add("--image", required=required, help="Boot the server from this image. Give its name or id.")
     add(
         "--start-within",
         required=required,
         metavar="TIME",
-        help="such as 12h; 0 for as soon as there is room",
+        help="Let the work wait for green energy for at most this long, such as 90m or 12h. With "
+        "0, it starts as soon as there is free capacity.",
     )
-    add("--duration", metavar="TIME", help="how long it is expected to run; it is not stopped after that")
+    add(
+        "--duration",
+        metavar="TIME",
+        help="Give your estimate of a job's run time, such as 2h. A job that runs longer is not stopped.",
+    )
     add(
         "--site",
         "--availability-zone",
         dest="sites",
         action="append",
         metavar="SITE",
-        help="a site or a zone that may run it; repeat it (default: any)",
+        help="Allow this site or availability zone to run the work. You can repeat the flag. By "
+        "default, any may run it.",
     )
-    add("--on-end", choices=("delete", "shelve"), help="what becomes of its stopped server (default: delete)")
-    add("--retries", type=int, metavar="N", help="further runs, if one fails (default: 0)")
+    add(
+        "--on-end",
+        choices=("delete", "shelve"),
+        help="Choose what happens to the server when it has stopped. The default is to delete it.",
+    )
+    add(
+        "--retries",
+        type=int,
+        metavar="N",
+        help="Run a failed job again, up to N more times. The default is 0.",
+    )
     add(
         "--require-status",
         action="store_true",
         default=None,
-        help="fail unless the server reports exit status 0",
+        help="Count a run as failed unless its server reports exit status 0.",
     )
-    add("--wait", action="store_true", help="return when it has ended, and fail unless it succeeded")
-    add = parser.add_argument_group("as for `openstack server create`").add_argument
-    add("--network", dest="networks", action="append", metavar="NETWORK", help="repeat it (default: auto)")
-    add("--port", dest="ports", action="append", metavar="PORT", help="repeat it")
-    add("--nic", action="append", default=[], metavar="NIC", help="auto, none, net-id=ID or port-id=ID")
-    add("--no-network", dest="nic", action="append_const", const="none", help="the same as --nic none")
-    add("--auto-network", dest="nic", action="append_const", const="auto", help="the same as --nic auto")
-    add("--security-group", dest="security_groups", action="append", metavar="GROUP", help="repeat it")
-    add("--key-name", metavar="NAME", help="one of your key pairs")
-    add("--user-data", type=Path, metavar="FILE", help="what the server runs; it should end by powering off")
     add(
-        "--use-config-drive", dest="config_drive", action="store_true", default=None, help="for the user data"
+        "--wait",
+        action="store_true",
+        help="Wait until the work has ended. The command fails unless it succeeded.",
+    )
+    add = parser.add_argument_group("flags of `openstack server create`").add_argument
+    add(
+        "--network",
+        dest="networks",
+        action="append",
+        metavar="NETWORK",
+        help="Attach the server to this network. You can repeat the flag. By default, Nova "
+        "chooses a network.",
+    )
+    add(
+        "--port",
+        dest="ports",
+        action="append",
+        metavar="PORT",
+        help="Attach this port to the server. You can repeat the flag.",
+    )
+    add(
+        "--nic",
+        action="append",
+        default=[],
+        metavar="NIC",
+        help="Set the server's network in the form auto, none, net-id=ID or port-id=ID. You can "
+        "repeat the last two forms.",
+    )
+    add(
+        "--no-network",
+        dest="nic",
+        action="append_const",
+        const="none",
+        help="Give the server no network. This is the same as `--nic none`.",
+    )
+    add(
+        "--auto-network",
+        dest="nic",
+        action="append_const",
+        const="auto",
+        help="Let Nova choose a network. This is the same as `--nic auto`.",
+    )
+    add(
+        "--security-group",
+        dest="security_groups",
+        action="append",
+        metavar="GROUP",
+        help="Put the server in this security group. You can repeat the flag.",
+    )
+    add("--key-name", metavar="NAME", help="Install this key pair of yours on the server.")
+    add(
+        "--user-data",
+        type=Path,
+        metavar="FILE",
+        help="Pass this file to the server as user data. It should do the work, and then power "
+        "the server off.",
+    )
+    add(
+        "--use-config-drive",
+        dest="config_drive",
+        action="store_true",
+        default=None,
+        help="Pass the user data and metadata on a config drive.",
     )
     add(
         "--boot-from-volume",
         dest="boot_from_volume_gb",
         type=int,
         metavar="GB",
-        help="deleted with the server",
+        help="Boot from a new volume of this many gigabytes. The volume is deleted with the server.",
     )
-    add("--property", action="append", default=[], metavar="KEY=VALUE", help="metadata; repeat it")
-    add("--hint", action="append", default=[], metavar="KEY=VALUE", help="for the scheduler; repeat it")
-    add("--server-group", metavar="GROUP", help="a name or an id")
-    add("--tag", dest="tags", action="append", metavar="TAG", help="repeat it")
+    add(
+        "--property",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="Set this metadata on the server. You can repeat the flag.",
+    )
+    add(
+        "--hint",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="Pass this hint to Nova's scheduler. You can repeat the flag.",
+    )
+    add("--server-group", metavar="GROUP", help="Put the server in this server group. Give its name or id.")
+    add(
+        "--tag",
+        dest="tags",
+        action="append",
+        metavar="TAG",
+        help="Add this tag to the server. You can repeat the flag.",
+    )
 
 
 def read_flag(flag: str, read: Callable[[Any], Any], value: Any) -> Any:
+    """Convert the value of a flag if it was given, and name the flag in any error."""
     try:
         return None if value is None else read(value)
     except ValueError as error:
@@ -83,7 +169,7 @@ def read_flag(flag: str, read: Callable[[Any], Any], value: Any) -> Any:
 
 
 def job_fields(args: argparse.Namespace) -> dict[str, Any]:
-    """As the API takes them, and only those that were given."""
+    """The fields that were given as flags, in the form that the API takes."""
     plain = ["flavor", "image", "sites", "on_end", "retries", "require_status", "networks", "ports"]
     plain += ["security_groups", "key_name", "config_drive", "boot_from_volume_gb", "tags"]
     fields = {key: getattr(args, key) for key in plain}
@@ -103,7 +189,8 @@ def job_fields(args: argparse.Namespace) -> dict[str, Any]:
             fields["networks"] = nic
         else:
             raise InputError(
-                "--nic takes net-id=ID or port-id=ID, or else auto or none with no other network"
+                "--nic takes net-id=ID, port-id=ID, auto or none. "
+                "The last two cannot be combined with another network"
             )
     return {key: value for key, value in fields.items() if value is not None}
 
@@ -115,28 +202,32 @@ def _pairs(flag: str, texts: list[str]) -> list[tuple[str, str]]:
 
 
 def noted(answer: Mapping[str, Any], key: str) -> Any:
+    """Return `answer[key]`, and warn the user if no job can start at present."""
     if not answer["dispatching"]:
         progress(
-            "For now no job starts or ends: the cloud is in maintenance, or its controller is not running."
+            "No job can start or end at present, because the cloud is in maintenance "
+            "or its controller is not running."
         )
     return answer[key]
 
 
 def wait_for(client: Client, kind: str, shown: dict[str, Any], line: Callable[[Any], str]) -> dict[str, Any]:
-    """Until a job or a workflow has ended. Raises unless it succeeded."""
-    said, missed = "", 0
+    """Poll a job or a workflow until it has ended. Raises GreenError unless it succeeded."""
+    last_line, missed = "", 0
     while True:
-        if said != (said := line(shown)):
-            progress(said)
+        if line(shown) != last_line:
+            last_line = line(shown)
+            progress(last_line)
         if shown["state"] == JobState.SUCCEEDED:
             return shown
         if shown["state"] in ENDED:
-            raise GreenError(f"{kind} {shown['id']} did not succeed: {said}")
+            raise GreenError(f"{kind} {shown['id']} did not succeed: {last_line}")
         time.sleep(POLL_S)
         try:
             shown, missed = client.call("GET", f"{kind}s/{shown['id']}")[kind], 0
         except Unavailable:
-            if (missed := missed + 1) > MAX_MISSED_POLLS:
+            missed += 1
+            if missed > MAX_MISSED_POLLS:
                 raise
 
 
@@ -145,11 +236,16 @@ def _line(job: Mapping[str, Any]) -> str:
 
 
 class JobSubmit(ApiCommand, ShowOne):
-    """Have a server created for you when its energy is greenest, and at the latest by a deadline."""
+    """Submit a job, whose server is created when there is green energy, or else by a deadline."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("name", nargs="?", default="job", help="of the job and its server (default: job)")
+        parser.add_argument(
+            "name",
+            nargs="?",
+            default="job",
+            help="Give the job and its server this name. The default is `job`.",
+        )
         add_job_arguments(parser, required=True)
         return parser
 
@@ -169,16 +265,22 @@ class JobList(ApiCommand, Lister):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("--state", type=str.lower, choices=[*map(str, JobState)], help="only these")
-        parser.add_argument("--workflow", metavar="ID", help="only the tasks of this workflow")
-        parser.add_argument("--all-projects", action="store_true", help="for admins")
+        parser.add_argument(
+            "--state", type=str.lower, choices=[*map(str, JobState)], help="List only the jobs in this state."
+        )
+        parser.add_argument("--workflow", metavar="ID", help="List only the tasks of this workflow.")
+        parser.add_argument(
+            "--all-projects",
+            action="store_true",
+            help="List the jobs of all projects. By default, only an admin may do this.",
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         query = {key: getattr(parsed_args, key) or None for key in ("state", "workflow", "all_projects")}
         pages = list(self.connect(parsed_args).pages("jobs", **query))
         noted(pages[-1], "jobs")
-        columns = COLUMNS + ("project_id",) * parsed_args.all_projects
+        columns = with_project_column(COLUMNS, parsed_args.all_projects)
         return table(columns, (job for page in pages for job in page["jobs"]), parsed_args.formatter)
 
 
@@ -187,9 +289,11 @@ class JobShow(ApiCommand, ShowOne):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("job", metavar="ID")
+        parser.add_argument("job", metavar="ID", help="Give the id of the job.")
         parser.add_argument(
-            "--wait", action="store_true", help="until it has ended, and fail unless it succeeded"
+            "--wait",
+            action="store_true",
+            help="Wait until the job has ended. The command fails unless it succeeded.",
         )
         return parser
 
@@ -201,11 +305,11 @@ class JobShow(ApiCommand, ShowOne):
 
 
 class JobCancel(ApiCommand, Lister):
-    """Cancel jobs. Their servers are deleted, and the tasks that come after them are skipped."""
+    """Cancel jobs. Their servers are deleted, and the tasks that depend on them are skipped."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("jobs", nargs="+", metavar="ID")
+        parser.add_argument("jobs", nargs="+", metavar="ID", help="Give the id of each job to cancel.")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ from cliff.commandmanager import CommandManager
 
 
 class NovaGreen(App):
-    DEFAULT_VERBOSE_LEVEL = 0  # libraries are chatty at INFO, which -v shows
+    DEFAULT_VERBOSE_LEVEL = 0  # libraries log a lot at INFO, which -v shows
 
     def __init__(self) -> None:
         super().__init__(
@@ -20,7 +20,7 @@ class NovaGreen(App):
         )
 
     def run(self, argv: list[str]) -> int:
-        """cliff configures the root logger for good, so a second run would print each line twice."""
+        """Undo cliff's changes to the root logger, or a second run would print each line twice."""
         root = logging.getLogger()
         handlers, level = set(root.handlers), root.level
         try:

@@ -37,14 +37,17 @@ def _result(state: dict[str, Any]) -> tuple[Any, Any]:
 
 
 def _wait(client: Client, state: dict[str, Any], timeout_s: float) -> dict[str, Any]:
-    deadline_s, said = time.monotonic() + timeout_s, ""
+    deadline_s, last_names = time.monotonic() + timeout_s, ""
     while state["not_awake"]:
         if time.monotonic() >= deadline_s:
             idle = "" if state["controller"]["acting"] else "; no controller is acting"
-            raise GreenError(f"maintenance is on, but not back after {timeout_s:g} s: {_names(state)}{idle}")
-        if said != _names(state):
-            said = _names(state)
-            progress(f"Waiting for {said}")
+            raise GreenError(
+                f"maintenance is on, but these hosts are not back after {timeout_s:g} s: "
+                f"{_names(state)}{idle}"
+            )
+        if last_names != _names(state):
+            last_names = _names(state)
+            progress(f"Waiting for {last_names}")
         time.sleep(POLL_S)
         was_acting = state["controller"]["acting"]
         try:
@@ -60,17 +63,20 @@ def _wait(client: Client, state: dict[str, Any], timeout_s: float) -> dict[str, 
 
 
 class MaintenanceOn(ApiCommand, ShowOne):
-    """Wake every host and suspend all actions, until `maintenance off`."""
+    """Wake every host, and suspend all other actions until you run `maintenance off`."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("--reason", default="", help="kept in the record of actions")
-        parser.add_argument("--wait", action="store_true", help="return once every host is back in service")
+        parser.add_argument(
+            "--reason", default="", help="Store this text as the reason in the record of actions."
+        )
+        parser.add_argument("--wait", action="store_true", help="Wait until every host is back in service.")
         parser.add_argument(
             "--timeout",
             type=seconds,
             metavar="S",
-            help=f"with --wait, fail after this many seconds (default: {DEFAULT_TIMEOUT_S:g})",
+            help="With --wait, fail after this many seconds. Maintenance stays on. The default is "
+            f"{DEFAULT_TIMEOUT_S:g}.",
         )
         return parser
 
@@ -87,7 +93,7 @@ class MaintenanceOn(ApiCommand, ShowOne):
 
 
 class MaintenanceOff(ApiCommand, ShowOne):
-    """Let the controller act again."""
+    """End maintenance, so that the controller acts again."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         return _result(self.connect(parsed_args).call("PUT", "maintenance", json={"on": False}))

@@ -14,11 +14,15 @@ MOVE_COLUMNS = ("server", "source", "target")
 
 
 class PlanShow(ApiCommand, Lister):
-    """Show which hosts consolidation would empty or relieve, and what that saves."""
+    """Show which hosts consolidation would empty or relieve of overload, and what that would save."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("--moves", action="store_true", help="a row for each server, not for each host")
+        parser.add_argument(
+            "--moves",
+            action="store_true",
+            help="Show a row for each server that would move, instead of a row for each host.",
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -44,7 +48,7 @@ class PlanShow(ApiCommand, Lister):
 
 def _summary(plan: dict[str, Any]) -> str:
     if plan["suspended"]:
-        return f"Nothing is planned while {'; '.join(plan['suspended'])}."
+        return f"Nothing is planned, for these reasons: {'; '.join(plan['suspended'])}."
     shown = sum(len(drain["moves"]) for drain in plan["drains"])
     cut = f" The first {shown} are shown." if shown < plan["moves"] else ""
     return "Plan of {time} (mode {mode}): {moves} moves save {saving_w:.0f} W.".format(**plan) + cut

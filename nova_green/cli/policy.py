@@ -28,7 +28,7 @@ class PolicyShow(ShowOne):
             "policy",
             nargs="?",
             default="learned",
-            help="an ONNX file (default: the shipped placement policy)",
+            help="Give the path of an ONNX policy file. The default is the shipped placement policy.",
         )
         return parser
 
@@ -47,13 +47,14 @@ class TargetCommand(Lister):
             action="append",
             type=Path,
             metavar="PATH",
-            help="the file that a service watches. Repeat it for several",
+            help="Replace this file, from which a service loads its policy. You can repeat the flag.",
         )
         where.add_argument(
             "--nova-conf",
             default=NOVA_CONF,
             metavar="FILE",
-            help=f"take it from [green] policy here (default: {NOVA_CONF})",
+            help="Replace the file that `[green] policy` names in this nova.conf. The default is "
+            f"{NOVA_CONF}.",
         )
         return parser
 
@@ -64,19 +65,21 @@ class TargetCommand(Lister):
         options.register(conf, options.green)
         if (name := conf.green.policy or LEARNED).lower() in (LEARNED, *RULES):
             raise InputError(
-                f"{parsed_args.nova_conf}: [green] policy is {name}. Install with --to PATH, "
-                "set policy = PATH, and restart nova-scheduler once"
+                f"{parsed_args.nova_conf}: [green] policy is {name}, which is not a file. Install the "
+                "policy with --to PATH, set `policy = PATH`, and restart nova-scheduler once"
             )
         return [Path(name)]
 
 
 class PolicyInstall(TargetCommand):
-    """Put a policy in force in one step, and keep the one before it."""
+    """Replace the policy file that a service uses, and keep the previous one for `policy rollback`."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument(
-            "policy", metavar="FILE", help=f"an ONNX file, or {LEARNED} for the shipped placement policy"
+            "policy",
+            metavar="FILE",
+            help=f"Give the path of an ONNX policy file, or `{LEARNED}` for the shipped placement policy.",
         )
         return parser
 
@@ -88,7 +91,7 @@ class PolicyInstall(TargetCommand):
         for path in targets:
             install.check_target(policy, path)
         rows = [(str(path), policy.digest, install.install(policy, path).digest) for path in targets]
-        progress("Schedulers load it within seconds, and `nova-green status` shows what each has.")
+        progress("Schedulers load the policy within seconds. `nova-green status` shows which one each has.")
         return ("file", "policy", "earlier"), rows
 
 

@@ -10,7 +10,7 @@ from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import Shown, table
+from nova_green.cli.base import Shown, table, with_project_column
 from nova_green.cli.job import read_flag
 from nova_green.client import quoted
 from nova_green.console import progress
@@ -25,39 +25,108 @@ PLAIN_KEYS = ("name", "minimum", "method", "service_rate_per_s", "max_demand_per
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--min", dest="minimum", type=int, metavar="N", help="members that always run (default: 1)")
-    add("--max", dest="maximum", metavar="N", help="members that may run, or `all` (the default)")
-    add("--startup", metavar="TIME", help="from ACTIVE until a member serves (default: 60s)")
-    add("--expiry", metavar="TIME", help="after which its metrics are stale (default: 3m)")
-    admins = parser.add_argument_group("for admins")
+    add(
+        "--min",
+        dest="minimum",
+        type=int,
+        metavar="N",
+        help="Always keep at least N members running. The default is 1.",
+    )
+    add("--max", dest="maximum", metavar="N", help="Let at most N members run. The default is `all`.")
+    add(
+        "--startup",
+        metavar="TIME",
+        help="Give the time that a member needs from ACTIVE until it serves requests. The default is 60s.",
+    )
+    add(
+        "--expiry",
+        metavar="TIME",
+        help="Keep the pool at its present size when its metrics are older than this. The default is 3m.",
+    )
+    admins = parser.add_argument_group("flags for admins")
     kind = admins.add_mutually_exclusive_group().add_argument
-    kind("--table", metavar="VALUES", help="its utility with 0, 1, 2... servers, as in --table=-20,8,34")
-    kind("--target-ms", type=float, metavar="MS", help="the response time at which its utility is halfway")
-    kind("--no-utility", action="store_true", help="stop sizing it, and unshelve its members")
+    kind(
+        "--table",
+        metavar="VALUES",
+        help="Give the pool's utility with 0, 1, 2 and more servers, as in --table=-20,8,34.",
+    )
+    kind(
+        "--target-ms",
+        type=float,
+        metavar="MS",
+        help="Make the utility depend on the response time. At this many milliseconds, it is "
+        "halfway between --best and --worst.",
+    )
+    kind(
+        "--no-utility",
+        action="store_true",
+        help="Remove the utility. The controller then unshelves the members that it shelved, and "
+        "no longer changes the pool's size.",
+    )
     add = admins.add_argument
-    add("--width-ms", type=float, metavar="MS", help="how gently it falls there (default: an eighth)")
-    add("--best", type=float, metavar="U", help="its utility when fast (default: 100)")
-    add("--worst", type=float, metavar="U", help="and when slow (default: -100)")
-    add("--method", type=str.lower, choices=METHODS, help="how servers are valued (default: hybrid)")
-    rate = {"type": float, "metavar": "PER_S"}
-    add("--service-rate", dest="service_rate_per_s", help="a guess at what one server can serve", **rate)  # type: ignore[arg-type]
-    add("--max-demand", dest="max_demand_per_s", help="to learn up to (default: all it can serve)", **rate)  # type: ignore[arg-type]
-    add("--switch-cost", type=float, metavar="U", help="of starting or stopping a server (default: 0)")
-    for name in ("demand", "response"):
-        add(f"--{name}-source", metavar="JSON", help="a signal driver's keys, or `none` to have it posted")
+    add(
+        "--width-ms",
+        type=float,
+        metavar="MS",
+        help="Set how gently the utility falls around --target-ms, in milliseconds. The default "
+        "is an eighth of --target-ms.",
+    )
+    add(
+        "--best", type=float, metavar="U", help="Give the utility of very fast responses. The default is 100."
+    )
+    add(
+        "--worst",
+        type=float,
+        metavar="U",
+        help="Give the utility of very slow responses. The default is -100.",
+    )
+    add(
+        "--method",
+        type=str.lower,
+        choices=METHODS,
+        help="Choose how the value of each pool size is estimated. The default is hybrid.",
+    )
+    add(
+        "--service-rate",
+        dest="service_rate_per_s",
+        type=float,
+        metavar="PER_S",
+        help="Give your estimate of the requests that one server can handle in a second.",
+    )
+    add(
+        "--max-demand",
+        dest="max_demand_per_s",
+        type=float,
+        metavar="PER_S",
+        help="Learn values for demands up to this many requests a second. The default is what "
+        "all members together can handle.",
+    )
+    add(
+        "--switch-cost",
+        type=float,
+        metavar="U",
+        help="Give the utility that is lost for each server that starts or stops. The default is 0.",
+    )
+    for name, metric in (("demand", "demand"), ("response", "response time")):
+        add(
+            f"--{name}-source",
+            metavar="JSON",
+            help=f"Let the controller read the {metric} from this source, which is a JSON object with "
+            "the keys of a signal driver. With `none`, the project reports it instead.",
+        )
 
 
 def _table(text: str) -> list[float]:
-    # Where semicolons or spaces part the values, a comma within one is its decimal mark.
-    cells = re.split(r"\s*;\s*|,?\s+" if re.search(r"[;\s]", text.strip()) else ",", text.strip(" []()"))
+    # Where semicolons or spaces separate the values, a comma within one is its decimal mark.
+    entries = re.split(r"\s*;\s*|,?\s+" if re.search(r"[;\s]", text.strip()) else ",", text.strip(" []()"))
     try:
-        return [float(cell.replace(",", ".").replace("\u2212", "-")) for cell in cells]
+        return [float(entry.replace(",", ".").replace("\u2212", "-")) for entry in entries]
     except ValueError:
         raise ValueError("give numbers, as in -20,8,34") from None
 
 
 def _settings(args: argparse.Namespace) -> dict[str, Any]:
-    """As the API takes them, and only those that were given."""
+    """The settings that were given as flags, in the form that the API takes."""
     fields = {key: getattr(args, key) for key in PLAIN_KEYS}
     fields["startup_s"] = read_flag("--startup", duration_s, args.startup)
     fields["expiry_s"] = read_flag("--expiry", duration_s, args.expiry)
@@ -76,19 +145,21 @@ def _settings(args: argparse.Namespace) -> dict[str, Any]:
         if (text := getattr(args, f"{name}_source")) is not None:
             source = None if text.lower() == "none" else read_flag(f"--{name}-source", json.loads, text)
             fields.setdefault("sources", {})[name] = source
-    # JSON has no word for infinity.
+    # JSON cannot hold infinity or NaN.
     read_flag("a number", lambda given: json.dumps(given, allow_nan=False), fields)
     return fields
 
 
-def _noted(answer: Mapping[str, Any], key: str) -> Any:
+def _warn_unless_arbitrating(answer: Mapping[str, Any]) -> None:
     if not answer["arbitrating"]:
-        progress("The controller is not running, so no pool changes and their states may be old.")
-    return answer[key]
+        progress(
+            "The controller is not running, so pools do not change. The states shown may be out of date."
+        )
 
 
 def _shown(answer: Mapping[str, Any]) -> tuple[Any, Any]:
-    pool = dict(_noted(answer, "pool"))
+    _warn_unless_arbitrating(answer)
+    pool = dict(answer["pool"])
     lines = (" ".join(member.values()).strip() for member in pool["members"])
     pool["members"] = Shown(pool["members"], "\n".join(lines))
     return tuple(pool), tuple(pool.values())
@@ -97,7 +168,7 @@ def _shown(answer: Mapping[str, Any]) -> tuple[Any, Any]:
 class _OnePool(ApiCommand):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("pool", help="its id, or its name in your project")
+        parser.add_argument("pool", help="Give the id of the pool, or its name if it is in your project.")
         return parser
 
     def call(self, args: argparse.Namespace, method: str, tail: str = "", **arguments: Any) -> dict[str, Any]:
@@ -105,14 +176,25 @@ class _OnePool(ApiCommand):
 
 
 class PoolCreate(ApiCommand, ShowOne):
-    """Make a pool of servers, of which an application can use any number."""
+    """Create a pool, which is a set of servers of which one application can use any number."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         add = parser.add_argument
-        add("name")
-        add("--server", dest="members", action="append", default=[], metavar="SERVER", help="repeat it")
-        add("--project", metavar="ID", help="for admins: whose it is (default: yours)")
+        add("name", help="Give the new pool this name.")
+        add(
+            "--server",
+            dest="members",
+            action="append",
+            default=[],
+            metavar="SERVER",
+            help="Make this server a member of the pool. You can repeat the flag.",
+        )
+        add(
+            "--project",
+            metavar="ID",
+            help="Create the pool in this project instead of yours. By default, only an admin may do this.",
+        )
         _add_settings(parser)
         return parser
 
@@ -123,14 +205,21 @@ class PoolCreate(ApiCommand, ShowOne):
 
 
 class PoolSet(_OnePool, ShowOne):
-    """Change a pool. A server that leaves it is unshelved, if the pool shelved it."""
+    """Change a pool. A server that leaves the pool is unshelved, if the controller had shelved it."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("--name", help="a new one")
-        for verb in ("add", "remove"):
+        parser.add_argument("--name", help="Rename the pool.")
+        for verb, sentence in (
+            ("add", "Add this server to the pool."),
+            ("remove", "Remove this server from the pool."),
+        ):
             parser.add_argument(
-                f"--{verb}-server", action="append", default=[], metavar="SERVER", help="repeat it"
+                f"--{verb}-server",
+                action="append",
+                default=[],
+                metavar="SERVER",
+                help=f"{sentence} You can repeat the flag.",
             )
         _add_settings(parser)
         return parser
@@ -145,25 +234,29 @@ class PoolList(ApiCommand, Lister):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("--all-projects", action="store_true", help="for admins")
+        parser.add_argument(
+            "--all-projects",
+            action="store_true",
+            help="List the pools of all projects. By default, only an admin may do this.",
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         pages = list(self.connect(parsed_args).pages("pools", all_projects=parsed_args.all_projects or None))
-        _noted(pages[-1], "pools")
+        _warn_unless_arbitrating(pages[-1])
         rows = (pool | {"members": len(pool["members"])} for page in pages for pool in page["pools"])
-        return table(COLUMNS + ("project_id",) * parsed_args.all_projects, rows, parsed_args.formatter)
+        return table(with_project_column(COLUMNS, parsed_args.all_projects), rows, parsed_args.formatter)
 
 
 class PoolShow(_OnePool, ShowOne):
-    """Show a pool, its members, and what each number of them is worth."""
+    """Show a pool, its members, and the estimated value of each possible size."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         return _shown(self.call(parsed_args, "GET"))
 
 
 class PoolDelete(_OnePool, ShowOne):
-    """Delete a pool. Its servers stay, and those that it shelved are unshelved."""
+    """Delete a pool. Its servers are kept, and those that the controller shelved are unshelved."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         answer = self.call(parsed_args, "DELETE")
@@ -171,12 +264,19 @@ class PoolDelete(_OnePool, ShowOne):
 
 
 class PoolReport(_OnePool, ShowOne):
-    """Post a pool's present demand and response time."""
+    """Report a pool's present demand and response time."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("--demand", type=float, metavar="PER_S", help="requests a second, in all")
-        parser.add_argument("--response-ms", type=float, metavar="MS", help="their mean response time")
+        parser.add_argument(
+            "--demand",
+            type=float,
+            metavar="PER_S",
+            help="Report this many requests a second, for the whole pool.",
+        )
+        parser.add_argument(
+            "--response-ms", type=float, metavar="MS", help="Report this mean response time, in milliseconds."
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:

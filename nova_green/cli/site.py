@@ -13,11 +13,16 @@ from nova_green.errors import GreenError, InputError, missing_extra
 
 
 class SiteShow(ApiCommand, ShowOne):
-    """Show a site's readings with their age, its targets, the state of its cooling, and why."""
+    """Show a site's readings, its targets and the state of its cooling, with the reasons for them."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("site", nargs="?", metavar="SITE", help="its name (default: the only site)")
+        parser.add_argument(
+            "site",
+            nargs="?",
+            metavar="SITE",
+            help="Give the name of the site. You can leave it out if there is only one.",
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -29,7 +34,7 @@ class SiteShow(ApiCommand, ShowOne):
             raise InputError(f"name one of the sites: {', '.join(site['site'] for site in sites)}")
         (site,) = chosen
         if not site["current"]:
-            progress(f"No controller has checked this site since {site['time']}: what follows is old.")
+            progress(f"No controller has checked this site since {site['time']}, so this is out of date.")
         site["doubts"] = Shown(site["doubts"], "\n".join(site["doubts"]))
         signals = site["signals"]
         site["signals"] = Shown(signals, "\n".join(_signal(name, one) for name, one in signals.items()))
@@ -40,7 +45,9 @@ class SiteShow(ApiCommand, ShowOne):
 
 def _signal(name: str, signal: dict[str, Any]) -> str:
     text = "no reading" if signal["value"] is None else "{value:g} {unit}, {age_s:g} s old".format(**signal)
-    notes = ["stale"] * signal["stale"] + [signal["problem"]] * bool(signal["problem"])
+    notes = ["stale"] if signal["stale"] else []
+    if signal["problem"]:
+        notes.append(signal["problem"])
     return f"{name}: {text}" + (f" ({': '.join(notes)})" if notes else "")
 
 
@@ -49,7 +56,7 @@ def _lines(fields: dict[str, Any], value: Any) -> Shown:
 
 
 class SiteCalibrate(ShowOne):
-    """Fit a room's thermal constants from a log of its temperatures, load and cooling."""
+    """Fit the thermal model of a machine room to a log of its temperatures, load and cooling."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
@@ -57,10 +64,14 @@ class SiteCalibrate(ShowOne):
             "log",
             type=Path,
             metavar="LOG.csv",
-            help="a table with time, inlet_c, outside_c, it_w, fan_pct, ac and, if known, cooling_w",
+            help="Read the log from this table. It needs the columns time, inlet_c, outside_c, it_w, "
+            "fan_pct and ac. The column cooling_w is optional.",
         )
         parser.add_argument(
-            "--out", type=Path, metavar="FILE", help="the room file to write (default: only show the fit)"
+            "--out",
+            type=Path,
+            metavar="FILE",
+            help="Write the result to this room file. Without this flag, the result is only shown.",
         )
         return parser
 
@@ -83,14 +94,14 @@ class SiteCalibrate(ShowOne):
         content = fit.content
         if out:
             file.write_room_file(out, content)
-        if obstacle := why_not_calibrated(content):
-            progress(f"Not enough for cooling to act: {obstacle}.")
+        if problem := why_not_calibrated(content):
+            progress(f"This calibration is not good enough for cooling in act mode: {problem}.")
         elif not out:
-            progress("Nothing was written: give --out FILE.")
+            progress("Nothing was written. To save the result, give --out FILE.")
         constants = {key: value for key, value in content.room._asdict().items() if key in content.fitted}
         result = {
             "room_file": out and str(out),
-            "ready_to_act": not obstacle,
+            "ready_to_act": not problem,
             "rows": log.rows,
             "rejected": log.rows - len(log.time_s),
             "fan_slots": fit.fan_slots,

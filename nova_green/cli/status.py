@@ -26,7 +26,10 @@ DETAILS_WIDTH = 80
 
 
 class Status(ApiCommand, Lister):
-    """Look for the usual mistakes. As with nova-status, 1 is a warning and 2 a failure."""
+    """Check the installation for common mistakes.
+
+    As with nova-status, the exit status is 0 for success, 1 for a warning, and 2 for a failure.
+    """
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
@@ -36,10 +39,19 @@ class Status(ApiCommand, Lister):
             action="append",
             default=[],
             metavar="FILE",
-            help="a scheduler's. Repeat it for one in parts",
+            help="Check this nova.conf of a scheduler. Repeat the flag if that scheduler reads "
+            "several files.",
         )
-        add("--placement-conf", metavar="FILE", help=f"(default: {PLACEMENT_CONF}, if it can be read)")
-        add("--policy", metavar="FILE", help="the placement policy that every scheduler should have loaded")
+        add(
+            "--placement-conf",
+            metavar="FILE",
+            help=f"Check this placement.conf. The default is {PLACEMENT_CONF}, if it can be read.",
+        )
+        add(
+            "--policy",
+            metavar="FILE",
+            help="Check that every scheduler has loaded the placement policy in this file.",
+        )
         return parser
 
     def run(self, parsed_args: argparse.Namespace) -> int:
@@ -56,10 +68,9 @@ class Status(ApiCommand, Lister):
         try:
             self._ask_cloud(evidence, parsed_args)
         except GreenError as error:
-            # The weigher is useful alone, so a cloud without our API is in order.
-            is_broken = isinstance(error, Unavailable) or not (
-                isinstance(error, NotInstalled) or evidence.settings
-            )
+            # The weigher is useful alone, so a cloud without our API gets only a warning.
+            may_run_weigher_alone = isinstance(error, NotInstalled) or bool(evidence.settings)
+            is_broken = isinstance(error, Unavailable) or not may_run_weigher_alone
             evidence.api_problem = (
                 status_checks.Code.FAILURE if is_broken else status_checks.Code.WARNING,
                 f"{error}.",

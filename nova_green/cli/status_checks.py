@@ -1,4 +1,4 @@
-"""The checks of `nova-green status`, over what could be found out. Each gives an oslo.upgradecheck result."""
+"""The checks of `nova-green status`. Each reads the `Evidence`, and gives an oslo.upgradecheck result."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ Finding = tuple[Code, str]
 
 @dataclass
 class Evidence:
-    """None is what could not be seen."""
+    """What the command found in files and through the APIs. A field is None if it could not be read."""
 
     settings: dict[str, Json] = field(default_factory=dict)  # of each nova.conf that was read, by its path
     retry_counts: dict[str, int] = field(default_factory=dict)  # of each placement.conf
@@ -41,13 +41,16 @@ def controller(evidence: Evidence) -> Iterable[Finding]:
     elif evidence.controller and not evidence.controller["acting"]:
         asleep = _hosts(evidence, lambda host: host["phase"] != Phase.AWAKE)
         if asleep:
-            yield Code.FAILURE, f"No controller is acting, so nothing but `rescue` wakes {_named(asleep)}."
+            yield Code.FAILURE, f"No controller is acting, so only `rescue` wakes {_named(asleep)}."
         else:
-            yield Code.WARNING, "No controller is acting. It needs to run, with credentials in [green_nova]."
+            yield Code.WARNING, "No controller is acting. Start one that has credentials in [green_nova]."
     elif evidence.controller:
-        yield Code.SUCCESS, f"{evidence.controller['name']} leads, in {evidence.controller['mode']} mode."
+        yield (
+            Code.SUCCESS,
+            "The controller {name} is the leader, in {mode} mode.".format_map(evidence.controller),
+        )
         for reason in evidence.controller["sleep_suspended"]:
-            yield Code.WARNING, f"Nothing sleeps: {reason}."
+            yield Code.WARNING, f"No host can go to sleep: {reason}."
 
 
 def weigher_loaded(evidence: Evidence) -> Iterable[Finding]:
@@ -60,39 +63,39 @@ def weigher_loaded(evidence: Evidence) -> Iterable[Finding]:
     if silent or not evidence.all_settings():
         yield (
             Code.WARNING,
-            f"Nothing is heard from {_named(silent) or 'any scheduler'}: it lacks the weigher, or has "
-            "placed no server since it started. Boot one, or give --nova-conf.",
+            f"There is no report from {_named(silent) or 'any scheduler'}. A scheduler reports only if it "
+            "has the weigher, and has placed a server since it started. Boot a server, or give --nova-conf.",
         )
 
 
 def weigher_in_effect(evidence: Evidence) -> Iterable[Finding]:
     if not evidence.all_settings():
-        yield Code.WARNING, "Not checked: no scheduler's settings are known."
+        yield Code.WARNING, "This was not checked, because no scheduler's settings are known."
     for where, settings in evidence.all_settings().items():
         multiplier, rivals = settings["multiplier"], sum(map(abs, settings["rivals"].values()))
         # The second host gets half the weight of the first, and each rival can make up its whole multiplier.
         if multiplier / 2 <= rivals:
             yield (
                 Code.FAILURE if multiplier <= rivals else Code.WARNING,
-                f"{where}: Nova's spreading weighers add up to {rivals:g}, and can outweigh [green] "
-                f"weight_multiplier = {multiplier:g}. Raise it above {2 * rivals:g}.",
+                f"{where}: the multipliers of Nova's own weighers add up to {rivals:g}, and can outweigh "
+                f"[green] weight_multiplier = {multiplier:g}. Raise it above {2 * rivals:g}.",
             )
         if (size := settings["host_subset_size"]) > 1:
             yield (
                 Code.WARNING,
-                f"{where}: with host_subset_size = {size}, Nova picks among the best at random.",
+                f"{where}: with host_subset_size = {size}, Nova picks at random among the best hosts.",
             )
     weighed, overruled = (evidence.latest_decisions[key] for key in ("weighed", "overruled"))
     if weighed >= MIN_DECISIONS and overruled > weighed / 2:
         yield (
             Code.WARNING,
-            f"Other weighers overruled {overruled} of the last {weighed} choices: see `explain`.",
+            f"Other weighers overruled {overruled} of the last {weighed} choices. See `nova-green explain`.",
         )
 
 
 def placement_race(evidence: Evidence) -> Iterable[Finding]:
     if not evidence.retry_counts:
-        yield Code.WARNING, "Not checked, as no API shows it: give --placement-conf."
+        yield Code.WARNING, "This was not checked, because no API shows the setting. Give --placement-conf."
     for path, count in evidence.retry_counts.items():
         if count != 1:
             yield (
@@ -110,11 +113,11 @@ def policy(evidence: Evidence) -> Iterable[Finding]:
         if worker["policy_problem"]:
             yield Code.FAILURE, f"{worker['scheduler']} refuses its file: {worker['policy_problem']}."
     if not loaded:
-        yield Code.WARNING, "Not checked: no weigher has reported."
+        yield Code.WARNING, "This was not checked, because no weigher has reported."
     for name, schedulers in sorted(loaded.items()):
         yield Code.SUCCESS, f"{name} is loaded on {_named(schedulers)}."
     if len(loaded) > 1:
-        yield Code.FAILURE, "Schedulers differ in their policy, and fill different hosts."
+        yield Code.FAILURE, "The schedulers have different policies, so they fill different hosts."
     if evidence.expected_policy and loaded.keys() - {evidence.expected_policy}:
         yield Code.FAILURE, f"The expected policy is {evidence.expected_policy}."
 
@@ -135,9 +138,12 @@ def bmcs(evidence: Evidence) -> Iterable[Finding]:
     if stranded := _hosts(evidence, lambda host: host["bmc_unreachable"] and host["phase"] != Phase.AWAKE):
         yield Code.FAILURE, f"The BMC does not answer, so nothing can wake {_named(stranded)}."
     if others := _hosts(evidence, lambda host: host["bmc_unreachable"] and host["phase"] == Phase.AWAKE):
-        yield Code.WARNING, f"The BMC of {_named(others)} does not answer: see `host show`."
+        yield Code.WARNING, f"The BMC of {_named(others)} does not answer. See `nova-green host show`."
     if quarantined := _hosts(evidence, lambda host: host["quarantine"]):
-        yield Code.WARNING, f"In quarantine until `host clear`: {_named(quarantined)}."
+        yield (
+            Code.WARNING,
+            f"These hosts are in quarantine until you run `host clear`: {_named(quarantined)}.",
+        )
 
 
 def sleeping_versions(evidence: Evidence) -> Iterable[Finding]:
@@ -150,8 +156,9 @@ def sleeping_versions(evidence: Evidence) -> Iterable[Finding]:
     if old:
         yield (
             Code.FAILURE,
-            f"Asleep on an older Nova than the newest service (version {newest}): {_named(old)}. "
-            "The next upgrade can stop Nova from starting. Run `maintenance on --wait`, and upgrade them.",
+            f"These sleeping hosts have an older Nova than the newest service (version {newest}): "
+            f"{_named(old)}. Nova may not start after the next upgrade. "
+            "Run `nova-green maintenance on --wait`, and upgrade them.",
         )
 
 
@@ -173,7 +180,7 @@ def run_checks(evidence: Evidence) -> dict[str, Result]:
     for name, check in CHECKS.items():
         findings = list(dict.fromkeys(check(evidence)))
         if check in NEED_HOSTS and evidence.hosts is None:
-            findings = [(Code.WARNING, "Not checked: it needs nova-green-api.")]
+            findings = [(Code.WARNING, "This was not checked, because it needs nova-green-api.")]
         code = max((code for code, _ in findings), default=Code.SUCCESS)
         results[name] = Result(code, " ".join(text for _, text in findings) or None)
     return results
@@ -185,4 +192,5 @@ def _hosts(evidence: Evidence, wanted: Callable[[Json], object]) -> list[str]:
 
 def _named(names: Iterable[str]) -> str:
     listed = sorted(names)
-    return ", ".join(listed[:MAX_NAMED]) + f" and {len(listed) - MAX_NAMED} more" * (len(listed) > MAX_NAMED)
+    text = ", ".join(listed[:MAX_NAMED])
+    return f"{text} and {len(listed) - MAX_NAMED} more" if len(listed) > MAX_NAMED else text

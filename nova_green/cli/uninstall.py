@@ -22,17 +22,22 @@ def _listed(left: dict[str, int]) -> str:
 
 
 class UninstallPrepare(ApiCommand, ShowOne):
-    """End all jobs and pools, remove their trusts, unshelve members and wake every host."""
+    """Prepare to uninstall: end all jobs and pools, remove trusts, unshelve members and wake all hosts."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("--yes", action="store_true", help="do it. Without this, only show what there is")
+        parser.add_argument(
+            "--yes",
+            action="store_true",
+            help="Make the changes. Without this flag, the command only shows what it would undo.",
+        )
         parser.add_argument(
             "--timeout",
             type=seconds,
             default=DEFAULT_TIMEOUT_S,
             metavar="S",
-            help=f"fail after this many seconds (default: {DEFAULT_TIMEOUT_S:g})",
+            help="Fail if something is this is still left after this many seconds. The default is "
+            f"{DEFAULT_TIMEOUT_S:g}.",
         )
         return parser
 
@@ -40,12 +45,15 @@ class UninstallPrepare(ApiCommand, ShowOne):
         client = self.connect(parsed_args)
         state = client.call("PUT" if parsed_args.yes else "GET", "removal")
         warn_unless_acting(state["controller"])
-        deadline_s, said = time.monotonic() + parsed_args.timeout, ""
+        deadline_s, last_left = time.monotonic() + parsed_args.timeout, ""
         while parsed_args.yes and not state["done"]:
             if time.monotonic() >= deadline_s:
-                raise GreenError(f"still left after {parsed_args.timeout:g} s: {_listed(state['left'])}")
-            if said != (said := _listed(state["left"])):
-                progress(f"Waiting for {said}")
+                raise GreenError(
+                    f"this is still left after {parsed_args.timeout:g} s: {_listed(state['left'])}"
+                )
+            if _listed(state["left"]) != last_left:
+                last_left = _listed(state["left"])
+                progress(f"Waiting for {last_left}")
             time.sleep(POLL_S)
             try:
                 state = client.call("PUT", "removal")
@@ -54,19 +62,24 @@ class UninstallPrepare(ApiCommand, ShowOne):
         progress(
             "Now stop the controller and the API, and run `nova-green uninstall finish`."
             if state["done"]
-            else "Nothing was changed. --yes cancels waiting jobs and deletes pools. Servers stay."
+            else "Nothing was changed. With --yes, waiting jobs are cancelled and pools are deleted. "
+            "Running servers are kept."
         )
         fields = {"done": state["done"], **state["left"]}
         return tuple(fields), tuple(fields.values())
 
 
 class UninstallFinish(Lister):
-    """With the controller stopped, delete its queues on the brokers and its aggregate."""
+    """Delete nova-green's aggregate and its queues on the brokers. Stop the controller first."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument(
-            "--config-file", action="append", required=True, metavar="FILE", help="the controller's"
+            "--config-file",
+            action="append",
+            required=True,
+            metavar="FILE",
+            help="Read the controller's configuration from this file. You can repeat the flag.",
         )
         add_cloud_option(parser)
         return parser
@@ -79,5 +92,5 @@ class UninstallFinish(Lister):
         conf = read_config(parsed_args.config_file)
         removed = remove_queues_and_aggregate(conf, gateway_for(conf, parsed_args.os_cloud))
         if not removed:
-            progress("Nothing was left.")
+            progress("There was nothing left to remove.")
         return ("removed", "where"), removed

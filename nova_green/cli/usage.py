@@ -13,17 +13,34 @@ KEYS = {"project": ("project_id",), "server": ("server", "project_id"), "host": 
 
 
 class Usage(ApiCommand, Lister):
-    """Show metered energy and its carbon, by project, server or host."""
+    """Show the metered energy and its carbon emissions, by project, server or host."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         add = parser.add_argument
-        add("--by", choices=KEYS, help="a row for each (default: project, or server within one project)")
-        add("--since", metavar="YYYY-MM-DD", help="the first day, in UTC (default: the first of the month)")
-        add("--until", metavar="YYYY-MM-DD", help="the last day (default: today)")
+        add(
+            "--by",
+            choices=KEYS,
+            help="Show a row for each project, server or host. The default is `project` with "
+            "--all-projects, and otherwise `server`.",
+        )
+        add(
+            "--since",
+            metavar="YYYY-MM-DD",
+            help="Start with this day, in UTC. The default is the first day of the month.",
+        )
+        add("--until", metavar="YYYY-MM-DD", help="End with this day, in UTC. The default is today.")
         whose = parser.add_mutually_exclusive_group()
-        whose.add_argument("--all-projects", action="store_true", help="the whole cloud, for an admin")
-        whose.add_argument("--project", metavar="ID", help="another project than yours, for an admin")
+        whose.add_argument(
+            "--all-projects",
+            action="store_true",
+            help="Show the whole cloud. By default, only an admin may do this.",
+        )
+        whose.add_argument(
+            "--project",
+            metavar="ID",
+            help="Show this project instead of yours. By default, only an admin may do this.",
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -40,7 +57,7 @@ class Usage(ApiCommand, Lister):
         energy_kwh, co2_kg, rated_kwh, partial_kwh = (
             sum(row[key] for row in rows) for key in ("energy_kwh", "co2_kg", "rated_kwh", "partial_kwh")
         )
-        carbon = f" and {co2_kg:.3f} kg of CO2" * bool(rated_kwh)
+        carbon = f" and {co2_kg:.3f} kg of CO2" if rated_kwh else ""
         progress(
             f"{energy_kwh:.3f} kWh{carbon} were metered from {pages[0]['since']} to {pages[0]['until']}."
         )
@@ -51,7 +68,7 @@ class Usage(ApiCommand, Lister):
             )
         if partial_kwh:
             progress(
-                f"{partial_kwh:.3f} kWh are from meters such as RAPL, which cover only part of a server."
+                f"{partial_kwh:.3f} kWh are from meters such as RAPL, which cover only part of a machine."
             )
         for row in rows:
             row |= {key: row[key] or "(empty hosts)" for key in KEYS[by]}

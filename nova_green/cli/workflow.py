@@ -9,7 +9,7 @@ from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import Shown, table
+from nova_green.cli.base import Shown, table, with_project_column
 from nova_green.cli.job import add_job_arguments, job_fields, noted, read_flag, wait_for
 from nova_green.client import quoted
 from nova_green.console import progress
@@ -28,17 +28,27 @@ def _shown(workflow: dict[str, Any]) -> dict[str, Any]:
 
 
 class WorkflowSubmit(ApiCommand, ShowOne):
-    """Submit a graph of jobs: our YAML form, WfFormat or Pegasus DAX. Flags give the defaults."""
+    """Submit a workflow, which is a set of jobs that depend on each other.
+
+    The flags that describe a job or its server give the defaults for all tasks.
+    """
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument(
-            "file", type=Path, metavar="FILE", help="YAML; or .json, .xml or .dax, gzipped or not"
+            "file",
+            type=Path,
+            metavar="FILE",
+            help="Read the workflow from this file. It can be nova-green's YAML format, WfFormat "
+            "(.json) or Pegasus DAX (.xml or .dax), and may be compressed with gzip.",
         )
         parser.add_argument(
-            "--map", type=Path, metavar="YAML", help="the flavor and image of each kind of task"
+            "--map",
+            type=Path,
+            metavar="YAML",
+            help="Read the flavor, image and other settings for each kind of task from this file.",
         )
-        parser.add_argument("--name", help="in place of the file's")
+        parser.add_argument("--name", help="Give the workflow this name instead of the one in the file.")
         add_job_arguments(parser, required=False)
         return parser
 
@@ -62,13 +72,17 @@ class WorkflowList(ApiCommand, Lister):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("--all-projects", action="store_true", help="for admins")
+        parser.add_argument(
+            "--all-projects",
+            action="store_true",
+            help="List the workflows of all projects. By default, only an admin may do this.",
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         pages = self.connect(parsed_args).pages("workflows", all_projects=parsed_args.all_projects)
         rows = [_shown(workflow) for page in pages for workflow in page["workflows"]]
-        return table(COLUMNS + ("project_id",) * parsed_args.all_projects, rows, parsed_args.formatter)
+        return table(with_project_column(COLUMNS, parsed_args.all_projects), rows, parsed_args.formatter)
 
 
 class WorkflowShow(ApiCommand, ShowOne):
@@ -76,9 +90,11 @@ class WorkflowShow(ApiCommand, ShowOne):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("workflow", metavar="ID")
+        parser.add_argument("workflow", metavar="ID", help="Give the id of the workflow.")
         parser.add_argument(
-            "--wait", action="store_true", help="until it has ended, and fail unless it succeeded"
+            "--wait",
+            action="store_true",
+            help="Wait until the workflow has ended. The command fails unless it succeeded.",
         )
         return parser
 
@@ -92,16 +108,17 @@ class WorkflowShow(ApiCommand, ShowOne):
 
 
 def _task_line(job: Mapping[str, Any]) -> str:
-    where, why = f" in {job['zone']}" * bool(job["zone"]), f" ({job['reason']})" * bool(job["reason"])
+    where = f" in {job['zone']}" if job["zone"] else ""
+    why = f" ({job['reason']})" if job["reason"] else ""
     return f"{job['name']}: {job['state']}{where}{why}"
 
 
 class WorkflowCancel(ApiCommand, ShowOne):
-    """Cancel every task that has not ended, and delete their servers."""
+    """Cancel all tasks of a workflow that have not ended, and delete their servers."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("workflow", metavar="ID")
+        parser.add_argument("workflow", metavar="ID", help="Give the id of the workflow.")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
