@@ -2,7 +2,8 @@
 """Check nova-green on a running cloud, with an admin's OS_* variables or --os-cloud.
 
 It boots four small servers without networks, makes one aggregate, and removes them again.
-The exit status is 0 if all is well, 1 if not, and 77 if one host alone leaves the weigher unchecked.
+The exit status is 0 if all is well, 1 if not, and 77 if the cloud has only one host.
+The weigher cannot be checked on such a cloud.
 """
 
 import argparse
@@ -48,9 +49,12 @@ class Smoke:
         self._wait(self._controller_problem)
         print("ok: the API answers, and a controller is running")
         self._wait(lambda: self._sampler_problem(hosts))
-        print(f"ok: the controller has heard the sampler of {', '.join(hosts)}")
+        print(f"ok: the controller has reports from the sampler of {', '.join(hosts)}")
         if len(hosts) == 1:
-            print("unchecked: Nova calls no weigher for one host. Add a subnode, or use VIRT_DRIVER=fake")
+            print(
+                "unchecked: Nova calls no weigher if there is only one host. "
+                "Add a subnode, or use VIRT_DRIVER=fake"
+            )
             return UNCHECKED
         with contextlib.ExitStack() as undo:
             self._check_weigher(hosts, undo)
@@ -87,7 +91,7 @@ class Smoke:
             if (chosen := self._boot(request, undo)) != favoured:
                 raise GreenError(
                     f"GreenWeigher is not in effect: a server went to {chosen}, not {favoured}. "
-                    f"Check weight_classes and [green] mode, and that {favoured} has room"
+                    f"Check weight_classes and [green] mode, and that {favoured} has free capacity"
                 )
 
     def _request(self) -> dict[str, Any]:
@@ -139,10 +143,14 @@ def _pick(kind: str, found: list[dict[str, Any]], wanted: str | None) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_cloud_option(parser)
-    parser.add_argument("--image", help="a name or ID (default: the smallest)")
-    parser.add_argument("--flavor", help="a name or ID (default: the smallest)")
+    parser.add_argument("--image", help="Boot the image with this name or id. The default is the smallest.")
+    parser.add_argument("--flavor", help="Use the flavor with this name or id. The default is the smallest.")
     parser.add_argument(
-        "--timeout", type=seconds, default=180, metavar="S", help="for each wait (default: 180)"
+        "--timeout",
+        type=seconds,
+        default=180,
+        metavar="S",
+        help="Fail if one step takes more than this many seconds. The default is 180.",
     )
     try:
         return Smoke(parser.parse_args()).run()

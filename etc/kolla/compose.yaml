@@ -1,4 +1,4 @@
-# The controller and the API, for which kolla-ansible has no role. On one control node:
+# This runs the controller and the API, for which kolla-ansible has no role. Run it on one control node:
 #   NOVA_SCHEDULER_IMAGE=REGISTRY/kolla/nova-scheduler:TAG docker compose up -d
 name: nova-green
 

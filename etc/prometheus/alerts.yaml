@@ -1,5 +1,6 @@
 # Alert rules for the metrics of nova-green-controller. docs/admin/runbook.md says what to do about each.
-# They expect the scrape job to be named nova-green. Every controller reports the same, hence the max().
+# They expect the scrape job to be named nova-green. All controllers report the same values,
+# so the rules use max().
 groups:
   - name: nova-green
     rules:
@@ -8,46 +9,46 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No nova-green controller answers, so no sleeping host is woken.
+          summary: No nova-green controller answers, so no sleeping host is woken and no job starts.
       - alert: NovaGreenDatabaseDown
         expr: max(nova_green_database_up) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: nova-green's database does not answer.
+          summary: nova-green's database does not answer, so no host goes to sleep.
       - alert: NovaGreenNotActing
         expr: time() - max(nova_green_last_cycle_timestamp_seconds{mode="act"}) > 600
         labels: {severity: critical}
         annotations:
-          summary: No controller has finished a cycle for ten minutes.
+          summary: No nova-green controller has finished a cycle for ten minutes, so no sleeping host is woken.
       - alert: NovaGreenHostCannotWake
         expr: max by (host) (nova_green_bmc_unreachable{state=~"asleep|waking"}) == 1
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.host }} is off, and its BMC does not answer."
+          summary: "{{ $labels.host }} is off and cannot be woken, because its BMC does not answer."
       - alert: NovaGreenRedline
         expr: max by (site) (nova_green_site_state{state="redline"}) == 1
         labels: {severity: critical}
         annotations:
-          summary: "The inlet of {{ $labels.site }} is past its redline."
+          summary: "The inlet air at site {{ $labels.site }} has reached its emergency temperature (redline_c)."
       - alert: NovaGreenSiteNotNormal
         expr: max by (site) (nova_green_site_state{state=~"safe|silent"}) == 1
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.site }} is not following its policy."
+          summary: "Site {{ $labels.site }} uses its safe setting instead of its policy, or has stopped reporting."
       - alert: NovaGreenHostQuarantined
         expr: max(nova_green_hosts{state="quarantined"}) > 0
         labels: {severity: warning}
         annotations:
-          summary: A host failed to wake, and is in quarantine.
+          summary: A host has failed to wake several times. It does not sleep again until you run `nova-green host clear`.
       - alert: NovaGreenMoveUnresolved
         expr: max(nova_green_moves_open{state=~"failed|overdue"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: A live migration failed or is overdue, and keeps two hosts awake.
+          summary: A live migration has failed or is taking too long, so both of its hosts stay awake.
       - alert: NovaGreenSleepSuspended
         expr: max(nova_green_sleep_suspended) == 1 and max(nova_green_maintenance) == 0
         for: 1h
@@ -59,22 +60,22 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The sampler or the meter of {{ $labels.host }} gives nothing of use."
+          summary: "The sampler of {{ $labels.host }} has stopped reporting, or its power meter is faulty."
       - alert: NovaGreenPolicyMismatch
         expr: count(count by (policy) (nova_green_scheduler_workers)) > 1 or max(nova_green_scheduler_policy_refused) == 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Schedulers differ in their policy, or one has refused its file.
+          summary: The schedulers have different placement policies, or one of them has refused its policy file.
       - alert: NovaGreenWeigherOverruled
         expr: max(nova_green_overruled_ratio) > 0.5
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: Other weighers overrule most choices of the green weigher.
+          summary: Nova's other weighers overrule most choices of GreenWeigher, so less energy is saved.
       - alert: NovaGreenJobsOverdue
         expr: max(nova_green_jobs_overdue) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Jobs have waited past their deadlines for half an hour.
+          summary: For half an hour, some jobs have been waiting although their deadlines have passed.
