@@ -73,7 +73,7 @@ COMMAND_NOTES = {
 }
 
 # The classes whose flags the page explains once, and the link that stands for those flags.
-SHARED_FLAGS = {
+SHARED_FLAGS: dict[type, str] = {
     ApiCommand: "[login flags](#login-flags)",
     Lister: "[output flags](#output-flags)",
     ShowOne: "[output flags](#output-flags)",
@@ -157,7 +157,7 @@ def _arguments(command: Command) -> list[argparse.Action]:
     return [one for one in command.get_parser("nova-green")._actions if one.help != argparse.SUPPRESS]
 
 
-def _flags_of(base: type[Command]) -> set[tuple[str, ...]]:
+def _flags_of(base: type) -> set[tuple[str, ...]]:
     bare = type("Bare", (base,), {"take_action": None})(None, None)
     return {tuple(argument.option_strings) for argument in _arguments(bare)}
 
@@ -171,7 +171,7 @@ def _syntax(argument: argparse.Action) -> str:
     else:
         value = argument.dest.upper()
     forms = {0: "", "?": f"[{value}]", "*": f"[{value} ...]", "+": f"{value} [{value} ...]"}
-    return f"{', '.join(argument.option_strings)} {forms.get(argument.nargs, value)}".strip()  # type: ignore[arg-type]
+    return f"{', '.join(argument.option_strings)} {forms.get(argument.nargs, value)}".strip()
 
 
 def _argument_table(arguments: Iterable[argparse.Action]) -> str:
