@@ -1,6 +1,7 @@
 """The Redfish driver against a server with sessions, faults and each vendor's documents."""
 
 import base64
+import copy
 import json
 import logging
 import ssl
@@ -13,6 +14,7 @@ import pytest
 
 from nova_green.drivers.power import BmcError
 from tests.support.data import public_file
+from tests.support.redfish_vendors import VENDORS
 from tests.support.waiting import eventually
 
 ROOT = "/redfish/v1"
@@ -121,6 +123,47 @@ def test_captures_of_real_bmcs(server, bmc, vendor, power_w, inlet_c, supplies_w
     del pages["Power"]["PowerControl"]
     pages.get("EnvironmentMetrics", {}).clear()
     assert bmc.read_sensors().power_w == supplies_w
+
+
+@pytest.mark.parametrize("linked", [True, False])
+@pytest.mark.parametrize(
+    ("vendor", "power_w", "inlet_c", "supplies_w"),
+    [
+        ("dell", 410, 22, 407.5),
+        ("dell_with_environment_metrics", 300, 18, 299),
+        ("dell_idrac7", 154, 23, None),
+        ("hpe", 365, 21, None),
+        ("lenovo", 520, 17, 514),
+        ("supermicro", 1500, 24, 1506),
+        ("dmtf", 280, 26, None),
+    ],
+)
+def test_each_vendors_quirks(server, bmc, vendor, power_w, inlet_c, supplies_w, linked):
+    resources = copy.deepcopy(VENDORS[vendor])
+    server.show(**resources)
+    server.pages[CHASSIS]["Links"] = {"ComputerSystems": [ref(SYSTEM)]}
+    # A drive enclosure is a chassis too, and has sensors of its own.
+    server.pages |= {"/enclosure": {"Power": ref("/enclosure/power")}, "/enclosure/power": control(35)}
+    both = [ref("/enclosure"), ref(CHASSIS)]
+    server.pages[f"{ROOT}/Chassis"] = {"Members": both}
+    server.system["Links"] = {"Chassis": both} if linked else {}
+    assert bmc.read_sensors() == (power_w, inlet_c, "")
+    del resources["Power"]["PowerControl"]
+    resources.get("EnvironmentMetrics", {}).clear()
+    assert bmc.read_sensors().power_w == supplies_w
+
+
+def test_lenovos_parts_do_not_stand_in_for_the_server(server, bmc):
+    server.show(**(resources := copy.deepcopy(VENDORS["lenovo"])))
+    del resources["Power"]["PowerControl"][0]
+    assert bmc.read_sensors().power_w == 510  # from EnvironmentMetrics
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_no_other_temperature_stands_in_for_the_inlet(server, bmc, vendor):
+    server.show(**(resources := copy.deepcopy(VENDORS[vendor])))
+    del resources["Thermal"]["Temperatures"][-1]
+    assert bmc.read_sensors()[1:] == (None, "the BMC shows no inlet temperature")
 
 
 def supplies(*inputs_w):
