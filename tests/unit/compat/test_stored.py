@@ -1,0 +1,63 @@
+"""What an earlier release stored is read whole, exactly as that release read it."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+from alembic.script import ScriptDirectory
+
+from nova_green.db import migrations
+from nova_green.db.models import VERSION_TABLE
+from tests.unit.compat.stored_files import POLICIES, READERS, scores_of, upgraded_database
+
+FOLDER = Path(__file__).parent / "stored" / "0.1.0"
+
+
+def expected(name):
+    return json.loads((FOLDER / "expected" / f"{name}.json").read_text())
+
+
+def as_json(value, like):
+    """Of an object, only the fields that `like` has: a later release may add more."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        like = like if isinstance(like, dict) else {}
+        return {str(key): as_json(one, like.get(str(key))) for key, one in value.items()}
+    if isinstance(like, dict):
+        return {name: as_json(getattr(value, name), one) for name, one in like.items()}
+    if isinstance(value, list | tuple):
+        same_length = isinstance(like, list) and len(like) == len(value)
+        return [as_json(one, like[place] if same_length else None) for place, one in enumerate(value)]
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, str | Path | ZoneInfo) or (isinstance(value, float) and not math.isfinite(value)):
+        return str(value).removeprefix(f"{FOLDER}/")
+    return value
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_every_stored_field_is_read(name):
+    assert as_json(READERS[name](FOLDER), expected(name)) == expected(name)
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_a_policy_gives_the_same_scores(name):
+    np.testing.assert_allclose(scores_of(FOLDER, name), expected("scores")[name], rtol=1e-4, atol=1e-5)
+
+
+def test_the_database_is_upgraded_to_the_newest_revision_and_loses_no_row():
+    dump = (FOLDER / "database.sql").read_text()
+    assert f"INSERT INTO \"{VERSION_TABLE}\" VALUES('006')" in dump
+    newest = ScriptDirectory(str(Path(migrations.__file__).parent)).get_current_head()
+    with upgraded_database(FOLDER) as database, database.transaction() as connection:
+        assert connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) == newest
+        for table in re.findall(r"CREATE TABLE (\w+)", dump):
+            rows = connection.scalar(sa.text(f"SELECT count(*) FROM {table}"))
+            assert rows == dump.count(f'INSERT INTO "{table}" ') > 0, table
