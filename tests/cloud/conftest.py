@@ -5,8 +5,10 @@ import pytest
 from tests.cloud.harness.cloud import Cloud
 from tests.cloud.harness.processes import ROOT
 from tests.cloud.harness.sleep import SleepRig
+from tests.support.tracebacks import LogFolder
 
 CLOUD = pytest.StashKey()
+LOGS = pytest.StashKey()
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +30,9 @@ def cloud(running_cloud, request):
     running_cloud.reset(start_controller="rig" not in request.fixturenames)
     marks = {name: service.mark() for name, service in running_cloud.services.items()}
     request.node.stash[CLOUD] = running_cloud, marks
-    return running_cloud
+    logs = request.node.stash[LOGS] = LogFolder(running_cloud.site.state / "log")
+    yield running_cloud
+    logs.note_new_tracebacks()
 
 
 @pytest.fixture
@@ -40,6 +44,16 @@ def rig(curves, cloud):
         rig.check_and_wake_all()
     finally:
         rig.close()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A traceback through our code fails the test, in whichever service's log it is."""
+    try:
+        return (yield)
+    finally:
+        if LOGS in item.stash:
+            item.stash[LOGS].note_new_tracebacks()
 
 
 @pytest.hookimpl(wrapper=True)
