@@ -12,7 +12,7 @@ def add_cloud_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--os-cloud",
         metavar="NAME",
-        help="an entry of clouds.yaml (default: OS_CLOUD, or the OS_* variables)",
+        help="the entry of clouds.yaml to log in with (default: OS_CLOUD, or the OS_* variables)",
     )
 
 
@@ -20,7 +20,11 @@ class ApiCommand(Command):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         add_cloud_option(parser)
-        parser.add_argument("--endpoint", metavar="URL", help="nova-green-api, if not the catalogue's")
+        parser.add_argument(
+            "--endpoint",
+            metavar="URL",
+            help="the URL of nova-green-api (default: the one in keystone's catalogue)",
+        )
         return parser
 
     def connect(self, parsed_args: argparse.Namespace) -> Client:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
+from nova_green import paging
 from nova_green.errors import GreenError, missing_extra
 
 SERVICE_TYPE = "nova-green"
@@ -15,7 +16,7 @@ class Unavailable(GreenError):
 
 
 def quoted(name: str) -> str:
-    """For a part of a path. A library would take `..` for a step up."""
+    """A name as one part of a URL's path. Dots are quoted too, or `..` would mean the parent."""
     return quote(name.strip(), safe="").replace(".", "%2E") or "%20"
 
 
@@ -42,14 +43,15 @@ def open_cloud(name: str | None) -> Any:
 def get_json(
     cloud: Any, service_type: str, path: str, query: Mapping[str, Any], microversion: str | None = None
 ) -> dict[str, Any]:
-    """From another of the cloud's services."""
-    from keystoneauth1 import adapter, exceptions
+    """The answer of another of the cloud's services to a GET."""
+    from keystoneauth1 import exceptions
+
+    from nova_green.transport import Transport
 
     where = {"interface": cloud.get_interface(), "region_name": cloud.get_region_name() or None}
-    service = adapter.Adapter(cloud.get_session(), service_type, default_microversion=microversion, **where)
+    service = Transport(cloud.get_session(), service_type, microversion, **where)
     try:
-        # Not logged even for debugging: lists of servers hold users' data.
-        return dict(service.get(path, params=query, log=False).json())
+        return dict(service.get(path, params=query).json())
     except (exceptions.ClientException, ValueError, TypeError) as error:
         raise GreenError(f"{service_type}: GET {path}: {' '.join(str(error).split())}") from error
 
@@ -82,12 +84,7 @@ class Client:
             raise failure(f"{url} is not nova-green-api (HTTP {response.status_code})") from None
 
     def pages(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
-        while True:
-            page = self.call("GET", path, params=query)
-            yield page
-            if page["next_marker"] is None:
-                return
-            query["marker"] = page["next_marker"]
+        return paging.pages(lambda one: self.call("GET", path, params=one), query, _next_page)
 
     def nova(self, path: str, **query: Any) -> dict[str, Any]:
         return get_json(self._cloud, "compute", path, query)
@@ -100,3 +97,7 @@ class Client:
                 f"keystone's catalogue has no {SERVICE_TYPE} endpoint: add one, or use --endpoint"
             )
         return str(url).rstrip("/").removesuffix("/v1")
+
+
+def _next_page(page: paging.Page, query: paging.Query) -> paging.Query | None:
+    return None if page["next_marker"] is None else {"marker": page["next_marker"]}

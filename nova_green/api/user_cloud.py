@@ -9,15 +9,18 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from keystoneauth1 import adapter, exceptions, session
+from keystoneauth1 import exceptions, loading
 
+from nova_green import paging
 from nova_green.api.web import ApiError, bad_request
+from nova_green.core.units import DAY_S
+from nova_green.transport import Transport
 
 LOG = logging.getLogger(__name__)
 
 MICROVERSION = "2.98"  # the first to show a server's image properties
 TIMEOUT_S = 30
-EXPIRY_SPREADS_S = (1, 600, 6000, *[86_400] * 7)
+EXPIRY_SPREADS_S = (1, 600, 6000, *[int(DAY_S)] * 7)
 MAX_LOOKUPS = 100  # for one submission
 
 
@@ -34,8 +37,13 @@ class UserCloud:
 
     def __init__(self, auth: Any, options: Mapping[str, Any]) -> None:
         """`options` are those of [keystone_authtoken]."""
-        verify = not options["insecure"] and (options["cafile"] or True)
-        self._session = session.Session(auth, verify=verify, timeout=TIMEOUT_S, app_name="nova-green")
+        self._session = loading.session.Session().load_from_options(
+            auth=auth,
+            insecure=options["insecure"],
+            cacert=options["cafile"],
+            timeout=TIMEOUT_S,
+            app_name="nova-green",
+        )
         self._where = {"interface": options["interface"], "region_name": options["region_name"]}
         self._answers: dict[Any, Any] = {}
 
@@ -49,9 +57,8 @@ class UserCloud:
             disk |= {"volume_size": volume_gb, "boot_index": 0, "delete_on_termination": True}
             server["block_device_mapping_v2"] = [disk]
         if key := fields.get("key_name"):
-            if key not in (
-                one["keypair"]["name"] for one in self._get("compute", "/os-keypairs")["keypairs"]
-            ):
+            key_pairs = self._get("compute", "/os-keypairs")["keypairs"]
+            if key not in (one["keypair"]["name"] for one in key_pairs):
                 raise bad_request(f"you have no key pair named {key!r}")
             server["key_name"] = key
         if groups := fields.get("security_groups"):
@@ -70,9 +77,8 @@ class UserCloud:
             hints["group"] = only(known, "server group", str(hints["group"]))["id"]
         extra_gb = flavor["OS-FLV-EXT-DATA:ephemeral"] + math.ceil((flavor["swap"] or 0) / 1024)
         body = {"server": server} | ({"os:scheduler_hints": hints} if hints else {})
-        return Resolved(
-            body, flavor["name"], flavor["vcpus"], flavor["ram"], flavor["disk"] * (not volume_gb) + extra_gb
-        )
+        root_gb = 0 if volume_gb else flavor["disk"]
+        return Resolved(body, flavor["name"], flavor["vcpus"], flavor["ram"], root_gb + extra_gb)
 
     def zones(self) -> list[str]:
         return [
@@ -116,13 +122,8 @@ class UserCloud:
         return only(self._listed("flavors", is_public="none"), "flavor", name)
 
     def _listed(self, collection: str, **query: str) -> list[dict[str, Any]]:
-        found: list[dict[str, Any]] = []
-        while True:
-            page = self._get("compute", f"/{collection}/detail", **query)
-            found += page[collection]
-            if not (page[collection] and page.get(f"{collection}_links")):
-                return found
-            query["marker"] = found[-1]["id"]
+        path = f"/{collection}/detail"
+        return list(paging.entries(lambda one: self._get("compute", path, **one), collection, query))
 
     def _networks(self, fields: Mapping[str, Any]) -> Any:
         networks = fields.get("networks") or "auto"
@@ -157,14 +158,14 @@ class UserCloud:
         return dict(self._answers[key])
 
     @contextlib.contextmanager
-    def _service(self, kind: str) -> Iterator[adapter.Adapter]:
+    def _service(self, kind: str) -> Iterator[Transport]:
         versions: dict[str, Any] = {
-            "compute": {"default_microversion": MICROVERSION},
+            "compute": {"microversion": MICROVERSION},
             "identity": {"version": "3"},
         }
         try:
-            yield adapter.Adapter(
-                self._session, kind, raise_exc=False, **self._where, **versions.get(kind, {})
+            yield Transport(
+                self._session, kind, log=True, raise_exc=False, **self._where, **versions.get(kind, {})
             )
         except (exceptions.ClientException, KeyError, TypeError, ValueError) as error:
             LOG.error("The %s service failed: %s", kind, " ".join(str(error).split()))
@@ -189,9 +190,7 @@ def _check_image(image: Mapping[str, Any], flavor: Mapping[str, Any], volume_gb:
         raise bad_request(
             f"the image needs {image['min_ram']} MB of memory, and the flavor has {flavor['ram']}"
         )
-    disk_gb, least_gb = (
-        volume_gb or flavor["disk"],
-        max(image.get("min_disk") or 0, (image.get("size") or 0) / 2**30),
-    )
+    disk_gb = volume_gb or flavor["disk"]
+    least_gb = max(image.get("min_disk") or 0, (image.get("size") or 0) / 2**30)
     if 0 < disk_gb < least_gb:
         raise bad_request(f"the image needs a disk of {math.ceil(least_gb)} GB, and has {disk_gb}")

@@ -25,18 +25,22 @@ class Rescue(Lister):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument(
-            "--inventory", type=Path, metavar="FILE", help="the BMCs (default: that of --config-file)"
+            "--inventory",
+            type=Path,
+            metavar="FILE",
+            help="the file that lists the BMCs (default: [green_activation] inventory in --config-file)",
         )
         parser.add_argument(
             "--config-file",
             action="append",
             default=[],
             metavar="FILE",
-            help="the controller's, for its inventory, after-wake commands and [green_nova] credentials",
+            help="the controller's configuration file, which gives the inventory, the after-wake commands "
+            "and the [green_nova] credentials",
         )
         add_cloud_option(parser)
         parser.add_argument(
-            "--dry-run", action="store_true", help="ask Nova and the BMCs, and change nothing"
+            "--dry-run", action="store_true", help="read the state from Nova and the BMCs, but change nothing"
         )
         parser.add_argument(
             "--timeout",
@@ -49,14 +53,15 @@ class Rescue(Lister):
             type=seconds,
             default=SETTLE_S,
             metavar="S",
-            help=f"seconds to watch a running host, which may be shutting down (default: {SETTLE_S:g})",
+            help=f"seconds to watch a host that is on, in case it is still shutting down "
+            f"(default: {SETTLE_S:g})",
         )
         return parser
 
     def run(self, parsed_args: argparse.Namespace) -> int:
         super().run(parsed_args)
-        if self._left:
-            raise GreenError(f"not back in service: {', '.join(self._left)}")
+        if self._not_in_service:
+            raise GreenError(f"not back in service: {', '.join(self._not_in_service)}")
         return 0
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -89,7 +94,7 @@ class Rescue(Lister):
                 bmc.close()
         if not outcomes:
             progress("No host is disabled by nova-green.")
-        self._left = [outcome.host for outcome in outcomes if outcome.result == rescue.LEFT]
+        self._not_in_service = [outcome.host for outcome in outcomes if outcome.result == rescue.LEFT]
         return table(rescue.Outcome._fields, (one._asdict() for one in outcomes), parsed_args.formatter)
 
 

@@ -1,23 +1,51 @@
-"""[green_nova]: the controller's access to Nova and Placement."""
+"""[green_nova]: the controller's access to Nova and Placement, in keystoneauth's own options.
 
-from oslo_config import cfg
+`OPTS` is built when it is first read. It is empty in the base package, which has no keystoneauth.
+"""
+
+import functools
+
+from oslo_config import cfg, types
 
 GROUP = cfg.OptGroup(
     "green_nova",
     help="An admin's credentials for Nova and Placement, as keystoneauth takes them: `auth_type = password` "
-    "with `auth_url`, `username`, `password`, `project_name` and their domains, for example.",
+    "with `auth_url`, `username`, `password`, `project_name` and their domains, for example. Without "
+    "credentials, the controller only fits curves. keystoneauth's other session options work here too.",
 )
 
-OPTS = [
-    cfg.StrOpt("auth_type", help="The keystoneauth plugin. Without it the controller only fits curves."),
-    cfg.StrOpt("region_name", help="The region whose endpoints are used."),
-    cfg.StrOpt("interface", default="internal", help="The kind of endpoint: internal, public or admin."),
-    cfg.StrOpt("cafile", help="The CA certificates that endpoints are verified with, if not the system's."),
-    cfg.BoolOpt("insecure", default=False, help="Do not verify TLS certificates."),
-    cfg.FloatOpt(
-        "timeout_s",
-        default=90.0,
-        min=0.1,
-        help="Seconds until a request is given up. Nova waits 60 s for a cell that does not answer.",
-    ),
-]
+# Of the adapter's options, only those that choose an endpoint are taken. The rest describe one service,
+# but this group serves three, or they repeat requests, which could create a server twice.
+_HELP = {
+    "region_name": "The region whose endpoints are used.",
+    "interface": "The kind of endpoint to use: internal, public or admin.",
+    "valid_interfaces": "The kinds of endpoint to use, best first. It is ignored if `interface` is set.",
+    "cafile": "The CA certificates that endpoints are verified with. By default, the system's are used.",
+    "certfile": "A client certificate in PEM format, for endpoints that require one.",
+    "keyfile": "The private key of the client certificate, in PEM format.",
+    "insecure": "Do not verify TLS certificates.",
+    "timeout": "Seconds until a request is given up. Nova waits 60 s for a cell that does not answer.",
+}
+
+
+@functools.cache
+def _options() -> list[cfg.Opt]:
+    try:
+        from keystoneauth1 import loading
+    except ImportError:
+        return []
+    session = loading.get_session_conf_options(deprecated_opts={"timeout": [cfg.DeprecatedOpt("timeout_s")]})
+    by_name = {option.dest: option for option in session + loading.get_adapter_conf_options()}
+    for name, text in _HELP.items():
+        by_name[name].help = text
+    # Older releases of keystoneauth take only whole seconds.
+    by_name["timeout"].type, by_name["timeout"].default = types.Float(min=0.1), 90.0
+    by_name["interface"].default = "internal"
+    by_name["interface"].deprecated_for_removal, by_name["interface"].deprecated_reason = False, None
+    return [*loading.get_auth_common_conf_options(), *(by_name[name] for name in _HELP)]
+
+
+def __getattr__(name: str) -> list[cfg.Opt]:
+    if name == "OPTS":
+        return _options()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,15 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Set
 from datetime import datetime
 from typing import Any
-from urllib.parse import parse_qs, urlencode, urlsplit
 
-from keystoneauth1 import adapter, loading, session
-from keystoneauth1 import exceptions as keystone_errors
-from novaclient import client
-from novaclient import exceptions as nova_errors
+from keystoneauth1 import exceptions, loading, session
 from oslo_config import cfg
 
 from nova_green import conf as options
+from nova_green import paging
 from nova_green.controller.cloud.objects import (
     DISABLED_TRAIT,
     DRAINING_AGGREGATE,
@@ -29,9 +26,11 @@ from nova_green.controller.cloud.objects import (
     Snapshot,
 )
 from nova_green.controller.cloud.placement import PlacementApi
+from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.core.records import DISABLED_REASON, OVERHEATED_REASON
 from nova_green.errors import GreenError
 from nova_green.stats import DRAINING_METADATA_KEY
+from nova_green.transport import Transport, error_message
 
 # From 2.88, listing hypervisors can call every host for its uptime.
 MICROVERSION = "2.87"
@@ -43,20 +42,21 @@ ENDED_MIGRATIONS = frozenset({"cancelled", "completed", "confirmed", "done", "er
 def cloud_errors() -> Iterator[None]:
     try:
         yield
-    except (keystone_errors.ClientException, nova_errors.ClientException) as error:
+    except exceptions.ClientException as error:
         raise CloudError(" ".join(str(error).split())) from error
     except (KeyError, TypeError, ValueError) as error:
         raise CloudError(f"an answer that is not Nova's or Placement's: {error!r}") from error
 
 
-class Gateway:
-    def __init__(self, keystone: session.Session, interface: str, region_name: str | None) -> None:
+class Gateway(CloudGateway):
+    def __init__(
+        self, keystone: session.Session, interface: str | list[str], region_name: str | None
+    ) -> None:
         self.session = keystone
         self.where: dict[str, Any] = {"interface": interface, "region_name": region_name}
-        self._nova = client.Client(
-            MICROVERSION, session=keystone, endpoint_type=interface, region_name=region_name
-        )
-        self._placement = PlacementApi(adapter.Adapter(keystone, service_type="placement", **self.where))
+        headers = {"Accept": "application/json"}
+        self._nova = Transport(keystone, "compute", MICROVERSION, additional_headers=headers, **self.where)
+        self._placement = PlacementApi(Transport(keystone, "placement", log=True, **self.where))
         self._nodes: dict[str, str] = {}  # by host, as last listed
         self._hypervisors: dict[str, Hypervisor] = {}
 
@@ -72,10 +72,7 @@ class Gateway:
             self._nodes = {host: uuids[0] for host, uuids in nodes.items() if len(uuids) == 1}
         roots = {uuid: host for host, uuid in self._nodes.items() if host in services}
         providers = {roots[root]: found for root, found in self._placement.providers(roots).items()}
-        aggregates = tuple(
-            Aggregate(entry.id, entry.name, frozenset(entry.hosts), entry.metadata)
-            for entry in self._nova.aggregates.list()
-        )
+        aggregates = self._aggregates()
         flavors = tuple(
             Flavor(
                 entry["name"],
@@ -91,7 +88,8 @@ class Gateway:
     @cloud_errors()
     def services(self, host: str | None = None) -> tuple[dict[str, Service], frozenset[str]]:
         """The compute services by host, and the hosts of cells that do not answer."""
-        entries = [entry.to_dict() for entry in self._nova.services.list(host=host, binary="nova-compute")]
+        where = {"host": host} if host else {}
+        entries = list(self.pages("/os-services", "services", **where, binary="nova-compute"))
         services = {
             entry["host"]: Service(
                 id=entry["id"],
@@ -116,15 +114,15 @@ class Gateway:
 
     @cloud_errors()
     def disable(self, service: Service) -> None:
-        self._nova.services.disable_log_reason(service.id, DISABLED_REASON)
+        self._update_service(service, status="disabled", disabled_reason=DISABLED_REASON)
 
     @cloud_errors()
     def disable_overheated(self, service: Service) -> None:
-        self._nova.services.disable_log_reason(service.id, OVERHEATED_REASON)
+        self._update_service(service, status="disabled", disabled_reason=OVERHEATED_REASON)
 
     @cloud_errors()
     def enable(self, service: Service) -> None:
-        self._nova.services.enable(service.id)
+        self._update_service(service, status="enabled")
 
     @cloud_errors()
     def is_offered(self, provider_uuid: str) -> bool:
@@ -159,17 +157,14 @@ class Gateway:
     @cloud_errors()
     def server(self, uuid: str) -> Server | None:
         """None if it has been deleted."""
-        try:
-            return server_of(self._nova.servers.get(uuid).to_dict())
-        except nova_errors.NotFound:
-            return None
+        response = self._nova.call("GET", f"/servers/{uuid}", 404)
+        return server_of(response.json()["server"]) if response.ok else None
 
     @cloud_errors()
     def server_groups(self) -> list[ServerGroup]:
-        groups: list[ServerGroup] = []
-        while page := self._nova.server_groups.list(all_projects=True, offset=len(groups)):
-            groups += [ServerGroup(group.policy, frozenset(group.members)) for group in page]
-        return groups
+        key = "server_groups"
+        entries = self._nova.entries("/os-server-groups", key, {"all_projects": True}, paging.by_offset(key))
+        return [ServerGroup(entry["policy"], frozenset(entry["members"])) for entry in entries]
 
     @cloud_errors()
     def live_migrations(self, server: str) -> list[Migration]:
@@ -183,16 +178,9 @@ class Gateway:
     @cloud_errors()
     def live_migrate(self, server: str, target: str) -> str:
         """Nova's reason if it refuses outright, else "". A move cannot be forced: the scheduler checks it."""
-        try:
-            self._nova.servers.live_migrate(server, target, block_migration="auto")
-        except (
-            nova_errors.BadRequest,
-            nova_errors.Conflict,
-            nova_errors.Forbidden,
-            nova_errors.NotFound,
-        ) as error:
-            return str(error.message)
-        return ""
+        body = {"os-migrateLive": {"host": target, "block_migration": "auto"}}
+        response = self._nova.call("POST", f"/servers/{server}/action", 400, 403, 404, 409, json=body)
+        return "" if response.ok else error_message(response)
 
     @cloud_errors()
     def holdings(self, consumer: str) -> set[str]:
@@ -201,36 +189,45 @@ class Gateway:
     @cloud_errors()
     def mark_draining(self, hosts: Set[str], aggregate: Aggregate | None) -> None:
         """Make these the members of our aggregate. Nova tells every scheduler of the change at once."""
-        aggregates = self._nova.aggregates
         if aggregate is None:
-            aggregate = Aggregate(aggregates.create(DRAINING_AGGREGATE, None).id, "", frozenset(), {})
+            body = {"aggregate": {"name": DRAINING_AGGREGATE, "availability_zone": None}}
+            created = self._nova.call("POST", "/os-aggregates", json=body).json()["aggregate"]
+            aggregate = Aggregate(created["id"], "", frozenset(), {})
         if DRAINING_METADATA_KEY not in aggregate.metadata:
-            aggregates.set_metadata(aggregate.id, {DRAINING_METADATA_KEY: "true"})
+            self._change_aggregate(aggregate, {"set_metadata": {"metadata": {DRAINING_METADATA_KEY: "true"}}})
+        # Nova answers 404 for a host that has left already, and 409 for one that has joined already.
         for host in sorted(aggregate.hosts - hosts):
-            with contextlib.suppress(nova_errors.NotFound):
-                aggregates.remove_host(aggregate.id, host)
+            self._change_aggregate(aggregate, {"remove_host": {"host": host}}, 404)
         for host in sorted(hosts - aggregate.hosts):
-            with contextlib.suppress(nova_errors.Conflict):
-                aggregates.add_host(aggregate.id, host)
+            self._change_aggregate(aggregate, {"add_host": {"host": host}}, 409)
 
     @cloud_errors()
     def remove_draining_aggregate(self) -> bool:
-        found = self._nova.aggregates.findall(name=DRAINING_AGGREGATE)
+        """Whether there was one."""
+        found = [aggregate for aggregate in self._aggregates() if aggregate.name == DRAINING_AGGREGATE]
         for aggregate in found:
-            for host in aggregate.hosts:
-                self._nova.aggregates.remove_host(aggregate.id, host)
-            self._nova.aggregates.delete(aggregate.id)
+            for host in sorted(aggregate.hosts):
+                self._change_aggregate(aggregate, {"remove_host": {"host": host}})
+            self._nova.call("DELETE", f"/os-aggregates/{aggregate.id}")
         return bool(found)
 
     def pages(self, path: str, key: str, **query: Any) -> Iterator[dict[str, Any]]:
-        while True:
-            _, body = self._nova.client.get(f"{path}?{urlencode(query)}")
-            yield from body[key]
-            following = [link["href"] for link in body.get(f"{key}_links", []) if link["rel"] == "next"]
-            if not following:
-                return
-            # The link itself may name a front end that the controller cannot reach.
-            query["marker"] = parse_qs(urlsplit(following[0]).query)["marker"][0]
+        """What Nova lists under `key`, from every page."""
+        return self._nova.entries(path, key, query)
+
+    def _aggregates(self) -> tuple[Aggregate, ...]:
+        return tuple(
+            Aggregate(entry["id"], entry["name"], frozenset(entry["hosts"]), entry["metadata"])
+            for entry in self.pages("/os-aggregates", "aggregates")
+        )
+
+    def _change_aggregate(self, aggregate: Aggregate, action: dict[str, Any], *tolerated: int) -> None:
+        response = self._nova.call("POST", f"/os-aggregates/{aggregate.id}/action", *tolerated, json=action)
+        if response.ok and "aggregate" not in response.json():
+            raise ValueError("it shows no aggregate")
+
+    def _update_service(self, service: Service, **fields: str) -> None:
+        self._nova.call("PUT", f"/os-services/{service.id}", json=fields)
 
 
 def _hypervisor(entry: dict[str, Any]) -> Hypervisor:
@@ -241,8 +238,9 @@ def _hypervisor(entry: dict[str, Any]) -> Hypervisor:
 
 def server_of(entry: dict[str, Any]) -> Server:
     size = entry["flavor"]
-    # A server with no image boots from a volume.
-    disk_gb = size["disk"] * bool(entry["image"]) + size["ephemeral"] + math.ceil((size["swap"] or 0) / 1024)
+    boots_from_volume = not entry["image"]
+    root_gb = 0 if boots_from_volume else size["disk"]
+    disk_gb = root_gb + size["ephemeral"] + math.ceil((size["swap"] or 0) / 1024)
     return Server(
         id=entry["id"],
         host=entry["OS-EXT-SRV-ATTR:host"],
@@ -261,15 +259,22 @@ def server_of(entry: dict[str, Any]) -> Server:
 def open_gateway(conf: cfg.ConfigOpts) -> Gateway | None:
     """With the credentials of [green_nova], or None if there are none."""
     options.register(conf, options.nova)
-    settings = conf.green_nova
-    if not settings.auth_type:
-        return None
+    group = options.nova.GROUP.name
+    loading.register_auth_conf_options(conf, group)
+    conf.register_opts(
+        [one for one in loading.get_session_conf_options() if one.dest not in conf[group]], group
+    )
     try:
-        loader: Any = loading.get_plugin_loader(settings.auth_type)
-        conf.register_opts(loading.get_auth_plugin_conf_options(loader), group="green_nova")
-        auth = loader.load_from_options_getter(lambda option: conf.green_nova[option.dest])
-    except keystone_errors.ClientException as error:
+        auth = loading.load_auth_from_conf_options(conf, group)
+    except exceptions.ClientException as error:
         raise GreenError(f"[green_nova]: {error}") from error
-    verify = not settings.insecure and (settings.cafile or True)
-    keystone = session.Session(auth, verify=verify, timeout=settings.timeout_s, app_name="nova-green")
-    return Gateway(keystone, settings.interface, settings.region_name)
+    if auth is None:
+        return None
+    keystone = loading.load_session_from_conf_options(conf, group, auth=auth, app_name="nova-green")
+    return Gateway(keystone, _interface(conf), conf.green_nova.region_name)
+
+
+def _interface(conf: cfg.ConfigOpts) -> str | list[str]:
+    settings, origin = conf.green_nova, conf.get_location("interface", "green_nova")
+    is_default = origin is not None and origin.location == cfg.Locations.opt_default
+    return settings.valid_interfaces if is_default and settings.valid_interfaces else settings.interface

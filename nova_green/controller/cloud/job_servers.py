@@ -1,4 +1,4 @@
-"""The calls to Nova and keystone that jobs need. Each failure that may pass comes out as CloudError."""
+"""The calls to Nova and keystone that jobs need. A temporary failure is raised as CloudError."""
 
 import re
 from datetime import UTC, datetime
@@ -10,10 +10,12 @@ from nova_green.controller.cloud.gateway import Gateway, cloud_errors
 from nova_green.controller.cloud.objects import CloudError
 from nova_green.controller.cloud.servers import ServerClient, one_line, refusal_of
 from nova_green.core.jobs.records import Job
+from nova_green.core.units import HOUR_S
+from nova_green.transport import Transport
 
 TAG = "nova-green-job"
-CONSOLE_LINES = 2000  # a shutdown prints some hundreds after the job's last word
-CLOCK_SKEW_S = 3600.0
+CONSOLE_LINES = 2000  # a shutdown prints some hundreds of lines after the job's last one
+CLOCK_SKEW_S = HOUR_S
 _MARK = re.compile(r"nova-green job ([0-9a-f-]{36}), launch ([0-9a-f]+)")
 
 
@@ -47,17 +49,19 @@ def mark(job: Job) -> str:
 class JobServerClient(ServerClient):
     def __init__(self, gateway: Gateway) -> None:
         super().__init__(gateway)
-        self._keystone = adapter.Adapter(self._admin, service_type="identity", version="3", **gateway.where)
+        self._keystone = Transport(self._admin, "identity", log=True, version="3", **gateway.where)
 
     @cloud_errors()
-    def as_user(self, trust_id: str) -> adapter.Adapter:
+    def as_user(self, trust_id: str) -> Transport:
         token, admin = self._admin.get_token(), self._admin
         auth = identity.v3.Token(str(self._keystone.get_endpoint()), str(token), trust_id=trust_id)
-        user = session.Session(auth, session=admin.session, verify=admin.verify, timeout=admin.timeout)
+        user = session.Session(
+            auth, session=admin.session, verify=admin.verify, cert=admin.cert, timeout=admin.timeout
+        )
         try:
             user.get_token()
         except (exceptions.Unauthorized, exceptions.Forbidden, exceptions.NotFound) as error:
-            # Our own token may be what keystone minds, and that must not fail every job.
+            # keystone may be refusing our own token, and that must not fail every job.
             if self._keystone.get(f"/OS-TRUST/trusts/{trust_id}", raise_exc=False).status_code == 404:
                 raise Refused("its trust has expired or been removed") from None
             if isinstance(error, exceptions.Forbidden):
@@ -74,9 +78,8 @@ class JobServerClient(ServerClient):
         if response.status_code not in (400, 403, 404, 409, 413):
             raise CloudError(f"Nova answered a create call with HTTP {response.status_code}")
         message = refusal_of(response)
-        raise Refused(
-            f"Nova refused it: {message}", response.status_code != 400 and "quota" in message.lower()
-        )
+        over_quota = response.status_code != 400 and "quota" in message.lower()
+        raise Refused(f"Nova refused it: {message}", over_quota)
 
     @cloud_errors()
     def tagged(self) -> list[JobServer]:
@@ -87,7 +90,7 @@ class JobServerClient(ServerClient):
 
     @cloud_errors()
     def changed(self, project_id: str, since_s: float) -> list[JobServer]:
-        """With the deleted ones."""
+        """The project's servers that have changed since then, including the deleted ones."""
         query = {"changes-since": f"{datetime.fromtimestamp(since_s - CLOCK_SKEW_S, UTC):%Y-%m-%dT%H:%M:%SZ}"}
         entries = self._gateway.pages(
             "/servers/detail", "servers", all_tenants=1, project_id=project_id, **query
@@ -112,7 +115,7 @@ class JobServerClient(ServerClient):
 
     @cloud_errors()
     def shelve(self, server: str) -> str:
-        """Nova's reason if it never will, else ""."""
+        """Nova's reason if it refuses, else ""."""
         # First, as the tags of a shelved server cannot be changed, and it would be listed for ever.
         self._call("DELETE", f"/servers/{server}/tags/{TAG}", 404)
         return refusal_of(self._act(server, "shelve"))

@@ -1,4 +1,4 @@
-"""Hearing of builds that Nova could not place."""
+"""Receiving Nova's notifications of builds that it could not place."""
 
 import logging
 from collections import deque
@@ -12,8 +12,8 @@ from nova_green.controller.cloud.objects import Flavor
 
 LOG = logging.getLogger(__name__)
 
-# A pool is a queue of our own, so other consumers of the topic still get every message.
-POOL = "nova-green"
+# With a queue of our own (oslo.messaging's `pool` argument), other consumers still get every message.
+QUEUE = "nova-green"
 MAX_WAITING = 1000
 # Older ones waited in the queue while no controller ran, and their users have moved on.
 MAX_AGE_S = 600

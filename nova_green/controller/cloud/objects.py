@@ -1,4 +1,4 @@
-"""What one look at Nova and Placement shows."""
+"""The records that the controller reads from Nova and Placement."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -15,6 +15,7 @@ PROBE_CLASSES = ("MEMORY_MB", "VCPU", "DISK_GB")
 
 class PlacementApi:
     def __init__(self, adapter: Any) -> None:
+        """`adapter` is a `Transport` for Placement, or any other keystoneauth Adapter."""
         self._adapter = adapter
         # By provider: the capacities that its inventory was read for, and the inventory.
         self._inventories: dict[str, tuple[dict[str, float], dict[str, Any]]] = {}
@@ -24,9 +25,8 @@ class PlacementApi:
         for resource in PROBE_CLASSES:
             if all(root in trees for root in roots):
                 break
-            for uuid, summary in self._get(f"/allocation_candidates?resources={resource}:1")[
-                "provider_summaries"
-            ].items():
+            candidates = self._get(f"/allocation_candidates?resources={resource}:1")
+            for uuid, summary in candidates["provider_summaries"].items():
                 trees[summary["root_provider_uuid"]][uuid] = summary
         trees.update({root: self._summarise_tree(root) for root in roots if root not in trees})
         return {root: self._add_up(root, trees[root]) for root in roots if root in trees[root]}
@@ -57,11 +57,10 @@ class PlacementApi:
         summaries = {}
         for uuid in self._tree(root):
             used = self._get(f"/resource_providers/{uuid}/usages")["usages"]
+            inventories = self._get(f"/resource_providers/{uuid}/inventories")["inventories"]
             resources = {
                 name: {"capacity": _capacity(inventory), "used": used.get(name, 0)}
-                for name, inventory in self._get(f"/resource_providers/{uuid}/inventories")[
-                    "inventories"
-                ].items()
+                for name, inventory in inventories.items()
             }
             summaries[uuid] = {"resources": resources, "traits": self.traits(uuid)}
         return summaries
@@ -74,7 +73,8 @@ class PlacementApi:
         for uuid, summary in summaries.items():
             for name, inventory in self._inventory(uuid, summary).items():
                 largest[name] += inventory["max_unit"]
-                cpus += inventory["total"] if name in ("VCPU", "PCPU") else 0
+                if name in ("VCPU", "PCPU"):
+                    cpus += inventory["total"]
             for name, amounts in summary["resources"].items():
                 total[name] += amounts["capacity"]
                 used[name] += amounts["used"]

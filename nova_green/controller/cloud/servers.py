@@ -1,11 +1,13 @@
-"""Plain calls about users' servers, which jobs and pools share."""
+"""The calls to Nova about users' servers: those that jobs and pools share, and those for shelving."""
 
 from typing import Any
 
-from keystoneauth1 import adapter, session
+from keystoneauth1 import session
 
+from nova_green import paging
 from nova_green.controller.cloud.gateway import MICROVERSION, Gateway, cloud_errors, server_of
 from nova_green.controller.cloud.objects import CloudError, Server
+from nova_green.transport import StatusError, Transport
 
 MAX_MESSAGE_CHARS = 500
 
@@ -27,21 +29,15 @@ class ServerClient:
         """The response, which may be a refusal."""
         return self._call("POST", f"/servers/{server}/action", 400, 403, 404, 409, json={action: None})
 
-    def _compute(self, who: session.Session) -> adapter.Adapter:
-        return adapter.Adapter(
-            who,
-            service_type="compute",
-            default_microversion=MICROVERSION,
-            raise_exc=False,
-            **self._gateway.where,
-        )
+    def _compute(self, login: session.Session) -> Transport:
+        return Transport(login, "compute", MICROVERSION, raise_exc=False, **self._gateway.where)
 
     def _call(self, method: str, path: str, *tolerated: int, **arguments: Any) -> Any:
-        # Not logged even for debugging: the answers hold users' data and consoles.
-        response = self._nova.request(path, method, log=False, **arguments)
-        if not response.ok and response.status_code not in tolerated:
-            raise CloudError(f"Nova answered {method} {path} with HTTP {response.status_code}")
-        return response
+        try:
+            return self._nova.call(method, path, *tolerated, **arguments)
+        except StatusError as error:
+            # This error is logged, and Nova's own message may quote the user's data.
+            raise CloudError(f"Nova answered {method} {path} with HTTP {error.http_status}") from None
 
 
 def refusal_of(response: Any) -> str:
@@ -75,12 +71,12 @@ class ShelveClient(ServerClient):
 
     @cloud_errors()
     def last_shelve(self, server: str) -> tuple[str, str]:
-        """Its request and its user, from Nova's record of actions, which lists the newest first."""
-        marker: dict[str, str] = {}
-        path = f"/servers/{server}/os-instance-actions"
-        while actions := self._call("GET", path, params=marker).json()["instanceActions"]:
-            for action in actions:
-                if action["action"] == "shelve":
-                    return action["request_id"], action["user_id"]
-            marker = {"marker": actions[-1]["request_id"]}
+        """The request and the user of the latest shelve, from Nova's actions, which come newest first."""
+        path, key = f"/servers/{server}/os-instance-actions", "instanceActions"
+        next_page = paging.by_marker(key, "request_id")
+        for action in paging.entries(
+            lambda one: self._call("GET", path, params=one).json(), key, {}, next_page
+        ):
+            if action["action"] == "shelve":
+                return action["request_id"], action["user_id"]
         return "", ""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from nova_green import stats
+from nova_green import paging, stats
 from nova_green.core.flavors import opts_out, tie_to_host
 from nova_green.formats.values import parse_time
 from nova_green_sim.inputs.server_history import ServerHistory
@@ -41,7 +41,7 @@ def read_hosts(get: Get, left_out: Counter[str]) -> list[Host]:
     providers = get("placement", "/resource_providers", {}, PLACEMENT_MICROVERSION)["resource_providers"]
     known = {provider["uuid"] for provider in providers}
     hosts = []
-    for node in _pages(get, "/os-hypervisors/detail", "hypervisors", {}):
+    for node in _listed(get, "/os-hypervisors/detail", "hypervisors", {}):
         path = f"/resource_providers/{node['id']}/inventories"
         held = (
             get("placement", path, {}, PLACEMENT_MICROVERSION)["inventories"] if node["id"] in known else {}
@@ -62,19 +62,19 @@ def read_hosts(get: Get, left_out: Counter[str]) -> list[Host]:
 def read_histories(get: Get, start_s: float, left_out: Counter[str]) -> list[ServerHistory]:
     """Of the servers that have held a host at any time since `start_s`."""
     since = datetime.fromtimestamp(start_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    # The living come first, so that one which is deleted meanwhile is in both lists and not in neither.
+    # Existing servers come first, so that one which is deleted between the two requests is not missed.
     queries: tuple[dict[str, Any], ...] = {}, {"deleted": "true", "changes-since": since}
-    lives: dict[str, ServerHistory | str] = {
-        server["id"]: _life(server)
+    histories: dict[str, ServerHistory | str] = {
+        server["id"]: _history(server)
         for query in queries
-        for server in _pages(get, "/servers/detail", "servers", {"all_tenants": "true", **query})
+        for server in _listed(get, "/servers/detail", "servers", {"all_tenants": "true", **query})
     }
-    left_out.update(life for life in lives.values() if isinstance(life, str))
-    return [life for life in lives.values() if isinstance(life, ServerHistory) and life.end_s > start_s]
+    left_out.update(one for one in histories.values() if isinstance(one, str))
+    return [one for one in histories.values() if isinstance(one, ServerHistory) and one.end_s > start_s]
 
 
-def _life(server: Mapping[str, Any]) -> ServerHistory | str:
-    """Or why it is left out."""
+def _history(server: Mapping[str, Any]) -> ServerHistory | str:
+    """The server's history, or the reason why it is left out."""
     flavor = server.get("flavor") or {}
     if not (flavor.get("vcpus") and flavor.get("ram")):
         return "servers whose cell does not answer, or whose flavor has no size"
@@ -102,7 +102,7 @@ def _life(server: Mapping[str, Any]) -> ServerHistory | str:
 
 
 def _amounts(inventories: Mapping[str, Any], *classes: str) -> tuple[int, float]:
-    """Without overcommit, and with it."""
+    """The usable amount of these classes, without overcommit and with it."""
     held = [inventories[name] for name in classes if name in inventories]
     usable = [one["total"] - one["reserved"] for one in held]
     return sum(usable), sum(
@@ -110,11 +110,6 @@ def _amounts(inventories: Mapping[str, Any], *classes: str) -> tuple[int, float]
     )
 
 
-def _pages(get: Get, path: str, key: str, query: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    query = {**query, "limit": PAGE}
-    while True:
-        page = get("compute", path, query, NOVA_MICROVERSION)
-        yield from page[key]
-        if not (page[key] and any(link["rel"] == "next" for link in page.get(f"{key}_links", ()))):
-            return
-        query["marker"] = page[key][-1]["id"]
+def _listed(get: Get, path: str, key: str, query: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    first = {**query, "limit": PAGE}
+    return paging.entries(lambda one: get("compute", path, one, NOVA_MICROVERSION), key, first)

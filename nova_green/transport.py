@@ -1,0 +1,64 @@
+"""Requests to Nova and the cloud's other services, on keystoneauth. It needs the `client` extra."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from keystoneauth1 import adapter, exceptions, session
+from requests import Response
+
+from nova_green import paging
+
+
+class StatusError(exceptions.HttpError):
+    """The service itself, and not keystone during the login, gave a status that the caller did not expect."""
+
+
+class Transport(adapter.Adapter):
+    """One service of the catalogue. `options` are those of keystoneauth's Adapter, such as `region_name`.
+
+    Nothing is logged unless `log` is set, even for debugging: Nova's answers hold users' data and consoles.
+    """
+
+    def __init__(
+        self,
+        login: session.Session,
+        service_type: str,
+        microversion: str | None = None,
+        log: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(login, service_type, default_microversion=microversion, **options)
+        self._log = log
+
+    def request(self, url: str, method: str, **kwargs: Any) -> Response:
+        kwargs.setdefault("log", self._log)
+        return super().request(url, method, **kwargs)
+
+    def call(self, method: str, path: str, *tolerated: int, **arguments: Any) -> Response:
+        """Raises StatusError, with the service's own message, for an error status that is not tolerated."""
+        response = self.request(path, method, raise_exc=False, **arguments)
+        if not response.ok and response.status_code not in tolerated:
+            raise StatusError(
+                error_message(response),
+                response=response,
+                request_id=response.headers.get("x-compute-request-id"),
+                http_status=response.status_code,
+            )
+        return response
+
+    def entries(
+        self, path: str, key: str, query: paging.Query, next_page: paging.NextPage | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """What the service lists under `key`, from every page."""
+        return paging.entries(lambda one: self.call("GET", path, params=one).json(), key, query, next_page)
+
+
+def error_message(response: Response) -> str:
+    """Never empty. Nova wraps its message in a key that names the fault, and a proxy may send no JSON."""
+    try:
+        body = response.json()
+        fault = body if "message" in body else next(iter(body.values()))
+        message = fault["message"]
+    except (AttributeError, KeyError, StopIteration, TypeError, ValueError):
+        message = None
+    return str(message or response.reason or "Unknown Error")
