@@ -19,7 +19,7 @@ PREFIX = "green_"
 CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"
 LOAD_KEY = "green_load"  # "UNIX_TIME_S,LOAD_SHARE,GUEST_VCPUS"
 SITE_KEY = "green_site"  # "UNIX_TIME_S,RANK": 0 for the greenest site, or `SILENT_SITE`
-GUESTS_KEY = "green_guests"  # "CREATED_UNIX_TIME_S:COHORT_KEY,...": its oldest anchors
+GUESTS_KEY = "green_guests"  # "CREATED_UNIX_TIME_S:COHORT_KEY,...": its oldest unmovable servers
 STATUS_KEY = "green_status"  # for people: the state of the meter and the curve
 
 # On an aggregate, for its hosts that publish no curve.
@@ -27,7 +27,7 @@ CURVE_METADATA_KEY = "green:power_curve"
 # On the aggregate in which the controller keeps the hosts that it is emptying.
 DRAINING_METADATA_KEY = "green:draining"
 
-# As ranks, these come after every site that is heard.
+# As ranks, these come after every site whose state is known.
 UNKNOWN_SITE, SILENT_SITE = 1000, 1001
 
 # The scheduler reads every host's values for every request. This covers a cloud of 10,000 hosts twice over.

@@ -6,7 +6,7 @@ import io
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
@@ -152,8 +152,8 @@ def _save_samples(path: Path, host: str, samples: Sequence[rpc.Sample]) -> None:
     reporting.write_shared(path, text.getvalue())
 
 
-def _send(config: cfg.ConfigOpts, host: str, scope: str, samples: Sequence[rpc.Sample]) -> Mapping[str, Any]:
-    reply: Future[Mapping[str, Any]] = Future()
+def _send(config: cfg.ConfigOpts, host: str, scope: str, samples: Sequence[rpc.Sample]) -> rpc.ReportReply:
+    reply: Future[rpc.ReportReply] = Future()
 
     def call() -> None:
         try:

@@ -1,4 +1,4 @@
-"""The servers on this host, as Nova's resource tracker counts them. Following it costs no call to anyone."""
+"""The servers on this host, as Nova's resource tracker counts them. Following it needs no request."""
 
 import logging
 import time
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nova_green import stats
+from nova_green.compute import private_nova
 from nova_green.core.placement.lifetimes import cohort_keys, project_number
 
 LOG = logging.getLogger(__name__)
@@ -35,37 +36,27 @@ class InstanceTracker:
         self._guests: dict[str, Guest] = {}
         self._tracker = tracker
         try:
-            # Private, but alike in Nova 32 to 34. The first sees every claim, and the second each audit.
-            self._count_one, self._count_all = (
-                tracker._update_usage_from_instance,
-                tracker._update_usage_from_instances,
-            )
+            private_nova.watch_resource_tracker(tracker, self._update, self._drop_untracked)
         except AttributeError as error:
             LOG.warning(
                 "Neither usage by server nor lifetimes will be known on this release of Nova: %s", error
             )
-        else:
-            tracker._update_usage_from_instance, tracker._update_usage_from_instances = self._one, self._all
 
     def guests(self) -> list[Guest]:
         return list(self._guests.copy().values())
 
-    def _one(self, context: Any, instance: Any, *args: Any, **kwargs: Any) -> Any:
-        result = self._count_one(context, instance, *args, **kwargs)
+    def _update(self, instance: Any) -> None:
         try:
-            if instance.uuid in self._tracker.tracked_instances:
+            if instance.uuid in private_nova.tracked_uuids(self._tracker):
                 created_s = instance.created_at.timestamp() if instance.created_at else time.time()
                 size = instance.vcpus, instance.memory_mb / 1024
                 self._guests[instance.uuid] = Guest(instance.uuid, instance.project_id, created_s, *size)
             else:
                 self._guests.pop(instance.uuid, None)
         except Exception:
-            LOG.debug("A server cannot be put on the roster", exc_info=True)
-        return result
+            LOG.debug("A server cannot be tracked", exc_info=True)
 
-    def _all(self, *args: Any, **kwargs: Any) -> Any:
-        result = self._count_all(*args, **kwargs)
+    def _drop_untracked(self) -> None:
         # A server that has migrated away is never removed, only no longer counted.
-        tracked = getattr(self._tracker, "tracked_instances", ())
+        tracked = private_nova.tracked_uuids(self._tracker)
         self._guests = {uuid: guest for uuid, guest in self._guests.items() if uuid in tracked}
-        return result

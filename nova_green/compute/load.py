@@ -54,7 +54,8 @@ class CpuCounters:
             count = 0
             for comm in self._proc.glob("[0-9]*/comm"):
                 with contextlib.suppress(OSError):  # the process has ended
-                    count += comm.read_bytes().startswith((b"qemu-system", b"qemu-kvm"))
+                    if comm.read_bytes().startswith((b"qemu-system", b"qemu-kvm")):
+                        count += 1
         return count
 
     def guest_cpu_s(self) -> dict[str, float]:

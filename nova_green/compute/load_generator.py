@@ -1,18 +1,12 @@
-"""Real CPU load for calibration: one process per CPU, each busy for the same share of the time.
-
-A burner reads its share from stdin and ends when that closes, so none outlives even a killed parent.
-It runs this file as a script, which therefore imports the standard library only.
-"""
+"""Real CPU load for calibration: one process for each CPU, each busy for the same share of the time."""
 
 import contextlib
 import os
-import select
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 
-PERIOD_S = 0.05
+from nova_green.compute import cpu_burner
 
 
 @contextlib.contextmanager
@@ -27,7 +21,7 @@ def load_generators() -> Iterator[Callable[[float], None]]:
 
     with contextlib.ExitStack() as stack:
         for cpu in range(os.cpu_count() or 1):
-            command = [sys.executable, "-I", "-S", __file__]
+            command = [sys.executable, "-I", "-S", cpu_burner.__file__]
             # In a group of its own, so that Ctrl-C reaches the parent alone.
             process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, process_group=0)
             stack.enter_context(process)
@@ -37,20 +31,3 @@ def load_generators() -> Iterator[Callable[[float], None]]:
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(process.pid, {cpu})
         yield set_load
-
-
-def _burn() -> None:
-    share = 0.0
-    while True:
-        until_s = time.monotonic() + share * PERIOD_S
-        while time.monotonic() < until_s:
-            pass
-        if select.select([0], [], [], (1 - share) * PERIOD_S)[0]:
-            lines = os.read(0, 4096).split()
-            if not lines:
-                return
-            share = float(lines[-1])
-
-
-if __name__ == "__main__":
-    _burn()

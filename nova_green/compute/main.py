@@ -1,12 +1,14 @@
 """`nova-green-compute`: nova-compute with our manager.
 
-Nothing else is imported at the top, since Nova must choose between eventlet and threads first.
+No library is imported at the top, since Nova must choose between eventlet and threads first.
 """
 
 import os
 import sys
 from importlib.util import find_spec
 from typing import Any
+
+from nova_green.compute import private_nova
 
 
 def make_manager(*args: Any, **kwargs: Any) -> Any:
@@ -28,8 +30,7 @@ def main() -> None:
 
     if not find_spec("nova"):
         sys.exit("nova-green-compute: Nova is not here. Install nova-green in nova-compute's environment")
-    from nova.cmd import compute  # isort: skip
-    from nova import service
+    from nova.cmd import compute
 
-    service.SERVICE_MANAGERS["nova-compute"] = f"{__name__}.make_manager"
+    private_nova.use_manager(f"{__name__}.make_manager")
     compute.main()

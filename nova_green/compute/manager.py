@@ -10,6 +10,7 @@ from nova.objects import service
 from oslo_service import periodic_task
 
 from nova_green import conf, stats
+from nova_green.compute import private_nova
 from nova_green.compute.instances import InstanceTracker
 from nova_green.compute.reporting import controller_call
 from nova_green.compute.sampler import Sampler
@@ -42,32 +43,14 @@ class GreenComputeManager(manager.ComputeManager):
             return
         sampler = Sampler(
             read_settings(CONF, self.host, lambda: self.driver.get_host_cpu_stats()),
-            self._green_vcpus_used,
+            lambda: private_nova.saved_vcpus_used(self.rt),
             controller_call(nova.rpc.TRANSPORT),
             lambda: len(self.driver.list_instance_uuids()),
             InstanceTracker(self.rt).guests,
             service.SERVICE_VERSION,
         )
-        from_driver = self.driver.get_available_resource
-
-        def get_available_resource(nodename: str) -> Any:
-            resources = from_driver(nodename)
-            try:
-                theirs = {
-                    k: v for k, v in (resources.get("stats") or {}).items() if not k.startswith(stats.PREFIX)
-                }
-                return resources and {**resources, "stats": theirs | sampler.stats()}
-            except Exception:
-                LOG.exception("The nova-green stats cannot be published")
-                return resources
-
-        self.driver.get_available_resource = get_available_resource
+        private_nova.amend_resources(self.driver, lambda resources: _with_stats(resources, sampler))
         self.green_sampler = sampler
-
-    def _green_vcpus_used(self) -> float:
-        # The copy last saved, which is what the scheduler sees. The live one is reset at each audit.
-        nodes = list(self.rt.old_resources.values())
-        return sum(node.vcpus_used for node in nodes if node.obj_attr_is_set("vcpus_used"))
 
     def post_start_hook(self) -> None:
         super().post_start_hook()
@@ -87,3 +70,12 @@ class GreenComputeManager(manager.ComputeManager):
         """Nova runs its tasks one after another, so this one only looks: the sampler's threads do the I/O."""
         if self.green_sampler:
             self.green_sampler.log_status()
+
+
+def _with_stats(resources: Any, sampler: Sampler) -> Any:
+    try:
+        theirs = {k: v for k, v in (resources.get("stats") or {}).items() if not k.startswith(stats.PREFIX)}
+        return resources and {**resources, "stats": theirs | sampler.stats()}
+    except Exception:
+        LOG.exception("The nova-green stats cannot be published")
+        return resources

@@ -19,7 +19,7 @@ CACHE_VERSION = 1
 TIMEOUT_S = 30.0
 
 # (host, scope, samples, calibration, state) -> the controller's reply
-Report = Callable[[str, str | None, Sequence[rpc.Sample], bool, Mapping[str, Any] | None], Mapping[str, Any]]
+Report = Callable[[str, str | None, Sequence[rpc.Sample], bool, rpc.ReportState | None], rpc.ReportReply]
 
 
 def controller_call(transport: oslo_messaging.Transport, timeout_s: float = TIMEOUT_S) -> Report:
@@ -30,8 +30,8 @@ def controller_call(transport: oslo_messaging.Transport, timeout_s: float = TIME
         scope: str | None,
         samples: Sequence[rpc.Sample],
         calibration: bool,
-        state: Mapping[str, Any] | None,
-    ) -> Mapping[str, Any]:
+        state: rpc.ReportState | None,
+    ) -> rpc.ReportReply:
         try:
             return client.call(
                 {},

@@ -3,8 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from nova_green import rpc, stats
 from nova_green.compute.instances import Guest
@@ -14,6 +13,7 @@ from nova_green.compute.reporting import Report, curve_in, load_curve, save_curv
 from nova_green.compute.settings import Settings
 from nova_green.compute.usage import UsageCounter
 from nova_green.core.records import BAD_SENSOR
+from nova_green.core.units import DAY_S
 
 LOG = logging.getLogger(__name__)
 
@@ -27,20 +27,20 @@ class Sampler:
         vcpus_used: Callable[[], float],
         send: Report,
         count_guests: Callable[[], int],
-        roster: Callable[[], Sequence[Guest]] = tuple,
+        list_guests: Callable[[], Sequence[Guest]] = tuple,
         nova_version: int | None = None,
     ) -> None:
-        self._roster, self._nova_version = roster, nova_version
-        self._ledger, self._booked = UsageCounter(settings.usage_interval_s), (0.0, 0.0)
+        self._list_guests, self._nova_version = list_guests, nova_version
+        self._usage, self._counted = UsageCounter(settings.usage_interval_s), (0.0, 0.0)
         self._carbon_g_per_kwh: float | None = None
-        self._anchors: list[object] | None = None
+        self._unmovable: list[str] | None = None
         self._settings, self._send, self._count_guests = settings, send, count_guests
         self._firmware: dict[str, str] = {}
-        self._controller_ahead_s: float | None = None  # of our own clock, at least
+        self._controller_ahead_s: float | None = None  # the least by which its clock is ahead of ours
         self._curve: stats.Curve | None = None
         self._saved: stats.Curve | None = None
         self._file_stamp: tuple[int, int] | None = None
-        self._verdict = ""  # the controller's last word
+        self._curve_status = ""  # as the controller last gave it
         self._logged = self._site = ""
         self._unsent: list[rpc.Sample] = []
         self._unsent_scope: str | None = None
@@ -51,7 +51,8 @@ class Sampler:
 
     def _clock(self) -> float:
         # Each host gets its own phase, so that hosts which started together do not report together.
-        return self._settings.meter_setup.clock() + hash(self._settings.host) % 86_400_000 / 1000
+        phase_ms = hash(self._settings.host) % int(1000 * DAY_S)
+        return self._settings.meter_setup.clock() + phase_ms / 1000
 
     def start(self) -> None:
         self.probe.start()
@@ -72,8 +73,8 @@ class Sampler:
             published[stats.CURVE_KEY] = stats.format_curve(*curve)
         if load := self.probe.load:
             published[stats.LOAD_KEY] = stats.format_load(load)
-        anchors = self._anchors
-        if guests := [guest for guest in self._roster() if anchors is None or guest.uuid in anchors]:
+        unmovable = self._unmovable
+        if guests := [guest for guest in self._list_guests() if unmovable is None or guest.uuid in unmovable]:
             published[stats.GUESTS_KEY] = published_guests(guests)
         if site := self._site:
             published[stats.SITE_KEY] = site
@@ -82,10 +83,10 @@ class Sampler:
     def status(self) -> str:
         probe = self.probe
         meter = f"{probe.meter_name} ({probe.scope})" if probe.meter_name else "none"
-        cached = "cached" if self.curve and self._verdict != "ok" else ""
+        cached = "cached" if self.curve and self._curve_status != "ok" else ""
         parts = {
             "meter": probe.meter_loop.problem or meter,
-            "curve": ", ".join(filter(None, (cached, self._verdict))) or "none yet",
+            "curve": ", ".join(filter(None, (cached, self._curve_status))) or "none yet",
             "load": probe.load_loop.problem or ("" if probe.load else "none yet"),
             "report": self._report_loop.problem,
         }
@@ -95,7 +96,7 @@ class Sampler:
         status = self.status()
         if status != self._logged:
             loops = (self.probe.meter_loop, self.probe.load_loop, self._report_loop)
-            trouble = self._verdict in BAD_SENSOR or any(loop.problem for loop in loops)
+            trouble = self._curve_status in BAD_SENSOR or any(loop.problem for loop in loops)
             LOG.log(logging.WARNING if trouble else logging.INFO, "nova-green sampler: %s", status)
             self._logged = status
 
@@ -109,19 +110,19 @@ class Sampler:
             self._report_samples()
         finally:
             # After the reply, which has the carbon intensity.
-            self._book_energy()
+            self._count_energy()
 
-    def _book_energy(self) -> None:
+    def _count_energy(self) -> None:
         metered, curve = self.probe.metered, self.curve
-        energy_j, span_s = metered[0] - self._booked[0], metered[1] - self._booked[1]
+        energy_j, span_s = metered[0] - self._counted[0], metered[1] - self._counted[1]
         try:
             cpu_s = self._settings.guest_cpu_s()
         except Exception:
             LOG.debug("The guests' CPU time cannot be read", exc_info=True)
             cpu_s = {}
         idle_j = curve.power_w[0] * span_s if curve else energy_j
-        self._ledger.book(time.time(), energy_j, idle_j, self._roster(), cpu_s, self._carbon_g_per_kwh)
-        self._booked = metered
+        self._usage.add(time.time(), energy_j, idle_j, self._list_guests(), cpu_s, self._carbon_g_per_kwh)
+        self._counted = metered
 
     def _report_samples(self) -> None:
         self._adopt_file()
@@ -136,29 +137,30 @@ class Sampler:
             batch = self._unsent[: rpc.MAX_SAMPLES_PER_CALL]
             reply = self._call(scope, batch)
             del self._unsent[: len(batch)]
-            self._verdict = str(reply.get("status"))[:40]
+            self._curve_status = str(reply.get("status"))[:40]
             curve = curve_in(reply)
             if curve and curve.scope == scope:
                 self._curve = curve
             # Any other reply without a curve, as from a controller with a new database, leaves ours in force.
-            elif self._verdict in BAD_SENSOR or not self.curve:
+            elif self._curve_status in BAD_SENSOR or not self.curve:
                 self._curve = None
         if self._curve != self._saved:
             save_curve(self._settings.curve_file, self._curve)
             self._saved, self._file_stamp = self._curve, self._stamp()
 
-    def _call(self, scope: str | None, samples: list[rpc.Sample]) -> Mapping[str, Any]:
+    def _call(self, scope: str | None, samples: list[rpc.Sample]) -> rpc.ReportReply:
         reply = self._send(self._settings.host, scope, samples, False, self._state())
         clock_s, rank = reply.get("clock_s"), reply.get("site_rank")
         self._site = f"{time.time():.0f},{rank}" if type(rank) is int else ""
         self._controller_ahead_s = clock_s - self._clock() if isinstance(clock_s, float) else None
         carbon = reply.get("carbon_g_per_kwh")
         self._carbon_g_per_kwh = carbon if isinstance(carbon, float) and 0 <= carbon < 1e4 else None
-        self._anchors = anchors if isinstance(anchors := reply.get("anchors"), list) else None
-        self._ledger.acknowledge(reply.get("usage_id"))
+        unmovable = reply.get("anchors")
+        self._unmovable = unmovable if isinstance(unmovable, list) else None
+        self._usage.acknowledge(reply.get("usage_id"))
         return reply
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> rpc.ReportState:
         if len(self._firmware) < 2:
             self._firmware = self._settings.firmware()
         ahead_s, probe = self._controller_ahead_s, self.probe
@@ -168,14 +170,19 @@ class Sampler:
         except Exception:
             LOG.debug("The guests cannot be counted", exc_info=True)
             guests = None
-        return self._firmware | {
+        state: rpc.ReportState = {
             "clock_s": clock_s,
             "guests": guests,
-            "load": probe.load[1] if probe.load and not probe.load_loop.problem else None,
+            "load": probe.load.share if probe.load and not probe.load_loop.problem else None,
             "power_w": None if probe.meter_loop.problem else probe.power_w,
             "nova_version": self._nova_version,
-            "usage": self._ledger.batch,
+            "usage": self._usage.batch,
         }
+        if "uuid" in self._firmware:
+            state["uuid"] = self._firmware["uuid"]
+        if "serial" in self._firmware:
+            state["serial"] = self._firmware["serial"]
+        return state
 
     def _adopt_file(self) -> None:
         """Take the cached curve at start-up, and again whenever `curve calibrate` has replaced it."""
@@ -184,7 +191,7 @@ class Sampler:
             self._file_stamp = stamp
             self._saved = load_curve(self._settings.curve_file)
             if self._saved:
-                self._curve, self._verdict = self._saved, ""
+                self._curve, self._curve_status = self._saved, ""
 
     def _stamp(self) -> tuple[int, int] | None:
         try:

@@ -5,7 +5,6 @@ A batch is sent again until it is acknowledged, and the controller adds each onl
 
 import uuid
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -17,12 +16,12 @@ from nova_green.core.usage import NO_SERVER, Usage, shares
 
 class UsageCounter:
     def __init__(self, interval_s: float) -> None:
-        self._interval_s, self._sealed_s = interval_s, -np.inf
-        self._open: dict[tuple[int, str], Usage] = {}
+        self._interval_s, self._batched_s = interval_s, -np.inf
+        self._unsent: dict[tuple[int, str], Usage] = {}
         self._cpu_s: Mapping[str, float] = {}
-        self.batch: dict[str, Any] | None = None
+        self.batch: rpc.UsageBatch | None = None
 
-    def book(
+    def add(
         self,
         now_s: float,
         energy_j: float,
@@ -31,7 +30,7 @@ class UsageCounter:
         cpu_s: Mapping[str, float],
         carbon_g_per_kwh: float | None,
     ) -> None:
-        """The energy since the last call. `cpu_s` are the guests' counters, where they are known."""
+        """Add the energy since the last call. `cpu_s` are the guests' counters, where they are known."""
         # A counter that fell belongs to a guest that was restarted.
         worked_s = [cpu_s.get(guest.uuid, 0.0) - self._cpu_s.get(guest.uuid, 0.0) for guest in guests]
         self._cpu_s = cpu_s
@@ -45,20 +44,21 @@ class UsageCounter:
         day = int(now_s // DAY_S)
         for (server, project_id), part in zip(owners, parts, strict=True):
             # After a very long outage of the controller, the total still holds.
-            if (day, server) not in self._open and len(self._open) >= rpc.MAX_USAGE_ROWS // 2:
+            if (day, server) not in self._unsent and len(self._unsent) >= rpc.MAX_USAGE_ROWS // 2:
                 server, project_id = NO_SERVER, ""
-            old = self._open.get((day, server), Usage(day, server, project_id, 0.0, 0.0, 0.0))
+            old = self._unsent.get((day, server), Usage(day, server, project_id, 0.0, 0.0, 0.0))
             energy_kwh = part * energy_j / J_PER_KWH
-            self._open[day, server] = old._replace(
+            rated_kwh = 0.0 if carbon_g_per_kwh is None else energy_kwh
+            self._unsent[day, server] = old._replace(
                 energy_kwh=old.energy_kwh + energy_kwh,
                 co2_kg=old.co2_kg + energy_kwh * (carbon_g_per_kwh or 0.0) / 1000,
-                rated_kwh=old.rated_kwh + energy_kwh * (carbon_g_per_kwh is not None),
+                rated_kwh=old.rated_kwh + rated_kwh,
             )
         # A host that has just been emptied may soon be switched off.
-        emptied = not guests and any(server != NO_SERVER for _, server in self._open)
-        if not self.batch and (emptied or abs(now_s - self._sealed_s) >= self._interval_s):
-            self.batch = {"id": uuid.uuid4().hex, "rows": [list(row) for row in self._open.values()]}
-            self._open, self._sealed_s = {}, now_s
+        emptied = not guests and any(server != NO_SERVER for _, server in self._unsent)
+        if not self.batch and (emptied or abs(now_s - self._batched_s) >= self._interval_s):
+            self.batch = {"id": uuid.uuid4().hex, "rows": [list(row) for row in self._unsent.values()]}
+            self._unsent, self._batched_s = {}, now_s
 
     def acknowledge(self, batch_id: object) -> None:
         if self.batch and self.batch["id"] == batch_id:

@@ -1,7 +1,7 @@
 """From a window of samples to a power curve.
 
 PAS (Li 2015) reduces the samples to 20 k-means centres and fits a free quintic, which on real telemetry
-falls and swings wildly. Here the quintic cannot fall, stray clusters lose their say, and a typical server's
+falls and swings wildly. Here the quintic cannot fall, stray clusters count for less, and a typical server's
 shape takes over beyond the loads that were sampled.
 """
 
@@ -67,9 +67,9 @@ def fit_curve(window: Samples, scope: str) -> Fit:
 
     low, high = sensor.load_range(load[keep])
     # A meter that ignores the load would make its host look like the most efficient of all.
-    deaf = low < 0.25 and high - low > 0.5 and curve[-1] < MIN_RISE * curve[0]
+    ignores_load = low < 0.25 and high - low > 0.5 and curve[-1] < MIN_RISE * curve[0]
     curve_w = np.maximum.accumulate(_extrapolate(curve, low, high) * scale_w).clip(max=MAX_POWER_W).round(1)
-    if deaf or not is_physical(curve_w):
+    if ignores_load or not is_physical(curve_w):
         return Fit(Status.IMPLAUSIBLE, None, len(readings))
     return Fit(Status.OK, curve_w.tolist(), int(keep.sum()), int((~keep).sum()))
 
@@ -87,9 +87,9 @@ def _fit_clusters(load: Floats, power: Floats, labels: NDArray[np.int32]) -> Flo
     counts = np.bincount(labels)
     load, power = (np.bincount(labels, values)[counts > 0] / counts[counts > 0] for values in (load, power))
     counts = counts[counts > 0]
-    # Clusters at one load vote by size, but a crowded load must not drown out a rare one.
+    # Clusters at one load count by their size, but a common load must not outweigh a rare one.
     nearby = np.maximum(1 - np.abs(load[:, None] - load) / 0.15, 0) @ counts
-    votes = counts / np.sqrt(np.maximum(nearby, MIN_SAMPLES))
+    cluster_weights = counts / np.sqrt(np.maximum(nearby, MIN_SAMPLES))
     design = np.column_stack([np.interp(load, CURVE_LOADS, column) for column in _POINTS.T])
     penalties = np.vstack([STIFFNESS * _BENDS, _BEYOND_DEGREE])
     # Starting from the typical shape keeps a spike from pulling the first round to itself.
@@ -98,7 +98,7 @@ def _fit_clusters(load: Floats, power: Floats, labels: NDArray[np.int32]) -> Flo
     for _ in range(12):
         error = np.abs(power - expected) / expected
         trust = 1 / np.maximum(error / NOISE_SHARE, 1) / np.maximum(error / (2 * OUTLIER_SHARE), 1)
-        weights = np.sqrt(votes * trust) / expected
+        weights = np.sqrt(cluster_weights * trust) / expected
         target = np.append(weights * power, np.zeros(len(penalties)))
         rises, _ = nnls(np.vstack([weights[:, None] * design, penalties]), target, maxiter=1000)
         expected = np.maximum(design @ rises, 1e-3)

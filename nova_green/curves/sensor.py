@@ -1,4 +1,4 @@
-"""Whether a host's readings can be believed."""
+"""Whether a host's readings can be trusted."""
 
 from enum import StrEnum
 
@@ -68,8 +68,8 @@ def is_stuck(readings: Samples) -> bool:
         return high > IDLE_LOAD
     if len(steady) < FROZEN_SAMPLES:
         return False
-    was_lively = moves[:start][-FROZEN_SAMPLES:].mean() > 0.5
-    return bool((was_lively and low > IDLE_LOAD) or surprising(before, steady).mean() > 0.9)
+    used_to_vary = moves[:start][-FROZEN_SAMPLES:].mean() > 0.5
+    return bool((used_to_vary and low > IDLE_LOAD) or surprising(before, steady).mean() > 0.9)
 
 
 def surprising(past: Samples, new: Samples) -> NDArray[np.bool_]:

@@ -5,6 +5,8 @@ import os
 from importlib.metadata import version
 from unittest import mock
 
+from nova_green.demo import private_nova_tests
+
 # As Nova itself chooses: before 34, its compute service and its fixtures are not safe on threads.
 os.environ.setdefault("OS_NOVA_DISABLE_EVENTLET_PATCHING", str(int(version("nova").split(".")[0]) >= 34))
 
@@ -14,7 +16,6 @@ import nova.tests.functional  # picks threads or eventlet
 with mock.patch("oslo_log.log.setup"):
     import nova.test
 
-# It empties the test case when it ends, which only Nova's own test runner survives.
-nova.test.TestCase._clear_attrs = lambda self: None
+private_nova_tests.keep_attributes(nova.test.TestCase)
 
 logging.getLogger("alembic").setLevel(logging.WARNING)

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import fixtures
-import futurist._thread
 import nova.conf
 import nova.config
 import nova.context
@@ -24,6 +23,7 @@ from nova.virt import fake
 from nova_green import conf
 from nova_green.controller.rpc.service import RpcService
 from nova_green.db.database import Database
+from nova_green.demo import private_nova_tests
 from nova_green.demo.hypervisor import ModelledDriver
 from nova_green.errors import GreenError
 from nova_green.server_models import ServerModel
@@ -92,8 +92,7 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
             self.useFixture(fixtures.MonkeyPatch("nova.config.parse_args", parse_args))
             # Placement's fixture sets up logging again, to stdout.
             self.useFixture(fixtures.MonkeyPatch("oslo_log.log.setup", lambda *args, **kwargs: None))
-            # These forbid os.uname and reading /sys, which numpy and scikit-learn do.
-            for poison in ("GenericPoisonFixture", "SysFsPoisonFixture"):
+            for poison in private_nova_tests.POISON_FIXTURES:
                 self.useFixture(fixtures.MonkeyPatch(f"nova.tests.fixtures.{poison}", fixtures.Fixture))
             self.setUp()
             self._undo_test_settings()
@@ -114,8 +113,7 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
         original(argv, **kwargs | {"default_config_files": [str(self._nova_conf)]})
 
     def _undo_test_settings(self) -> None:
-        # At the fixtures' 0.01 s, a hundred idle threads take a core.
-        futurist._thread.ThreadWorker.MAX_IDLE_FOR = 1
+        private_nova_tests.slow_down_idle_threads()
         logging.getLogger().setLevel(logging.INFO)
         CONF.clear_override("build_failure_weight_multiplier", "filter_scheduler")
         self.useFixture(nova_fixtures.CastAsCallFixture(self))
@@ -162,8 +160,8 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
     def boot(self, vcpus: int, count: int = 1, zone: str | None = None) -> Sequence[dict[str, Any]]:
         """The new servers, once they have left BUILD. Each has 2 GB for a vCPU."""
         if vcpus not in self._flavors:
-            self._flavors[vcpus] = self._create_flavor(vcpu=vcpus, memory_mb=2048 * vcpus, ephemeral=0)
-        body = self._build_server(flavor_id=self._flavors[vcpus], networks="none", az=zone)
+            self._flavors[vcpus] = private_nova_tests.create_flavor(self, vcpus, 2048 * vcpus)
+        body = private_nova_tests.server_request(self, self._flavors[vcpus], zone)
         body |= {"min_count": count, "return_reservation_id": True}
         reservation = self.api.post_server({"server": body})
         deadline_s = time.monotonic() + TIMEOUT_S
@@ -176,4 +174,4 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
 
     def delete_servers(self) -> None:
         for server in self.api.get_servers(detail=False):
-            self._delete_server(server)
+            private_nova_tests.delete_server(self, server)

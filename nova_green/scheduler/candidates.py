@@ -114,7 +114,7 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
     return curves_w
 
 
-def read_outlook(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohorts, now_s: float) -> Forecast:
+def read_forecast(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohorts, now_s: float) -> Forecast:
     """From the servers that hosts publish, and the policy's own table of cohorts."""
     created_s, keys = stats.guests_of(_published(states)).T
     rows = np.where(keys == NOBODY, NOBODY, rows_of(cohorts, keys)).reshape(-1, OLDEST)
@@ -132,7 +132,7 @@ def read_outlook(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohort
 
 
 def read_site_ranks(states: Sequence[Any], options: Any, now_s: float) -> list[int]:
-    """Hosts hear of a change at different times, so the freshest word in a zone stands for all its hosts."""
+    """Hosts hear of a change at different times, so the newest rank in a zone is used for all its hosts."""
     zones = [zone_of(state) for state in states]
     newest: dict[str, tuple[str, int]] = {}
     for zone, published in zip(zones, _published(states), strict=True):

@@ -11,6 +11,7 @@ from nova_green.core.arrays import Floats
 from nova_green.core.placement.rules import Hosts, Request
 from nova_green.core.power import power_w
 from nova_green.core.records import Decision
+from nova_green.core.units import HOUR_S
 from nova_green.scheduler.sender import SENDER
 from nova_green.scheduler.settings import CONF
 
@@ -64,7 +65,7 @@ def record_ranking(spec: Any, ranking: Ranking, winner: Any) -> None:
             "added_w": round(float(added_w[row]), 1),
             "idle_w": round(float(hosts.curves_w[row, 0]), 1),
             "empty": bool(hosts.vcpus_used[row] <= 0),
-            "stay_h": None if np.isnan(stay_s[row]) else round(float(stay_s[row]) / 3600, 1),
+            "stay_h": None if np.isnan(stay_s[row]) else round(float(stay_s[row]) / HOUR_S, 1),
             "avoided": AVOIDED[ranking.avoided[index]],
         }
         for row, (index, rank) in enumerate(ranks.items())

@@ -40,7 +40,7 @@ class GreenFilter(filters.BaseHostFilter):
             if states and CONF.green.mode.lower() != "off" and not utils.request_is_rebuild(spec_obj):
                 kept = self._filter(states, spec_obj)
                 if CONF.green.record_decisions:
-                    SENDER.start()  # which tells of a missing weigher too
+                    SENDER.start()  # its heartbeat also shows whether the weigher is missing
                 if len(kept) == 1 and self._is_last() and explanation.is_wanted(spec_obj):
                     explanation.record_only_host(spec_obj, kept[0])
                 return kept
@@ -68,12 +68,12 @@ class GreenFilter(filters.BaseHostFilter):
                 *(spec.instance_uuid, len(over), len(states), ", ".join(over[:10])),
             )
             return states
-        return passing if options.strict or self._leaves_room(len(passing), spec) else states
+        return passing if options.strict or self._leaves_enough_hosts(len(passing), spec) else states
 
     def _is_last(self) -> bool:
         return type(self).__name__ not in CONF.filter_scheduler.enabled_filters[:-1]
 
-    def _leaves_room(self, passing: int, spec: Any) -> bool:
+    def _leaves_enough_hosts(self, passing: int, spec: Any) -> bool:
         """Whether the other hosts can be dropped without refusing what stock Nova would place."""
         if not self._is_last():
             self._log_once(

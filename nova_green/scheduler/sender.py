@@ -43,22 +43,23 @@ class Sender:
                 thread.start()
 
     def add(self, decision: Decision) -> None:
-        self._dropped += len(self._waiting) == MAX_WAITING
+        if len(self._waiting) == MAX_WAITING:
+            self._dropped += 1
         self._waiting.append(decision)
         self.start()
 
     def _run(self) -> None:
         batch: list[Decision] = []
-        told, told_s, pause_s = None, 0.0, TICK_S
+        last_sent, last_sent_s, pause_s = None, 0.0, TICK_S
         while True:
             time.sleep(pause_s)
             try:
                 while self._waiting and len(batch) < rpc.MAX_DECISIONS_PER_CALL:
                     batch.append(self._waiting.popleft())
                 worker = self._worker()
-                if batch or worker != told or time.monotonic() - told_s >= rpc.HEARTBEAT_S:
+                if batch or worker != last_sent or time.monotonic() - last_sent_s >= rpc.HEARTBEAT_S:
                     _send(worker, batch)
-                    batch, told, told_s = [], worker, time.monotonic()
+                    batch, last_sent, last_sent_s = [], worker, time.monotonic()
                 pause_s = 0.0 if self._waiting else TICK_S
             except Exception as error:
                 text = "No controller takes the decisions; see [green] record_decisions: %s"

@@ -20,7 +20,7 @@ from nova_green.scheduler.candidates import (
     log_unusable_loads,
     read_candidates,
     read_curves,
-    read_outlook,
+    read_forecast,
     read_site_ranks,
     zone_of,
 )
@@ -71,11 +71,11 @@ class GreenWeigher(weights.BaseHostWeigher):
         self._is_last = is_ours((CONF.filter_scheduler.weight_classes or [""])[-1])
         self._has_multipliers = False
         SENDER.describe_policy = self._describe_policy
-        drowned = [
+        outranked = [
             name for name in OUTRANKING_MULTIPLIERS if 0 < CONF.filter_scheduler[name] <= self._multiplier
         ]
-        if drowned and CONF.green.mode.lower() == "on":
-            LOG.warning("Energy outranks %s: raise them to %g", ", ".join(drowned), 100 * self._multiplier)
+        if outranked and CONF.green.mode.lower() == "on":
+            LOG.warning("Energy outranks %s: raise them to %g", ", ".join(outranked), 100 * self._multiplier)
 
     def weight_multiplier(self, host_state: Any) -> float:
         # Nova's helper is slow for a call made once per host, so it runs only where the key may be set.
@@ -173,7 +173,7 @@ class GreenWeigher(weights.BaseHostWeigher):
                         [states[index] for index in members],
                         Hosts._make(column[members] for column in hosts),
                     )
-                    scores, _ = _ask(policy, *own, request, spec)
+                    scores, _ = _policy_scores(policy, *own, request, spec)
                     ranked[zones == zone] = members[np.argsort(-scores, kind="stable")]
             except Exception as error:
                 self._log_once(
@@ -207,16 +207,16 @@ class GreenWeigher(weights.BaseHostWeigher):
         try:
             policy = self._watched and self._watched.current()
             if policy:
-                return *_ask(policy, states, hosts, request, spec), policy.digest
+                return *_policy_scores(policy, states, hosts, request, spec), policy.digest
         except Exception as error:
             self._log_once(logging.ERROR, "The policy failed, and `efficient` stands in: %s", error)
         return self._rule(hosts, request), None, self._rule.__name__
 
 
-def _ask(
+def _policy_scores(
     policy: Policy, states: list[Any], hosts: Hosts, request: Request, spec: Any
 ) -> tuple[Floats, Floats | None]:
     if policy.info.feature_version < OUTLOOK_FEATURE_VERSION:
         return policy.score(placement_features(hosts, request)).astype(np.float64), None
-    outlook = read_outlook(states, hosts, spec, policy.cohorts, time.time())
-    return policy.score(outlook_features(hosts, request, outlook)).astype(np.float64), outlook.stay_s
+    forecast = read_forecast(states, hosts, spec, policy.cohorts, time.time())
+    return policy.score(outlook_features(hosts, request, forecast)).astype(np.float64), forecast.stay_s

@@ -31,13 +31,7 @@ class DecisionEndpoint:
         self, context: object, /, worker: Any = None, decisions: Any = None, **_from_newer_senders: object
     ) -> dict[str, Any]:
         sender = _parsed(Worker, worker)
-        if not (
-            sender
-            and is_name(sender.scheduler)
-            and type(sender.pid) is int
-            and 0 < sender.pid < 2**31
-            and _is_time(sender.started_s)
-        ):
+        if not (sender and _is_worker(sender)):
             raise ValueError("worker must have a scheduler, a pid and a time of starting")
         if not isinstance(decisions, list) or len(decisions) > rpc.MAX_DECISIONS_PER_CALL:
             raise ValueError(f"decisions must be a list of at most {rpc.MAX_DECISIONS_PER_CALL}")
@@ -60,6 +54,11 @@ def _parsed(kind: type, fields: Any) -> Any:
 
 def _is_time(value: object) -> bool:
     return 0 < number_in(value) < MAX_TIME_S
+
+
+def _is_worker(worker: Worker) -> bool:
+    has_pid = type(worker.pid) is int and 0 < worker.pid < 2**31
+    return is_name(worker.scheduler) and has_pid and _is_time(worker.started_s)
 
 
 def _is_storable(decision: Decision) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 LOG = logging.getLogger(__name__)
 
-# A message is mostly Python. One thread idles on the database, and four spend a fifth more CPU on the GIL.
+# A single thread would sit waiting for the database, and four spend a fifth more CPU on the GIL.
 THREADS_PER_BROKER = 2
 START_WAIT_S = 1.0
 STOP_WAIT_S = 5.0
@@ -42,7 +42,7 @@ class Listener(threading.Thread):
 
 
 def start_all(listeners: Sequence[Listener]) -> None:
-    """Returns once every broker is heard, or after a second."""
+    """Returns once every listener is connected, or after a second."""
     for listener in listeners:
         listener.start()
     deadline_s = time.monotonic() + START_WAIT_S
@@ -51,7 +51,7 @@ def start_all(listeners: Sequence[Listener]) -> None:
 
 
 def stop_all(listeners: Sequence[Listener]) -> None:
-    """Finishes the messages in hand. A stopped listener cannot be started again."""
+    """Finishes the messages that are being handled. A stopped listener cannot be started again."""
     for listener in listeners:
         listener.stopping.set()
     deadline_s = time.monotonic() + STOP_WAIT_S

@@ -4,10 +4,8 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 import oslo_messaging
 
 from nova_green import rpc
@@ -18,16 +16,14 @@ from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
 from nova_green.core.records import HostReport, HostView
 from nova_green.core.units import DAY_S
 from nova_green.core.usage import Usage
-from nova_green.curves import window
-from nova_green.curves.fit import fit_curve
-from nova_green.curves.sensor import Samples, Status
+from nova_green.curves import refit, window
+from nova_green.curves.sensor import Samples
 from nova_green.db.curves import HostCurve, load_known, load_window, save_curve
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.usage import add_usage
 
 LOG = logging.getLogger(__name__)
 
-MAX_PENDING_SAMPLES = 200
 MAX_CPUS = 2**20
 WRITE_ATTEMPTS = 10
 
@@ -47,10 +43,10 @@ class ReportEndpoint:
         self._refit_interval_s = refit_interval_s
         self._clock = clock
         self._cell = cell
-        self._news = SiteNews(database, clock)
-        self._usual_news = {} if carbon_g_per_kwh is None else {"carbon_g_per_kwh": carbon_g_per_kwh}
+        self._sites = SiteNews(database, clock)
+        self._default_carbon_g_per_kwh = carbon_g_per_kwh
 
-    # The host is told, and keeps its samples. A traceback for each report would drown the log.
+    # The host is told, and keeps its samples. A traceback for each report would fill the log.
     @oslo_messaging.expected_exceptions(ValueError, *DATABASE_ERRORS)
     def report_samples(
         self,
@@ -63,29 +59,41 @@ class ReportEndpoint:
         calibration: Any = False,
         state: Any = None,
         **_from_newer_senders: object,
-    ) -> dict[str, Any]:
+    ) -> rpc.ReportReply:
         _check_report(host, scope, cpus, samples)
         REPORTS_RECEIVED.inc()
         new = _parse_samples(samples)
         if scope is None:
-            new["power_w"] = 0  # watts that cover who knows what are of no use
+            new["power_w"] = 0  # without a scope, it is not known what the watts cover
+        measured = refit.Measurements(host, scope, cpus, new, calibration is True)
+        host_state = cast(rpc.ReportState, state) if isinstance(state, dict) else None
         for _ in range(WRITE_ATTEMPTS):
             known = load_known(self._database, host)
-            report = self._report_in(state, scope, known.report) if isinstance(state, dict) else None
-            if curve := self._record(host, known.curve, scope, cpus, new, calibration is True, report):
-                reply = {"status": str(curve.status), "scope": curve.scope, "power_w": curve.power_w}
-                if not (state and isinstance(state, dict)):
-                    return reply
-                return reply | self._store_usage(host, scope, state.get("usage")) | self._news_for(known.view)
+            report = None if host_state is None else self._report_in(host_state, scope, known.report)
+            if curve := self._store_samples(known.curve, measured, report):
+                reply = rpc.ReportReply(status=str(curve.status), scope=curve.scope, power_w=curve.power_w)
+                if host_state:
+                    reply.update(self._store_usage(host, scope, host_state.get("usage")))
+                    reply.update(self._context_for(known.view))
+                return reply
         raise TimeoutError(f"too many simultaneous reports from {host}")
 
-    def _news_for(self, view: HostView | None) -> dict[str, Any]:
-        news = self._usual_news | self._news.of((view and view.zone) or "")
-        anchors = {"anchors": view.anchors} if view and view.anchors is not None else {}
-        return {**news, **anchors, "clock_s": float(self._clock())}
+    def _context_for(self, view: HostView | None) -> rpc.ReportReply:
+        """What a host cannot know by itself: its site's state, its unmovable servers, and our time."""
+        reply = rpc.ReportReply()
+        site = self._sites.of((view and view.zone) or "")
+        if "site_rank" in site:
+            reply["site_rank"] = int(site["site_rank"])
+        carbon_g_per_kwh = site.get("carbon_g_per_kwh", self._default_carbon_g_per_kwh)
+        if carbon_g_per_kwh is not None:
+            reply["carbon_g_per_kwh"] = carbon_g_per_kwh
+        if view and view.anchors is not None:
+            reply["anchors"] = view.anchors
+        reply["clock_s"] = float(self._clock())
+        return reply
 
     def _report_in(
-        self, state: dict[str, Any], scope: str | None, stored: HostReport | None
+        self, state: rpc.ReportState, scope: str | None, stored: HostReport | None
     ) -> HostReport | None:
         """None if it is older than the stored one."""
         now_s, guests, version = self._clock(), state.get("guests"), state.get("nova_version")
@@ -106,7 +114,7 @@ class ReportEndpoint:
         # One that was stored before our clock was set back only seems later.
         return None if stored and report.time_s < stored.time_s <= now_s else report
 
-    def _store_usage(self, host: str, scope: str | None, batch: Any) -> dict[str, Any]:
+    def _store_usage(self, host: str, scope: str | None, batch: Any) -> rpc.ReportReply:
         """Bad rows are skipped, as bad samples are."""
         if not (
             isinstance(batch, dict) and is_name(batch.get("id"), 32) and isinstance(batch.get("rows"), list)
@@ -121,50 +129,19 @@ class ReportEndpoint:
         add_usage(self._database, host, batch["id"], rows, is_partial=scope != WALL)
         return {"usage_id": batch["id"]}
 
-    def _record(
-        self,
-        host: str,
-        stored: HostCurve | None,
-        scope: str | None,
-        cpus: int,
-        new: Samples,
-        calibration: bool,
-        report: HostReport | None,
+    def _store_samples(
+        self, stored: HostCurve | None, measured: refit.Measurements, report: HostReport | None
     ) -> HostCurve | None:
-        """The stored result, or None if another thread or controller wrote first."""
-        # A meter that is away for a while has no scope, and is no reason to forget its curve.
-        scope = scope or (stored.scope if stored else None)
-        if stored and (stored.scope, stored.cpus) == (scope, cpus):
-            curve = stored
-        else:
-            curve = HostCurve(host, stored.revision if stored else 0, scope, cpus, Status.TOO_FEW_SAMPLES)
-
-        pending = np.frombuffer(curve.pending, window.SAMPLE)
-        new = window.unseen(pending, new)
-        now_s = self._clock()
-        if not (calibration or self._is_due(curve, len(pending) + len(new), now_s)):
-            curve = replace(curve, pending=curve.pending + new.tobytes())
-            return curve if save_curve(self._database, curve, report=report) else None
-
-        known = np.frombuffer(load_window(self._database, host) if curve is stored else b"", window.SAMPLE)
-        known = window.extend(window.extend(known, pending), new, calibration)
-        fit = fit_curve(known, scope or WALL)
-        curve = replace(
-            curve, status=fit.status, power_w=fit.power_w, samples=len(known), fitted_at_s=now_s, pending=b""
+        """The curve that is now stored, or None if another thread or controller wrote first."""
+        host = measured.host
+        curve, new_window, fit = refit.add_samples(
+            stored, lambda: load_window(self._database, host), measured, self._clock(), self._refit_interval_s
         )
-        if not save_curve(self._database, curve, known.tobytes(), report):
+        if not save_curve(self._database, curve, new_window, report):
             return None
-        if not stored or stored.status != curve.status:
+        if fit and (not stored or stored.status != curve.status):
             LOG.info("The curve of %s is now %s, from %d samples", host, curve.status, fit.samples)
         return curve
-
-    def _is_due(self, curve: HostCurve, waiting: int, now_s: float) -> bool:
-        return (
-            curve.status == Status.TOO_FEW_SAMPLES
-            or waiting >= min(curve.samples, MAX_PENDING_SAMPLES)
-            # Our own clock may have been set back.
-            or abs(now_s - curve.fitted_at_s) >= self._refit_interval_s
-        )
 
 
 def _check_report(host: Any, scope: Any, cpus: Any, samples: Any) -> None:

@@ -1,4 +1,4 @@
-"""What outlives the controller: its queues, of which one would fill with notifications, and its aggregate."""
+"""Removing what a stopped controller leaves: its aggregate, and its queues, which would keep growing."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,18 +10,19 @@ from oslo_config import cfg
 
 from nova_green import conf as options
 from nova_green import rpc
+from nova_green.controller.cloud import notifications
 from nova_green.controller.cloud.gateway import Gateway
-from nova_green.controller.cloud.notifications import POOL
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE
+from nova_green.controller.rpc.private_oslo_messaging import kombu_connection, url_of
 from nova_green.controller.rpc.service import SERVER, cell_name
 from nova_green.errors import GreenError
 
 FANOUT = f"{rpc.TOPIC}_fanout"  # an exchange, and with `rabbit_stream_fanout` a queue too
-QUEUES = (rpc.TOPIC, f"{rpc.TOPIC}.{SERVER}", FANOUT, POOL)
+QUEUES = (rpc.TOPIC, f"{rpc.TOPIC}.{SERVER}", FANOUT, notifications.QUEUE)
 
 
 def remove_queues_and_aggregate(conf: cfg.ConfigOpts, gateway: Gateway) -> list[tuple[str, str]]:
-    """What was removed, and from where. Nothing is, while a host sleeps or a controller listens."""
+    """What was removed, and from where. Nothing is removed while a host sleeps or a controller listens."""
     services, unreachable = gateway.services()
     if asleep := sorted({host for host, service in services.items() if service.disabled_by_us} | unreachable):
         raise GreenError(
@@ -33,7 +34,7 @@ def remove_queues_and_aggregate(conf: cfg.ConfigOpts, gateway: Gateway) -> list[
     with contextlib.ExitStack() as stack:
         transports = [oslo_messaging.get_rpc_transport(conf, url) for url in urls]
         transports.append(oslo_messaging.get_notification_transport(conf))
-        by_name = {cell_name(transport._driver._url): transport for transport in transports}
+        by_name = {cell_name(url_of(transport)): transport for transport in transports}
         brokers = {
             name: stack.enter_context(_connected(name, transport)) for name, transport in by_name.items()
         }
@@ -56,10 +57,9 @@ def remove_queues_and_aggregate(conf: cfg.ConfigOpts, gateway: Gateway) -> list[
 
 @contextlib.contextmanager
 def _connected(name: str, transport: Any) -> Iterator[Any]:
-    """oslo.messaging cannot delete a queue, but its own connection has the TLS and cluster settings."""
     try:
-        with transport._driver._get_connection(retry=1) as pooled:
-            yield pooled.connection.connection
+        with kombu_connection(transport) as connection:
+            yield connection
     except (OSError, amqp.AMQPError, oslo_messaging.MessagingException) as error:
         raise GreenError(f"the broker {name} cannot be used: {type(error).__name__}") from None
     finally:

@@ -21,7 +21,7 @@ class Cooling(abc.ABC):
 
     @abc.abstractmethod
     def apply(self, setting: float) -> None:
-        """Put a setting of `core.cooling` in force, and only then feed the watchdog. It is often repeated."""
+        """Apply a setting of `core.site.thermal`, and only then feed the watchdog. It is often repeated."""
 
     @abc.abstractmethod
     def hand_back(self) -> None:

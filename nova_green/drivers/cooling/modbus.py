@@ -54,7 +54,8 @@ class ModbusCooling(Cooling):
         if remote_value == local_value:
             raise ValueError("remote_value and local_value must differ")
         self._device = Device(address, device_id, timeout_s, CoolingError)
-        self._fan, self._fan_full, self._ac_values = fan_register, fan_full_value, (ac_off_value, ac_on_value)
+        self._fan, self._fan_full = fan_register, fan_full_value
+        self._ac_on, self._ac_off = ac_on_value, ac_off_value
         self._watchdog, self._watchdog_value, self._beat = watchdog_register, watchdog_value, 0
         self._control, self._remote, self._local = control_register, remote_value, local_value
         self._multiple = write_multiple
@@ -62,12 +63,14 @@ class ModbusCooling(Cooling):
 
     def apply(self, setting: float) -> None:
         assert self._watchdog is not None
-        speed = 0 if setting == AC else math.ceil(setting * self._fan_full / FULL_FAN)
-        fan, ac = ("holding", self._fan, speed), (*self._ac, self._ac_values[setting == AC])
+        uses_ac = setting == AC
+        speed = 0 if uses_ac else math.ceil(setting * self._fan_full / FULL_FAN)
+        fan = "holding", self._fan, speed
+        ac = *self._ac, self._ac_on if uses_ac else self._ac_off
         self._beat = self._beat % MAX_BEAT + 1
         with self._device.connected() as connection:
             # What starts comes first, so that a failure between the two leaves the room cooled.
-            for table, address, value in (ac, fan) if setting == AC else (fan, ac):
+            for table, address, value in (ac, fan) if uses_ac else (fan, ac):
                 self._ensure(connection, table, address, value)
             beat = self._beat if self._watchdog_value is None else self._watchdog_value
             connection.write("holding", self._watchdog, beat, self._multiple)

@@ -24,7 +24,9 @@ class HwmonMeter(Meter):
             raise MeterError("no ACPI power meter")
         if len(found) > 1:
             # As on NVIDIA Grace, where they cover overlapping parts of each socket.
-            raise MeterError(f"{len(found)} ACPI power meters, and no telling which covers the server")
+            raise MeterError(
+                f"{len(found)} ACPI power meters were found, and it is not known which covers the server"
+            )
         (self._path,) = found
         self.read_w()
 

@@ -1,4 +1,7 @@
-"""Blocking calls that must not stall eventlet's hub."""
+"""Blocking calls that must not stall eventlet's hub.
+
+PRIVATE API of eventlet: every use of it is here, and tests/unit/test_private_parts.py checks it.
+"""
 
 import sys
 import time

@@ -6,12 +6,11 @@ from typing import Any
 from uuid import UUID
 
 from pyghmi.ipmi import fru, sdr
-from pyghmi.ipmi.private import constants
 
 from nova_green.drivers.meters import MeterError, plausible_w
 from nova_green.drivers.meters.ipmi import choose_sensors
 from nova_green.drivers.power import Bmc, BmcError, Identity, Secret, Sensors, common
-from nova_green.drivers.power.ipmi_session import Login
+from nova_green.drivers.power.ipmi_session import Login, event_constants
 
 PORT = 623
 CHASSIS_STATUS, CHASSIS_CONTROL = (0x00, 0x01), (0x00, 0x02)
@@ -41,7 +40,7 @@ class _Call:
         return response
 
     def get_event_constants(self) -> Any:
-        return constants
+        return event_constants()
 
     def is_on(self) -> bool:
         return bool(self.xraw_command(*CHASSIS_STATUS)["data"][0] & 1)

@@ -3,6 +3,8 @@
 pyghmi's usual session shares its sockets, a thread and two locks with every other in the process. It handles
 one BMC's timeouts while holding them, and hangs on a second login with `str` credentials. Its `simplesession`
 shares nothing, but never resends or gives up. So that speaks the protocol here, and we do the waiting.
+
+PRIVATE API of pyghmi: every use of it is here, and tests/unit/test_private_parts.py checks it.
 """
 
 import contextlib
@@ -12,7 +14,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from pyghmi.ipmi.private import simplesession
+from pyghmi.ipmi.private import constants, simplesession
 
 from nova_green.drivers.power import BmcError, Secret
 from nova_green.drivers.power.common import Deadline
@@ -20,6 +22,11 @@ from nova_green.drivers.power.common import Deadline
 ANSWER_WAIT_S = 5.0
 RESEND_S = 1.0
 MAX_IDLE_S = 50.0  # BMCs drop a session after 60 +/- 3 s (IPMI 2.0, table 6-7)
+
+
+def event_constants() -> Any:
+    """The tables that pyghmi's SDR reader asks for."""
+    return constants
 
 
 class _Session(simplesession.Session):
@@ -47,7 +54,7 @@ class _Session(simplesession.Session):
             self.wait_for_rsp()
 
     def wait_for_rsp(self) -> None:
-        """Returns once the request in hand has been answered."""
+        """Returns once the current request has been answered."""
         request, until_s = self.lastpayload, time.monotonic() + self._wait_s
         while self.lastpayload is request:
             if time.monotonic() >= until_s:
@@ -120,6 +127,6 @@ class Login:
         session, self._session = self._session, None
         if session:
             with session.socket, contextlib.suppress(Exception):
-                # Abandons the request in hand, which the logout would otherwise wait behind.
+                # Abandons the current request, which the logout would otherwise wait behind.
                 session.incommand, session.lastpayload = False, None
                 session.logout()

@@ -1,4 +1,7 @@
-"""One Redfish login, over sushy's connector. A BMC has few session slots, so none may be leaked."""
+"""One Redfish login, over sushy's connector. A BMC has few session slots, so none may be leaked.
+
+PRIVATE API of sushy: every use of it is here, and tests/unit/test_private_parts.py checks it.
+"""
 
 import contextlib
 import threading

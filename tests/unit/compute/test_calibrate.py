@@ -42,9 +42,9 @@ def calibrate(tmp_path, capsys):
     return run
 
 
-def burner_pids(parent):
+def generator_pids(parent):
     children = " ".join(file.read_text() for file in Path(f"/proc/{parent}/task").glob("*/children"))
-    return [pid for pid in children.split() if b"burner.py" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    return [pid for pid in children.split() if b"cpu_burner.py" in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
 def test_calibration_reports_real_load_and_caches_the_reply(calibrate, tmp_path):
@@ -69,7 +69,7 @@ def test_calibration_reports_real_load_and_caches_the_reply(calibrate, tmp_path)
     assert max(load for _, load, _ in call["samples"]) > 0.9
     assert json.loads(out)["power_w"] == CURVE_W
     assert reporting.load_curve(tmp_path / "green-curve-cn1.example.json") == ("wall", tuple(CURVE_W))
-    assert not burner_pids(os.getpid())
+    assert not generator_pids(os.getpid())
 
 
 def test_samples_outlive_a_dead_broker(calibrate, tmp_path):
@@ -130,13 +130,13 @@ def test_a_guest_arriving_midway_ends_the_load_and_keeps_the_samples(calibrate, 
     status, _, err = calibrate()
     assert (status, "runs 1 guest" in err) == (1, True)
     assert len((tmp_path / "green-curve-cn1.example.csv").read_text().splitlines()) > 1
-    assert not burner_pids(os.getpid())
+    assert not generator_pids(os.getpid())
 
 
-def test_a_burner_keeps_to_its_share():
+def test_a_load_generator_keeps_to_its_share():
     with load_generators() as set_load:
-        eventually(lambda: len(burner_pids(os.getpid())) == os.cpu_count())
-        stat = Path(f"/proc/{burner_pids(os.getpid())[0]}/stat")
+        eventually(lambda: len(generator_pids(os.getpid())) == os.cpu_count())
+        stat = Path(f"/proc/{generator_pids(os.getpid())[0]}/stat")
 
         def used(share):
             set_load(share)
@@ -151,7 +151,7 @@ def test_a_burner_keeps_to_its_share():
         assert used(0) < 0.05
 
 
-def test_burners_end_when_their_parent_is_killed():
+def test_load_generators_end_when_their_parent_is_killed():
     code = (
         "from nova_green.compute.load_generator import load_generators\n"
         "with load_generators() as set_load: set_load(1); print(flush=True); input()"
@@ -159,7 +159,7 @@ def test_burners_end_when_their_parent_is_killed():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as parent:
         parent.stdout.readline()
-        eventually(lambda: len(burner_pids(parent.pid)) == os.cpu_count())
+        eventually(lambda: len(generator_pids(parent.pid)) == os.cpu_count())
         parent.kill()
         # They share its stdout, which reaches its end only once the last has gone.
         assert parent.communicate(timeout=20)[0] == b""

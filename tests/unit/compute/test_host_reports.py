@@ -38,9 +38,9 @@ class Pair:
         setup = MeterSetup(counters.read, lambda: self.now_s + 7777, model_power_w=range(100, 301, 20))
         firmware = partial(read_firmware, folder, None)
         settings = Settings("a", folder / "curve", counters, meters, setup, 10, 60, None, 0, firmware)
-        self.roster, self.cpu_s, self.lose_replies = [], {}, False
+        self.tracked, self.cpu_s, self.lose_replies = [], {}, False
         settings = replace(settings, guest_cpu_s=lambda: dict(self.cpu_s), usage_interval_s=0)
-        self.sampler = Sampler(settings, lambda: 0, self.send, lambda: len(self.guests), lambda: self.roster)
+        self.sampler = Sampler(settings, lambda: 0, self.send, lambda: len(self.guests), lambda: self.tracked)
         self.meters = meters
 
     def send(self, host, scope, samples, calibration, state):
@@ -120,7 +120,7 @@ def test_usage_adds_up_to_the_meter_through_lost_replies(tmp_path):
     pair.sampler.probe.metered = 0.0, 0.0
     pair.report()
     pair.sampler._curve = stats.Curve("wall", tuple(range(100, 301, 20)))
-    pair.roster = [Guest("big", "p", 0, 3, 1), Guest("busy", "q", 0, 1, 1)]
+    pair.tracked = [Guest("big", "p", 0, 3, 1), Guest("busy", "q", 0, 1, 1)]
     for number in range(6):
         pair.cpu_s["busy"], pair.lose_replies = 5.0 * (number + 1), number in (1, 2, 3)
         with pytest.raises(TimeoutError) if pair.lose_replies else contextlib.nullcontext():
@@ -139,7 +139,7 @@ def test_usage_adds_up_to_the_meter_through_lost_replies(tmp_path):
 @pytest.mark.parametrize(("anchors", "published"), [(None, [0, 1, 2, 3]), (["4", "1"], [1, 4]), ([], [])])
 def test_a_host_publishes_its_oldest_servers_that_consolidation_will_not_move(tmp_path, anchors, published):
     pair = Pair(tmp_path)
-    pair.roster = [Guest(str(number), "p", number, 1, 1) for number in range(5, -1, -1)]
+    pair.tracked = [Guest(str(number), "p", number, 1, 1) for number in range(5, -1, -1)]
     VIEWS.save(pair.database, {"a": HostView("awake", anchors=anchors)})
     pair.report()
     assert [
@@ -147,15 +147,15 @@ def test_a_host_publishes_its_oldest_servers_that_consolidation_will_not_move(tm
     ] == published
 
 
-def test_a_ledger_that_is_never_heard_stays_bounded_and_keeps_its_total():
-    ledger = UsageCounter(900)
+def test_usage_that_is_never_acknowledged_stays_bounded_and_keeps_its_total():
+    usage = UsageCounter(900)
     for now_s in range(60):
-        ledger.book(now_s, 3.6e6, 0, [Guest(f"{now_s}-{n}", "p", 0, 1, 1) for n in range(200)], {}, None)
-    first = ledger.batch
-    ledger.acknowledge(first["id"])
-    ledger.book(61, 3.6e6, 0, [], {}, None)  # an emptied host does not wait for the interval
-    assert len(ledger.batch["rows"]) == 5001
-    assert sum(row[3] for row in first["rows"] + ledger.batch["rows"]) == pytest.approx(61)
+        usage.add(now_s, 3.6e6, 0, [Guest(f"{now_s}-{n}", "p", 0, 1, 1) for n in range(200)], {}, None)
+    first = usage.batch
+    usage.acknowledge(first["id"])
+    usage.add(61, 3.6e6, 0, [], {}, None)  # an emptied host does not wait for the interval
+    assert len(usage.batch["rows"]) == 5001
+    assert sum(row[3] for row in first["rows"] + usage.batch["rows"]) == pytest.approx(61)
 
 
 def test_libvirt_gives_each_guests_cpu_time():
