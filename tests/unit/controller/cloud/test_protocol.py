@@ -8,6 +8,7 @@ from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.protocol import CloudGateway
 from tests.support.moving_cloud import MovingCloud
 from tests.support.toy_cloud import ToyCloud
+from tests.unit.controller.site.test_hosts import SiteCloud
 
 METHODS = {name for name in vars(CloudGateway) if not name.startswith("_")}
 FOR_MIGRATION = {
@@ -19,9 +20,13 @@ FOR_MIGRATION = {
     "holdings",
     "mark_draining",
 }
-# No test on the toy cloud has an overheated room.
-NOT_FAKED = {"disable_overheated"}
-EXPECTED = {Gateway: METHODS, MovingCloud: METHODS - NOT_FAKED, ToyCloud: METHODS - NOT_FAKED - FOR_MIGRATION}
+FOR_OVERHEATING = {"disable_overheated"}
+EXPECTED = {
+    Gateway: METHODS,
+    ToyCloud: METHODS - FOR_MIGRATION - FOR_OVERHEATING,
+    MovingCloud: METHODS - FOR_OVERHEATING,
+    SiteCloud: METHODS - FOR_MIGRATION,
+}
 
 
 @pytest.mark.parametrize("kind", EXPECTED)
