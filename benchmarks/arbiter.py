@@ -47,14 +47,17 @@ def exactness(rng: np.random.Generator) -> list[str]:
     wrong = 0
     for _ in range(SMALL_CASES):
         sizes = rng.choice([1, 2, 3, 4, 8], rng.integers(1, 5)).tolist()
-        values, room = [rng.normal(0.3, 1, rng.integers(1, 6)).cumsum() for _ in sizes], rng.integers(0, 30)
+        values, capacity = (
+            [rng.normal(0.3, 1, rng.integers(1, 6)).cumsum() for _ in sizes],
+            rng.integers(0, 30),
+        )
         totals = {
             counts: sum(own[count] for own, count in zip(values, counts, strict=True))
             for counts in itertools.product(*(range(len(own)) for own in values))
-            if np.dot(counts, sizes) <= room
+            if np.dot(counts, sizes) <= capacity
         }
         wrong += not np.isclose(
-            totals.get(tuple(best_split(values, sizes, room)), np.nan), max(totals.values())
+            totals.get(tuple(best_split(values, sizes, capacity)), np.nan), max(totals.values())
         )
     print(f"\n{wrong} of {SMALL_CASES} small cases differ from brute force")
     return ["brute force"] * bool(wrong)
@@ -76,7 +79,7 @@ def speed(rng: np.random.Generator) -> list[str]:
             times_ms.append(1000 * (time.perf_counter() - started))
         rows.append((members, ", ".join(map(str, sizes)), round(np.median(times_ms)), round(max(times_ms))))
     print_table(
-        "100 pools, and room for 1,000 servers", ("Members of each", "vCPUs", "Median ms", "Most"), rows
+        "100 pools, and capacity for 1,000 servers", ("Members of each", "vCPUs", "Median ms", "Most"), rows
     )
     return [f"{members} members: {ms} ms" for members, _, ms, _ in rows if ms >= MOST_MS]
 

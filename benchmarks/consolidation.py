@@ -20,7 +20,7 @@ from common import data_file, print_table
 from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, plan_moves
 from nova_green.core.sleep.headroom import Capacity, Group, Shape
 from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
-from nova_green.core.units import DAY_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.controller import Control, Controller
@@ -105,7 +105,7 @@ def production(name: str, world: World) -> bool:
     ours = Control(300.0, consolidation=ConsolidationSettings())
     watchers = {
         f"Watcher over {rule}, every {hours} h": measure(
-            world, rule, ours._replace(watcher_spare_pct=10, watcher_period_s=hours * 3600)
+            world, rule, ours._replace(watcher_spare_pct=10, watcher_period_s=hours * HOUR_S)
         )
         for rule, hours in itertools.product(WATCHER_RULES, WATCHER_PERIODS_H)
     }

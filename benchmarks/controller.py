@@ -24,6 +24,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from nova_green import rpc
 from nova_green.core.power import CURVE_LOADS
 from nova_green.core.records import HostReport
+from nova_green.core.units import DAY_S
 from nova_green.curves import window
 from nova_green.db import models
 from nova_green.db.database import Database
@@ -68,7 +69,7 @@ def seed(database: Database, hosts: int, rng: np.random.Generator) -> None:
 def message(host: int, now_s: float, rng: np.random.Generator) -> tuple[str, amqp.Message]:
     """As oslo.messaging writes a call. Its own client would take more CPU than is left for it here."""
     rows = [
-        [int(now_s // 86_400), f"{host}-{number}", "project", 0.001, 0.0004, 0.001]
+        [int(now_s // DAY_S), f"{host}-{number}", "project", 0.001, 0.0004, 0.001]
         for number in range(SERVERS)
     ]
     usage = {"id": uuid.uuid4().hex, "rows": rows} if rng.random() < REPORT_S / USAGE_S else None

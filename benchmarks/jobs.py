@@ -13,6 +13,7 @@ from common import print_table
 
 sys.path.append(str(Path(__file__).parents[1]))
 
+from nova_green.core.units import DAY_S
 from nova_green.db.database import Database
 from tests.cloud.harness.backends import Databases
 from tests.cloud.harness.site import Site
@@ -28,7 +29,7 @@ def cycles(url: str) -> list[tuple[str, int, float]]:
     cloud.cycle = cloud.new_controller()
     for number in range(5 * PROJECTS):
         fields = {"zones": rng.choice(("", "east", "west")).item(), "duration_s": rng.uniform(60, 7200)}
-        within_s, vcpus = rng.uniform(1, 4) * 86_400, int(rng.choice((1, 2, 4, 8, 16)))
+        within_s, vcpus = rng.uniform(1, 4) * DAY_S, int(rng.choice((1, 2, 4, 8, 16)))
         cloud.submit(within_s, vcpus, f"p{number % PROJECTS}", count=JOBS // PROJECTS // 5, **fields)
     rows = []
     for name, release in (("nothing is released", 0.0), ("both sites release", 1.0)):

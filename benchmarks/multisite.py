@@ -17,7 +17,7 @@ from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, METHODS
 from nova_green_sim.confidence import interval
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import GREEN_EFFICIENT, GREEN_OPT, MultisiteScenario
-from nova_green_sim.multisite.setup import judged_world, load_setup
+from nova_green_sim.multisite.setup import evaluation_world, load_setup
 
 SEEDS = 5
 PV_FILES = ("pv_7kw_5min_2016.csv.gz", "nrel_serf_east_15min_ac_power.csv.gz")
@@ -28,7 +28,7 @@ def add_shipped(study: Study, scenarios: list[MultisiteScenario]) -> None:
     """On the same runs as the policies of each seed."""
     team = run.find_policy(LEARNED, scenarios[0].sites)
     for seed in range(SEEDS):
-        world = judged_world(load_setup(replace(scenarios[seed % len(scenarios)], seed=seed)), seed)
+        world = evaluation_world(load_setup(replace(scenarios[seed % len(scenarios)], seed=seed)), seed)
         study.scores.setdefault(LEARNED, []).append(run.score(world, run.simulate(world, team)[0]))
 
 

@@ -25,10 +25,10 @@ from nova_green.core.site.features import SITE_FEATURE_COUNT
 from nova_green.core.site.solar_rule import SolarRule
 from nova_green_agents.site import learner
 from nova_green_agents.site.methods import IMPROVED, METHODS
-from nova_green_agents.site.network import practise
+from nova_green_agents.site.rollouts import run_slots
 from nova_green_sim.site.env import SiteVectorEnv
 from nova_green_sim.site.lp import LpRule
-from nova_green_sim.site.run import Fifo, Score, SitePolicy, find_policy, floor_kwh, judge, simulate
+from nova_green_sim.site.run import Fifo, Score, SitePolicy, evaluate, find_policy, floor_kwh, simulate
 from nova_green_sim.site.scenario import TEST_DAYS, SiteScenario
 from nova_green_sim.site.setup import Setup, load_setup
 from nova_green_sim.site.world import Trial, initial_state
@@ -63,7 +63,7 @@ HEADER = (
 
 
 @functools.cache
-def setting_of(**changes: Any) -> Setup:
+def setup_of(**changes: Any) -> Setup:
     return load_setup(replace(SiteScenario(weather=data_file(NEW_YORK), trace=data_file(GOOGLE)), **changes))
 
 
@@ -71,12 +71,12 @@ def learned() -> SitePolicy:
     return find_policy(os.environ.get("NOVA_GREEN_POLICY", "learned"))
 
 
-def tuning_trials(setting: Setup) -> list[Trial]:
+def tuning_trials(setup: Setup) -> list[Trial]:
     """Every sixth day from late April to August, the season of the test days."""
-    days = [day for day in (f"{date:%m-%d}" for date in setting.dates[110:230:6]) if day not in TEST_DAYS]
-    trace_days = itertools.cycle(day for day in setting.job_days if day != setting.test_trace_day)
-    scenarios = (replace(setting.scenario, day=day, trace_day=next(trace_days)) for day in days)
-    return [replace(setting, scenario=scenario).trial() for scenario in scenarios]
+    days = [day for day in (f"{date:%m-%d}" for date in setup.dates[110:230:6]) if day not in TEST_DAYS]
+    trace_days = itertools.cycle(day for day in setup.job_days if day != setup.test_trace_day)
+    scenarios = (replace(setup.scenario, day=day, trace_day=next(trace_days)) for day in days)
+    return [replace(setup, scenario=scenario).trial() for scenario in scenarios]
 
 
 def tuned(rule: Any, choices: dict[str, tuple], trials: list[Trial]) -> Any:
@@ -84,7 +84,7 @@ def tuned(rule: Any, choices: dict[str, tuple], trials: list[Trial]) -> Any:
 
     @functools.cache
     def cost(candidate: Any) -> tuple[bool, float]:
-        scores = [judge(trial, candidate) for trial in trials]
+        scores = [evaluate(trial, candidate) for trial in trials]
         late = sum(score.late_jobs for score in scores) > 0.01 * sum(score.requests for score in scores)
         return late, sum(score.objective for score in scores)
 
@@ -99,7 +99,7 @@ def tuned(rule: Any, choices: dict[str, tuple], trials: list[Trial]) -> Any:
 
 @functools.cache
 def policies_of(**changes: Any) -> dict[str, SitePolicy]:
-    trials = tuning_trials(setting_of(**changes))
+    trials = tuning_trials(setup_of(**changes))
     rules = {
         # Each of its days takes seconds, so the cases with no target use a quarter of them.
         "lp": tuned(LpRule(), LP_CHOICES, trials[:: 4 if changes else 1]),
@@ -112,8 +112,8 @@ def compare(title: str, days: Any, **changes: Any) -> dict[Any, dict[str, Any]]:
     """For each day, or None for the year, each policy's score and the bound."""
     results, rows = {}, []
     for day in days:
-        trial = setting_of(**changes).on(day).trial()
-        scores = {name: judge(trial, policy) for name, policy in policies_of(**changes).items()}
+        trial = setup_of(**changes).on(day).trial()
+        scores = {name: evaluate(trial, policy) for name, policy in policies_of(**changes).items()}
         label, fifo, bound = (
             f"{day}, {TEST_DAYS[day]}" if day else "year",
             scores["fifo"].grid_kwh,
@@ -190,8 +190,8 @@ def tariffs() -> bool:
             "carbon": data_file(CARBON),
             "price": data_file(PRICE),
         }
-        trial = setting_of(**changes).trial()
-        scores = {name: judge(trial, policy) for name, policy in policies_of(**changes).items()}
+        trial = setup_of(**changes).trial()
+        scores = {name: evaluate(trial, policy) for name, policy in policies_of(**changes).items()}
         for name, s in scores.items():
             saving = 1 - s.objective / scores["fifo"].objective
             rows.append((objective, name, f"{s.objective:,.0f}", f"{saving:.1%}", s.late_jobs))
@@ -204,9 +204,9 @@ def tariffs() -> bool:
 def large() -> bool:
     rows, met = [], True
     for day in TEST_DAYS:
-        trial = setting_of(hosts=320).on(day).trial()
-        ours, fifo = judge(trial, learned()), judge(trial, Fifo())
-        times = ours.grid_kwh / judge(setting_of().on(day).trial(), learned()).grid_kwh
+        trial = setup_of(hosts=320).on(day).trial()
+        ours, fifo = evaluate(trial, learned()), evaluate(trial, Fifo())
+        times = ours.grid_kwh / evaluate(setup_of().on(day).trial(), learned()).grid_kwh
         cells = f"{1 - ours.grid_kwh / fifo.grid_kwh:.1%}", f"{times:.1f}", ours.hot_slots, ours.late_jobs
         rows.append((day, f"{ours.grid_kwh:.1f}", *cells, f"{ours.urgent_p99_s:.0f}"))
         met &= safe(ours) and ours.grid_kwh < fifo.grid_kwh
@@ -219,10 +219,10 @@ def guards() -> bool:
     """What the guards cost, which `fifo` and `lp` do without. The policy is not retrained."""
     flapping, full = {"min_ac_on_s": 0.0, "min_ac_off_s": 0.0}, {"urgent_reserve": -1.0}
     cases = {"all guards": {}, "the AC may flap": flapping, "no reserve": full, "neither": flapping | full}
-    trials, rows = [setting_of().on(day).trial() for day in (*TEST_DAYS, None)], []
+    trials, rows = [setup_of().on(day).trial() for day in (*TEST_DAYS, None)], []
     for name, changes in cases.items():
         worlds = (trial.world._replace(guards=trial.world.guards._replace(**changes)) for trial in trials)
-        scores = [judge(t._replace(world=w), learned()) for t, w in zip(trials, worlds, strict=True)]
+        scores = [evaluate(t._replace(world=w), learned()) for t, w in zip(trials, worlds, strict=True)]
         waits_s = f"{max(score.urgent_p99_s for score in scores):.0f}"
         rows.append((name, *(f"{score.grid_kwh:,.1f}" for score in scores), waits_s))
     print_table("Grid kWh of the learned policy", ("", *TEST_DAYS, "year", "worst urgent p99 s"), rows)
@@ -230,8 +230,8 @@ def guards() -> bool:
 
 
 def speed() -> bool:
-    world, method = setting_of().trial().world, METHODS[IMPROVED]
-    slots, actor = len(world.sky.tariff), learner.new_learner(method, np.random.default_rng(0)).actor
+    world, method = setup_of().trial().world, METHODS[IMPROVED]
+    slots, actor = len(world.sky.tariff), learner.initial_learner(method, np.random.default_rng(0)).actor
     env = SiteVectorEnv(64, weather=data_file(NEW_YORK), trace=data_file(GOOGLE))
 
     def in_training() -> float:
@@ -240,7 +240,7 @@ def speed() -> bool:
             np.zeros((slots, 4), np.float32),
         )
         state, started = initial_state(world), time.perf_counter()
-        practise(world, state, actor, learner.mix_of(method), calm, features, calm.copy())
+        run_slots(world, state, actor, learner.mix_of(method), calm, features, calm.copy())
         return slots / (time.perf_counter() - started)
 
     def batched() -> float:

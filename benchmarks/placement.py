@@ -19,7 +19,7 @@ from common import data_file, print_table
 from nova_green.core.units import DAY_S
 from nova_green.policy.file import Policy
 from nova_green.server_models import SERVER_MODELS
-from nova_green_sim.cloud.compare import compare
+from nova_green_sim.cloud.compare import compare_policies
 from nova_green_sim.cloud.engine import world_of
 from nova_green_sim.cloud.run import find_policy, simulate
 from nova_green_sim.cloud.scenario import Scenario, find_scenario
@@ -110,7 +110,7 @@ def check_growth(policy: str, huawei: Trace) -> bool:
             path.write_bytes(trace_csv(Trace._make(map(np.concatenate, zip(*repeats, strict=True)))))
         for label, (name, overrides) in cases.items():
             scenarios = [find_scenario(name, trace=path, **overrides) for path in paths]
-            compare(scenarios[0])  # which compiles
+            compare_policies(scenarios[0])  # which compiles
             (short_s, short_mb), (long_s, long_mb) = map(cost_of, scenarios)
             met &= max(long_s / short_s, long_mb / short_mb) <= 12
             times = f"{short_s:.2f} to {long_s:.2f} s: {long_s / short_s:.1f}"
@@ -120,10 +120,12 @@ def check_growth(policy: str, huawei: Trace) -> bool:
 
 
 def cost_of(scenario: Scenario) -> tuple[float, float]:
-    runs_s = timeit.repeat(lambda: compare(scenario), "gc.enable()", time.process_time, number=1, repeat=3)
+    runs_s = timeit.repeat(
+        lambda: compare_policies(scenario), "gc.enable()", time.process_time, number=1, repeat=3
+    )
     # In a run of its own, as tracing slows it.
     tracemalloc.start()
-    compare(scenario)
+    compare_policies(scenario)
     peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
     return float(np.median(runs_s)), peak_mb

@@ -13,9 +13,9 @@ import numpy as np
 from common import data_file, print_table
 
 from nova_green.policy.file import Policy, load_policy
-from nova_green_agents.queue.episodes import random_course
-from nova_green_agents.queue.figures import race
-from nova_green_agents.queue.methods import IMPROVED, METHODS, RACE_ROUNDS
+from nova_green_agents.queue.episodes import random_training_set
+from nova_green_agents.queue.figures import compare_methods
+from nova_green_agents.queue.methods import COMPARISON_ROUNDS, IMPROVED, METHODS
 from nova_green_agents.queue.training import train
 from nova_green_sim.confidence import interval
 from nova_green_sim.queue.run import simulate
@@ -53,7 +53,7 @@ def trained(folder: Path | None) -> tuple[list[Policy], list[float]]:
             policies.append(load_policy(path, "queue"))
             continue
         began_s = time.process_time()
-        model = train(random_course(), METHODS[IMPROVED], seed, lambda _: None).model
+        model = train(random_training_set(), METHODS[IMPROVED], seed, lambda _: None).model
         times_s.append(time.process_time() - began_s)
         print(f"Trained seed {seed} in {times_s[-1]:.0f} s", file=sys.stderr)
         policies.append(Policy(model, f"seed {seed}"))
@@ -85,9 +85,9 @@ def against_rules(policies: list[Policy]) -> list[str]:
 
 
 def convergence() -> None:
-    methods = [replace(method, rounds=RACE_ROUNDS) for method in METHODS.values()]
-    result = race(TEST, methods, SEEDS, lambda line: print(line, file=sys.stderr))
-    shown = [result.rounds.index(rounds) for rounds in (5, 15, 30, RACE_ROUNDS)]
+    methods = [replace(method, rounds=COMPARISON_ROUNDS) for method in METHODS.values()]
+    result = compare_methods(TEST, methods, SEEDS, lambda line: print(line, file=sys.stderr))
+    shown = [result.rounds.index(rounds) for rounds in (5, 15, 30, COMPARISON_ROUNDS)]
     rows = [
         [
             name,

@@ -1,4 +1,4 @@
-"""A network as a policy file."""
+"""Writes a network as a policy file."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,13 +6,14 @@ from typing import Any
 from onnx import TensorProto, helper, numpy_helper
 
 from nova_green.policy.file import PolicyInfo
+from nova_green_agents.scorer import Weights
 
-# The newest that every supported onnxruntime loads.
+# These are the newest versions that every supported onnxruntime loads.
 ONNX_OPSET, ONNX_IR_VERSION = 17, 9
 
 
-def scorer_model(weights: Any, info: PolicyInfo, rows: str) -> bytes:
-    """x . direct + relu(x @ hidden + bias) . output, from a named tuple of those four."""
+def scorer_model(weights: Weights, info: PolicyInfo, rows: str) -> bytes:
+    """The network of `scorer` as an ONNX model."""
     tensors = weights._replace(direct=weights.direct[:, None], output=weights.output[:, None])._asdict()
     nodes = [
         helper.make_node("Gemm", ["features", "hidden", "bias"], ["sums"]),

@@ -49,7 +49,7 @@ def check_target(policy: Policy, path: Path) -> None:
     """Refuse before any of several files is touched."""
     check_output(path, [policy_path(LEARNED, policy.info.kind)])
     if path.exists() and not _load(path) and path.suffix != ".onnx":
-        raise InputError(f"{path}: exists, and is no policy file")
+        raise InputError(f"{path}: exists, and is not a policy file")
     if (present := _load(path)) and present.info.kind != policy.info.kind:
         raise InputError(
             f"{path}: holds a {present.info.kind} policy, and {policy.name} is for {policy.info.kind}"

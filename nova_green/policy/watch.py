@@ -22,7 +22,7 @@ class WatchedPolicy:
         self._policy: Policy | None = None
         self._pid: int | None = None
         self._lock = threading.Lock()
-        self.problem = ""  # with the file as it is now
+        self.problem = ""  # what is wrong with the file as it is now
         # Checked now, so that a bad file is reported at start-up. Each worker opens its own session later.
         self._check()
         self._policy = None
@@ -56,8 +56,8 @@ class WatchedPolicy:
             model = read_model(self._path)
             self._policy, self._model = Policy(model, str(self._path), self._kind), model
         except Exception as error:
-            standing = "the last good policy" if self._model else "the fallback rule"
-            LOG.error("Policy refused, %s stays in force: %s", standing, error)
+            in_force = "the last good policy" if self._model else "the fallback rule"
+            LOG.error("Policy refused, %s stays in force: %s", in_force, error)
             self.problem = str(error)
         else:
             self.problem = ""

@@ -6,7 +6,7 @@ from nova_green.core.arrays import Floats
 
 
 def half_width(values: Floats) -> float:
-    """Of the 95% interval of the mean, for two values or more."""
+    """Half the width of the 95% interval of the mean, for two values or more."""
     return float(stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / len(values) ** 0.5)
 
 

@@ -21,7 +21,7 @@ from nova_green_sim.code_digest import source_digest
 Result = TypeVar("Result")
 
 # Starting a worker takes about this long, so shorter work stays here. The first task also compiles for all.
-WORTH_A_POOL_S = 4.0
+WORKER_START_S = 4.0
 CONNECT_TIMEOUT_S = 30
 MAX_JOBS = 1024
 # A worker has a core to itself, and its sums must not depend on how threads divide them.
@@ -40,7 +40,7 @@ def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=os.environ.get("NOVA_GREEN_JOBS") or None,
         metavar="N",
-        help="local processes to run in (default: NOVA_GREEN_JOBS, else one for each core)",
+        help="the number of local processes to use (default: NOVA_GREEN_JOBS, or else one for each core)",
     )
     where.add_argument("--dask", metavar="ADDRESS", help="run on this Dask cluster, such as tcp://HOST:8786")
 
@@ -56,49 +56,51 @@ class Workers:
 
     def __init__(self, jobs: int | None = None, address: str | None = None) -> None:
         self.count = jobs or len(os.sched_getaffinity(0))
-        self._patience_s = 0.0 if jobs else WORTH_A_POOL_S
-        self._address, self._turn = address, threading.Lock()
+        self._patience_s = 0.0 if jobs else WORKER_START_S
+        self._address, self._lock = address, threading.Lock()
         self._client: Any = None
-        self._pool: Executor | None = None
+        self._executor: Executor | None = None
 
     def __enter__(self) -> "Workers":
         if self._address:
             self._client = _connect(self._address)
             self.count = sum(self._client.nthreads().values())
-            self._pool = self._client.get_executor(pure=False)
+            self._executor = self._client.get_executor(pure=False)
         return self
 
     def __exit__(self, *error: object) -> None:
         if self._client:
             self._client.close()
-        elif self._pool:
-            self._pool.shutdown(wait=not any(error), cancel_futures=True)
+        elif self._executor:
+            self._executor.shutdown(wait=not any(error), cancel_futures=True)
 
     def map(
         self, function: Callable[..., Result], tasks: Iterable[Sequence[Any]], apart: bool = False
     ) -> list[Result]:
         """`function(*task)` for each, in order. With `apart`, none runs in this process."""
         waiting, results = list(tasks)[::-1], []
-        with self._turn:
-            while waiting and not self._pool:
+        with self._lock:
+            while waiting and not self._executor:
                 if apart or (self.count > 1 and self._patience_s <= 0 and len(waiting) > 1):
-                    self._pool = _local_pool(self.count)
+                    self._executor = _local_executor(self.count)
                     break
                 started_s = time.monotonic()
                 results.append(function(*waiting.pop()))
                 self._patience_s -= time.monotonic() - started_s
-        if not (waiting and self._pool):
+        if not (waiting and self._executor):
             return results
         # As bytes: Dask would hand over read-only arrays, for which numba compiles everything again.
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # that tasks are large
             futures = [
-                self._pool.submit(_run, source_digest(), pickle.dumps((function, task)))
+                self._executor.submit(_run, source_digest(), pickle.dumps((function, task)))
                 for task in waiting[::-1]
             ]
         try:
             return results + [pickle.loads(future.result()) for future in futures]
         except BrokenProcessPool as error:
-            raise GreenError("a worker was killed, perhaps for want of memory: try fewer --jobs") from error
+            raise GreenError(
+                "a worker was killed, perhaps because memory ran out: try fewer --jobs"
+            ) from error
 
 
 HERE = Workers(jobs=1)
@@ -111,7 +113,7 @@ def _run(digest: str, task: bytes) -> bytes:
     return pickle.dumps(function(*arguments))
 
 
-def _local_pool(count: int) -> Executor:
+def _local_executor(count: int) -> Executor:
     os.environ.update(ONE_THREAD)
     # JAX does not survive a fork.
     return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _end_with_parent)

@@ -11,11 +11,12 @@ from nova_green.console import progress
 from nova_green.errors import InputError, missing_extra
 from nova_green.formats.atomic_write import check_output, write_output
 from nova_green_agents.arguments import add_training_arguments, with_rounds
-from nova_green_sim.commands import (
+from nova_green_agents.placement.methods import ONE_SCENARIO, QUICK, TrainingConfig
+from nova_green_sim.arguments import (
     add_control_arguments,
     as_listing,
-    scenario_from,
 )
+from nova_green_sim.scenarios import scenario_from
 from nova_green_sim.workers import workers_from
 
 RANDOM_CLOUDS = "random clouds"
@@ -33,7 +34,7 @@ class TrainPlacement(Lister):
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
             from nova_green_agents.placement.episodes import random_episodes, scenario_episodes
-            from nova_green_agents.placement.training import ONE_SCENARIO, QUICK, TrainingConfig, train
+            from nova_green_agents.placement.training import train
         except ImportError as error:
             raise missing_extra(error, "train") from error
 
@@ -41,19 +42,19 @@ class TrainPlacement(Lister):
         own_cloud = parsed_args.scenario or scenario.fleet or scenario.trace
         if not own_cloud and (scenario.wake_time_s or scenario.consolidate):
             raise InputError("--wake-time and --consolidate need a scenario, --fleet or --trace")
-        effort = QUICK if parsed_args.quick else ONE_SCENARIO if own_cloud else TrainingConfig()
-        effort = with_rounds(effort, parsed_args.rounds)
+        config = QUICK if parsed_args.quick else ONE_SCENARIO if own_cloud else TrainingConfig()
+        config = with_rounds(config, parsed_args.rounds)
         check_output(parsed_args.out, scenario.inputs)
 
         rng = np.random.default_rng(scenario.seed)
         if own_cloud:
             # Without their directories, since the policy file may be handed on.
             name = ", ".join(p.name for p in (Path(scenario.name), scenario.fleet, scenario.trace) if p)
-            episodes = scenario_episodes(scenario, effort.episodes, rng)
+            episodes = scenario_episodes(scenario, config.episodes, rng)
         else:
-            name, episodes = RANDOM_CLOUDS, random_episodes(effort.episodes, scenario.sleep, rng)
+            name, episodes = RANDOM_CLOUDS, random_episodes(config.episodes, scenario.sleep, rng)
         progress(f"Training on {len(episodes.training)} episodes of {name}")
         with workers_from(parsed_args) as workers:
-            model, table = train(episodes, effort, name, scenario.seed, rng, progress, workers)
+            model, table = train(episodes, config, name, scenario.seed, rng, progress, workers)
         write_output(parsed_args.out, model)
         return as_listing(table)

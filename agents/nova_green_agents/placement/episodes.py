@@ -7,7 +7,7 @@ import numpy as np
 from nova_green.core.arrays import Ints
 from nova_green.core.placement.lifetimes import Cohorts
 from nova_green.core.power import CURVE_LOADS
-from nova_green.core.units import DAY_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green.server_models import SERVER_MODELS, ServerModel
@@ -24,7 +24,7 @@ from nova_green_sim.inputs.cpu_use import CpuUse, generate_cpu_use, share_at
 from nova_green_sim.inputs.fleet import Fleet, fleet_of
 from nova_green_sim.inputs.trace import NOWHERE, Trace, trace_of
 
-# Larger episodes cost more and teach the same, since no feature depends on the size of the fleet.
+# Larger episodes cost more and give the same policy, since no feature depends on the size of the fleet.
 RANDOM_HOSTS, OWN_HOSTS = 40, 64
 TRAINING_REQUESTS = 3_000
 VALIDATION_REQUESTS = 30_000
@@ -37,7 +37,7 @@ class Episodes(NamedTuple):
     validation: list[tuple[str, World]]  # with the row of the table that each counts towards
     cohorts: Cohorts
     overcommit_only: bool  # whether the policy must keep to the rule on hosts without overcommit
-    control: Control | None = None  # in validation. Practice is in the ideal case, which is compiled.
+    control: Control | None = None  # in validation. Training uses the ideal case, which is compiled.
     seen: dict[str, object] | None = None
 
 
@@ -49,10 +49,10 @@ def random_episodes(count: int, sleep: bool, rng: np.random.Generator) -> Episod
         hosts = round(np.exp(rng.uniform(np.log(6), np.log(RANDOM_HOSTS))))
         return _random_world(kind, hosts, use if overcommit else None, sleep, TRAINING_REQUESTS, rng)
 
-    # One in five has no overcommit. Those only teach the rule, which the policy keeps to there.
+    # One in five has no overcommit. Those are only for imitating the rule, which the policy follows.
     training = [small(FLEET_KINDS[n % len(FLEET_KINDS)], n % 5 > 0) for n in range(count)]
     validation = [
-        (f"{kind}{', overcommitted' * overcommit}", small(kind, overcommit))
+        (f"{kind}, overcommitted" if overcommit else kind, small(kind, overcommit))
         for overcommit in (False, True)
         for kind in FLEET_KINDS
         for _ in range(max(count // (30 if overcommit else 200), 1))
@@ -60,9 +60,11 @@ def random_episodes(count: int, sleep: bool, rng: np.random.Generator) -> Episod
     for kind, hosts in zip(FLEET_KINDS, (100, 200)[: count // 200], strict=False):
         validation.append(("large", _random_world(kind, hosts, use, sleep, VALIDATION_REQUESTS, rng)))
     # Projects, sizes and CPU use mean something else in each cloud. Only the effect of age carries over.
-    pooled = Trace._make(map(np.concatenate, zip(*(_cut_off(w.trace) for w in training[:100]), strict=True)))
-    fitted = fit_cohorts(pooled, DAY_S, with_use=False)
-    # Without overcommit the rule sees nearly all that the policy does, and departures win or lose by chance.
+    combined = Trace._make(
+        map(np.concatenate, zip(*(_cut_off(w.trace) for w in training[:100]), strict=True))
+    )
+    fitted = fit_cohorts(combined, DAY_S, with_use=False)
+    # Without overcommit the rule sees nearly all that the policy does, so other choices win or lose at random.
     return Episodes(training, validation, Cohorts._make(part[:1] for part in fitted), overcommit_only=True)
 
 
@@ -113,7 +115,7 @@ def scenario_episodes(scenario: Scenario, count: int, rng: np.random.Generator) 
 
 
 def _time_of(trace: Trace, start_s: float, requests: int) -> float:
-    """Just after so many more requests have come."""
+    """The time just after this many more requests have arrived."""
     later_s = np.sort(trace.arrival_s[trace.arrival_s > start_s])
     return float(later_s[requests]) + 1 if requests < len(later_s) else np.inf
 
@@ -123,7 +125,7 @@ def _first(trace: Trace, requests: int) -> Trace:
 
 
 def _scale_model(world: World, trace: Trace, rng: np.random.Generator) -> World:
-    """The same share of the hosts, with their VMs, and of the requests."""
+    """A smaller cloud: some of the hosts with their VMs, and the same share of the requests."""
     hosts = len(world.fleet.cpus)
     if hosts <= OWN_HOSTS:
         return with_trace(world, trace)
@@ -169,7 +171,7 @@ def _random_world(
     workload = Workload(
         days=3.0,
         peak_share=rng.uniform(0.2, 0.8 - base_share),
-        median_lifetime_s=3600 * rng.uniform(1, 4) * max(1, hosts * ratio / 60),
+        median_lifetime_s=HOUR_S * rng.uniform(1, 4) * max(1, hosts * ratio / 60),
         lifetime_sigma=rng.uniform(1.2, 2.2),
         flavor_decay=rng.uniform(0.3, 0.75),
         gb_per_vcpu=tuple(rng.choice((1.0, 2.0, 2.0, 2.0, 4.0, 4.0, 8.0), 4)),

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from nova_green.core.placement.features import OUTLOOK_COUNT
+from nova_green.core.placement.features import FORECAST_FEATURE_COUNT
 from nova_green.core.placement.lifetimes import NOTHING_KNOWN
 from nova_green.core.placement.rules import RULES
 from nova_green.errors import InputError
@@ -72,14 +72,14 @@ def imitate(pairs: Pairs, steps: int, rng: np.random.Generator) -> NDArray[np.fl
             updates, state = optimiser.update(jax.grad(loss)(weights, samples[batch] * used), state)
             return (weights + updates, state), None
 
-        weights = jnp.zeros(OUTLOOK_COUNT)
+        weights = jnp.zeros(FORECAST_FEATURE_COUNT)
         return jax.lax.scan(step, (weights, optimiser.init(weights)), batches)[0][0]
 
     batches = rng.integers(len(pairs), size=(steps, BATCH), dtype=np.int32)
-    used = np.ones(OUTLOOK_COUNT, dtype=bool)
+    used = np.ones(FORECAST_FEATURE_COUNT, dtype=bool)
     weights = np.array(fit(used, pairs, batches))
     for feature in np.argsort(np.abs(weights)):
-        fewer = used & (np.arange(OUTLOOK_COUNT) != feature)
+        fewer = used & (np.arange(FORECAST_FEATURE_COUNT) != feature)
         simpler = np.array(fit(fewer, pairs, batches))
         if agreement(simpler, pairs) > agreement(weights, pairs) - FEATURE_WORTH:
             used, weights = fewer, simpler

@@ -11,7 +11,7 @@ from nova_green.core.placement.lifetimes import (
     cohort_keys,
     wider_keys,
 )
-from nova_green.core.units import DAY_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green_sim.inputs.trace import Trace
 
 AGES_S = (2.0 ** np.arange(AGE_BINS) - 1) * FIRST_BIN_S
@@ -49,7 +49,7 @@ def fit_cohorts(trace: Trace, until_s: float, with_use: bool = True) -> Cohorts:
         np.argsort(-counts, kind="stable")[: np.clip((counts >= MIN_SERVERS).sum(), 1, MAX_COHORTS)]
     )
     # With nothing to go by, a server is expected to live about as long again as it has.
-    prior = 1 / (AGES_S + DAY_S / 24), busy_cpus[0] / vcpus[0]
+    prior = 1 / (AGES_S + HOUR_S), busy_cpus[0] / vcpus[0]
     fitted: dict[int, tuple[Floats, float]] = {}
     for row, key in zip(kept.tolist(), found[kept].tolist(), strict=True):
         project_key = int(wider_keys(np.array(key))[1])

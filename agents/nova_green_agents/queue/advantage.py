@@ -1,4 +1,4 @@
-"""How much better each stretch of a run went than was to be expected.
+"""Advantages: how much better each stretch of a run went than expected.
 
 Time is cut at the arrivals, which all runs of a workload share: arrays are [run, job], and describe the
 moment just before that job arrives, or the stretch from there to the next. The critic may know true durations
@@ -14,7 +14,7 @@ from nova_green.core.arrays import Floats
 from nova_green.core.jobs.queue import RESOURCES
 from nova_green_agents.queue.episodes import Episode, typical_s
 from nova_green_agents.queue.methods import Method
-from nova_green_agents.queue.network import Weights
+from nova_green_agents.scorer import Weights
 from nova_green_sim.jit import compiled
 
 STATE_FEATURES = 10
@@ -24,13 +24,13 @@ VALUE_UNIT = 0.1  # runs differ by about this share, and the critic learns best 
 MAX_ADVANTAGE = 5.0  # standard deviations
 
 
-class Lesson(NamedTuple):
+class Advantages(NamedTuple):
     advantage: Floats  # [run, job]
     states: NDArray[np.float32]  # [job, run, feature], for the critic
     targets: NDArray[np.float32]
 
 
-def lesson(episode: Episode, start_s: Floats, critic: Weights, method: Method) -> Lesson:
+def estimate_advantages(episode: Episode, start_s: Floats, critic: Weights, method: Method) -> Advantages:
     work, unit_s = episode.work, typical_s(episode.work)
     # From the first arrival, so that the running sums keep their precision.
     arrival, start = (work.arrival_s - work.arrival_s[0]) / unit_s, (start_s - work.arrival_s[0]) / unit_s
@@ -60,7 +60,7 @@ def lesson(episode: Episode, start_s: Floats, critic: Weights, method: Method) -
     # Each workload counts alike, however long its queue grew.
     advantage = (advantage / (advantage.std() + LEAST_COST)).clip(-MAX_ADVANTAGE, MAX_ADVANTAGE)
     targets = ((to_come - usual) / scale / VALUE_UNIT).astype(np.float32)
-    return Lesson(advantage, states.swapaxes(0, 1), targets.T)
+    return Advantages(advantage, states.swapaxes(0, 1), targets.T)
 
 
 def _history(

@@ -10,16 +10,26 @@ from nova_green.console import progress
 from nova_green.errors import missing_extra
 from nova_green.formats.atomic_write import check_output, write_output
 from nova_green.policy.file import LEARNED
-from nova_green_agents.arguments import check_seeds, with_rounds
+from nova_green_agents.arguments import (
+    OUT_HELP,
+    POLICY_HELP,
+    QUICK_HELP,
+    ROUNDS_HELP,
+    check_seeds,
+    with_rounds,
+)
 from nova_green_agents.queue.methods import (
     ACTOR_CRITIC,
+    COMPARISON_ROUNDS,
     IMPROVED,
     METHODS,
     POLICY_GRADIENT,
-    RACE_ROUNDS,
     quick,
 )
-from nova_green_sim.commands import as_listing
+from nova_green_sim.arguments import (
+    SEED_HELP,
+    as_listing,
+)
 from nova_green_sim.queue.scenario import find_queue_scenario
 from nova_green_sim.scenario_file import QUEUE
 from nova_green_sim.workers import add_worker_arguments, workers_from
@@ -34,18 +44,20 @@ class TrainQueue(Lister):
         add(
             "scenario",
             nargs="?",
-            help=f"{QUEUE} or a TOML file (default: random queues, unless --trace is given)",
+            help=f"the scenario to train on: {QUEUE}, or a TOML file based on it "
+            "(default: random queues, unless --trace is given)",
         )
-        add("--trace", type=Path, metavar="FILE", help="a log of jobs (default: generated)")
-        add("--seed", type=int, help="for all that is random (default: 0)")
-        add("--out", type=Path, required=True, metavar="FILE", help="the ONNX file to write")
-        add("--rounds", type=int, metavar="N", help="rounds of reinforcement learning")
-        add("--quick", action="store_true", help="train very little, to try the command")
+        add("--trace", type=Path, metavar="FILE", help="train on this log of jobs (default: generated jobs)")
+        add("--seed", type=int, help=SEED_HELP)
+        add("--out", type=Path, required=True, metavar="FILE", help=OUT_HELP)
+        add("--rounds", type=int, metavar="N", help=ROUNDS_HELP)
+        add("--quick", action="store_true", help=QUICK_HELP)
         add(
             "--method",
             choices=METHODS,
             default=IMPROVED,
-            help=f"{ACTOR_CRITIC} is the paper's, and {POLICY_GRADIENT} its baseline (default: {IMPROVED})",
+            help=f"the training method. {ACTOR_CRITIC} is the paper's method, and {POLICY_GRADIENT} is "
+            f"the baseline that the paper compares it with (default: {IMPROVED})",
         )
         return parser
 
@@ -55,14 +67,18 @@ class TrainQueue(Lister):
         method = with_rounds(quick(method) if parsed_args.quick else method, parsed_args.rounds)
         check_output(parsed_args.out, scenario.inputs)
         try:
-            from nova_green_agents.queue.episodes import random_course, scenario_course
+            from nova_green_agents.queue.episodes import random_training_set, scenario_training_set
             from nova_green_agents.queue.training import train
         except ImportError as error:
             raise missing_extra(error, "train") from error
 
-        course = scenario_course(scenario) if parsed_args.scenario or scenario.trace else random_course()
-        progress(f"Training on {course.name}")
-        trained = train(course, method, scenario.seed, progress)
+        training_set = (
+            scenario_training_set(scenario)
+            if parsed_args.scenario or scenario.trace
+            else random_training_set()
+        )
+        progress(f"Training on {training_set.name}")
+        trained = train(training_set, method, scenario.seed, progress)
         write_output(parsed_args.out, trained.model)
         return as_listing(trained.table)
 
@@ -73,13 +89,28 @@ class ReproduceActorCritic(Lister):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         add = parser.add_argument
+        add("--policy", default=LEARNED, metavar="NAME_OR_FILE", help=POLICY_HELP)
         add(
-            "--policy", default=LEARNED, metavar="NAME_OR_FILE", help="the policy to judge (default: learned)"
+            "--report",
+            type=Path,
+            metavar="HTML",
+            help="write the figures and the learning curves to this file",
         )
-        add("--report", type=Path, metavar="HTML", help="write the figures and the learning curves here")
-        add("--seeds", type=int, default=3, metavar="N", help="trainings by each method (default: 3)")
-        add("--rounds", type=int, default=RACE_ROUNDS, metavar="N", help=f"in each (default: {RACE_ROUNDS})")
-        add("--seed", type=int, help="for all that is random (default: 0)")
+        add(
+            "--seeds",
+            type=int,
+            default=3,
+            metavar="N",
+            help="train with each method this many times (default: 3)",
+        )
+        add(
+            "--rounds",
+            type=int,
+            default=COMPARISON_ROUNDS,
+            metavar="N",
+            help=f"the number of rounds in each training (default: {COMPARISON_ROUNDS})",
+        )
+        add("--seed", type=int, help=SEED_HELP)
         add_worker_arguments(parser)
         return parser
 

@@ -1,4 +1,4 @@
-"""The work that a queue policy practises on."""
+"""The workloads that a queue policy is trained and validated on."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,23 +24,23 @@ class Episode(NamedTuple):
 Draw = Callable[[int, np.random.Generator], Episode]  # an episode of so many jobs
 
 
-class Course(NamedTuple):
+class TrainingSet(NamedTuple):
     name: str
     training: Draw
     validation: Draw
 
 
-def random_course() -> Course:
-    return Course(RANDOM_QUEUES, _random_episode, _random_episode)
+def random_training_set() -> TrainingSet:
+    return TrainingSet(RANDOM_QUEUES, _random_episode, _random_episode)
 
 
-def scenario_course(scenario: QueueScenario) -> Course:
+def scenario_training_set(scenario: QueueScenario) -> TrainingSet:
     if not scenario.trace:
 
         def generated(jobs: int, rng: np.random.Generator) -> Episode:
             return Episode(replace(scenario, jobs=jobs).generate(rng), float(scenario.patience_s))
 
-        return Course(scenario.title, generated, generated)
+        return TrainingSet(scenario.title, generated, generated)
     (work,), _ = scenario.load_work()
     count = len(work.run_s)
     if count < 2 * JOBS:
@@ -54,7 +54,7 @@ def scenario_course(scenario: QueueScenario) -> Course:
         return draw
 
     split = int(TRAINING_SHARE * count)
-    return Course(scenario.title, stretches(0, split), stretches(split, count))
+    return TrainingSet(scenario.title, stretches(0, split), stretches(split, count))
 
 
 def _random_episode(jobs: int, rng: np.random.Generator) -> Episode:

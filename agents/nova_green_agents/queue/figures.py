@@ -10,7 +10,7 @@ import numpy as np
 from nova_green.core.arrays import Floats
 from nova_green.core.jobs.queue import RESOURCES
 from nova_green.policy.file import Policy
-from nova_green_agents.queue.episodes import scenario_course
+from nova_green_agents.queue.episodes import scenario_training_set
 from nova_green_agents.queue.methods import ACTOR_CRITIC, POLICY_GRADIENT, Method
 from nova_green_agents.queue.training import Trained, train
 from nova_green_sim.queue.run import find_policy, simulate
@@ -32,10 +32,10 @@ PAPER_CONVERGENCE = {ACTOR_CRITIC: "about 500 epochs", POLICY_GRADIENT: "never"}
 Row = tuple[str, str, str, str]
 
 
-class Race(NamedTuple):
+class MethodComparison(NamedTuple):
     rounds: list[int]
     latencies: dict[str, Floats]  # by method: [seed, check], on the validation workloads
-    sjf: float  # on the same
+    sjf: float  # the latency of shortest job first, on the same workloads
 
     def rounds_to_converge(self, method: str) -> Floats:
         """For each seed, the check from which it stays near the best method's end; infinite if none."""
@@ -44,13 +44,13 @@ class Race(NamedTuple):
         return np.where(stays, self.rounds, np.inf).min(axis=1)
 
 
-def race(
+def compare_methods(
     scenario: QueueScenario,
     methods: Sequence[Method],
     seeds: Sequence[int],
     report: Callable[[str], None],
     workers: Workers = HERE,
-) -> Race:
+) -> MethodComparison:
     latencies = {}
     for method in methods:
         report(f"Training by {method.name}, {len(seeds)} x {method.rounds} rounds")
@@ -58,11 +58,11 @@ def race(
         runs = workers.map(_train_quietly, [(scenario, brief, seed) for seed in seeds])
         latencies[method.name] = np.array([list(run.curve.values()) for run in runs])
     sjf = next(row["normalised_latency"] for row in runs[0].table if row["policy"] == "sjf")
-    return Race(list(runs[0].curve), latencies, sjf)
+    return MethodComparison(list(runs[0].curve), latencies, sjf)
 
 
 def _train_quietly(scenario: QueueScenario, method: Method, seed: int) -> Trained:
-    return train(scenario_course(scenario), method, seed, lambda _: None)
+    return train(scenario_training_set(scenario), method, seed, lambda _: None)
 
 
 def reproduce(
@@ -78,8 +78,10 @@ def reproduce(
     load_rows, by_load = _against_rules(scenario, Path(name).name, policy)
     size_rows, by_size = _sizes(scenario, policy)
     resource_rows, by_resources = _resources(scenario, policy)
-    race_rows, learning = _learning(race(scenario, methods, seeds, report, workers), methods[0])
-    return size_rows + resource_rows + load_rows + race_rows, [learning, by_load, by_size, by_resources]
+    learning_rows, learning = _learning(
+        compare_methods(scenario, methods, seeds, report, workers), methods[0]
+    )
+    return size_rows + resource_rows + load_rows + learning_rows, [learning, by_load, by_size, by_resources]
 
 
 def _latency(scenario: QueueScenario, policy: str | Policy, resources: int = RESOURCES) -> float:
@@ -120,7 +122,7 @@ def _sizes(scenario: QueueScenario, policy: str | Policy) -> tuple[list[Row], Cu
         ("15 steps, requests up to 40%", "latency", "higher", f"{latencies[-1]:.2f}"),
     ]
     caption = "The paper's figure 3, at half a job a step."
-    return rows, Curves("Durations and sizes", caption, "Largest request, % of the pool", LATENCY, lines)
+    return rows, Curves("Durations and sizes", caption, "Largest request, % of the capacity", LATENCY, lines)
 
 
 def _resources(scenario: QueueScenario, policy: str | Policy) -> tuple[list[Row], Curves]:
@@ -134,7 +136,7 @@ def _resources(scenario: QueueScenario, policy: str | Policy) -> tuple[list[Row]
     return rows, Curves("Kinds of resource", "The paper's figure 4.", "Load, %", LATENCY, lines)
 
 
-def _learning(result: Race, method: Method) -> tuple[list[Row], Curves]:
+def _learning(result: MethodComparison, method: Method) -> tuple[list[Row], Curves]:
     rows, lines = [], []
     for name, runs in result.latencies.items():
         rounds = np.median(result.rounds_to_converge(name))

@@ -9,11 +9,13 @@ import optax
 from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats
-from nova_green_agents.queue.network import Decisions, Weights
+from nova_green_agents.ppo import clipped_objective
+from nova_green_agents.queue.rollouts import Decisions
+from nova_green_agents.scorer import Weights, forward
 
 BATCH_ROWS = 4096
 CRITIC_BATCH, CRITIC_STEPS, CRITIC_RATE = 512, 4, 3e-3
-CLIP = 0.2  # of the change in a choice's chance within a round (Schulman et al. 2017)
+CLIP = 0.2  # see `ppo.clipped_objective`
 ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
 
 
@@ -25,16 +27,21 @@ class Learner(NamedTuple):
         return Weights._make(np.array(part) for part in self.weights)
 
 
-def learner(weights: Weights) -> Learner:
+def initial_learner(weights: Weights) -> Learner:
     return Learner(weights, ADAM.init(weights))
 
 
-def teach_actor(
-    actor: Learner, made: Decisions, advantage: Floats, rate: float, entropy: float, rng: np.random.Generator
+def update_actor(
+    actor: Learner,
+    decisions: Decisions,
+    advantage: Floats,
+    rate: float,
+    entropy: float,
+    rng: np.random.Generator,
 ) -> Learner:
     """One pass over the decisions, in batches of one shape, so that JAX compiles once."""
-    order = rng.permutation(len(made.rows))
-    firsts, rows = (made.rows.cumsum() - made.rows)[order], made.rows[order]
+    order = rng.permutation(len(decisions.rows))
+    firsts, rows = (decisions.rows.cumsum() - decisions.rows)[order], decisions.rows[order]
     ends, done = rows.cumsum(), 0
     while done < len(order):
         used = ends[done] - rows[done]
@@ -42,12 +49,12 @@ def teach_actor(
         decision = np.repeat(np.arange(end - done), rows[done:end])
         row = np.arange(len(decision)) - (ends - rows - used)[done:end][decision]
         source = order[done:end][decision]
-        taken = row == made.chosen[source]
+        taken = row == decisions.chosen[source]
         columns = (
-            made.features[firsts[done:end][decision] + row],
+            decisions.features[firsts[done:end][decision] + row],
             decision.astype(np.int32),
             (taken * advantage[source]).astype(np.float32),
-            np.log(made.chance[source]),
+            np.log(decisions.chance[source]),
             np.ones(len(row), np.float32),
         )
         actor = _actor_step(actor, *map(_padded, columns), rate, entropy)
@@ -55,7 +62,7 @@ def teach_actor(
     return actor
 
 
-def teach_critic(
+def update_critic(
     critic: Learner,
     states: NDArray[np.float32],
     targets: NDArray[np.float32],
@@ -73,29 +80,36 @@ def _padded(column: NDArray[Any]) -> NDArray[Any]:
     return padded
 
 
-def _forward(weights: Weights, rows: Any) -> Any:
-    return rows @ weights.direct + jax.nn.relu(rows @ weights.hidden + weights.bias) @ weights.output
-
-
-def _descend(student: Learner, loss: Any, rate: Any) -> Learner:
-    steps, optimiser = ADAM.update(jax.grad(loss)(student.weights), student.optimiser)
-    return Learner(jax.tree.map(lambda weight, step: weight - rate * step, student.weights, steps), optimiser)
+def _descend(learner: Learner, loss: Any, rate: Any) -> Learner:
+    updates, optimiser = ADAM.update(jax.grad(loss)(learner.weights), learner.optimiser)
+    return Learner(
+        jax.tree.map(lambda weight, update: weight - rate * update, learner.weights, updates), optimiser
+    )
 
 
 @jax.jit
 def _actor_step(
-    actor: Learner, features: Any, decision: Any, advantage: Any, was: Any, real: Any, rate: Any, entropy: Any
+    actor: Learner,
+    features: Any,
+    decision: Any,
+    advantage: Any,
+    old_log_probability: Any,
+    real: Any,
+    rate: Any,
+    entropy: Any,
 ) -> Learner:
-    """Each argument has an element for each row. `advantage` is 0 but in the rows that were chosen."""
+    """Each argument has an element for each row. `advantage` is 0 except in the rows that were chosen."""
     decision = jnp.where(real, decision, BATCH_ROWS - 1)
 
     def loss(weights: Weights) -> Any:
-        scores = _forward(weights, features)
+        scores = forward(weights, features)
         scores -= jax.ops.segment_max(jax.lax.stop_gradient(scores), decision, BATCH_ROWS)[decision]
-        logs = scores - jnp.log(jax.ops.segment_sum(jnp.exp(scores), decision, BATCH_ROWS)[decision])
-        ratio = jnp.exp(logs - was)
-        gain = jnp.minimum(ratio * advantage, ratio.clip(1 - CLIP, 1 + CLIP) * advantage)
-        return -(gain - entropy * real * jnp.exp(logs) * logs).mean()
+        log_probabilities = scores - jnp.log(
+            jax.ops.segment_sum(jnp.exp(scores), decision, BATCH_ROWS)[decision]
+        )
+        ratio = jnp.exp(log_probabilities - old_log_probability)
+        objective = clipped_objective(ratio, advantage, CLIP)
+        return -(objective - entropy * real * jnp.exp(log_probabilities) * log_probabilities).mean()
 
     return _descend(actor, loss, rate)
 
@@ -103,7 +117,7 @@ def _actor_step(
 @jax.jit
 def _critic_step(critic: Learner, states: Any, targets: Any, paired: Any) -> Learner:
     def loss(weights: Weights) -> Any:
-        errors = _forward(weights, states) - targets
+        errors = forward(weights, states) - targets
         # An error that all runs share cancels in a paired advantage.
         return optax.huber_loss(errors - paired * errors.mean(axis=1, keepdims=True)).mean()
 

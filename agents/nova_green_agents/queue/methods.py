@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 
 IMPROVED, ACTOR_CRITIC, POLICY_GRADIENT = "improved", "actor-critic", "policy-gradient"
-RACE_ROUNDS = 60  # for comparing how fast they learn
+COMPARISON_ROUNDS = 60  # for comparing how fast the methods learn
 
 
 @dataclass(frozen=True)
 class Method:
     name: str
     critic: bool
-    paired: bool  # judge a run against others on the same jobs, which cancels the luck of arrivals
+    paired: bool  # compare a run with others on the same jobs, which cancels the luck of arrivals
     credit: float  # how far a reward reaches back before the critic takes over, in typical durations
     horizon: float = 100.0  # of the discount, in typical durations
     rate: float = 0.02

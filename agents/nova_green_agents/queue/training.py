@@ -7,15 +7,17 @@ import numpy as np
 
 from nova_green.core.jobs.queue import QUEUE_FEATURE_COUNT, QUEUE_FEATURE_VERSION, QUEUE_FEATURES
 from nova_green.policy.file import LEARNED, Policy, PolicyInfo
-from nova_green_agents.queue import learner
-from nova_green_agents.queue.advantage import CRITIC_FEATURES, lesson
-from nova_green_agents.queue.episodes import JOBS, Course, Episode
+from nova_green_agents.queue.advantage import CRITIC_FEATURES, estimate_advantages
+from nova_green_agents.queue.episodes import JOBS, Episode, TrainingSet
+from nova_green_agents.queue.learner import Learner, initial_learner, update_actor, update_critic
 from nova_green_agents.queue.methods import Method
-from nova_green_agents.queue.network import Decisions, Weights, export, initial_weights, practise
+from nova_green_agents.queue.network import export, initial_weights
+from nova_green_agents.queue.rollouts import Decisions, roll_out
+from nova_green_agents.scorer import Weights
 from nova_green_sim.queue.run import simulate
 from nova_green_sim.queue.scenario import RULES
 
-# Beside the seed, so that no seed of `simulate` draws work that was trained or validated on.
+# These are added to the seed, so that `simulate` never draws work that was trained or validated on.
 TRAINING, VALIDATION = 1, 2
 
 
@@ -25,11 +27,11 @@ class Trained(NamedTuple):
     curve: dict[int, float]  # the latency on them after so many rounds
 
 
-def train(course: Course, method: Method, seed: int, report: Callable[[str], None]) -> Trained:
-    rng, checking = np.random.default_rng([seed, TRAINING]), np.random.default_rng([0, VALIDATION])
-    unseen = [course.validation(JOBS, checking) for _ in range(method.validation_workloads)]
-    actor = learner.learner(initial_weights(QUEUE_FEATURE_COUNT, rng))
-    critic = learner.learner(initial_weights(CRITIC_FEATURES, rng))
+def train(training_set: TrainingSet, method: Method, seed: int, report: Callable[[str], None]) -> Trained:
+    rng, validation_rng = np.random.default_rng([seed, TRAINING]), np.random.default_rng([0, VALIDATION])
+    unseen = [training_set.validation(JOBS, validation_rng) for _ in range(method.validation_workloads)]
+    actor = initial_learner(initial_weights(QUEUE_FEATURE_COUNT, rng))
+    critic = initial_learner(initial_weights(CRITIC_FEATURES, rng))
     checks = set(np.linspace(0, method.rounds, method.checks + 1).round().astype(int))
     curve, kept = {}, {}
     for done in range(method.rounds + 1):
@@ -38,13 +40,13 @@ def train(course: Course, method: Method, seed: int, report: Callable[[str], Non
             curve[done] = _typical([_latency(episode, kept[done]) for episode in unseen])
             report(f"Round {done} of {method.rounds}: normalised latency {curve[done]:.3f}")
         if done < method.rounds:
-            episodes = [course.training(JOBS, rng) for _ in range(method.workloads)]
+            episodes = [training_set.training(JOBS, rng) for _ in range(method.workloads)]
             actor, critic = _round(episodes, actor, critic, method, 1 - done / method.rounds, rng)
 
     best = kept[min(reversed(curve), key=curve.__getitem__)]
 
     def model(validation: dict[str, Any]) -> bytes:
-        info = PolicyInfo("queue", QUEUE_FEATURE_VERSION, QUEUE_FEATURES, course.name, seed, validation)
+        info = PolicyInfo("queue", QUEUE_FEATURE_VERSION, QUEUE_FEATURES, training_set.name, seed, validation)
         return export(best, info)
 
     policies = {name: name for name in RULES} | {LEARNED: Policy(model({}), LEARNED)}
@@ -59,38 +61,38 @@ def train(course: Course, method: Method, seed: int, report: Callable[[str], Non
 
 def _round(
     episodes: Sequence[Episode],
-    actor: learner.Learner,
-    critic: learner.Learner,
+    actor: Learner,
+    critic: Learner,
     method: Method,
     left: float,
     rng: np.random.Generator,
-) -> tuple[learner.Learner, learner.Learner]:
+) -> tuple[Learner, Learner]:
     """`left` is the share of training that is still to come."""
-    acting, judging = actor.as_numpy(), critic.as_numpy()
-    logs, advantages, lessons = [], [], []
+    actor_weights, critic_weights = actor.as_numpy(), critic.as_numpy()
+    logs, advantages, estimates = [], [], []
     for episode in episodes:
-        starts_s, made = zip(*(practise(episode, acting, rng) for _ in range(method.runs)), strict=True)
-        lessons.append(lesson(episode, np.stack(starts_s), judging, method))
-        for log, advantage in zip(made, lessons[-1].advantage, strict=True):
-            # No real queue is left alone to drain, so what follows the last arrival teaches nothing.
+        starts_s, recorded = zip(
+            *(roll_out(episode, actor_weights, rng) for _ in range(method.runs)), strict=True
+        )
+        estimates.append(estimate_advantages(episode, np.stack(starts_s), critic_weights, method))
+        for log, advantage in zip(recorded, estimates[-1].advantage, strict=True):
+            # No real queue is left alone to drain, so decisions after the last arrival get no advantage.
             advantages.append(advantage[log.arrived - 1] * (log.arrived < len(advantage)))
             logs.append(log)
     decisions = Decisions._make(map(np.concatenate, zip(*logs, strict=True)))
     rate, entropy = method.rate * left, method.entropy * left
-    actor = learner.teach_actor(actor, decisions, np.concatenate(advantages), rate, entropy, rng)
+    actor = update_actor(actor, decisions, np.concatenate(advantages), rate, entropy, rng)
     if method.critic:
-        _, states, targets = zip(*lessons, strict=True)
-        critic = learner.teach_critic(
-            critic, np.concatenate(states), np.concatenate(targets), method.paired, rng
-        )
+        _, states, targets = zip(*estimates, strict=True)
+        critic = update_critic(critic, np.concatenate(states), np.concatenate(targets), method.paired, rng)
     return actor, critic
 
 
 def _latency(episode: Episode, actor: Weights) -> float:
-    start_s, _ = practise(episode, actor, None)
+    start_s, _ = roll_out(episode, actor, None)
     return float(1 + ((start_s - episode.work.arrival_s) / episode.work.run_s).mean())
 
 
 def _typical(latencies: Sequence[float]) -> float:
-    """The geometric mean, lest one jammed workload outweigh all the others."""
+    """The geometric mean, so that one overloaded workload does not outweigh all the others."""
     return float(np.exp(np.log(latencies).mean()))

@@ -8,29 +8,41 @@ from cliff.lister import Lister
 
 from nova_green.errors import missing_extra
 from nova_green.formats.atomic_write import check_output, write_output
-from nova_green_agents.arguments import check_seeds, with_rounds
+from nova_green_agents.arguments import QUICK_HELP, ROUNDS_HELP, check_seeds, with_rounds
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, METHODS, PUBLISHED, Method, quick
-from nova_green_sim.commands import as_listing, own_inputs
+from nova_green_sim.arguments import (
+    SEED_HELP,
+    as_listing,
+)
 from nova_green_sim.multisite.scenario import MultisiteScenario, find_multisite_scenario
 from nova_green_sim.scenario_file import MULTISITE
+from nova_green_sim.scenarios import overrides_for
 from nova_green_sim.workers import add_worker_arguments, workers_from
 
 
 def _add_arguments(parser: argparse.ArgumentParser, trace: str, pv: str) -> None:
     add = parser.add_argument
     add(
-        "scenario", nargs="?", default=MULTISITE, help=f"{MULTISITE} (the default) or a TOML file based on it"
+        "scenario",
+        nargs="?",
+        default=MULTISITE,
+        help=f"the scenario: {MULTISITE} (the default), or a TOML file based on it",
     )
     add("--fleet", type=Path, metavar="CSV", help="the hosts of every site (default: the paper's servers)")
-    add("--trace", type=Path, metavar="FILE", help=f"a workflow, or a directory of them, {trace}")
+    add(
+        "--trace",
+        type=Path,
+        metavar="FILE",
+        help=f"a workflow file, or a directory of workflow files, {trace}",
+    )
     add("--pv", type=Path, metavar="CSV", help=f"measured solar power {pv}")
-    add("--seed", type=int, help="for all that is random (default: 0)")
-    add("--rounds", type=int, metavar="N", help="rounds of reinforcement learning")
-    add("--quick", action="store_true", help="train very little, to try the command")
+    add("--seed", type=int, help=SEED_HELP)
+    add("--rounds", type=int, metavar="N", help=ROUNDS_HELP)
+    add("--quick", action="store_true", help=QUICK_HELP)
 
 
 def _scenario(args: argparse.Namespace) -> MultisiteScenario:
-    return find_multisite_scenario(args.scenario, **own_inputs(args, MULTISITE))
+    return find_multisite_scenario(args.scenario, **overrides_for(args, MULTISITE))
 
 
 def _method(args: argparse.Namespace, name: str) -> Method:
@@ -38,7 +50,7 @@ def _method(args: argparse.Namespace, name: str) -> Method:
 
 
 class TrainRouting(Lister):
-    """Train a policy that picks a site and, beside it, a placement policy for each site."""
+    """Train a routing policy, which picks a site, and a placement policy for each site."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
@@ -48,13 +60,15 @@ class TrainRouting(Lister):
             type=Path,
             required=True,
             metavar="FILE",
-            help="NAME.onnx for the routing policy. The others become NAME.site-0.onnx and so on",
+            help="write the routing policy to this file, NAME.onnx. The placement policies of the sites are "
+            "written beside it, as NAME.site-0.onnx and so on",
         )
         parser.add_argument(
             "--method",
             choices=METHODS,
             default=IMPROVED,
-            help=f"{PUBLISHED} has the paper's rewards, and {COMMON_ACTOR} one critic for all the actors "
+            help=f"the training method. {PUBLISHED} uses the paper's rewards, and {COMMON_ACTOR} uses "
+            "one critic for all the actors "
             f"(default: {IMPROVED})",
         )
         return parser
@@ -84,10 +98,23 @@ class ReproduceMultiAgent(Lister):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        _add_arguments(parser, "to judge on (default: generated)", "to judge on (default: Greensboro's sun)")
+        _add_arguments(
+            parser, "to evaluate on (default: generated)", "to evaluate on (default: Greensboro's sun)"
+        )
         add = parser.add_argument
-        add("--seeds", type=int, default=1, metavar="N", help="train each method so many times (default: 1)")
-        add("--report", type=Path, metavar="HTML", help="write a page with the learning curves here")
+        add(
+            "--seeds",
+            type=int,
+            default=1,
+            metavar="N",
+            help="train with each method this many times (default: 1)",
+        )
+        add(
+            "--report",
+            type=Path,
+            metavar="HTML",
+            help="write the figures and the learning curves to this file",
+        )
         add_worker_arguments(parser)
         return parser
 

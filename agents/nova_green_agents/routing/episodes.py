@@ -1,4 +1,4 @@
-"""What the actors practise on: the scenario itself, and federations as a live controller may meet them."""
+"""What the actors train on: the scenario itself, and varied groups of sites such as a real cloud has."""
 
 from typing import NamedTuple
 
@@ -17,16 +17,16 @@ class Episode(NamedTuple):
     actor_of: Ints  # for each site, the scenario's site whose local actor serves it
 
 
-def own_episode(setting: Setup, workflows: int, rng: np.random.Generator) -> Episode:
-    return Episode(setting.world(rng, workflows), np.arange(setting.scenario.sites))
+def own_episode(setup: Setup, workflows: int, rng: np.random.Generator) -> Episode:
+    return Episode(setup.world(rng, workflows), np.arange(setup.scenario.sites))
 
 
-def varied_episode(setting: Setup, workflows: int, rng: np.random.Generator) -> Episode:
+def varied_episode(setup: Setup, workflows: int, rng: np.random.Generator) -> Episode:
     """Other sizes, loads and tariffs, often with no panels, no speeds or no estimates."""
     sites = int(rng.integers(2, MOST_SITES + 1))
-    actor_of = rng.integers(setting.scenario.sites, size=sites)
-    federation = _federation(setting.federation, actor_of, rng)
-    work = stream(setting.graphs, workflows, 1.0, federation.fleet, rng)
+    actor_of = rng.integers(setup.scenario.sites, size=sites)
+    federation = _federation(setup.federation, actor_of, rng)
+    work = stream(setup.graphs, workflows, 1.0, federation.fleet, rng)
     gap_s = work.cpus @ work.run_s / workflows / federation.fleet.cpus.sum() / rng.uniform(0.05, 0.5)
     unknown = rng.random(len(work.run_s)) < rng.choice([0, 0.5, 1])
     work = work._replace(
@@ -35,9 +35,9 @@ def varied_episode(setting: Setup, workflows: int, rng: np.random.Generator) -> 
 
     has_panels = rng.random(sites) < rng.choice([0, 0.4, 1])
     shares = has_panels * rng.lognormal(np.log(0.6), 0.7, sites)
-    solar_w = setting.solar_w(federation, work, gap_s, shares, rng.choice([0, 6, 24]), rng)
+    solar_w = setup.solar_w(federation, work, gap_s, shares, rng.choice([0, 6, 24]), rng)
     tariff = 1 + rng.choice([0, 0.1, 0.3, 0.3, 1.5]) * rng.normal(size=sites)
-    return Episode(world_of(federation, work, setting.links, solar_w, tariff), actor_of)
+    return Episode(world_of(federation, work, setup.links, solar_w, tariff), actor_of)
 
 
 def _federation(whole: Federation, sources: Ints, rng: np.random.Generator) -> Federation:

@@ -1,4 +1,4 @@
-"""The paper's comparisons, made again: each method trained afresh, and judged as its exported files."""
+"""The paper's comparisons, made again: each method trained afresh, and evaluated as its exported files."""
 
 import itertools
 import time
@@ -14,7 +14,7 @@ from nova_green_agents.routing.training import Trained, train
 from nova_green_sim.confidence import interval
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import GREEN_EFFICIENT, GREEN_OPT, RANDOM, RULES, MultisiteScenario
-from nova_green_sim.multisite.setup import judged_world, load_setup
+from nova_green_sim.multisite.setup import evaluation_world, load_setup
 from nova_green_sim.report.line_charts import Curves, Line
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
@@ -51,16 +51,18 @@ def study(
     """The seeds take the scenarios in turn. Training never sees their workflows or their sun."""
     found, turns = Study(), itertools.islice(itertools.cycle(scenarios), seeds)
     seeded = [replace(scenario, seed=scenario.seed + number) for number, scenario in enumerate(turns)]
-    courses = [(replace(scenario, trace=None, pv=None), method) for scenario in seeded for method in methods]
-    results = iter(workers.map(_train_timed, courses))
+    trainings = [
+        (replace(scenario, trace=None, pv=None), method) for scenario in seeded for method in methods
+    ]
+    results = iter(workers.map(_train_timed, trainings))
     for scenario in seeded:
-        world = judged_world(load_setup(scenario), scenario.seed)
-        policies: dict[str, str | run.Team] = {rule: rule for rule in RULES}
+        world = evaluation_world(load_setup(scenario), scenario.seed)
+        policies: dict[str, str | run.PolicySet] = {rule: rule for rule in RULES}
         for method in methods:
             trained, cpu_s = next(results)
             found.cpu_s.setdefault(method.name, []).append(cpu_s)
             found.trained.setdefault(method.name, []).append(trained)
-            policies[method.name] = trained.team()
+            policies[method.name] = trained.policy_set()
         for name, policy in policies.items():
             state, _ = run.simulate(world, policy, scenario.seed)
             found.scores.setdefault(name, []).append(run.score(world, state))

@@ -13,13 +13,15 @@ import optax
 
 from nova_green.core.jobs.routing import ROUTING_FEATURE_COUNT
 from nova_green.core.placement.features import FEATURE_COUNT
-from nova_green_agents.routing.network import Actor, Actors, initial_actors
+from nova_green_agents.ppo import clipped_objective
+from nova_green_agents.routing.network import Actors, initial_actors
 from nova_green_agents.routing.rewards import Rewards
 from nova_green_agents.routing.rollouts import Choices, Record
+from nova_green_agents.scorer import Weights, hidden_score
 
 CRITIC_UNITS = 16
 STEPS = 4  # on each batch
-CLIP = 0.3  # of the ratio between a choice's new and old probability
+CLIP = 0.3  # see `ppo.clipped_objective`
 OWN_STEP = 0.3  # a site's own weights see few tasks, and so move slowly
 NEVER = -1e9  # the score of padding
 OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
@@ -67,18 +69,17 @@ def _taken(values: Any, choices: Choices) -> Any:
     return values[jnp.arange(len(values)), choices.chosen]
 
 
-def _log_chances(actor: Actor, direct: Any, choices: Choices) -> Any:
-    scores = (choices.rows * direct).sum(-1) + jax.nn.relu(
-        choices.rows @ actor.hidden + actor.bias
-    ) @ actor.output
+def _log_probabilities(actor: Weights, direct: Any, choices: Choices) -> Any:
+    # Each decision may have direct weights of its own, which `scorer.forward` does not allow.
+    scores = (choices.rows * direct).sum(-1) + hidden_score(actor, choices.rows)
     return jax.nn.log_softmax(jnp.where(_real(choices), scores, NEVER))
 
 
 def _policies(actors: Actors, batch: Batch) -> tuple[Any, Any]:
     local_direct = (actors.placement.direct + actors.own[batch.actor])[:, None]
     return (
-        _log_chances(actors.routing, actors.routing.direct, batch.record.sites),
-        _log_chances(actors.placement, local_direct, batch.record.hosts),
+        _log_probabilities(actors.routing, actors.routing.direct, batch.record.sites),
+        _log_probabilities(actors.placement, local_direct, batch.record.hosts),
     )
 
 
@@ -103,35 +104,37 @@ def _errors(critics: tuple[Critic, ...], batch: Batch) -> tuple[Any, Any]:
 
 
 def _loss(weights: Any, batch: Batch, before: Any, entropy: float) -> Any:
-    """`before` has each level's advantages, and the log probabilities with which the batch was played."""
+    """`before` has each level's advantages, and the log probabilities that its choices had in the rollout."""
     actors, critics = weights
     loss, errors = 0.0, _errors(critics, batch)
     levels = zip(_policies(actors, batch), batch.record[:2], errors, before, strict=True)
-    for log_chances, choices, error, (advantage, old) in levels:
-        ratio = jnp.exp(_taken(log_chances, choices) - old)
-        gain = jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - CLIP, 1 + CLIP) * advantage)
-        spread = -(jnp.exp(log_chances) * log_chances).sum(-1)
-        loss += (error**2 - gain - entropy * spread).mean()
+    for log_probabilities, choices, error, (advantage, old) in levels:
+        ratio = jnp.exp(_taken(log_probabilities, choices) - old)
+        objective = clipped_objective(ratio, advantage, CLIP)
+        policy_entropy = -(jnp.exp(log_probabilities) * log_probabilities).sum(-1)
+        loss += (error**2 - objective - entropy * policy_entropy).mean()
     return loss
 
 
 @partial(jax.jit, compiler_options={"xla_cpu_multi_thread_eigen": False})
-def learn(learner: Learner, batch: Batch, learning_rate: float, entropy: float) -> Learner:
+def update(learner: Learner, batch: Batch, learning_rate: float, entropy: float) -> Learner:
     levels = zip(
         _policies(learner.actors, batch), batch.record[:2], _errors(learner.critics, batch), strict=True
     )
     before = [
-        ((error - error.mean()) / (error.std() + 1e-6), _taken(log_chances, choices))
-        for log_chances, choices, error in levels
+        ((error - error.mean()) / (error.std() + 1e-6), _taken(log_probabilities, choices))
+        for log_probabilities, choices, error in levels
     ]
 
     def step(_: int, learner: Learner) -> Learner:
         weights = learner.actors, learner.critics
-        moves, optimiser = OPTIMISER.update(
+        updates, optimiser = OPTIMISER.update(
             jax.grad(_loss)(weights, batch, before, entropy), learner.optimiser
         )
-        moves = moves[0]._replace(own=moves[0].own * OWN_STEP), moves[1]
-        actors, critics = jax.tree.map(lambda weight, move: weight - learning_rate * move, weights, moves)
+        updates = updates[0]._replace(own=updates[0].own * OWN_STEP), updates[1]
+        actors, critics = jax.tree.map(
+            lambda weight, change: weight - learning_rate * change, weights, updates
+        )
         return Learner(actors, critics, optimiser)
 
     return jax.lax.fori_loop(0, STEPS, step, learner)

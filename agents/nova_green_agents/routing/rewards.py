@@ -71,7 +71,7 @@ def rewards(world: World, state: State, recorded: Ints, record: Record, method: 
     delay_s = (held_s - work.run_s / world.hosts["speed"].max()) * critical(world, state)
     delay_w = work.cpus @ work.run_s * cpu_w / makespans_s(world, state).sum()
     cost = grid_j + method.energy_weight * used_j + method.time_weight * delay_w * delay_s
-    # A task also takes room on its site's efficient hosts, for which later tasks pay. That is only
+    # A task also takes capacity on its site's efficient hosts, for which later tasks pay. That is only
     # an estimate, so it must not outweigh sun or tariff: it counts on the grid, and where tariffs are equal.
     busy = record.sites.rows[np.arange(len(recorded)), record.sites.chosen, ROUTING_FEATURES.index("busy")]
     crowding = busy * (tasks["importing_s"] / held_s)[recorded] * (np.ptp(world.sites["tariff"]) == 0)

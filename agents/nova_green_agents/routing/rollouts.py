@@ -10,7 +10,8 @@ from nova_green.core.jobs.routing import ROUTING_FEATURE_COUNT
 from nova_green.core.placement.features import FEATURE_COUNT
 from nova_green.core.site.thermal import SLOT_S
 from nova_green_agents.routing.episodes import Episode
-from nova_green_agents.routing.network import Actor, Actors
+from nova_green_agents.routing.network import Actors
+from nova_green_agents.scorer import Weights
 from nova_green_sim.jit import compiled, inlined
 from nova_green_sim.multisite import engine
 from nova_green_sim.multisite.world import NOWHERE, State, World, initial_state
@@ -34,7 +35,7 @@ class Record(NamedTuple):
 
 
 @inlined
-def _choose(actor: Actor, own: Any, rows: Any, chance: float, scratch: Any) -> int:
+def _choose(actor: Weights, own: Any, rows: Any, draw: float, scratch: Any) -> int:
     """A row drawn from the softmax of the scores."""
     scores, units, best = scratch[0], scratch[1], 0
     for row in range(len(rows)):
@@ -50,20 +51,20 @@ def _choose(actor: Actor, own: Any, rows: Any, chance: float, scratch: Any) -> i
             score += max(units[unit], np.float32(0)) * actor.output[unit]
         scores[row] = score
         best = row if score > scores[best] else best
-    if chance == GREEDY:
+    if draw == GREEDY:
         return best
     top, total = scores[best], 0.0
     for row in range(len(rows)):
         total += np.exp(scores[row] - top)
         scores[row] = total
     for row in range(len(rows)):
-        if scores[row] > chance * total:
+        if scores[row] > draw * total:
             return row
     return best
 
 
 @inlined
-def _note(choices: Choices, place: int, rows: Any, chosen: int) -> None:
+def _record_choice(choices: Choices, place: int, rows: Any, chosen: int) -> None:
     choices.count[place], choices.chosen[place] = len(rows), chosen
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
@@ -71,7 +72,7 @@ def _note(choices: Choices, place: int, rows: Any, chosen: int) -> None:
 
 
 @inlined
-def _note_sites(world: World, state: State, record: Record, place: int) -> None:
+def _record_sites(world: World, state: State, record: Record, place: int) -> None:
     for row in range(record.sites.count[place]):
         site = world.sites[state.candidates[row]]
         for host in range(site.first_host, site.end_host):
@@ -84,8 +85,8 @@ def _note_sites(world: World, state: State, record: Record, place: int) -> None:
 
 
 @compiled
-def _play(
-    world: World, state: State, actors: Actors, chances: Floats, place_of: Ints, record: Record, scratch: Any
+def _roll_out(
+    world: World, state: State, actors: Actors, draws: Floats, place_of: Ints, record: Record, scratch: Any
 ) -> None:
     host_row = np.int64(NOWHERE)
     while True:
@@ -93,15 +94,15 @@ def _play(
         if len(rows) == 0:
             return
         task = state.ready[state.now[0].started]
-        place, site_row = place_of[task], _choose(actors.routing, scratch[2], rows, chances[task, 0], scratch)
+        place, site_row = place_of[task], _choose(actors.routing, scratch[2], rows, draws[task, 0], scratch)
         if place != NOWHERE:
-            _note(record.sites, place, rows, site_row)
-            _note_sites(world, state, record, place)
+            _record_choice(record.sites, place, rows, site_row)
+            _record_sites(world, state, record, place)
         rows = engine.host_rows(world, state, site_row)
         own = actors.own[state.now[0].site]
-        host_row = _choose(actors.placement, own, rows, chances[task, 1], scratch)  # type: ignore[assignment]
+        host_row = _choose(actors.placement, own, rows, draws[task, 1], scratch)  # type: ignore[assignment]
         if place != NOWHERE:
-            _note(record.hosts, place, rows, host_row)  # type: ignore[arg-type]
+            _record_choice(record.hosts, place, rows, host_row)  # type: ignore[arg-type]
 
 
 def empty_record(decisions: int, sites: int, hosts: int) -> Record:
@@ -116,17 +117,22 @@ def empty_record(decisions: int, sites: int, hosts: int) -> Record:
     )
 
 
-def play(episode: Episode, actors: Actors, chances: Floats, recorded: Ints, record: Record) -> State:
-    """`chances` has two numbers for each task. The tasks in `recorded` fill `record`, in that order."""
+def roll_out(episode: Episode, actors: Actors, draws: Floats, recorded: Ints, record: Record) -> State:
+    """`draws` has two random numbers from 0 to 1 for each task.
+
+    The tasks in `recorded` fill `record`, in that order.
+    """
     world, state = episode.world, initial_state(episode.world)
     place_of = np.full(len(state.tasks), NOWHERE)
     place_of[recorded] = np.arange(len(recorded))
     # Scores, hidden units, and zeros for the global actor, which has no weights for each site.
     scratch = np.zeros((3, len(world.hosts) + actors.routing.hidden.size), np.float32)
-    _play(world, state, actors._replace(own=actors.own[episode.actor_of]), chances, place_of, record, scratch)
+    _roll_out(
+        world, state, actors._replace(own=actors.own[episode.actor_of]), draws, place_of, record, scratch
+    )
     return state
 
 
-def play_greedily(episode: Episode, actors: Actors) -> State:
-    chances = np.full((len(episode.world.work.run_s), 2), GREEDY)
-    return play(episode, actors, chances, np.arange(0), empty_record(1, 1, 1))
+def roll_out_greedily(episode: Episode, actors: Actors) -> State:
+    draws = np.full((len(episode.world.work.run_s), 2), GREEDY)
+    return roll_out(episode, actors, draws, np.arange(0), empty_record(1, 1, 1))

@@ -1,4 +1,4 @@
-"""Rounds of practice and learning, and the policy files that come of them."""
+"""The training loop, from random weights to the policy files."""
 
 import sys
 from dataclasses import dataclass
@@ -12,17 +12,17 @@ from nova_green.core.jobs.routing import ROUTING_FEATURE_VERSION, ROUTING_FEATUR
 from nova_green.core.placement.features import PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
 from nova_green.policy.file import LEARNED, Policy, PolicyInfo
 from nova_green_agents.routing.episodes import MOST_SITES, Episode, own_episode, varied_episode
-from nova_green_agents.routing.learner import Batch, initial_learner, learn
+from nova_green_agents.routing.learner import Batch, initial_learner, update
 from nova_green_agents.routing.methods import Method
 from nova_green_agents.routing.network import Actors, Scale, export, raw_actors
 from nova_green_agents.routing.rewards import rewards, size_cpu_s
-from nova_green_agents.routing.rollouts import GREEDY, empty_record, play, play_greedily
+from nova_green_agents.routing.rollouts import GREEDY, empty_record, roll_out, roll_out_greedily
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import GREEN_OPT, RULES, MultisiteScenario
 from nova_green_sim.multisite.setup import TRAINING, Setup, load_setup
 
 ROUND_EPISODES = (own_episode, varied_episode)
-SCALING_ROUNDS = 3  # played at random, to learn the spread of the features
+SCALING_ROUNDS = 3  # of random choices, to measure each feature's mean and standard deviation
 CURVE_POINTS = 24
 SETTLED = 0.1  # of all that was gained
 
@@ -36,11 +36,11 @@ class Trained:
     grid_kwh: Floats
     green_opt_kwh: float
 
-    def team(self) -> run.Team:
+    def policy_set(self) -> run.PolicySet:
         local = {
             site: Policy(model, f"site {site}", "placement") for site, model in enumerate(self.placement)
         }
-        return run.Team(Policy(self.routing, LEARNED, "routing"), local)
+        return run.PolicySet(Policy(self.routing, LEARNED, "routing"), local)
 
     @property
     def episodes_to_converge(self) -> int:
@@ -51,53 +51,51 @@ class Trained:
 
 
 def train(scenario: MultisiteScenario, method: Method) -> Trained:
-    setting, rng = load_setup(scenario, TRAINING), np.random.default_rng((scenario.seed, TRAINING, 1))
-    validation = own_episode(setting, method.validation_workflows, rng)
-    hosts = int(np.bincount(setting.federation.site_of).max())
+    setup, rng = load_setup(scenario, TRAINING), np.random.default_rng((scenario.seed, TRAINING, 1))
+    validation = own_episode(setup, method.validation_workflows, rng)
+    hosts = int(np.bincount(setup.federation.site_of).max())
     learner = initial_learner(scenario.sites, hosts, method.common_critic, rng)
     actors = learner.actors
-    sample = _batch(actors, setting, method, rng, SCALING_ROUNDS).record
+    sample = _batch(actors, setup, method, rng, SCALING_ROUNDS).record
     scales = [Scale.of(c.rows[np.arange(c.rows.shape[1]) < c.count[:, None]]) for c in sample[:2]]
     # Closer together at the start, where most is learned.
     measured = np.unique(np.geomspace(1, max(method.rounds, 1), CURVE_POINTS).round())
-    curve = [(0, run.score(validation.world, play_greedily(validation, actors)).grid_kwh)]
+    curve = [(0, run.score(validation.world, roll_out_greedily(validation, actors)).grid_kwh)]
     for done in range(method.rounds):
-        batch, left = _batch(actors, setting, method, rng), 1 - done / method.rounds
+        batch, left = _batch(actors, setup, method, rng), 1 - done / method.rounds
         for choices, scale in zip(batch.record[:2], scales, strict=True):
             choices.rows[:] = scale.standard(choices.rows)
-        learner = learn(learner, batch, method.learning_rate * left, method.entropy * left)
+        learner = update(learner, batch, method.learning_rate * left, method.entropy * left)
         actors = raw_actors(jax.tree.map(np.array, learner.actors), *scales)
         if done + 1 in measured:
-            grid_kwh = run.score(validation.world, play_greedily(validation, actors)).grid_kwh
+            grid_kwh = run.score(validation.world, roll_out_greedily(validation, actors)).grid_kwh
             curve.append((len(ROUND_EPISODES) * (SCALING_ROUNDS + done + 1), grid_kwh))
             print(f"{method.name}: round {done + 1} of {method.rounds}, {grid_kwh:.1f} kWh", file=sys.stderr)
     return _exported(actors, scenario, method, validation, np.array(curve))
 
 
-def _batch(
-    actors: Actors, setting: Setup, method: Method, rng: np.random.Generator, rounds: int = 1
-) -> Batch:
-    episodes = [draw(setting, method.workflows, rng) for draw in ROUND_EPISODES * rounds]
-    parts = [_practise(episode, actors, setting, method, rng) for episode in episodes]
+def _batch(actors: Actors, setup: Setup, method: Method, rng: np.random.Generator, rounds: int = 1) -> Batch:
+    episodes = [draw(setup, method.workflows, rng) for draw in ROUND_EPISODES * rounds]
+    parts = [_episode_batch(episode, actors, setup, method, rng) for episode in episodes]
     return jax.tree.map(lambda *columns: np.concatenate(columns), *parts)
 
 
-def _practise(
-    episode: Episode, actors: Actors, setting: Setup, method: Method, rng: np.random.Generator
+def _episode_batch(
+    episode: Episode, actors: Actors, setup: Setup, method: Method, rng: np.random.Generator
 ) -> Batch:
     world, sizes = episode.world, size_cpu_s(episode.world)
     # A few long tasks use most of the energy, so a task is learned from in proportion to its size.
     weights = np.ones(len(sizes)) if method.published_reward else sizes
-    # The other tasks get the best candidate, as they will in use. A slight liking for busy sites then piles
+    # The other tasks get the best candidate, as they will in use. A slight bias to busy sites then piles
     # all work on one, which actors that always explore never see and so never unlearn.
     weights = weights * (rng.permutation(len(sizes)) < method.exploring * len(sizes))
     drawn = rng.choice(len(sizes), method.decisions, p=weights / weights.sum())
     recorded, places = np.unique(drawn, return_inverse=True)
-    hosts = int(np.bincount(setting.federation.site_of).max())
-    record = empty_record(len(recorded), max(setting.scenario.sites, MOST_SITES), hosts)
-    chances = np.full((len(sizes), 2), GREEDY)
-    chances[recorded] = rng.random((len(recorded), 2))
-    state = play(episode, actors, chances, recorded, record)
+    hosts = int(np.bincount(setup.federation.site_of).max())
+    record = empty_record(len(recorded), max(setup.scenario.sites, MOST_SITES), hosts)
+    draws = np.full((len(sizes), 2), GREEDY)
+    draws[recorded] = rng.random((len(recorded), 2))
+    state = roll_out(episode, actors, draws, recorded, record)
     actor = episode.actor_of[world.hosts["site"][state.tasks["host"][recorded]]]
     batch = Batch(record, actor, rewards(world, state, recorded, record, method))
     return jax.tree.map(lambda column: column[places], batch)
@@ -119,8 +117,8 @@ def _exported(
         )
         return export(actors.routing, routing), [export(actors.local(n), i) for n, i in enumerate(local)]
 
-    world, team = validation.world, Trained(*files({}), [], episodes, grid_kwh, 0.0).team()
-    policies: dict[str, str | run.Team] = {**{rule: rule for rule in RULES}, LEARNED: team}
+    world, learned = validation.world, Trained(*files({}), [], episodes, grid_kwh, 0.0).policy_set()
+    policies: dict[str, str | run.PolicySet] = {**{rule: rule for rule in RULES}, LEARNED: learned}
     scores = {name: run.score(world, run.simulate(world, policy)[0]) for name, policy in policies.items()}
     rounded = {name: {k: round(v, 2) for k, v in score._asdict().items()} for name, score in scores.items()}
     figures = {"method": method.name, "rounds": method.rounds, **rounded}

@@ -30,7 +30,7 @@ def load(path: Path, run: str, like: Tree) -> Tree:
                 raise InputError(f"{path}: checkpoint format {saved['version']} needs a newer nova-green")
             if saved["run"] != run:
                 raise InputError(
-                    f"{path}: is of a run with other inputs or options: give the same, or remove it"
+                    f"{path}: belongs to a run with other inputs or options: give the same, or remove it"
                 )
             return jax.tree.unflatten(structure, [saved[f"arr_{n}"] for n in range(len(leaves))])
     except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile) as error:

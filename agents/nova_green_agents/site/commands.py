@@ -1,4 +1,4 @@
-"""`nova-green reproduce greendrl`"""
+"""`nova-green train site` and `nova-green reproduce greendrl`"""
 
 import argparse
 from pathlib import Path
@@ -9,15 +9,15 @@ from cliff.lister import Lister
 from nova_green.errors import missing_extra
 from nova_green.formats.atomic_write import check_output, write_output
 from nova_green.policy.file import LEARNED
-from nova_green_agents.arguments import add_training_arguments, with_rounds
+from nova_green_agents.arguments import POLICY_HELP, add_training_arguments, with_rounds
 from nova_green_agents.site.methods import GREENDRL, IMPROVED, METHODS, quick
-from nova_green_sim.commands import (
+from nova_green_sim.arguments import (
+    SEED_HELP,
     add_site_arguments,
     as_listing,
-    site_overrides,
-    site_scenario_from,
 )
 from nova_green_sim.scenario_file import PARASOL
+from nova_green_sim.scenarios import site_overrides, site_scenario_from
 from nova_green_sim.site.scenario import find_site_scenario
 from nova_green_sim.workers import add_worker_arguments, workers_from
 
@@ -28,24 +28,38 @@ class ReproduceGreenDrl(Lister):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         add = parser.add_argument
-        add("--weather", type=Path, metavar="FILE", help="a year of weather (default: Greensboro's)")
+        add(
+            "--weather",
+            type=Path,
+            metavar="FILE",
+            help="a file with a year of weather (default: Greensboro's weather)",
+        )
         add(
             "--trace",
             type=Path,
             metavar="FILE",
-            help="jobs, in place of the paper's Google trace (default: generated)",
+            help="a log of jobs to use in place of the paper's Google trace (default: generated jobs)",
         )
-        add("--alibaba", type=Path, metavar="FILE", help="jobs, in place of the paper's Alibaba trace")
         add(
-            "--policy", default=LEARNED, metavar="NAME_OR_FILE", help="the policy to judge (default: learned)"
+            "--alibaba",
+            type=Path,
+            metavar="FILE",
+            help="a log of jobs to use in place of the paper's Alibaba trace",
         )
+        add("--policy", default=LEARNED, metavar="NAME_OR_FILE", help=POLICY_HELP)
         add(
             "--retrain",
             action="store_true",
             help="add the study of reward weights, which trains three policies",
         )
-        add("--rounds", type=int, default=300, metavar="N", help="for each of those (default: 300)")
-        add("--seed", type=int, help="for all that is random (default: 0)")
+        add(
+            "--rounds",
+            type=int,
+            default=300,
+            metavar="N",
+            help="the number of rounds for each policy that --retrain trains (default: 300)",
+        )
+        add("--seed", type=int, help=SEED_HELP)
         add_worker_arguments(parser)
         return parser
 
@@ -77,14 +91,18 @@ class TrainSite(Lister):
             "--method",
             choices=METHODS,
             default=IMPROVED,
-            help=f"{GREENDRL} is the paper's, as published (default: {IMPROVED})",
+            help=f"the training method. {GREENDRL} is the paper's method, as published (default: {IMPROVED})",
         )
-        parser.add_argument("--resume", action="store_true", help="go on from the checkpoints beside --out")
+        parser.add_argument(
+            "--resume",
+            action="store_true",
+            help="continue an interrupted training from the checkpoint files beside --out",
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
-            from nova_green_agents.site.training import Course, forget, train
+            from nova_green_agents.site.training import TrainingConfig, remove_checkpoints, train
         except ImportError as error:
             raise missing_extra(error, "train") from error
 
@@ -94,9 +112,9 @@ class TrainSite(Lister):
         )
         method = with_rounds(quick(method) if parsed_args.quick else method, parsed_args.rounds)
         check_output(parsed_args.out, scenario.inputs)
-        course = Course(scenario, own, method, parsed_args.out, parsed_args.resume)
+        config = TrainingConfig(scenario, own, method, parsed_args.out, parsed_args.resume)
         with workers_from(parsed_args) as workers:
-            model, table = train(course, workers)
+            model, table = train(config, workers)
         write_output(parsed_args.out, model)
-        forget(course)
+        remove_checkpoints(config)
         return as_listing(table)

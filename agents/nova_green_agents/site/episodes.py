@@ -26,7 +26,7 @@ class Sites(NamedTuple):
     def draw(self, count: int, rng: np.random.Generator) -> Episode:
         days = self.training[rng.integers(len(self.training))]
         # Warm days are few, and hold all that there is to learn about the AC.
-        odds = 1.0 + (days.setting.outside_c.max(axis=1)[days.days] > WARM_C)
+        odds = 1.0 + (days.setup.outside_c.max(axis=1)[days.days] > WARM_C)
         first = int(rng.choice(len(odds), p=odds / odds.sum()))
         return days.episode(first, count, rng, stride=int(rng.random() > SETTLED_SHARE))
 
@@ -68,7 +68,7 @@ def random_sites(count: int, rng: np.random.Generator) -> Sites:
         demand = workload.Demand(rng.triangular(0.4, 0.75, 0.9), deadlines_h)
         log = workload.generate(traits, cluster, scenario.load, JOB_DAYS, rng)
         sun = rng.triangular(0.3, 1.0, 1.3) * (scenario.objective == ENERGY or rng.random() < 0.4)
-        setting = replace(
+        setup = replace(
             base,
             scenario=scenario,
             cluster=cluster,
@@ -78,7 +78,7 @@ def random_sites(count: int, rng: np.random.Generator) -> Sites:
             tariffs={COST: _tariff(len(base.dates), rng)} if scenario.objective == COST else base.tariffs,
             job_days=workload.split_days(workload.usable(log, cluster, demand, rng)),
         )
-        parts.append(divide(setting, rng))
+        parts.append(divide(setup, rng))
     return Sites([training for training, _ in parts], [validation for _, validation in parts])
 
 

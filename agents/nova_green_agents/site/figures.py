@@ -9,7 +9,7 @@ from typing import Any
 
 from nova_green.policy.file import LEARNED, Policy
 from nova_green_agents.site.methods import Method
-from nova_green_sim.site.run import RULES, SLOT_KWH_PER_W, Score, SitePolicy, find_policy, judge
+from nova_green_sim.site.run import RULES, SLOT_KWH_PER_W, Score, SitePolicy, evaluate, find_policy
 from nova_green_sim.site.scenario import FIFO, LP, TEST_DAYS, SiteScenario
 from nova_green_sim.site.setup import Setup, load_setup
 from nova_green_sim.workers import Workers
@@ -28,39 +28,39 @@ SENSITIVITY: dict[str, tuple[dict[str, Any], dict[str, str]]] = {
 WEIGHTS = {0.25: "more waiting, less energy", 1.0: "the reference", 10.0: "no waiting, more energy"}
 
 
-def _on(setting: Setup, day: str | None, policy: SitePolicy) -> Score:
-    return judge(setting.on(day).trial(), policy)
+def _on(setup: Setup, day: str | None, policy: SitePolicy) -> Score:
+    return evaluate(setup.on(day).trial(), policy)
 
 
-def _saving_pct(setting: Setup, day: str | None, ours: Score, baseline: str) -> float:
-    theirs = _on(setting, day, RULES[baseline]).grid_kwh
+def _saving_pct(setup: Setup, day: str | None, ours: Score, baseline: str) -> float:
+    theirs = _on(setup, day, RULES[baseline]).grid_kwh
     return round(100 * (1 - ours.grid_kwh / theirs), 1) if theirs else 0.0
 
 
-def _over_the_days(name: str, setting: Setup, policy: SitePolicy, papers: dict[str, str]) -> list[Row]:
+def _over_the_days(name: str, setup: Setup, policy: SitePolicy, papers: dict[str, str]) -> list[Row]:
     print(f"Simulating {name}", file=sys.stderr)
-    scores = {day: _on(setting, day, policy) for day in TEST_DAYS}
+    scores = {day: _on(setup, day, policy) for day in TEST_DAYS}
     rows: list[Row] = [
         (
             name,
             BELOW[baseline],
             paper,
-            ", ".join(str(_saving_pct(setting, *pair, baseline)) for pair in scores.items()),
+            ", ".join(str(_saving_pct(setup, *pair, baseline)) for pair in scores.items()),
         )
         for baseline, paper in papers.items()
     ]
     return [*rows, (name, "late jobs", "", sum(score.late_jobs for score in scores.values()))]
 
 
-def _on_each_day(setting: Setup, policy: SitePolicy) -> list[Row]:
+def _on_each_day(setup: Setup, policy: SitePolicy) -> list[Row]:
     rows: list[Row] = []
     for day in TEST_DAYS:
-        ours, index = _on(setting, day, policy), setting.on(day).days()[0]
-        sun_kwh = setting.solar_w[index].sum() * SLOT_KWH_PER_W
-        label = f"{day}: {sun_kwh:.0f} kWh of sun, up to {setting.outside_c[index].max():.0f} C"
-        rows.append((label, BELOW[FIFO], "32 to 54", _saving_pct(setting, day, ours, FIFO)))
+        ours, index = _on(setup, day, policy), setup.on(day).days()[0]
+        sun_kwh = setup.solar_w[index].sum() * SLOT_KWH_PER_W
+        label = f"{day}: {sun_kwh:.0f} kWh of sun, up to {setup.outside_c[index].max():.0f} C"
+        rows.append((label, BELOW[FIFO], "32 to 54", _saving_pct(setup, day, ours, FIFO)))
         rows.append(
-            (label, BELOW[LP], "0" if day == SUNNY_COOL else "14 to 24", _saving_pct(setting, day, ours, LP))
+            (label, BELOW[LP], "0" if day == SUNNY_COOL else "14 to 24", _saving_pct(setup, day, ours, LP))
         )
         if day == SUNNY_HOT:
             rows.append((label, "highest inlet, C", "30.6", round(ours.max_inlet_c, 1)))
@@ -69,20 +69,20 @@ def _on_each_day(setting: Setup, policy: SitePolicy) -> list[Row]:
     return rows
 
 
-def _over_the_year(setting: Setup, policy: SitePolicy) -> list[Row]:
-    year = f"{len(setting.dates)} days"
+def _over_the_year(setup: Setup, policy: SitePolicy) -> list[Row]:
+    year = f"{len(setup.dates)} days"
     print(f"Simulating {year}", file=sys.stderr)
-    return [(year, BELOW[FIFO], "18", _saving_pct(setting, None, _on(setting, None, policy), FIFO))]
+    return [(year, BELOW[FIFO], "18", _saving_pct(setup, None, _on(setup, None, policy), FIFO))]
 
 
-def _scaled(setting: Setup, large: Setup, policy: SitePolicy) -> list[Row]:
-    times = _on(large, SUNNY_HOT, policy).grid_kwh / _on(setting, SUNNY_HOT, policy).grid_kwh
+def _scaled(setup: Setup, large: Setup, policy: SitePolicy) -> list[Row]:
+    times = _on(large, SUNNY_HOT, policy).grid_kwh / _on(setup, SUNNY_HOT, policy).grid_kwh
     return [(f"{large.cluster.hosts} servers, {SUNNY_HOT}", "grid energy, times", "10.4", round(times, 1))]
 
 
 def of_policy(scenario: SiteScenario, name: str, alibaba: Path | None, workers: Workers) -> list[Row]:
     """One policy serves all, where the paper trains one for each."""
-    policy, setting = find_policy(name), load_setup(scenario)
+    policy, setup = find_policy(name), load_setup(scenario)
     if not scenario.weather:
         print(
             "The test days are sunny or dull, hot or cool, in New York's year: give --weather",
@@ -90,25 +90,27 @@ def of_policy(scenario: SiteScenario, name: str, alibaba: Path | None, workers: 
         )
     variations = {"Alibaba": ({"trace": alibaba}, {FIFO: "22 to 37", LP: "0 to 15"})} if alibaba else {}
     experiments = [
-        (_on_each_day, setting, policy),
-        (_over_the_year, setting, policy),
+        (_on_each_day, setup, policy),
+        (_over_the_year, setup, policy),
         *(
             (_over_the_days, label, load_setup(replace(scenario, **changes)), policy, papers)
             for label, (changes, papers) in (variations | SENSITIVITY).items()
         ),
-        (_scaled, setting, load_setup(replace(scenario, hosts=10 * scenario.hosts)), policy),
+        (_scaled, setup, load_setup(replace(scenario, hosts=10 * scenario.hosts)), policy),
     ]
     return [row for rows in workers.map(operator.call, experiments) for row in rows]
 
 
 def of_weights(scenario: SiteScenario, method: Method, workers: Workers) -> list[Row]:
-    from nova_green_agents.site.training import Course, train
+    from nova_green_agents.site.training import TrainingConfig, train
 
     rows: list[Row] = []
     for times, paper in WEIGHTS.items():
         with tempfile.TemporaryDirectory() as folder:
-            course = Course(replace(scenario, urgent_penalty=times), True, method, Path(folder, "site"))
-            model, _ = train(course, workers)
+            config = TrainingConfig(
+                replace(scenario, urgent_penalty=times), True, method, Path(folder, "site")
+            )
+            model, _ = train(config, workers)
         ours = _on(load_setup(scenario), SUNNY_HOT, Policy(model, LEARNED))
         label = f"{times:g} times the weight of urgent waits, {SUNNY_HOT}"
         rows.append((label, "grid energy, kWh", paper, round(ours.grid_kwh, 1)))

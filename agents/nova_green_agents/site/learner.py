@@ -11,6 +11,7 @@ import numpy as np
 import optax
 
 from nova_green.core.site.features import PAPER_FEATURES, SITE_FEATURE_COUNT, SITE_FEATURES
+from nova_green_agents.ppo import clipped_objective
 from nova_green_agents.site.methods import Method
 from nova_green_agents.site.network import LAYERS, UNITS, Actor
 from nova_green_agents.site.rollouts import AHEAD_SLOTS, CRITIC_INPUTS, advantages, critic_inputs, roll_out
@@ -44,7 +45,7 @@ class Batch(NamedTuple):
 
 
 def mix_of(method: Method) -> Row:
-    """From the actions that are explored to a proposal."""
+    """The matrix that turns the actions that are explored into a proposal."""
     mix = np.eye(ACTION_COUNT, dtype=np.float32)
     if method.published:
         mix[COOLING_CAP, COOLING_CAP], mix[COOLING, COOLING_CAP] = 0, 1
@@ -61,10 +62,11 @@ def _optimiser(method: Method) -> Any:
 def _learnable(method: Method) -> Actor:
     """The relative size of each weight's steps."""
     seen = np.arange(SITE_FEATURE_COUNT)[:, None] < len(PAPER_FEATURES if method.published else SITE_FEATURES)
-    return Actor(seen, 1.0, 1.0, OUTPUT_STEP, OUTPUT_STEP * (not method.published), OUTPUT_STEP)
+    direct_step = 0.0 if method.published else OUTPUT_STEP
+    return Actor(seen, 1.0, 1.0, OUTPUT_STEP, direct_step, OUTPUT_STEP)
 
 
-def new_learner(method: Method, rng: np.random.Generator) -> Learner:
+def initial_learner(method: Method, rng: np.random.Generator) -> Learner:
     def normal(*shape: int) -> Any:
         return rng.normal(0, shape[-2] ** -0.5, shape).astype(np.float32)
 
@@ -98,12 +100,13 @@ def mean_action(actor: Actor, features: Any) -> Any:
 def _loss(weights: tuple[Actor, Any], batch: Batch, sigmas: Any, method: Method) -> Any:
     actor, critic = weights
     inputs = batch.inputs.reshape(-1, CRITIC_INPUTS)
-    missed = batch.actions - mean_action(actor, inputs[:, :SITE_FEATURE_COUNT]).reshape(batch.actions.shape)
+    deviations = batch.actions - mean_action(actor, inputs[:, :SITE_FEATURE_COUNT]).reshape(
+        batch.actions.shape
+    )
     used = mix_of(method).any(axis=1)
-    log_ratio = ((batch.noise**2 - missed**2) * used / (2 * sigmas**2)).sum(axis=-1)
+    log_ratio = ((batch.noise**2 - deviations**2) * used / (2 * sigmas**2)).sum(axis=-1)
     ratio = jnp.exp(jnp.minimum(log_ratio, 5))
-    clipped = jnp.clip(ratio, 1 - method.clip, 1 + method.clip)
-    loss = -jnp.minimum(ratio * batch.advantages, clipped * batch.advantages).mean()
+    loss = -clipped_objective(ratio, batch.advantages, method.clip).mean()
     if method.published:
         return loss
     # The baseline removes whatever the rollouts share, so the critic need only tell them apart.
@@ -114,8 +117,8 @@ def _loss(weights: tuple[Actor, Any], batch: Batch, sigmas: Any, method: Method)
 @partial(jax.jit, static_argnames="method")
 def _update(learner: Learner, batches: Batch, sigmas: Any, rate: Any, method: Method) -> Learner:
     def step(learner: Learner, batch: Batch) -> tuple[Learner, None]:
-        slopes = jax.grad(_loss)((learner.actor, learner.critic), batch, sigmas, method)
-        (actor, critic), optimiser = _optimiser(method).update(slopes, learner.optimiser)
+        gradients = jax.grad(_loss)((learner.actor, learner.critic), batch, sigmas, method)
+        (actor, critic), optimiser = _optimiser(method).update(gradients, learner.optimiser)
         actor = jax.tree.map(lambda w, d, size: w - rate * size * d, learner.actor, actor, _learnable(method))
         return Learner(
             actor, jax.tree.map(lambda w, d: w - rate * d, learner.critic, critic), optimiser
@@ -128,7 +131,7 @@ def _between(ends: tuple[float, float], progress: float) -> float:
     return ends[0] * (ends[1] / ends[0]) ** progress
 
 
-def learn(
+def run_round(
     learner: Learner,
     draw: Draw,
     penalties: Penalties,
@@ -147,10 +150,12 @@ def learn(
         rollouts = roll_out(episode, first, learner.actor, mix_of(method), noise, penalties)
         inputs = critic_inputs(episode.world, first, rollouts)
         values = _value(learner.critic, inputs.reshape(-1, CRITIC_INPUTS), np.tanh).reshape(slots + 1, -1)
-        gains = advantages(rollouts, values, method).astype(np.float32)
-        # Scaled for each trace, or a rare queue of urgent jobs would drown all else in the round.
-        scaled = np.clip(gains / (np.abs(gains).mean() + 1e-9), -20, 20)
-        parts.append(Batch(inputs[:-1], rollouts.actions, rollouts.noise, scaled, values[:-1] + gains))
+        raw_advantages = advantages(rollouts, values, method).astype(np.float32)
+        # Scaled for each trace, or a rare queue of urgent jobs would outweigh everything else in the round.
+        scaled = np.clip(raw_advantages / (np.abs(raw_advantages).mean() + 1e-9), -20, 20)
+        parts.append(
+            Batch(inputs[:-1], rollouts.actions, rollouts.noise, scaled, values[:-1] + raw_advantages)
+        )
     batch = Batch._make(map(np.concatenate, zip(*parts, strict=True)))
     # Batches of one shape, so that JAX compiles once.
     rows = np.resize(

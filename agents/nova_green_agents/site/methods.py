@@ -7,7 +7,10 @@ IMPROVED, GREENDRL = "improved", "greendrl"
 
 @dataclass(frozen=True)
 class Method:
-    """The defaults are the paper's, with its units turned into shares of its site."""
+    """The defaults are the paper's, with its units turned into shares of its site.
+
+    A checkpoint stores the `repr` of this class, so a run cannot resume after a field is renamed.
+    """
 
     name: str = GREENDRL
     rounds: int = 1500
@@ -16,7 +19,7 @@ class Method:
     # The length of a trace is exponential, within bounds, and its mean grows over the rounds.
     mean_h: tuple[float, float] = (24.0, 48.0)
     bounds_h: tuple[float, float] = (48.0, 96.0)
-    sigmas: tuple[float, ...] = (0.1, 0.06, 0.1, 1.0)  # of each action at first
+    sigmas: tuple[float, ...] = (0.1, 0.06, 0.1, 1.0)  # the first standard deviation of each action's noise
     last_sigma: float = 0.15  # as a share of the first
     clip: float = 0.2
     learning_rates: tuple[float, float] = (1e-3, 1e-3)  # first and last

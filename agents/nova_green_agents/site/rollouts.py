@@ -1,5 +1,6 @@
 """Several rollouts of one trace, and what PPO learns from them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from nova_green.core.arrays import Floats
 from nova_green.core.site.features import SITE_FEATURE_COUNT
 from nova_green.core.site.thermal import SLOT_S
 from nova_green_agents.site.methods import Method
-from nova_green_agents.site.network import Actor, practise
+from nova_green_agents.site.network import LAYERS, UNITS, Actor
+from nova_green_sim.jit import compiled, inlined
 from nova_green_sim.site import engine
 from nova_green_sim.site.engine import ACTION_COUNT, HOUR_SLOTS, Row
 from nova_green_sim.site.episodes import Episode
@@ -30,10 +32,46 @@ class Rollouts(NamedTuple):
     costs: Floats
 
 
+@inlined
+def _add_product(values: Row, weights: Row, out: Row, width: int) -> None:
+    for row in range(len(values)):
+        value = values[row]
+        for column in range(width):
+            out[column] += value * weights[row, column]
+
+
+@compiled
+def run_slots(
+    world: World, state: State, actor: Actor, mix: Row, noise: Row, features: Row, actions: Row
+) -> None:
+    """Run a slot for each row of `noise`, from the observation in `features[0]`, and fill in the rest."""
+    units = np.empty((LAYERS, UNITS), dtype=np.float32)
+    proposal = np.empty(ACTION_COUNT, dtype=np.float32)
+    for slot in range(len(noise)):
+        seen, action = features[slot], actions[slot]
+        for layer in range(LAYERS):
+            out = units[layer]
+            for unit in range(UNITS):
+                out[unit] = actor.biases[layer, unit]
+            if layer:
+                _add_product(units[layer - 1], actor.inner[layer - 1], out, UNITS)
+            else:
+                _add_product(seen, actor.first, out, UNITS)
+            for unit in range(UNITS):
+                if out[unit] < 0:
+                    out[unit] = math.exp(out[unit]) - np.float32(1)
+        for column in range(ACTION_COUNT):
+            action[column], proposal[column] = actor.offset[column] + noise[slot, column], 0
+        _add_product(units[LAYERS - 1], actor.last, action, ACTION_COUNT)
+        _add_product(seen, actor.direct, action, ACTION_COUNT)
+        _add_product(action, mix, proposal, ACTION_COUNT)
+        engine.step(world, state, proposal, features[slot + 1])
+
+
 def _run(world: World, state: State, actor: Actor, mix: Row, noise: Row, first: Row) -> tuple[Row, Row]:
     features, actions = np.empty((len(noise) + 1, SITE_FEATURE_COUNT), dtype=np.float32), np.empty_like(noise)
     features[0] = first
-    practise(world, state, actor, mix, noise, features, actions)
+    run_slots(world, state, actor, mix, noise, features, actions)
     return features, actions
 
 

@@ -1,7 +1,6 @@
 """Two runs that differ in their seed, each in its own process, and the best checkpoint of either."""
 
 import hashlib
-import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nova_green.console import progress
 from nova_green.core.site.features import SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.core.site.solar_rule import SOLAR_RULE
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, PolicyInfo
 from nova_green_agents.site import checkpoint
-from nova_green_agents.site import learner as ppo
 from nova_green_agents.site.episodes import RANDOM_SITES, SITE_COUNT, Sites, own_site, random_sites
+from nova_green_agents.site.learner import Learner, initial_learner, mix_of, run_round
 from nova_green_agents.site.methods import Method
 from nova_green_agents.site.network import Actor, export
 from nova_green_agents.site.rollouts import roll_out
@@ -32,7 +32,7 @@ AGREEMENT_PCT = 2.0  # the paper accepts a result if its two runs are this close
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingConfig:
     scenario: SiteScenario
     own: bool  # train on the scenario, and not on random sites
     method: Method
@@ -54,94 +54,90 @@ class Course:
 
 class Progress(NamedTuple):
     rounds: Any
-    learner: ppo.Learner
+    learner: Learner
     best: Actor
     best_cost: Any
 
 
-def say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
-
-
-def validation_cost(course: Course, actor: Actor, episodes: list[Episode]) -> float:
+def validation_cost(config: TrainingConfig, actor: Actor, episodes: list[Episode]) -> float:
     """A slot's mean cost after the first day, with the growth of the backlog."""
-    total, penalties, mix = 0.0, penalties_of(course.scenario), ppo.mix_of(course.method)
+    total, penalties, mix = 0.0, penalties_of(config.scenario), mix_of(config.method)
     for episode in episodes:
-        calm = np.zeros((1, len(episode.world.sky.tariff) - DAY_SLOTS, ACTION_COUNT), dtype=np.float32)
-        rollouts = roll_out(episode, DAY_SLOTS, actor, mix, calm, penalties)
+        no_noise = np.zeros((1, len(episode.world.sky.tariff) - DAY_SLOTS, ACTION_COUNT), dtype=np.float32)
+        rollouts = roll_out(episode, DAY_SLOTS, actor, mix, no_noise, penalties)
         total += (rollouts.costs + np.diff(rollouts.backlog, axis=0)).mean()
     return total / len(episodes)
 
 
-def one_run(course: Course, number: int) -> Progress:
-    method, seed, path = course.method, course.scenario.seed, course.checkpoint(number)
-    sites, episodes = course.sites()
+def one_run(config: TrainingConfig, number: int) -> Progress:
+    method, seed, path = config.method, config.scenario.seed, config.checkpoint(number)
+    sites, episodes = config.sites()
     data = b"".join(
         part.tobytes() for episode in episodes for part in (*episode.world.sky, *episode.world.jobs)
     )
-    identity = repr((course.title, seed, course.scenario.urgent_penalty, method, episodes[0].world[:3]))
+    identity = repr((config.title, seed, config.scenario.urgent_penalty, method, episodes[0].world[:3]))
     identity += hashlib.sha256(data).hexdigest()
-    learner = ppo.new_learner(method, np.random.default_rng([seed, number]))
-    now = Progress(0, learner, learner.actor, validation_cost(course, learner.actor, episodes))
-    if course.resume and path.exists():
+    learner = initial_learner(method, np.random.default_rng([seed, number]))
+    now = Progress(0, learner, learner.actor, validation_cost(config, learner.actor, episodes))
+    if config.resume and path.exists():
         now = checkpoint.load(path, identity, now)
-        say(f"Run {number} resumes after round {now.rounds}")
-    learner, started, penalties = now.learner, time.monotonic(), penalties_of(course.scenario)
+        progress(f"Run {number} resumes after round {now.rounds}")
+    learner, started, penalties = now.learner, time.monotonic(), penalties_of(config.scenario)
     for done in range(int(now.rounds) + 1, method.rounds + 1):
         # A generator for each round, so that a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([seed, number, done])
-        learner = ppo.learn(learner, sites.draw, penalties, method, done / method.rounds, rng)
+        learner = run_round(learner, sites.draw, penalties, method, done / method.rounds, rng)
         if done % max(method.rounds // method.checks, 1) and done < method.rounds:
             continue
-        cost = validation_cost(course, learner.actor, episodes)
+        cost = validation_cost(config, learner.actor, episodes)
         best = (learner.actor, cost) if cost < now.best_cost else (now.best, now.best_cost)
         now = Progress(done, learner, *best)
         checkpoint.save(path, identity, now)
-        say(
+        progress(
             f"Run {number}, round {done} of {method.rounds}, {time.monotonic() - started:.0f} s: "
             f"validation cost {cost:.4f}, best {now.best_cost:.4f}"
         )
     return now
 
 
-def train(course: Course, workers: Workers) -> tuple[bytes, list[dict[str, Any]]]:
-    """The policy file and its validation table. The checkpoints stay until `forget` is called."""
+def train(config: TrainingConfig, workers: Workers) -> tuple[bytes, list[dict[str, Any]]]:
+    """The policy file and its validation table. The checkpoints stay until `remove_checkpoints` is called."""
     numbers = range(1, RUNS + 1)
-    for path in map(course.checkpoint, numbers):
-        if path.exists() and not course.resume:
+    for path in map(config.checkpoint, numbers):
+        if path.exists() and not config.resume:
             raise InputError(f"{path}: an earlier run did not finish: give --resume, or remove it")
-    episodes = course.sites()[1]
-    say(f"Training on {course.title}: {RUNS} runs of {course.method.rounds} rounds")
+    episodes = config.sites()[1]
+    progress(f"Training on {config.title}: {RUNS} runs of {config.method.rounds} rounds")
     # Only a new process can be held to one thread, on which the same seed gives the same sums.
-    runs = workers.map(one_run, [(course, number) for number in numbers], apart=True)
+    runs = workers.map(one_run, [(config, number) for number in numbers], apart=True)
     runs.sort(key=lambda result: result.best_cost)
     apart_pct = float(100 * (runs[-1].best_cost - runs[0].best_cost) / max(abs(runs[0].best_cost), 1e-9))
     advice = "" if apart_pct <= AGREEMENT_PCT else f", more than {AGREEMENT_PCT:g}%: try more --rounds"
-    say(f"The runs' best validation costs are {apart_pct:.1f}% apart{advice}")
+    progress(f"The runs' best validation costs are {apart_pct:.1f}% apart{advice}")
 
     def model(validation: dict[str, Any]) -> bytes:
         info = PolicyInfo(
-            "site", SITE_FEATURE_VERSION, SITE_FEATURES, course.title, course.scenario.seed, validation
+            "site", SITE_FEATURE_VERSION, SITE_FEATURES, config.title, config.scenario.seed, validation
         )
-        return export(runs[0].best, ppo.mix_of(course.method), info)
+        return export(runs[0].best, mix_of(config.method), info)
 
     policies = {name: run.RULES[name] for name in (FIFO, SOLAR_RULE)} | {LEARNED: Policy(model({}), LEARNED)}
     table = [_row(name, policy, episodes) for name, policy in policies.items()]
     facts = {
-        "method": course.method.name,
-        "rounds": course.method.rounds,
+        "method": config.method.name,
+        "rounds": config.method.rounds,
         "runs_apart_pct": round(apart_pct, 2),
     }
     return model(facts | {row["policy"]: row for row in table}), table
 
 
-def forget(course: Course) -> None:
+def remove_checkpoints(config: TrainingConfig) -> None:
     for number in range(1, RUNS + 1):
-        course.checkpoint(number).unlink(missing_ok=True)
+        config.checkpoint(number).unlink(missing_ok=True)
 
 
 def _row(name: str, policy: run.SitePolicy, episodes: list[Episode]) -> dict[str, Any]:
-    scores = [run.judge(Trial(episode.world, slice(DAY_SLOTS, None)), policy) for episode in episodes]
+    scores = [run.evaluate(Trial(episode.world, slice(DAY_SLOTS, None)), policy) for episode in episodes]
     return {
         "policy": name,
         "grid_kwh": round(sum(score.grid_kwh for score in scores), 1),

@@ -31,13 +31,13 @@ PLACEMENT_FEATURES = (
 )
 FEATURE_COUNT = len(PLACEMENT_FEATURES)
 
-OUTLOOK_FEATURE_VERSION = 2
-OUTLOOK_FEATURES = (
+FORECAST_FEATURE_VERSION = 2
+FORECAST_FEATURES = (
     *PLACEMENT_FEATURES,
     "rule_behind",  # 0 for the choice of `efficient`, approaching 1 for a host that it ranks far below
     "expected_use",  # the share of the request's vCPUs that will be busy; the same in every row
     "busy_waste",  # as peak_waste, for the watts of each CPU that gets busy from now until the host is full
-    "idle_waste",  # as peak_waste, for idle watts per vCPU that the host has room for
+    "idle_waste",  # as peak_waste, for idle watts per vCPU that the host can hold
     "energy_waste",  # both, with the idle watts counted only for as long as the request outlives the rest
     "strands_ram",  # memory that would be left without vCPUs to use it, over the request's; below 0 if freed
     "strands_vcpus",  # and the other way round
@@ -45,7 +45,7 @@ OUTLOOK_FEATURES = (
     "lifetime",  # the request's, likewise; the same in every row
     "outlives",  # the share of its life for which the request would keep the host awake alone
 )
-OUTLOOK_COUNT = len(OUTLOOK_FEATURES)
+FORECAST_FEATURE_COUNT = len(FORECAST_FEATURES)
 
 TINY = 1e-9  # keeps divisions finite
 CLEARLY_WORSE = 0.01  # the waste that counts as wholly behind
@@ -76,8 +76,8 @@ def placement_features(hosts: Hosts, request: Request) -> NDArray[np.float32]:
 
     # Under overcommit, or when memory runs out first, a full host never reaches its peak watts.
     gb_per_vcpu, use = typical_server(hosts, request)
-    room_vcpus = np.minimum(np.minimum(vcpus, ram_gb / gb_per_vcpu), cpus / use)
-    filled_waste = waste(power_w(hosts.curves_w, room_vcpus * use / cpus) / room_vcpus)
+    usable_vcpus = np.minimum(np.minimum(vcpus, ram_gb / gb_per_vcpu), cpus / use)
+    filled_waste = waste(power_w(hosts.curves_w, usable_vcpus * use / cpus) / usable_vcpus)
     peak_waste = waste(peak_w / cpus)
     added_w = power_w(hosts.curves_w, load + added_load) - power_w(hosts.curves_w, load)
 
@@ -98,12 +98,12 @@ def placement_features(hosts: Hosts, request: Request) -> NDArray[np.float32]:
     return features
 
 
-def outlook_features(hosts: Hosts, request: Request, outlook: Forecast) -> NDArray[np.float32]:
-    """A row for each candidate and a column for each of `OUTLOOK_FEATURES`."""
+def forecast_features(hosts: Hosts, request: Request, forecast: Forecast) -> NDArray[np.float32]:
+    """A row for each candidate and a column for each of `FORECAST_FEATURES`."""
     cpus, free_vcpus = np.maximum(hosts.cpus, TINY), hosts.vcpus - hosts.vcpus_used
     free_gb = hosts.ram_gb - hosts.ram_used_gb
     gb_per_vcpu, usual_use = typical_server(hosts, request)
-    use = min(usual_use if np.isnan(outlook.use) else outlook.use, 1.0)
+    use = min(usual_use if np.isnan(forecast.use) else forecast.use, 1.0)
     vcpus, curves_w = np.maximum(hosts.vcpus, TINY), hosts.curves_w
     sized = Hosts(cpus, hosts.busy_cpus, vcpus, hosts.vcpus_used, hosts.ram_gb, hosts.ram_used_gb, curves_w)
     rule_score = efficient(sized, request)
@@ -115,16 +115,16 @@ def outlook_features(hosts: Hosts, request: Request, outlook: Forecast) -> NDArr
     coming = np.maximum(np.minimum(coming, 1 - load), 0.01)
     w_per_cpu = (power_w(curves_w, load + coming) - power_w(curves_w, load)) / (coming * cpus)
     w_per_cpu = np.maximum(w_per_cpu, 0.0) + 0.1 * (curves_w[:, CURVE_POINTS - 1] / cpus).min()
-    room_vcpus = np.minimum(np.minimum(hosts.vcpus, hosts.ram_gb / gb_per_vcpu), cpus / usual_use)
-    idle_w_per_vcpu = curves_w[:, 0] / np.maximum(room_vcpus, TINY)
-    # Exact if both times are exponential, and unlike their difference it leaves room for being wrong.
-    outlives = (outlook.lifetime_s + TINY) / (outlook.lifetime_s + outlook.stay_s + TINY)
+    usable_vcpus = np.minimum(np.minimum(hosts.vcpus, hosts.ram_gb / gb_per_vcpu), cpus / usual_use)
+    idle_w_per_vcpu = curves_w[:, 0] / np.maximum(usable_vcpus, TINY)
+    # Exact if both times are exponential, and unlike their difference it allows for being wrong.
+    outlives = (forecast.lifetime_s + TINY) / (forecast.lifetime_s + forecast.stay_s + TINY)
 
     spare_gb = free_gb - free_vcpus * gb_per_vcpu
     spare_after_gb = spare_gb - request.ram_gb + request.vcpus * gb_per_vcpu
     request_gb = max(request.ram_gb, request.vcpus * gb_per_vcpu) + TINY
 
-    features = np.empty((len(cpus), OUTLOOK_COUNT), dtype=np.float32)
+    features = np.empty((len(cpus), FORECAST_FEATURE_COUNT), dtype=np.float32)
     features[:, :FEATURE_COUNT] = placement_features(hosts, request)
     features[:, 12] = behind / (behind + 1)
     features[:, 13] = use
@@ -133,7 +133,7 @@ def outlook_features(hosts: Hosts, request: Request, outlook: Forecast) -> NDArr
     features[:, 16] = waste(w_per_cpu * use + idle_w_per_vcpu * outlives)
     features[:, 17] = (np.maximum(spare_after_gb, 0.0) - np.maximum(spare_gb, 0.0)) / request_gb
     features[:, 18] = (np.maximum(-spare_after_gb, 0.0) - np.maximum(-spare_gb, 0.0)) / request_gb
-    features[:, 19] = bounded(np.log1p(outlook.stay_s / MINUTE_S) / np.log1p(WEEK_S / MINUTE_S))
-    features[:, 20] = min(np.log1p(outlook.lifetime_s / MINUTE_S) / np.log1p(WEEK_S / MINUTE_S), MAX_SHARE)
+    features[:, 19] = bounded(np.log1p(forecast.stay_s / MINUTE_S) / np.log1p(WEEK_S / MINUTE_S))
+    features[:, 20] = min(np.log1p(forecast.lifetime_s / MINUTE_S) / np.log1p(WEEK_S / MINUTE_S), MAX_SHARE)
     features[:, 21] = outlives
     return features

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats
+from nova_green.core.units import HOUR_S, MINUTE_S
 
 Keys = NDArray[np.int64]
 
-# So many of the servers that anchor a host stand for how long it will be needed. Where servers are
-# consolidated, only those that cannot move anchor it. Elsewhere all do.
+# How long a host will be needed is estimated from this many of its oldest servers. Where servers are
+# consolidated, only the unmovable servers count. Elsewhere all of them do.
 OLDEST = 4
 AGE_BINS = 18  # bin n begins at an age of 2**n - 1 minutes
-FIRST_BIN_S = 60.0
+FIRST_BIN_S = MINUTE_S
 SIZE_BITS, RAM_BITS = 31, 18
 NO_PROJECT = EVERYONE = 0
 NOBODY = -1  # in place of a row, where a host has no more servers
@@ -34,11 +35,11 @@ class Cohorts(NamedTuple):
 
 class Forecast(NamedTuple):
     stay_s: Floats  # by candidate: until its present servers are expected to have left
-    lifetime_s: float  # of the request, as is the next
-    use: float  # NaN where nothing is known
+    lifetime_s: float  # of the request
+    use: float  # the share of the request's vCPUs that will be busy, or NaN where nothing is known
 
 
-NOTHING_KNOWN = Cohorts(np.zeros(1, dtype=np.int64), np.full((1, AGE_BINS), 3600.0), np.full(1, np.nan))
+NOTHING_KNOWN = Cohorts(np.zeros(1, dtype=np.int64), np.full((1, AGE_BINS), HOUR_S), np.full(1, np.nan))
 
 
 def project_number(project: str) -> int:
@@ -61,12 +62,12 @@ def cohort_keys(projects: Keys, vcpus: Floats, ram_gb: Floats) -> Keys:
 
 
 def wider_keys(keys: Keys) -> tuple[Keys, Keys]:
-    """Those of the same size in any project, and of any size in the same project."""
+    """The keys of the same size in any project, and of any size in the same project."""
     return keys & (2**SIZE_BITS - 1), keys >> SIZE_BITS << SIZE_BITS
 
 
 def rows_of(cohorts: Cohorts, keys: Keys) -> Keys:
-    """The most particular row that is known for each."""
+    """The most specific row that is known for each key."""
     rows = np.zeros(keys.shape, dtype=np.int64)
     if len(cohorts.keys) > 1:
         for wanted in (*wider_keys(keys), keys):

@@ -28,7 +28,7 @@ class Request(NamedTuple):
 
 
 def spread(hosts: Hosts, request: Request) -> Floats:
-    """Nova's default RAM and CPU weighers: the most free room wins."""
+    """Nova's default RAM and CPU weighers: the most free capacity wins."""
     free_vcpus, free_gb = hosts.vcpus - hosts.vcpus_used, hosts.ram_gb - hosts.ram_used_gb
     return free_vcpus / max(free_vcpus.max(), 1e-9) + free_gb / max(free_gb.max(), 1e-9)
 

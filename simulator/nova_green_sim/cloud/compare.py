@@ -16,7 +16,7 @@ from nova_green_sim.report.time_axis import FINE_POINTS, round_step_s
 from nova_green_sim.workers import HERE, Workers
 
 
-def compare(
+def compare_policies(
     scenario: Scenario, report: Path | None = None, decisions: Path | None = None, workers: Workers = HERE
 ) -> list[dict[str, Any]]:
     if decisions:

@@ -67,8 +67,8 @@ class Consolidator:
             self._last_hour_s.popleft()
 
         servers, settings = self._servers(now_s), self._settings
-        site = self._site(now_s, awake, asleep)
-        drains = plan_moves(site, servers, demands, settings, settings.max_moves_per_hour)
+        hosts = self._hosts(now_s, awake, asleep)
+        drains = plan_moves(hosts, servers, demands, settings, settings.max_moves_per_hour)
         self._sources = [drain.host for drain in drains]
         # A drain's moves wait for the round after its mark.
         ready = [drain for drain in drains if drain.relief or state.draining[drain.host]]
@@ -104,7 +104,7 @@ class Consolidator:
             allowed=np.ones((1, len(self._total)), dtype=bool),
         )
 
-    def _site(self, now_s: float, awake: Mask, asleep: Mask) -> Hosts:
+    def _hosts(self, now_s: float, awake: Mask, asleep: Mask) -> Hosts:
         fleet, state, hosts = self._world.fleet, self._state, len(self._total)
         used = np.array((state.vcpus_used, state.ram_used_gb)).T
         accounted = np.ones(hosts, dtype=bool)

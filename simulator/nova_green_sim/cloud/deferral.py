@@ -19,7 +19,7 @@ def may_wait(trace: Trace, share: float, rng: np.random.Generator) -> Mask:
 
 
 def load_signal(trace: Trace) -> Tariff:
-    """The vCPUs in use, for a grid that is the same all day: work then goes where hosts have room."""
+    """The vCPUs in use, for a grid that is the same all day: work then moves to the quieter hours."""
     times_s, vcpus = demand(trace, trace.vcpus)
     slots_s = np.arange(trace.span_s // SLOT_S + 1) * SLOT_S
     return Tariff(vcpus[np.searchsorted(times_s, slots_s, side="right") - 1], "")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats, Ints, Mask
-from nova_green.core.placement.features import OUTLOOK_COUNT, outlook_features
+from nova_green.core.placement.features import FORECAST_FEATURE_COUNT, forecast_features
 from nova_green.core.placement.lifetimes import (
     EVERYONE,
     NOBODY,
@@ -39,6 +39,7 @@ from nova_green_sim.jit import compiled, inlined
 SLEEP_AFTER_S = 600.0
 ARRIVED, DEPARTED, LISTED, ALIVE = range(4)  # the elements of State.progress
 OLDER, YOUNGER = 0, 1  # the columns of State.neighbours
+DRAINING_RANK, OVER_LIMIT_RANK = 1, 2  # only the hosts with the lowest sum are offered to a policy
 # Compiled code takes a rule by its place here, because numba cannot cache a function passed as an argument.
 RULE_NAMES = ("spread", "pack", "marginal", "efficient")
 
@@ -55,7 +56,7 @@ class World(NamedTuple):
     load_limit: float = np.inf  # GreenFilter's, as a share of a host's CPUs
     use: CpuUse = CONSTANT
     base_count: int = 0  # of the first arrivals, which are on their hosts when the run starts
-    consolidates: bool = False  # then only the VMs that cannot move anchor a host
+    consolidates: bool = False  # then only unmovable VMs count towards how long a host is needed
 
 
 class LifetimeTable(NamedTuple):
@@ -70,7 +71,7 @@ class State(NamedTuple):
     host_of: Ints  # by VM; kept after it leaves
     target_of: Ints  # where it is moving to
     vm_busy_cpus: Floats
-    # The VMs that anchor a host form a ring in the order of their ages, which a row of the host's closes.
+    # The VMs that count for a host form a ring in the order of their ages. A row for the host closes it.
     neighbours: Ints
     alive: Ints  # its first elements are the VMs that ran when `living` was last called
     # By host:
@@ -100,7 +101,7 @@ def world_of(fleet: Fleet, trace: Trace, sleep: bool = True, expected_use: float
 
 
 def with_trace(world: World, trace: Trace, fleet: Fleet | None = None) -> World:
-    """The same rules of the game, for other VMs or hosts."""
+    """The same world, with other VMs or hosts."""
     fresh = world_of(fleet or world.fleet, trace)
     return world._replace(
         fleet=fresh.fleet,
@@ -112,7 +113,7 @@ def with_trace(world: World, trace: Trace, fleet: Fleet | None = None) -> World:
 
 
 def _fit_their_hosts(fleet: Fleet, trace: Trace) -> Mask:
-    """A VM whose host has no room for it, as in another fleet than its own, is placed like a new one."""
+    """A VM whose host cannot hold it, as in another fleet than its own, is placed like a new one."""
     fits = np.zeros(len(trace.host), dtype=bool)
     free_vcpus, free_gb = fleet.vcpus.tolist(), fleet.ram_gb.tolist()
     for vm in np.flatnonzero((trace.host != NOWHERE) & (trace.host < len(free_gb)) & (trace.arrival_s == 0)):
@@ -234,7 +235,7 @@ def _leave(neighbours: Ints, vm: int) -> None:
 
 @inlined
 def _gather(fleet: Fleet, state: State, among: Mask, vcpus: float, ram_gb: float) -> int:
-    """Copy the hosts that have room into the working space, and count them."""
+    """Copy the hosts that fit the request into the working space, and count them."""
     into, count = state.candidates, 0
     for host in range(len(fleet.cpus)):
         if not among[host]:
@@ -256,18 +257,23 @@ def _gather(fleet: Fleet, state: State, among: Mask, vcpus: float, ram_gb: float
     return count
 
 
+@inlined
+def _rank(within_limit: bool, draining: bool) -> int:
+    return (0 if within_limit else OVER_LIMIT_RANK) + (DRAINING_RANK if draining else 0)
+
+
 @compiled
 def _prefer(world: World, state: State, count: int) -> int:
     """Hosts over the load limit are the last resort, and those being emptied the one before."""
     hosts, request = choice(world, state, count)
     within = within_load_limit(hosts, request, world.load_limit)
-    best = 3
+    best = OVER_LIMIT_RANK + DRAINING_RANK
     for slot in range(count):
-        best = min(best, 2 * (not within[slot]) + state.draining[state.fitting[slot]])
+        best = min(best, _rank(within[slot], state.draining[state.fitting[slot]]))
     state.preferred[:] = False
     for slot in range(count):
         host = state.fitting[slot]
-        state.preferred[host] = 2 * (not within[slot]) + state.draining[host] == best
+        state.preferred[host] = _rank(within[slot], state.draining[host]) == best
     return _gather(world.fleet, state, state.preferred, request.vcpus, request.ram_gb)
 
 
@@ -407,7 +413,7 @@ def advance_by_rule(world: World, state: State, until_s: float, rule: int) -> No
 
 
 @compiled
-def outlook(world: World, state: State, known: LifetimeTable, count: int) -> Forecast:
+def forecast(world: World, state: State, known: LifetimeTable, count: int) -> Forecast:
     """From ages and cohorts, as the weigher has it. No VM's end is looked at."""
     trace, request = world.trace, world.arrivals[state.progress[ARRIVED]]
     rows, ages_s = np.full(count * OLDEST, NOBODY), np.zeros(count * OLDEST)
@@ -415,7 +421,7 @@ def outlook(world: World, state: State, known: LifetimeTable, count: int) -> For
         ring = len(world.arrivals) + state.fitting[slot]
         vm = state.neighbours[ring, YOUNGER]
         if state.vcpus_used[state.fitting[slot]] > 0:
-            rows[slot * OLDEST] = EVERYONE  # as if new, where no VM anchors it
+            rows[slot * OLDEST] = EVERYONE  # as if new, where none of its VMs counts
         for at in range(slot * OLDEST, (slot + 1) * OLDEST):
             if vm == ring:
                 break
@@ -438,6 +444,6 @@ def next_features(
         place(world, state, chosen)
     count = next_request(world, state, until_s)
     if not count:
-        return np.empty((0, OUTLOOK_COUNT), dtype=np.float32)
+        return np.empty((0, FORECAST_FEATURE_COUNT), dtype=np.float32)
     hosts, request = choice(world, state, count)
-    return outlook_features(hosts, request, outlook(world, state, known, count))
+    return forecast_features(hosts, request, forecast(world, state, known, count))

@@ -1,4 +1,4 @@
-"""Which days of a trace a placement policy has seen, and which are left to judge it on."""
+"""Which days of a trace a placement policy has seen, and which are left to evaluate it on."""
 
 import hashlib
 from typing import Any

@@ -60,7 +60,8 @@ def compare_steps(
     } | ({"deferral": (deferring, policy, moving)} if deferring else {})
     outcomes = workers.map(simulate, [(*run, record_step_s(world)) for run in runs.values()])
     steps = [*runs, "deferral"][:5]
-    outcomes += outcomes[-1:] * (deferring is None)
+    if deferring is None:  # the row for deferral then repeats the row before it
+        outcomes.append(outcomes[-1])
 
     totals: list[list[float]] = []
     for outcome in outcomes:

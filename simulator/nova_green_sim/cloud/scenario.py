@@ -12,6 +12,7 @@ from nova_green.conf import activation, consolidation
 from nova_green.core.migration.planner import ConsolidationSettings
 from nova_green.core.placement.rules import RULES
 from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green.server_models import SERVER_MODELS
@@ -36,7 +37,7 @@ from nova_green_sim.scenario_file import (
 HOSTS_PER_MODEL = 12
 LIMITS = {
     "seed": MAX_SEED,
-    "wake_time_s": 86_400,
+    "wake_time_s": int(DAY_S),
     "watcher_spare_pct": 1000,
     "watcher_period_s": 10**9,
     "load_limit_pct": 100,

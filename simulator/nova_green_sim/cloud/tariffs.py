@@ -42,7 +42,8 @@ def load_tariffs(scenario: Scenario, span_s: float) -> tuple[Tariff, Tariff]:
 
     def flat(given: float | None, assumed: float, unit: str, key: str, scale: float) -> Tariff:
         value = assumed if given is None else given
-        how = f" is assumed: give --{key.replace('_', '-')} or --{key.partition('_')[0]}" * (given is None)
+        advice = f" is assumed: give --{key.replace('_', '-')} or --{key.partition('_')[0]}"
+        how = advice if given is None else ""
         return Tariff(np.full(slots, value * scale), f"{value:g} {unit}{how}.")
 
     price = flat(scenario.price_per_kwh, ASSUMED_PRICE_PER_KWH, "for a kWh", "price_per_kwh", 1.0)

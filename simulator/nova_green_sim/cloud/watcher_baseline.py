@@ -54,9 +54,9 @@ class WatcherConsolidator:
         needs = np.column_stack(
             (self._busy_cpus(vms, now_s), world.trace.vcpus[vms], world.trace.ram_gb[vms])
         )
-        room, after = np.column_stack((fleet.cpus, fleet.vcpus, fleet.ram_gb)), before.copy()
-        np.subtract.at(room, before, needs)
-        step = _first_fit(np.flatnonzero(awake), fleet.cpus, room, needs, world.trace.movable[vms], after)
+        free, after = np.column_stack((fleet.cpus, fleet.vcpus, fleet.ram_gb)), before.copy()
+        np.subtract.at(free, before, needs)
+        step = _first_fit(np.flatnonzero(awake), fleet.cpus, free, needs, world.trace.movable[vms], after)
         # A VM's moves are merged into one.
         rows = np.flatnonzero(after != before)
         rows = rows[np.argsort(step[rows], kind="stable")]
@@ -75,22 +75,22 @@ class WatcherConsolidator:
 
 
 @compiled
-def _first_fit(hosts: Ints, cpus: Floats, room: Floats, needs: Floats, movable: Mask, host_of: Ints) -> Ints:
+def _first_fit(hosts: Ints, cpus: Floats, free: Floats, needs: Floats, movable: Mask, host_of: Ints) -> Ints:
     """Change `host_of`, and give the order of the moves. The columns are load, vCPUs and memory."""
     step, steps = np.zeros(len(host_of), dtype=np.int64), 0
     for packing in (False, True):
-        rising = hosts[np.argsort((cpus - room[:, 0])[hosts], kind="mergesort")]
+        rising = hosts[np.argsort((cpus - free[:, 0])[hosts], kind="mergesort")]
         # Relief takes the idlest VMs off the busiest hosts. Packing takes the busiest off the idlest hosts.
         for turn in range(len(rising)):
             source = rising[turn] if packing else rising[-1 - turn]
             on_it = np.flatnonzero((host_of == source) & movable)
             for vm in on_it[np.argsort(needs[on_it, 0] * (-1 if packing else 1), kind="mergesort")]:
-                if not packing and room[source, 0] >= -1e-9:
+                if not packing and free[source, 0] >= -1e-9:
                     break
                 for target in rising[turn + 1 if packing else 0 :][::-1]:
-                    if target != source and (needs[vm] <= room[target] + 1e-9).all():
-                        room[target] -= needs[vm]
-                        room[source] += needs[vm]
+                    if target != source and (needs[vm] <= free[target] + 1e-9).all():
+                        free[target] -= needs[vm]
+                        free[source] += needs[vm]
                         steps += 1
                         host_of[vm], step[vm] = target, steps
                         break

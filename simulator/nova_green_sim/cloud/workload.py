@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nova_green.core.units import DAY_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green_sim.inputs.fleet import Fleet
 from nova_green_sim.inputs.trace import Trace, peak, trace_of
 
@@ -17,7 +17,7 @@ MAX_REQUESTS = 1_000_000
 class Workload:
     days: float = 7.0
     peak_share: float = 0.65  # of the fleet's vCPUs or memory, whichever runs out first
-    median_lifetime_s: float = 3600.0
+    median_lifetime_s: float = HOUR_S
     lifetime_sigma: float = 2.0  # of its logarithm
     flavor_decay: float = 0.45  # how common a flavor is, relative to the one of half its size
     gb_per_vcpu: tuple[float, ...] = (1.0, 2.0, 2.0, 4.0)  # equally likely

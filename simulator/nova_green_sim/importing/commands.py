@@ -63,28 +63,45 @@ overload_pct = {limits.overload_pct:g}
 
 
 class ImportCloud(ApiCommand, ShowOne):
-    """Write a scenario of your cloud. It only reads, and needs nothing of nova-green installed there."""
+    """Write a scenario of your cloud. This only reads it, and nova-green need not be installed there."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         add = parser.add_argument
-        add("--out", type=Path, default=Path("cloud"), metavar="DIR", help="where to write (default: cloud)")
-        add("--days", type=float, default=30.0, metavar="N", help="of servers' history (default: 30)")
-        add("--curves", type=Path, metavar="CSV", help="watts by model, for hosts without a measured curve")
+        add(
+            "--out",
+            type=Path,
+            default=Path("cloud"),
+            metavar="DIR",
+            help="the directory to write the scenario to (default: cloud)",
+        )
+        add(
+            "--days",
+            type=float,
+            default=30.0,
+            metavar="N",
+            help="how many days of the servers' history to read (default: 30)",
+        )
+        add(
+            "--curves",
+            type=Path,
+            metavar="CSV",
+            help="a file of power curves by server model, for hosts without a measured curve",
+        )
         add(
             "--cpu-use-pct",
             type=float,
             metavar="X",
-            help="how busy a vCPU is (default: measured, or assumed)",
+            help="how busy a vCPU is, in percent (default: measured if possible, or else assumed)",
         )
         add(
             "--notifications",
             type=Path,
             nargs="+",
             metavar="FILE",
-            help="take the history from these logs, where Nova has archived its deleted servers",
+            help="read the history from these notification logs. Use this if Nova archives deleted servers",
         )
-        add("--force", action="store_true", help="replace an earlier import in that directory")
+        add("--force", action="store_true", help="replace an earlier import in the directory of --out")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -100,14 +117,14 @@ class ImportCloud(ApiCommand, ShowOne):
             hosts = cloud_reader.read_hosts(get, left_out)
             progress("Reading the servers")
             start_s = now_s - parsed_args.days * DAY_S
-            lives, start_s = logged or (cloud_reader.read_histories(get, start_s, left_out), start_s)
+            histories, start_s = logged or (cloud_reader.read_histories(get, start_s, left_out), start_s)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise GreenError(f"an answer is not that of Nova or Placement to an admin: {error!r}") from error
         if not 0 < len(hosts) <= MAX_HOSTS:
             raise GreenError(
                 f"the cloud has {len(hosts)} hosts with CPUs, but 1 to {MAX_HOSTS} can be simulated"
             )
-        if not lives:
+        if not histories:
             raise GreenError(f"no server has run in the last {parsed_args.days:g} days")
 
         ours = _our_hosts(Client(cloud, parsed_args.endpoint))
@@ -120,13 +137,13 @@ class ImportCloud(ApiCommand, ShowOne):
         numbers = {
             host.name: number for number, host in enumerate(host for row in rows for host in row.hosts)
         }
-        trace = trace_of_histories(lives, start_s, numbers)
-        use_pct, use_note = _cpu_use(parsed_args.cpu_use_pct, hosts, ours, lives)
+        trace = trace_of_histories(histories, start_s, numbers)
+        use_pct, use_note = _cpu_use(parsed_args.cpu_use_pct, hosts, ours, histories)
         scenario = TEMPLATE.format(
             version=FORMAT_VERSION,
             fleet=FLEET,
             trace=TRACE,
-            start=datetime.fromtimestamp(first_arrival_s(lives, start_s), UTC),
+            start=datetime.fromtimestamp(first_arrival_s(histories, start_s), UTC),
             limits=ConsolidationSettings(),
             use_pct=use_pct,
             use_note=use_note,
@@ -148,7 +165,7 @@ class ImportCloud(ApiCommand, ShowOne):
             progress(
                 f"{sources[curves.ASSUMED]} hosts have an assumed curve: edit {FLEET}, or give --curves."
             )
-        _warn_of_archiving(lives, first_arrival_s(lives, start_s), now_s if not logged else None)
+        _warn_of_archiving(histories, first_arrival_s(histories, start_s), now_s if not logged else None)
         progress(f"Next: nova-green simulate {parsed_args.out / SCENARIO}")
         fields = {
             "scenario": str(parsed_args.out / SCENARIO),
@@ -161,14 +178,20 @@ class ImportCloud(ApiCommand, ShowOne):
 
 
 class ImportTrace(ShowOne):
-    """Turn Nova's notification logs, Azure's vmtable or another trace into ours, with no names in it."""
+    """Convert Nova's notification logs, Azure's vmtable or another trace to our format, without names."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument(
-            "files", type=Path, nargs="+", metavar="FILE", help="a trace, or any number of logs"
+            "files",
+            type=Path,
+            nargs="+",
+            metavar="FILE",
+            help="one trace, or any number of notification logs",
         )
-        parser.add_argument("--out", type=Path, required=True, metavar="CSV", help="the trace to write")
+        parser.add_argument(
+            "--out", type=Path, required=True, metavar="CSV", help="write the trace to this file"
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -220,7 +243,7 @@ def _cpu_use(
     given_pct: float | None,
     hosts: Sequence[cloud_reader.Host],
     ours: Mapping[str, Mapping[str, Any]],
-    lives: Sequence[ServerHistory],
+    histories: Sequence[ServerHistory],
 ) -> tuple[float, str]:
     if given_pct is not None:
         return given_pct, "As given."
@@ -229,7 +252,9 @@ def _cpu_use(
         for name, one in ours.items()
         if one["load_pct"] is not None and one["report_age_s"] <= MAX_SHOWN_AGE_S
     }
-    if vcpus := sum(life.vcpus for life in lives if life.end_s == math.inf and life.host in loads_pct):
+    if vcpus := sum(
+        history.vcpus for history in histories if history.end_s == math.inf and history.host in loads_pct
+    ):
         busy_pct = sum(host.cpus * loads_pct[host.name] for host in hosts if host.name in loads_pct)
         return round(min(busy_pct / vcpus, 100), 1), "Measured, at the moment of the import."
     ratios = sorted(host.cpu_ratio for host in hosts)
@@ -238,9 +263,9 @@ def _cpu_use(
     return use_pct, "Assumed, from the overcommit."
 
 
-def _warn_of_archiving(lives: Sequence[ServerHistory], start_s: float, now_s: float | None) -> None:
+def _warn_of_archiving(histories: Sequence[ServerHistory], start_s: float, now_s: float | None) -> None:
     """`nova-manage db archive_deleted_rows` hides deleted servers from the API."""
-    first_end_s = min(life.end_s for life in lives)
+    first_end_s = min(history.end_s for history in histories)
     if now_s and now_s - start_s > DAY_S and first_end_s - start_s > (now_s - start_s) / 4:
         since = (
             "at all"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.arrays import Floats, Ints
+from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.delimited import read_table
 
@@ -66,7 +67,7 @@ def _meta_file(path: Path) -> Path:
 def generate_cpu_use(rng: np.random.Generator, series: int = 50, samples: int = 8640) -> CpuUse:
     """Like the Bitbrains VMs: most are nearly idle, a few are busy, and the mean is near 9%."""
     typical = np.geomspace(0.06, 1, series)[::-1] ** 6 * 0.85 + 0.01
-    hours = np.arange(samples) * SAMPLE_S / 3600
+    hours = np.arange(samples) * SAMPLE_S / HOUR_S
     knots = np.arange(hours[-1] + 1)
     swings = np.array([np.interp(hours, knots, rng.normal(size=len(knots))) for _ in range(series)])
     shares = np.minimum(rng.permutation(typical)[:, None] * np.exp(0.9 * swings), 1.0)

@@ -47,22 +47,27 @@ def is_log(path: Path) -> bool:
 
 
 def read_histories(paths: Sequence[Path]) -> tuple[list[ServerHistory], float]:
-    """And the time of the first notification. Files may be in any order, and may overlap."""
-    sightings: dict[str, set[ServerEvent]] = defaultdict(set)
+    """The histories, and the time of the first notification. Files may be in any order, and may overlap."""
+    events: dict[str, set[ServerEvent]] = defaultdict(set)
     for path in paths:
         for line, message in _messages(path):
             try:
-                if found := _sighting(message):
-                    sightings[found[0]].add(found[1])
+                if found := _event(message):
+                    events[found[0]].add(found[1])
             except KeyError as error:
                 raise InputError(f"{path}: row {line}: the notification has no {error}") from None
             except (AttributeError, TypeError, ValueError, OverflowError, RecursionError) as error:
                 raise InputError(f"{path}: row {line}: the notification cannot be read: {error}") from None
-    start_s = min((one.time_s for seen in sightings.values() for one in seen), default=0.0)
-    lives = [life for seen in sightings.values() for life in _lives(sorted(seen)) if life.end_s > start_s]
-    if not lives:
+    start_s = min((one.time_s for of_server in events.values() for one in of_server), default=0.0)
+    histories = [
+        history
+        for of_server in events.values()
+        for history in _histories(sorted(of_server))
+        if history.end_s > start_s
+    ]
+    if not histories:
         raise InputError(f"{', '.join(map(str, paths))}: no notification is of a server that ran")
-    return lives, start_s
+    return histories, start_s
 
 
 def _messages(path: Path) -> Iterator[tuple[int, Any]]:
@@ -107,8 +112,8 @@ def _decode(decoder: json.JSONDecoder, text: str, start: int) -> tuple[Any, int]
     raise ValueError(f"it is longer than the limit of {MAX_NOTIFICATION_CHARS >> 20} MiB")
 
 
-def _sighting(message: Any) -> tuple[str, ServerEvent] | None:
-    """With the server's id. None for a notification of something else."""
+def _event(message: Any) -> tuple[str, ServerEvent] | None:
+    """The server's id and its event. None for a notification of something else."""
     if "oslo.message" in message:  # as it travels through the broker
         message = json.loads(message["oslo.message"])
     if not re.match(r"(compute\.)?instance\.", str(message.get("event_type"))):
@@ -134,31 +139,33 @@ def _sighting(message: Any) -> tuple[str, ServerEvent] | None:
     state = str(fields.get("state"))
     holds_host = launched_s < math.inf and state not in HOSTLESS
     project, host = (str(fields.get(key) or "") for key in ("tenant_id", "host"))
-    sighting = ServerEvent(time_s, holds_host, launched_s, deleted_s, vcpus, ram_gb, project, host)
-    return str(fields.get("instance_id") or fields["uuid"]), sighting
+    event = ServerEvent(time_s, holds_host, launched_s, deleted_s, vcpus, ram_gb, project, host)
+    return str(fields.get("instance_id") or fields["uuid"]), event
 
 
 def _time_s(value: Any) -> float:
     return parse_time(str(value), None) if value else math.inf
 
 
-def _lives(sightings: list[ServerEvent]) -> Iterator[ServerHistory]:
-    """A resize or an unshelve begins a new one."""
-    first, life = sightings[0], None
+def _histories(events: list[ServerEvent]) -> Iterator[ServerHistory]:
+    """A resize or an unshelve begins a new history."""
+    first, history = events[0], None
     # It may have been running since before the log, even if the log shows only its end.
     if first.holds_host or first.launched_s < first.deleted_s < math.inf:
-        life = _begun(first, min(first.launched_s, first.time_s))
-    for seen in sightings:
-        if life and not (seen.holds_host and (seen.vcpus, seen.ram_gb) == (life.vcpus, life.ram_gb)):
-            yield life._replace(end_s=max(min(seen.time_s, seen.deleted_s), life.start_s))
-            life = None
-        if seen.deleted_s < math.inf and not seen.holds_host:
+        history = _begun(first, min(first.launched_s, first.time_s))
+    for event in events:
+        if history and not (
+            event.holds_host and (event.vcpus, event.ram_gb) == (history.vcpus, history.ram_gb)
+        ):
+            yield history._replace(end_s=max(min(event.time_s, event.deleted_s), history.start_s))
+            history = None
+        if event.deleted_s < math.inf and not event.holds_host:
             return
-        if seen.holds_host and not life:
-            life = _begun(seen, seen.time_s)
-    if life:
-        yield life
+        if event.holds_host and not history:
+            history = _begun(event, event.time_s)
+    if history:
+        yield history
 
 
-def _begun(seen: ServerEvent, start_s: float) -> ServerHistory:
-    return ServerHistory(start_s, math.inf, seen.vcpus, seen.ram_gb, seen.project, seen.host)
+def _begun(event: ServerEvent, start_s: float) -> ServerHistory:
+    return ServerHistory(start_s, math.inf, event.vcpus, event.ram_gb, event.project, event.host)

@@ -23,25 +23,25 @@ class ServerHistory(NamedTuple):
     movable: bool = True
 
 
-def first_arrival_s(lives: Sequence[ServerHistory], start_s: float) -> float:
+def first_arrival_s(histories: Sequence[ServerHistory], start_s: float) -> float:
     """The time 0 of their trace."""
-    return max(min(life.start_s for life in lives), start_s)
+    return max(min(history.start_s for history in histories), start_s)
 
 
 def trace_of_histories(
-    lives: Sequence[ServerHistory], start_s: float, hosts: Mapping[str, int] | None = None
+    histories: Sequence[ServerHistory], start_s: float, hosts: Mapping[str, int] | None = None
 ) -> Trace:
     """None may have ended by `start_s`. Those that began earlier start on their hosts. CPU use is NaN."""
-    lives = sorted(lives, key=lambda life: life[:5])
-    born_s, end_s, vcpus, ram_gb = np.array([life[:4] for life in lives], dtype=float).T.copy()
+    histories = sorted(histories, key=lambda history: history[:5])
+    born_s, end_s, vcpus, ram_gb = np.array([history[:4] for history in histories], dtype=float).T.copy()
     arrival_s = np.maximum(born_s, start_s)
-    numbers = [(hosts or {}).get(life.host or "", NOWHERE) for life in lives]
+    numbers = [(hosts or {}).get(history.host or "", NOWHERE) for history in histories]
     return trace_of(arrival_s, end_s - arrival_s, vcpus, ram_gb)._replace(
-        busy_cpus=np.full(len(lives), np.nan),
-        project=np.array([project_number(life.project) for life in lives]),
+        busy_cpus=np.full(len(histories), np.nan),
+        project=np.array([project_number(history.project) for history in histories]),
         age_s=arrival_s - born_s,
         host=np.where(born_s < start_s, numbers, NOWHERE),
-        movable=np.array([life.movable for life in lives]),
+        movable=np.array([history.movable for history in histories]),
     )
 
 

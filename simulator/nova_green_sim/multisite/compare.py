@@ -8,8 +8,8 @@ from typing import Any
 from nova_green.core.site.thermal import SLOT_S
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.multisite import run
-from nova_green_sim.multisite.scenario import MULTISITE, MultisiteScenario, find_multisite_scenario
-from nova_green_sim.multisite.setup import judged_world, load_setup
+from nova_green_sim.multisite.scenario import MultisiteScenario
+from nova_green_sim.multisite.setup import evaluation_world, load_setup
 from nova_green_sim.multisite.workflows import workflow_files
 from nova_green_sim.multisite.world import State
 from nova_green_sim.report.charts import Timeline
@@ -25,14 +25,13 @@ def input_files(scenario: MultisiteScenario) -> tuple[Path, ...]:
     return (*scenario.inputs, *(workflow_files(scenario.trace) if scenario.trace else ()))
 
 
-def compare(
-    name: str | None, overrides: dict[str, Any], report: Path | None = None, workers: Workers = HERE
+def compare_policies(
+    scenario: MultisiteScenario, report: Path | None = None, workers: Workers = HERE
 ) -> list[dict[str, Any]]:
-    scenario = find_multisite_scenario(name or MULTISITE, **overrides)
     if report:
         check_output(report, (*input_files(scenario), *map(Path, scenario.policies)))
     policies = [run.find_policy(policy, scenario.sites) for policy in scenario.policies]
-    world = judged_world(load_setup(scenario), scenario.seed)
+    world = evaluation_world(load_setup(scenario), scenario.seed)
     tasks = len(world.work.run_s)
     scope = (
         f"{scenario.workflows} workflows ({tasks} tasks) on {scenario.sites} sites ({len(world.hosts)} hosts)"
@@ -41,7 +40,7 @@ def compare(
     rows, timelines = [], []
     runs = workers.map(run.simulate, [(world, policy, scenario.seed) for policy in policies])
     for label, policy, (state, run_s) in zip(scenario.policies, policies, runs, strict=True):
-        if isinstance(policy, run.Team) and (without := scenario.sites - len(policy.placement)):
+        if isinstance(policy, run.PolicySet) and (without := scenario.sites - len(policy.placement)):
             print(f"{label}: {without} sites have no placement file, and follow `efficient`", file=sys.stderr)
         score = run.score(world, state)
         rows.append(

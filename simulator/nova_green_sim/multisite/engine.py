@@ -1,6 +1,6 @@
 """Tasks become ready, are sent to a site and a host, fetch their inputs, run and end.
 
-A ready task starts at once if any host has room, and otherwise waits its turn. It holds its cores while its
+A ready task starts at once if it fits on any host, and otherwise waits its turn. It holds its cores while its
 inputs arrive (equations 6 and 7 of the paper), and a host with no task sleeps (equation 1).
 """
 
@@ -20,7 +20,7 @@ from nova_green_sim.multisite.scenario import GREEN_OPT, RANDOM, RULES
 from nova_green_sim.multisite.world import NOWHERE, State, World
 from nova_green_sim.site import heap
 
-BY_CHANCE, BY_GREEN_OPT = RULES.index(RANDOM), RULES.index(GREEN_OPT)
+BY_RANDOM, BY_GREEN_OPT = RULES.index(RANDOM), RULES.index(GREEN_OPT)
 SLACK_GB = 1e-6  # sums of memory drift by rounding
 
 # For what Python never calls: the code that unpacks a world from Python is slow to compile.
@@ -36,7 +36,7 @@ def _fits(world: World, state: State, task: int, host: int) -> bool:
 
 
 @inlined
-def _has_room(world: World, state: State, task: int, first: int, end: int) -> bool:
+def _any_host_fits(world: World, state: State, task: int, first: int, end: int) -> bool:
     while first < end and not _fits(world, state, task, first):
         first += 1
     return first < end
@@ -137,7 +137,7 @@ def advance(world: World, state: State) -> bool:
     while True:
         next_s = heap.first_s(events, 0)
         due = next_s > now.time_s and now.started < now.readied
-        if due and _has_room(world, state, state.ready[now.started], 0, len(world.hosts)):
+        if due and _any_host_fits(world, state, state.ready[now.started], 0, len(world.hosts)):
             return True
         if next_s == np.inf:
             for site in range(len(world.sites)):
@@ -156,12 +156,12 @@ def advance(world: World, state: State) -> bool:
 
 @internal
 def site_view(world: World, state: State) -> tuple[Sites, Errand]:
-    """The sites with room for the task whose turn it is."""
+    """The sites that can take the task whose turn it is."""
     work, task, slot = world.work, state.ready[state.now[0].started], int(state.now[0].time_s // SLOT_S)
     table, n = np.empty((10, len(world.sites))), 0
     for number in range(len(world.sites)):
         size, site = world.sites[number], state.sites[number]
-        if _has_room(world, state, task, size.first_host, size.end_host):
+        if _any_host_fits(world, state, task, size.first_host, size.end_host):
             state.candidates[n] = number
             table[0, n], table[1, n] = _solar_w(world, number, slot), max(site.it_w, 0.0)
             table[2, n], table[3, n], table[4, n] = size.idle_w, size.peak_w, size.cpus
@@ -185,7 +185,7 @@ def site_view(world: World, state: State) -> tuple[Sites, Errand]:
 
 @internal
 def host_view(world: World, state: State, row: int) -> tuple[Hosts, Request]:
-    """Choose the site of a row that `site_view` gave, and see its hosts with room."""
+    """Choose the site of a row that `site_view` gave, and list its hosts that fit the task."""
     now, work = state.now[0], world.work
     now.site, task = state.candidates[row], state.ready[now.started]
     first, end = world.sites[now.site].first_host, world.sites[now.site].end_host
@@ -225,13 +225,13 @@ def efficient_row(world: World, state: State, site_row: int) -> int:
 
 @compiled
 def run_rule(world: World, state: State, rule: int, chances: NDArray[np.float64]) -> None:
-    """`chances` has two numbers from 0 to 1 for each task."""
+    """`chances` has two random numbers from 0 to 1 for each task."""
     while advance(world, state):
         sites, errand = site_view(world, state)
-        site_chance, host_chance = chances[state.now[0].started, 0], chances[state.now[0].started, 1]
-        if rule == BY_CHANCE:
-            hosts, _ = host_view(world, state, int(site_chance * len(sites.cpus)))
-            start(world, state, int(host_chance * len(hosts.cpus)))
+        site_draw, host_draw = chances[state.now[0].started, 0], chances[state.now[0].started, 1]
+        if rule == BY_RANDOM:
+            hosts, _ = host_view(world, state, int(site_draw * len(sites.cpus)))
+            start(world, state, int(host_draw * len(hosts.cpus)))
             continue
         site_row = int(green_surplus(sites, errand).argmax())
         if rule == BY_GREEN_OPT:

@@ -18,7 +18,7 @@ from nova_green_sim.multisite.scenario import POLICIES, RULES
 from nova_green_sim.multisite.world import NOWHERE, State, World, initial_state
 
 
-class Team(NamedTuple):
+class PolicySet(NamedTuple):
     routing: Policy
     placement: Mapping[int, Policy]  # by site. One without a policy follows `efficient`, as the weigher does
 
@@ -34,7 +34,7 @@ def local_path(routing: Path, site: int) -> Path:
     return routing.with_name(f"{routing.name.removesuffix('.onnx')}.site-{site}.onnx")
 
 
-def find_policy(name: str, sites: int) -> str | Team:
+def find_policy(name: str, sites: int) -> str | PolicySet:
     """A rule's name as it is, or the loaded files."""
     if name in RULES:
         return name
@@ -42,10 +42,10 @@ def find_policy(name: str, sites: int) -> str | Team:
     if name != LEARNED and not path.exists():
         raise InputError(f"{name}: neither a policy file nor one of {', '.join(POLICIES)}")
     routing, paths = load_policy(path, "routing"), {site: local_path(path, site) for site in range(sites)}
-    return Team(routing, {site: load_policy(p, "placement") for site, p in paths.items() if p.exists()})
+    return PolicySet(routing, {site: load_policy(p, "placement") for site, p in paths.items() if p.exists()})
 
 
-def simulate(world: World, policy: str | Team, seed: int = 0) -> tuple[State, float]:
+def simulate(world: World, policy: str | PolicySet, seed: int = 0) -> tuple[State, float]:
     """The state at the end, and the seconds that it took without compiling."""
     state = initial_state(world)
     if isinstance(policy, str):

@@ -32,7 +32,7 @@ SERVERS = np.array(
 GENERATED_GRAPHS = 300
 MAX_DAYS = 366
 # Streams of random numbers. The hosts have a seed of their own, so that a site's policy meets that site.
-HOSTS, JUDGING, TRAINING = range(3)
+HOSTS, EVALUATION, TRAINING = range(3)
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Setup:
         return (shares * demand_w)[:, None] * sun
 
 
-def load_setup(scenario: MultisiteScenario, purpose: int = JUDGING) -> Setup:
-    """Training and judging get different generated graphs, and alternate days."""
+def load_setup(scenario: MultisiteScenario, purpose: int = EVALUATION) -> Setup:
+    """Training and evaluation get different generated graphs, and alternate days."""
     federation = federation_of(scenario)
     rng = np.random.default_rng((scenario.seed, purpose, 0))
     if scenario.trace:
@@ -89,8 +89,8 @@ def load_setup(scenario: MultisiteScenario, purpose: int = JUDGING) -> Setup:
     return Setup(scenario, federation, graphs, days[first::2] / days.mean())
 
 
-def judged_world(setting: Setup, seed: int) -> World:
-    return setting.world(np.random.default_rng((seed, JUDGING, 1)))
+def evaluation_world(setup: Setup, seed: int) -> World:
+    return setup.world(np.random.default_rng((seed, EVALUATION, 1)))
 
 
 def federation_of(scenario: MultisiteScenario) -> Federation:

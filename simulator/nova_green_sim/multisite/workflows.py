@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.arrays import Floats, Ints
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green.workflows.wfformat_dax import Workflow, format_of, read_recorded
 from nova_green_sim.inputs.fleet import Fleet
@@ -17,7 +18,7 @@ from nova_green_sim.inputs.fleet import Fleet
 TASK_CPUS = (1.0, 2.0, 4.0, 8.0)
 GB_PER_CPU = 1.0
 ESTIMATE_SIGMA = 0.5  # a third of the estimates are wrong by more than a factor of 1.65
-MAX_RUN_S = 30 * 86_400.0
+MAX_RUN_S = 30 * DAY_S
 MAX_FILES, MAX_TASKS, MAX_LINKS = 1000, 2_000_000, 20_000_000
 
 

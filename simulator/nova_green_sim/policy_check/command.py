@@ -9,14 +9,14 @@ from cliff.lister import Lister
 from nova_green.console import progress
 from nova_green.errors import GreenError, InputError, missing_extra
 from nova_green.policy.file import LEARNED, load_policy
-from nova_green_sim.commands import (
+from nova_green_sim.arguments import (
     add_control_arguments,
     add_scenario_arguments,
     add_site_arguments,
     as_listing,
-    overrides_for,
 )
 from nova_green_sim.scenario_file import MIXED_FLEET, MULTISITE, PARASOL, PRODUCTION, QUEUE, base_of
+from nova_green_sim.scenarios import overrides_for
 from nova_green_sim.workers import add_worker_arguments, workers_from
 
 # The scenarios that suit each kind of policy, of which the first is the default.
@@ -29,17 +29,17 @@ BASES = {
 
 
 class PolicyCheck(Lister):
-    """Compare a policy with the current one and the best rule on held-back days, and fail on any loss."""
+    """Compare a policy with the current one and the best rule on unseen days, and fail if it is worse."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("candidate", type=Path, metavar="FILE", help="the policy to judge")
-        add_scenario_arguments(parser, "the built-in one for its kind")
+        parser.add_argument("candidate", type=Path, metavar="FILE", help="the policy file to evaluate")
+        add_scenario_arguments(parser, "the built-in scenario for the kind of policy")
         parser.add_argument(
             "--current",
             default=LEARNED,
             metavar="NAME_OR_FILE",
-            help=f"the policy in force (default: {LEARNED})",
+            help=f"the policy that is in use now (default: {LEARNED})",
         )
         add_control_arguments(parser)
         add_site_arguments(parser)
@@ -55,7 +55,7 @@ class PolicyCheck(Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
-            from nova_green_sim.policy_check.evaluation import TRIALS
+            from nova_green_sim.policy_check.evaluation import EVALUATIONS
             from nova_green_sim.policy_check.verdict import CANDIDATE, CURRENT, LOSS, verdicts
         except ImportError as error:
             raise missing_extra(error, "sim") from error
@@ -63,12 +63,12 @@ class PolicyCheck(Lister):
         name = parsed_args.scenario or BASES[kind][0]
         if (base := base_of(name)) not in BASES[kind]:
             raise InputError(
-                f"{name}: stands on {base}, but a {kind} policy needs {' or '.join(BASES[kind])}"
+                f"{name}: is based on {base}, but a {kind} policy needs {' or '.join(BASES[kind])}"
             )
         # A file may be named like a rule.
         names = {CANDIDATE: str(parsed_args.candidate.absolute()), CURRENT: parsed_args.current}
         with workers_from(parsed_args) as workers:
-            evidence = TRIALS[kind](name, overrides_for(parsed_args, base), names, workers)
+            evidence = EVALUATIONS[kind](name, overrides_for(parsed_args, base), names, workers)
         progress(f"Simulated: {evidence.scope}. Figures are their means, and changes are paired.")
         rows = verdicts(evidence)
         self._losses = [f"{row['figure']} against {row['against']}" for row in rows if row["verdict"] == LOSS]

@@ -26,7 +26,7 @@ from nova_green_sim.queue import run as queue
 from nova_green_sim.queue.scenario import RULES as QUEUE_RULES
 from nova_green_sim.queue.scenario import find_queue_scenario
 from nova_green_sim.site import run as site
-from nova_green_sim.site import setup as site_setting
+from nova_green_sim.site import setup as site_setup
 from nova_green_sim.site.scenario import FIFO, TEST_DAYS, find_site_scenario
 from nova_green_sim.workers import Workers
 
@@ -87,8 +87,8 @@ def _placement_figures(world: World, policy: str | Policy, control: Control | No
 
 
 def of_site(name: str, overrides: dict[str, Any], names: Names, workers: Workers) -> Evidence:
-    setting = site_setting.load_setup(find_site_scenario(name, **overrides))
-    days = [day for day in TEST_DAYS if any(f"{date:%m-%d}" == day for date in setting.dates)]
+    setup = site_setup.load_setup(find_site_scenario(name, **overrides))
+    days = [day for day in TEST_DAYS if any(f"{date:%m-%d}" == day for date in setup.dates)]
     if len(days) < 2:
         raise InputError(
             f"{name}: its files must cover two of the days kept out of training: {', '.join(TEST_DAYS)}"
@@ -96,10 +96,10 @@ def of_site(name: str, overrides: dict[str, Any], names: Names, workers: Workers
     policies = {role: site.find_policy(one) for role, one in names.items()}
     policies |= {rule: site.RULES[rule] for rule in (FIFO, site.SOLAR_RULE)}
     scores = workers.map(
-        site.judge, [(setting.on(day).trial(), one) for one in policies.values() for day in days]
+        site.evaluate, [(setup.on(day).trial(), one) for one in policies.values() for day in days]
     )
     figures = (
-        Figure(f"grid {setting.scenario.objective}", MARGIN_SHARE),
+        Figure(f"grid {setup.scenario.objective}", MARGIN_SHARE),
         Figure("late_jobs"),
         Figure("hot_slots"),
     )
@@ -140,7 +140,8 @@ def of_routing(name: str, overrides: dict[str, Any], names: Names, workers: Work
     policies |= {rule: rule for rule in ROUTING_RULES}
     seeds = range(scenario.seed, scenario.seed + FEDERATIONS)
     worlds = [
-        federation.judged_world(federation.load_setup(replace(scenario, seed=seed)), seed) for seed in seeds
+        federation.evaluation_world(federation.load_setup(replace(scenario, seed=seed)), seed)
+        for seed in seeds
     ]
     values = workers.map(
         _routing_figures, [(world, one, scenario.seed) for one in policies.values() for world in worlds]
@@ -160,7 +161,7 @@ def _by_policy(policies: Mapping[str, Any], values: list[Any]) -> dict[str, Floa
     return dict(zip(policies, np.split(np.array(values, dtype=float), len(policies)), strict=True))
 
 
-TRIALS: dict[str, Callable[[str, dict[str, Any], Names, Workers], Evidence]] = {
+EVALUATIONS: dict[str, Callable[[str, dict[str, Any], Names, Workers], Evidence]] = {
     "placement": of_placement,
     "site": of_site,
     "queue": of_queue,

@@ -39,11 +39,11 @@ def verdicts(evidence: Evidence) -> list[dict[str, Any]]:
     for rival, label in ((CURRENT, "the current policy"), (best, f"the best rule, {best}")):
         for column, figure in enumerate(evidence.figures):
             ours, theirs = results[CANDIDATE][:, column], results[rival][:, column]
-            change, spread = float((ours - theirs).mean()), half_width(ours - theirs)
+            change, uncertainty = float((ours - theirs).mean()), half_width(ours - theirs)
             margin = figure.margin + figure.margin_share * abs(theirs.mean())
             # Rounding alone must not make a difference significant.
-            is_sure = abs(change) > spread + 1e-9 * max(abs(theirs.mean()), 1)
-            is_loss = change > margin or (change > 0 and is_sure and not figure.is_traded)
+            is_significant = abs(change) > uncertainty + 1e-9 * max(abs(theirs.mean()), 1)
+            is_loss = change > margin or (change > 0 and is_significant and not figure.is_traded)
             rows.append(
                 {
                     "against": label,
@@ -51,11 +51,11 @@ def verdicts(evidence: Evidence) -> list[dict[str, Any]]:
                     "candidate": _rounded(ours.mean()),
                     "rival": _rounded(theirs.mean()),
                     "change": _rounded(change),
-                    "interval_95": _rounded(spread),
+                    "interval_95": _rounded(uncertainty),
                     "change_pct": round(float(100 * change / abs(theirs.mean())), 2) + 0.0
                     if theirs.mean()
                     else None,
-                    "verdict": LOSS if is_loss else GAIN if is_sure and change < 0 else SAME,
+                    "verdict": LOSS if is_loss else GAIN if is_significant and change < 0 else SAME,
                 }
             )
     return rows

@@ -14,7 +14,7 @@ from nova_green.formats.atomic_write import check_output
 from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.queues import PERIOD_S
 from nova_green_sim.pools.run import Outcome, World, simulate
-from nova_green_sim.pools.scenario import find_pools_scenario
+from nova_green_sim.pools.scenario import PoolsScenario
 from nova_green_sim.report.line_charts import Curves, Line
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
@@ -24,12 +24,11 @@ CURVE_POINTS, MOST_CURVES = 65, 6
 NOTE = "Simulated. Utility is the sum over the applications, and the mean over every five seconds."
 
 
-def compare(
-    scenario_name: str | None, overrides: dict[str, Any], report_path: Path | None, workers: Workers = HERE
+def compare_policies(
+    scenario: PoolsScenario, report: Path | None = None, workers: Workers = HERE
 ) -> list[dict[str, Any]]:
-    scenario = find_pools_scenario(scenario_name, **overrides)
-    if report_path:
-        check_output(report_path, scenario.inputs)
+    if report:
+        check_output(report, scenario.inputs)
     world = world_of(scenario)
     runs = workers.map(simulate, [(world, name, scenario.switch_cost) for name in scenario.policies])
     outcomes = dict(zip(scenario.policies, runs, strict=True))
@@ -45,11 +44,11 @@ def compare(
         }
         for name, outcome in outcomes.items()
     ]
-    if report_path:
+    if report:
         title = ", ".join(path.name for path in scenario.inputs if path)
         curves = [*run_curves(world, outcomes), *value_curves(world, outcomes)]
         table = [list(row.values()) for row in rows]
-        write_report(report_path, title, list(rows[0]), table, [], notes=(NOTE,), curves=curves)
+        write_report(report, title, list(rows[0]), table, [], notes=(NOTE,), curves=curves)
     return rows
 
 
@@ -76,9 +75,12 @@ def value_curves(world: World, outcomes: Mapping[str, Outcome]) -> list[Curves]:
         valuer.values(Metrics(0.0, 0.0, 0))  # so that no demand is taken for noise round the last
         values = np.array([copy.deepcopy(valuer).values(Metrics(demand, 0.0, 0)) for demand in demands])
         counts = range(1, min(world.servers, MOST_CURVES) + 1)
-        lines = [Line(f"{count} server{'s' * (count > 1)}", demands, values[:, count]) for count in counts]
-        caption = "What web 1 tells the arbiter at the end of the run." + valuer.learns * (
-            " What was learned holds only where demand and that count have met."
-        )
+        lines = [
+            Line(f"{count} servers" if count > 1 else "1 server", demands, values[:, count])
+            for count in counts
+        ]
+        caption = "What web 1 tells the arbiter at the end of the run."
+        if valuer.learns:
+            caption += " A learned value holds only for the demands that were seen with that many servers."
         charts.append(Curves(f"Values by {name}", caption, "Requests a second", "Value", lines))
     return charts

@@ -10,6 +10,7 @@ from cliff.lister import Lister
 from nova_green.core.pools.utility import MODEL, SARSA
 from nova_green.errors import missing_extra
 from nova_green.formats.atomic_write import check_output
+from nova_green_sim.arguments import SEED_HELP
 from nova_green_sim.pools.scenario import BOUND, POLICIES, RANDOM, STATIC, find_pools_scenario
 from nova_green_sim.scenario_file import POOLS
 from nova_green_sim.workers import add_worker_arguments, workers_from
@@ -29,11 +30,11 @@ class ReproduceArbiter(Lister):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         add = parser.add_argument
-        add("scenario", nargs="?", help=f"{POOLS} (the default) or a TOML file based on it")
-        add("--trace", type=Path, metavar="CSV", help="requests over time (default: generated)")
-        add("--day", metavar="MM-DD", help="the first day to take from it")
-        add("--seed", type=int, help="for all that is random (default: 0)")
-        add("--report", type=Path, metavar="HTML", help="write the figures and the value curves here")
+        add("scenario", nargs="?", help=f"the scenario: {POOLS} (the default), or a TOML file based on it")
+        add("--trace", type=Path, metavar="CSV", help="a file of requests over time (default: generated)")
+        add("--day", metavar="MM-DD", help="the first day to take from the trace")
+        add("--seed", type=int, help=SEED_HELP)
+        add("--report", type=Path, metavar="HTML", help="write the figures and the value curves to this file")
         add_worker_arguments(parser)
         return parser
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nova_green.core.pools.utility import METHODS
+from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green_sim.scenario_file import COMMON_KEYS, MAX_SEED, NUMBER, POOLS, WHOLE, own_scenario
 
@@ -18,7 +19,7 @@ LIMITS = {
     "days": (WHOLE, 1, 14),
     "max_demand_per_s": (NUMBER, 1, 5000),
     "service_rate_per_s": (NUMBER, 1, 5000),
-    "delay_s": (NUMBER, 0, 3600),
+    "delay_s": (NUMBER, 0, int(HOUR_S)),
     "drift": (NUMBER, 0, 0.9),
     "switch_cost": (NUMBER, 0, 1000),
 }

@@ -1,1 +1,1 @@
-"""A pool of three resources, and the jobs that queue for it (Chen, Hu and Min)."""
+"""A cluster with three resources, and the jobs that queue for it (Chen, Hu and Min)."""

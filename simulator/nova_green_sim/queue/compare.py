@@ -9,7 +9,7 @@ import numpy as np
 from nova_green.core.units import HOUR_S
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.queue.run import find_policy, simulate
-from nova_green_sim.queue.scenario import find_queue_scenario
+from nova_green_sim.queue.scenario import QueueScenario
 from nova_green_sim.report.line_charts import Curves, Line
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
@@ -17,12 +17,11 @@ from nova_green_sim.workers import HERE, Workers
 PERCENTILES = np.linspace(0, 100, 201)
 
 
-def compare(
-    scenario_name: str | None, overrides: dict[str, Any], report_path: Path | None, workers: Workers = HERE
+def compare_policies(
+    scenario: QueueScenario, report: Path | None = None, workers: Workers = HERE
 ) -> list[dict[str, Any]]:
-    scenario = find_queue_scenario(scenario_name, **overrides)
-    if report_path:
-        check_output(report_path, (*scenario.inputs, *map(Path, scenario.policies)))
+    if report:
+        check_output(report, (*scenario.inputs, *map(Path, scenario.policies)))
     policies = [find_policy(name) for name in scenario.policies]
     workloads, scope = scenario.load_work()
     scope += f", at {scenario.load:.0%} load"
@@ -34,9 +33,7 @@ def compare(
         rows.append(
             {
                 "policy": name,
-                **dict.fromkeys(
-                    ("energy_kwh", "grid_kwh", "floor_kwh")
-                ),  # the paper's pool has no power model
+                **dict.fromkeys(("energy_kwh", "grid_kwh", "floor_kwh")),  # the paper has no power model
                 "requests": len(waits_s),
                 "refused": 0,  # jobs queue, and none moves
                 "moves": 0,
@@ -47,9 +44,9 @@ def compare(
             }
         )
         lines.append(Line(Path(name).name, PERCENTILES, np.percentile(waits_s, PERCENTILES) / HOUR_S))
-    if report_path:
+    if report:
         write_report(
-            report_path,
+            report,
             scenario.title,
             list(rows[0]),
             [list(row.values()) for row in rows],

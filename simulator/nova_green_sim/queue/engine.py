@@ -43,19 +43,19 @@ def advance(work: Workload, state: State, patience_s: float, rule: int, answer: 
     while _act(work, state, job):
         waiting, running = state.counts[WAITING], state.counts[RUNNING]
         backlog = Backlog(np.empty((waiting, RESOURCES)), np.empty(waiting), np.empty(waiting))
-        pool = Resources(np.empty(RESOURCES), np.empty((running, RESOURCES)), np.empty(running))
-        _observe(work, state, backlog, pool)
-        choices = queue.guarded_choices(backlog, pool, patience_s)
+        resources = Resources(np.empty(RESOURCES), np.empty((running, RESOURCES)), np.empty(running))
+        _observe(work, state, backlog, resources)
+        choices = queue.guarded_choices(backlog, resources, patience_s)
         if len(choices) == 1:
             job = choices[0]
         elif rule == DEADLINE:
-            job = queue.earliest_deadline(backlog, pool, choices)
+            job = queue.earliest_deadline(backlog, resources, choices)
         elif rule != SCORED:
             job = _by_rule(rule, state, backlog, choices)
         else:
             for row in range(len(choices)):
                 state.offered[row] = choices[row]
-            return queue.queue_features(backlog, pool, choices, patience_s)
+            return queue.queue_features(backlog, resources, choices, patience_s)
     return np.zeros((0, QUEUE_FEATURE_COUNT), dtype=np.float32)
 
 
@@ -99,7 +99,7 @@ def _next_event(work: Workload, state: State) -> None:
 
 
 @inlined
-def _observe(work: Workload, state: State, backlog: Backlog, pool: Resources) -> None:
+def _observe(work: Workload, state: State, backlog: Backlog, resources: Resources) -> None:
     """What the controller would know, which leaves out `run_s`."""
     now_s = state.now_s[0]
     for row in range(len(backlog.demand)):
@@ -108,13 +108,13 @@ def _observe(work: Workload, state: State, backlog: Backlog, pool: Resources) ->
         for resource in range(RESOURCES):
             backlog.demand[row, resource] = work.demand[job, resource]
     for resource in range(RESOURCES):
-        pool.free[resource] = 1.0
-    for row in range(len(pool.held)):
+        resources.free[resource] = 1.0
+    for row in range(len(resources.held)):
         job = state.running[row]
-        pool.remaining_s[row] = state.start_s[job] + work.estimate_s[job] - now_s
+        resources.remaining_s[row] = state.start_s[job] + work.estimate_s[job] - now_s
         for resource in range(RESOURCES):
-            pool.held[row, resource] = work.demand[job, resource]
-            pool.free[resource] -= work.demand[job, resource]
+            resources.held[row, resource] = work.demand[job, resource]
+            resources.free[resource] -= work.demand[job, resource]
 
 
 @inlined

@@ -31,7 +31,7 @@ def find_policy(name: str) -> str | Policy:
 
 
 def simulate(workloads: Sequence[Workload], policy: str | Policy, patience_s: float) -> Outcome:
-    """Each workload begins on an empty pool, and runs until its last job has started."""
+    """Each workload begins on an empty cluster, and runs until its last job has started."""
     patience_s, waits = float(patience_s), []
     step = specialised(advance, workloads[0], new_state(workloads[0]), patience_s, SCORED, NO_ANSWER)
     began_s = time.process_time()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green_sim.inputs.job_logs import read_jobs
@@ -42,7 +43,7 @@ class QueueScenario:
     max_demand: float = 0.3
     missing_estimates: float = 0.0
     estimate_error: float = 0.0
-    patience_s: float = 86_400.0
+    patience_s: float = DAY_S
 
     @property
     def inputs(self) -> tuple[Path | None, ...]:

@@ -1,4 +1,4 @@
-"""Jobs for one pool: generated as in the paper, or taken from a log."""
+"""Jobs for one cluster: generated as in the paper, or taken from a log."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Workload(NamedTuple):
     arrival_s: Floats
     run_s: Floats
     estimate_s: Floats  # all that a policy sees of `run_s`; NaN where there is none
-    demand: Floats  # [job, resource], as shares of the pool
+    demand: Floats  # [job, resource], as shares of the cluster
 
 
 def paper_workload(
@@ -32,7 +32,7 @@ def paper_workload(
 
 
 def log_workload(log: JobLog, load: float, rng: np.random.Generator) -> tuple[Workload, float]:
-    """And the cores of the pool that it fills to `load`. A larger job is cut down to the whole pool.
+    """The workload, and the number of cores that it fills to `load`. A larger job is cut down to that.
 
     Logs give only cores, which stand for all three resources. A job without them draws another's.
     """
@@ -47,9 +47,9 @@ def log_workload(log: JobLog, load: float, rng: np.random.Generator) -> tuple[Wo
         middle = (small + large) / 2
         too_full = np.minimum(cores, middle) @ within_s > load * middle * span_s
         small, large = (middle, large) if too_full else (small, middle)
-    pool = max(round(large), 1)
-    demand = np.repeat(np.minimum(cores / pool, 1.0)[:, None], RESOURCES, axis=1)
-    return Workload(log.arrival_s - log.arrival_s[0], run_s, run_s, demand), pool
+    total_cores = max(round(large), 1)
+    demand = np.repeat(np.minimum(cores / total_cores, 1.0)[:, None], RESOURCES, axis=1)
+    return Workload(log.arrival_s - log.arrival_s[0], run_s, run_s, demand), total_cores
 
 
 def with_estimates(work: Workload, missing: float, error: float, rng: np.random.Generator) -> Workload:

@@ -33,7 +33,7 @@ class Timeline:
     solar_w: Floats | None = None
     inlet_c: Floats | None = None
     outside_c: Floats | None = None
-    cooling: Floats | None = None  # the setting of `nova_green.core.cooling`
+    cooling: Floats | None = None  # the setting of `nova_green.core.site.thermal`
     urgent_waits_s: Floats | None = None
     deferred_waits_s: Floats | None = None
 
@@ -214,9 +214,9 @@ def _inlet(runs: Sequence[Timeline], axis: TimeAxis, limit_c: float | None) -> C
 
 def _cooling(runs: Sequence[Timeline], axis: TimeAxis) -> Chart:
     rows = []
-    for run, setting, _ in _having(runs, "cooling"):
-        ac = _area("AC, share of the time", AC_COLOUR, 0.8) | axis.line(100.0 * (setting == AC), run.step_s)
-        fan = _area("Fan speed", FAN) | axis.line(np.where(setting == AC, 0.0, setting), run.step_s)
+    for run, setup, _ in _having(runs, "cooling"):
+        ac = _area("AC, share of the time", AC_COLOUR, 0.8) | axis.line(100.0 * (setup == AC), run.step_s)
+        fan = _area("Fan speed", FAN) | axis.line(np.where(setup == AC, 0.0, setup), run.step_s)
         rows.append((run.name, [ac, fan]))
     caption = "The fan is off while the AC runs, and is stacked on it. The mean of each {step}."
     return Chart("cooling", "Cooling", caption, *_rows(rows, axis, "%", 60, nticks=3))

@@ -18,14 +18,14 @@ from nova_green_sim.workers import HERE, Workers
 TARIFF_COLUMNS = {CARBON: "carbon_kg", COST: "cost"}
 
 
-def compare(
+def compare_policies(
     scenario: SiteScenario, report: Path | None = None, workers: Workers = HERE
 ) -> list[dict[str, Any]]:
     if report:
         check_output(report, (*scenario.inputs, *map(Path, scenario.policies)))
     policies = [run.find_policy(name) for name in scenario.policies]
-    setting = load_setup(scenario)
-    trial, days = setting.trial(), setting.days()
+    setup = load_setup(scenario)
+    trial, days = setup.trial(), setup.days()
     scope = f"{scenario.day}, the third of four like days" if scenario.day else f"{len(days)} days"
     print(
         f"Simulating {scope}: {len(trial.world.jobs.cores)} jobs on {scenario.hosts} hosts", file=sys.stderr
@@ -49,8 +49,8 @@ def compare(
             "cooling_kwh": score.cooling_kwh,
         }
         for objective, column in TARIFF_COLUMNS.items():
-            if objective in setting.tariffs:
-                row[column] = run.charge(trial, state, setting.tariffs[objective][days].ravel())
+            if objective in setup.tariffs:
+                row[column] = run.charge(trial, state, setup.tariffs[objective][days].ravel())
         if scenario.failures_per_host_year or state.now["failed_jobs"][0]:
             row["failed_jobs"] = int(state.now["failed_jobs"][0])
         rows.append(
@@ -58,7 +58,7 @@ def compare(
         )
         if report:
             timelines.append(_timeline(Path(name).name, trial, state))
-    gaps = not scenario.day and (setting.dates[-1] - setting.dates[0]).days >= len(days)
+    gaps = not scenario.day and (setup.dates[-1] - setup.dates[0]).days >= len(days)
     columns = max(rows, key=len)
     rows = [{column: row.get(column, 0) for column in columns} for row in rows]
     if report:
@@ -68,8 +68,8 @@ def compare(
             list(columns),
             [list(row.values()) for row in rows],
             timelines,
-            start=None if gaps else datetime.combine(setting.dates[days[0]], time()),
-            limit_c=setting.room.limit_c,
+            start=None if gaps else datetime.combine(setup.dates[days[0]], time()),
+            limit_c=setup.room.limit_c,
             notes=(f"Simulated: {scope}. Grid energy includes any growth of the backlog.",),
         )
     return rows

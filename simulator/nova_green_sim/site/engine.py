@@ -69,7 +69,7 @@ def run_events(world: World, state: State, targets: Targets) -> None:
         if time_s == timer_s:
             item = heap.pop(state, timers)
             if item < 0:
-                hosts.ring(world, state, ~item)
+                hosts.on_timer(world, state, ~item)
             else:
                 host = state.hosts[state.host_of[item]]
                 host.jobs -= 1

@@ -28,7 +28,7 @@ class Episode(NamedTuple):
 
 
 class Days(NamedTuple):
-    setting: Setup
+    setup: Setup
     days: list[int]
     jobs: list[Jobs]
 
@@ -36,28 +36,28 @@ class Days(NamedTuple):
         """From the `first` of these days on. With a stride of 0, its weather repeats."""
         days = [self.days[(first + stride * n) % len(self.days)] for n in range(-RECALLED_DAYS, count)]
         turn = int(rng.integers(len(self.jobs)))
-        world = self.setting.world(days[RECALLED_DAYS:], self.jobs[turn:] + self.jobs[:turn], rng)
-        return Episode(world, self.setting.sky(days[:RECALLED_DAYS]))
+        world = self.setup.world(days[RECALLED_DAYS:], self.jobs[turn:] + self.jobs[:turn], rng)
+        return Episode(world, self.setup.sky(days[:RECALLED_DAYS]))
 
 
-def divide(setting: Setup, rng: np.random.Generator) -> tuple[Days, Days]:
+def divide(setup: Setup, rng: np.random.Generator) -> tuple[Days, Days]:
     """The days for training and for validation. The test days, of weather and of jobs, are in neither."""
-    tests = {*TEST_DAYS, setting.scenario.day}
-    days = [n for n, day in enumerate(setting.dates) if f"{day:%m-%d}" not in tests]
+    tests = {*TEST_DAYS, setup.scenario.day}
+    days = [n for n, day in enumerate(setup.dates) if f"{day:%m-%d}" not in tests]
     if len(days) < MIN_DAYS:
-        raise InputError(f"{setting.scenario.title}: {len(days)} days are usable, but {MIN_DAYS} are needed")
+        raise InputError(f"{setup.scenario.title}: {len(days)} days are usable, but {MIN_DAYS} are needed")
     block = min(BLOCK_DAYS, len(days))
     held = [day for n, day in enumerate(days) if n % block >= block - min(HELD_DAYS, block // 4)]
-    test_day = setting.scenario.trace_day or setting.test_trace_day
-    jobs = [day for number, day in setting.job_days.items() if number != test_day]
+    test_day = setup.scenario.trace_day or setup.test_trace_day
+    jobs = [day for number, day in setup.job_days.items() if number != test_day]
     if len(jobs) < 2:
         raise InputError(
-            f"{setting.scenario.title}: the trace needs three busy days: to train, validate and test"
+            f"{setup.scenario.title}: the trace needs three busy days: to train, validate and test"
         )
     cut = len(jobs) - max(len(jobs) * HELD_DAYS // BLOCK_DAYS, 1)
 
     def part(chosen: list[int], log: list[Jobs]) -> Days:
         # The whole log is let go, since a trainer holds many sites.
-        return Days(replace(setting, job_days={}), chosen, setting.jobs(log, len(log), rng))
+        return Days(replace(setup, job_days={}), chosen, setup.jobs(log, len(log), rng))
 
     return part([day for day in days if day not in held], jobs[:cut]), part(held, jobs[cut:])

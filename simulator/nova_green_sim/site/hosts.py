@@ -53,7 +53,7 @@ def set_timer(world: World, state: State, number: int, after_s: float) -> None:
 
 
 @inlined
-def ring(world: World, state: State, number: int) -> None:
+def on_timer(world: World, state: State, number: int) -> None:
     host, time_s = state.hosts[number], state.now[0].time_s
     host.timed = 0
     if host.until_s > time_s:

@@ -16,7 +16,7 @@ class Penalties(NamedTuple):
     per_hot_c: float = 10.0
     late: float = 30.0  # if one job for each core of the site starts a slot after its deadline
     urgent: float = 1.0  # if that many urgent jobs wait for a slot, for whatever reason
-    queued: float = 30.0  # added where they wait for room, and not for a host that is waking
+    queued: float = 30.0  # added where they wait for free cores, and not for a host that is waking
     wake: float = 0.03  # for waking every host once
 
 

@@ -11,6 +11,7 @@ from nova_green.core.arrays import Floats
 from nova_green.core.site.features import SITE_FEATURE_COUNT
 from nova_green.core.site.solar_rule import SOLAR_RULE, SolarRule
 from nova_green.core.site.thermal import AC, SLOT_S
+from nova_green.core.units import J_PER_KWH
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim.jit import specialised
@@ -19,7 +20,7 @@ from nova_green_sim.site.lp import LpRule
 from nova_green_sim.site.scenario import FIFO, LP
 from nova_green_sim.site.world import State, Trial, World, initial_state, span_s
 
-SLOT_KWH_PER_W = SLOT_S / 3.6e6
+SLOT_KWH_PER_W = SLOT_S / J_PER_KWH
 ROUNDING = 1e-6
 
 
@@ -110,7 +111,7 @@ def backlog_kwh(trial: Trial, backlog_core_s: Floats) -> float:
     """What the growth of the backlog over the scored slots would take on full hosts."""
     cluster, first = trial.world.cluster, trial.scored.start
     grown_core_s = backlog_core_s[trial.scored][-1] - (backlog_core_s[first - 1] if first else 0)
-    return max(float(grown_core_s), 0) * cluster.peak_w / cluster.cores / 3.6e6
+    return max(float(grown_core_s), 0) * cluster.peak_w / cluster.cores / J_PER_KWH
 
 
 def charge(trial: Trial, state: State, tariff: Floats) -> float:
@@ -141,7 +142,7 @@ def score(trial: Trial, state: State) -> Score:
     )
 
 
-def judge(trial: Trial, policy: SitePolicy) -> Score:
+def evaluate(trial: Trial, policy: SitePolicy) -> Score:
     return score(trial, simulate(trial.world, policy)[0])
 
 

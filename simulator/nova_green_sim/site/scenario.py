@@ -9,6 +9,7 @@ from typing import Any
 from dateutil import parser as dates
 
 from nova_green.core.site.solar_rule import SOLAR_RULE
+from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED
 from nova_green_sim.inputs.fleet import read_fleet
@@ -41,7 +42,7 @@ NUMBERS: dict[str, tuple[Kind, float, float]] = {
     "cores": (WHOLE, 1, 512),
     "idle_w": (NUMBER, 0, 10_000),
     "peak_w": (NUMBER, 1, 10_000),
-    "wake_time_s": (NUMBER, 0, 3600),
+    "wake_time_s": (NUMBER, 0, int(HOUR_S)),
     "solar_kw": (NUMBER, 0, 10**6),
     "load": (NUMBER, 0, 1),
     "deferrable": (NUMBER, 0, 1),
@@ -156,5 +157,5 @@ def _hosts_of(path: Path) -> dict[str, Any]:
 def _month_and_day(text: str) -> str:
     if not re.fullmatch(r"(\d{4}-)?\d\d?-\d\d?|(?=.*\d).*[a-z]{3}.*", text.strip().lower()):
         raise ValueError("the order of month and day is unknown")
-    leap_year = "2000-" * bool(re.fullmatch(r"\d\d?-\d\d?", text.strip()))
+    leap_year = "2000-" if re.fullmatch(r"\d\d?-\d\d?", text.strip()) else ""
     return f"{dates.parse(leap_year + text.strip(), default=dates.parse('2000-01-01')):%m-%d}"

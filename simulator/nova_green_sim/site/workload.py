@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.units import DAY_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green_sim.inputs.job_logs import JobLog
 from nova_green_sim.site.world import Cluster, Jobs
@@ -39,7 +39,7 @@ class Traits:
 
 def generate(traits: Traits, cluster: Cluster, load: float, days: int, rng: np.random.Generator) -> JobLog:
     """A little more work than `load` needs."""
-    longest_s = Demand().max_run_h * 3600
+    longest_s = Demand().max_run_h * HOUR_S
 
     def sizes(count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         cores = np.minimum(2.0 ** rng.choice(3, count, p=(0.57, 0.21, 0.22)), cluster.cores)
@@ -53,10 +53,10 @@ def generate(traits: Traits, cluster: Cluster, load: float, days: int, rng: np.r
     wave = 1 + traits.daily_swing * np.cos(2 * np.pi * (hours - traits.peak_hour) / 24)
     due = np.cumsum(wave * rng.lognormal(0, traits.hourly_sigma, len(hours)))
     batch = np.cumsum(rng.random(count) < 1 / traits.mean_batch)
-    batch_s = np.interp(np.sort(rng.uniform(due[0], due[-1], batch[-1] + 1)), due, hours * 3600.0)
+    batch_s = np.interp(np.sort(rng.uniform(due[0], due[-1], batch[-1] + 1)), due, hours * HOUR_S)
     cores, run_s = sizes(count)
     # Some hours bring longer jobs, which the length of the queue does not show.
-    longer = rng.lognormal(0, traits.hourly_sigma, len(hours))[(batch_s[batch] // 3600).astype(int)]
+    longer = rng.lognormal(0, traits.hourly_sigma, len(hours))[(batch_s[batch] // HOUR_S).astype(int)]
     return JobLog("generated", batch_s[batch], run_s * longer, cores, np.full(count, np.nan))
 
 
@@ -68,13 +68,13 @@ def _checked(count: float) -> int:
 
 def usable(log: JobLog, cluster: Cluster, demand: Demand, rng: np.random.Generator) -> Jobs:
     """Each job with a size that fits a host, and with a deadline."""
-    kept = log.run_s <= demand.max_run_h * 3600
+    kept = log.run_s <= demand.max_run_h * HOUR_S
     if not kept.any():
         raise InputError(f"the trace has no job that runs for {demand.max_run_h:g} h or less")
     cores, deadline_s = log.cores[kept], log.deadline_s[kept]
     unsized, count = np.isnan(cores), len(cores)
     cores[unsized] = 1 if unsized.all() else rng.choice(cores[~unsized], unsized.sum())
-    drawn_s = 3600 * rng.choice(demand.deadlines_h, count) * (rng.random(count) < demand.deferrable)
+    drawn_s = HOUR_S * rng.choice(demand.deadlines_h, count) * (rng.random(count) < demand.deferrable)
     return Jobs(
         log.arrival_s[kept],
         np.maximum(log.run_s[kept], MIN_RUN_S),

@@ -15,7 +15,7 @@ HORIZON_SLOTS = 72  # how far ahead the features count the work that falls due
 START_INLET_C = 25.0
 NONE = -1
 
-# A host's tier. Work that cannot wait takes the first tier that has room, and other work only `OPEN`.
+# A host's tier. Work that cannot wait takes the first tier where it fits. Other work takes only `OPEN`.
 OPEN, SPARE, WAKING, ASLEEP, RESTARTING, REMOVED = TIERS = range(6)
 URGENT, DEFERRED, TIMERS = range(3)
 

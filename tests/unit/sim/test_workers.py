@@ -52,8 +52,8 @@ def test_the_rows_are_the_same_wherever_they_run(cluster, capsys):
     assert rows(capsys, "--jobs", 2) == here
 
     address, client, processes = cluster
-    with futures.ThreadPoolExecutor() as pool:
-        result = pool.submit(rows, capsys, "--dask", address)
+    with futures.ThreadPoolExecutor() as executor:
+        result = executor.submit(rows, capsys, "--dask", address)
         # A worker's first task takes seconds, as it imports the simulator.
         eventually(lambda: any(client.processing().values()), timeout_s=60)
         busy = next(worker for worker, tasks in client.processing().items() if tasks)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nova_green.core.placement.features import outlook_features, placement_features
+from nova_green.core.placement.features import forecast_features, placement_features
 from nova_green.core.placement.lifetimes import Forecast
 from nova_green.core.placement.rules import Hosts, Request
 from nova_green.server_models import SERVER_MODELS
@@ -33,7 +33,7 @@ def boot(fleet, count, ratio, gb_per_vcpu=2):
 )
 def test_features_are_bounded(rows, request):
     *columns, stay_s = map(np.array, zip(*rows, strict=True))
-    features = outlook_features(Hosts(*columns), Request(*request[:3]), Forecast(stay_s, request[3], np.nan))
+    features = forecast_features(Hosts(*columns), Request(*request[:3]), Forecast(stay_s, request[3], np.nan))
     assert (np.abs(features) <= 2).all()
 
 

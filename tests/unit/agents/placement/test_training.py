@@ -5,7 +5,11 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.placement.features import OUTLOOK_COUNT, OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
+from nova_green.core.placement.features import (
+    FORECAST_FEATURE_COUNT,
+    FORECAST_FEATURE_VERSION,
+    FORECAST_FEATURES,
+)
 from nova_green.core.placement.lifetimes import NOTHING_KNOWN, cohort_keys, rows_of
 from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
@@ -13,17 +17,13 @@ from nova_green.policy.file import Policy, PolicyInfo, load_policy
 from nova_green.server_models import SERVER_MODELS
 from nova_green_agents.placement.episodes import Episodes, scenario_episodes
 from nova_green_agents.placement.imitation import agreement, imitate, ranked_pairs
+from nova_green_agents.placement.learner import improve
 from nova_green_agents.placement.lifetimes import fit_cohorts
-from nova_green_agents.placement.network import (
-    Network,
-    Weights,
-    export,
-    initial_weights,
-    network_in,
-    practise,
-)
-from nova_green_agents.placement.rollouts import cost
-from nova_green_agents.placement.training import QUICK, improve
+from nova_green_agents.placement.methods import QUICK
+from nova_green_agents.placement.network import Network, export, initial_weights, network_in
+from nova_green_agents.placement.rewards import cost
+from nova_green_agents.placement.rollouts import roll_out
+from nova_green_agents.scorer import Weights
 from nova_green_sim.cloud.engine import NOWHERE, initial_state, lifetime_table, world_of
 from nova_green_sim.cloud.run import simulate
 from nova_green_sim.cloud.scenario import Scenario
@@ -31,8 +31,8 @@ from nova_green_sim.cloud.workload import Workload, generate
 from nova_green_sim.inputs.fleet import fleet_of
 from nova_green_sim.inputs.trace import trace_of
 
-INFO = PolicyInfo("placement", OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES, "test", 0, {})
-ZEROS = np.zeros(OUTLOOK_COUNT, dtype=np.float32)
+INFO = PolicyInfo("placement", FORECAST_FEATURE_VERSION, FORECAST_FEATURES, "test", 0, {})
+ZEROS = np.zeros(FORECAST_FEATURE_COUNT, dtype=np.float32)
 
 
 def worlds(count, seed, ratio=1):
@@ -50,9 +50,9 @@ def save_trace(path, rows):
 def test_the_exported_file_decides_as_the_network_in_training_did(least_gate, ratio):
     rng, (world,) = np.random.default_rng(0), worlds(1, 0, ratio)
     weights = Weights._make(rng.normal(size=part.shape) for part in initial_weights(ZEROS, rng)).as_numpy()
-    network = Network(rng.normal(size=OUTLOOK_COUNT).astype(np.float32), least_gate, weights)
+    network = Network(rng.normal(size=FORECAST_FEATURE_COUNT).astype(np.float32), least_gate, weights)
     state, cohorts = initial_state(world), fit_cohorts(world.trace, world.trace.span_s)
-    practise(world, state, lifetime_table(cohorts, world.trace), world.trace.span_s, network)
+    roll_out(world, state, lifetime_table(cohorts, world.trace), world.trace.span_s, network)
     policy = Policy(export(network, cohorts, INFO), "test")
     assert simulate(world, policy).host_of.tolist() == state.host_of.tolist()
     assert export(network_in(policy.model), policy.cohorts, INFO) == policy.model

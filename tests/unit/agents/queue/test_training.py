@@ -8,7 +8,7 @@ from nova_green.cli.main import main
 from nova_green.policy.file import load_policy
 from nova_green_agents.queue import figures
 from nova_green_agents.queue.advantage import _history
-from nova_green_agents.queue.episodes import scenario_course
+from nova_green_agents.queue.episodes import scenario_training_set
 from nova_green_agents.queue.methods import METHODS
 from nova_green_sim.queue.run import simulate
 from nova_green_sim.queue.scenario import QueueScenario
@@ -35,8 +35,8 @@ def test_training_learns_and_exports_what_it_practised(tmp_path, capsys):
     out, err = capsys.readouterr()
     table = {row["policy"]: row["normalised_latency"] for row in json.loads(out)}
     assert table["learned"] < 0.6 * table["fcfs"]
-    practised = min(float(line.split()[-1]) for line in err.splitlines() if line.startswith("Round"))
-    assert table["learned"] == pytest.approx(practised, rel=0.01)
+    in_rollouts = min(float(line.split()[-1]) for line in err.splitlines() if line.startswith("Round"))
+    assert table["learned"] == pytest.approx(in_rollouts, rel=0.01)
     assert load_policy(tmp_path / "q.onnx", "queue").info.validation["normalised_latency"] == table
 
 
@@ -77,15 +77,18 @@ def test_a_trace_is_split_between_training_and_validation(tmp_path):
     (tmp_path / "jobs.csv").write_text(
         "arrival_s,run_s,cores\n" + "".join(f"{n},50,1\n" for n in range(2000))
     )
-    course, rng = scenario_course(QueueScenario(trace=tmp_path / "jobs.csv")), np.random.default_rng(0)
-    trained, validated = ([draw(600, rng).work.arrival_s for _ in range(50)] for draw in course[1:])
+    training_set, rng = (
+        scenario_training_set(QueueScenario(trace=tmp_path / "jobs.csv")),
+        np.random.default_rng(0),
+    )
+    trained, validated = ([draw(600, rng).work.arrival_s for _ in range(50)] for draw in training_set[1:])
     assert np.max(trained) < np.min(validated)
 
 
 def test_a_method_has_converged_once_it_stays_near_the_best():
     latencies = {"a": np.array([[9, 2, 3, 2, 2.0]]), "b": np.array([[9, 2, 2, 2, 3.0]])}
-    race = figures.Race([0, 10, 20, 30, 40], latencies, 2.5)
-    assert [race.rounds_to_converge(name)[0] for name in "ab"] == [30, np.inf]
+    comparison = figures.MethodComparison([0, 10, 20, 30, 40], latencies, 2.5)
+    assert [comparison.rounds_to_converge(name)[0] for name in "ab"] == [30, np.inf]
 
 
 def test_reproduce_gives_figures_and_a_learning_curve_for_each_method():

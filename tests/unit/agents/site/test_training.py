@@ -9,7 +9,7 @@ from nova_green.core.site.features import PAPER_FEATURES, SITE_FEATURE_VERSION, 
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy, PolicyInfo, load_policy
 from nova_green_agents.site import checkpoint, training
-from nova_green_agents.site import learner as ppo
+from nova_green_agents.site.learner import CAPACITY, initial_learner, mean_action, mix_of, run_round
 from nova_green_agents.site.methods import GREENDRL, IMPROVED, METHODS, quick
 from nova_green_agents.site.network import Actor, export
 from nova_green_agents.site.rollouts import Rollouts, advantages, roll_out
@@ -30,16 +30,16 @@ def episode():
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 def test_the_file_the_rollouts_and_the_gradient_use_one_network(method, episode):
-    rng, mix = np.random.default_rng(0), ppo.mix_of(method)
+    rng, mix = np.random.default_rng(0), mix_of(method)
     actor = Actor._make(
-        rng.normal(0, 0.2, part.shape) for part in ppo.new_learner(method, rng).actor
+        rng.normal(0, 0.2, part.shape) for part in initial_learner(method, rng).actor
     ).as_numpy()
     rollouts = roll_out(episode, 100, actor, mix, np.zeros((1, 200, 4), np.float32), Penalties())
     features, actions = rollouts.features[:-1, 0], rollouts.actions[:, 0]
     np.testing.assert_allclose(
         Policy(export(actor, mix, INFO), "test").score(features), actions @ mix, atol=1e-4
     )
-    np.testing.assert_allclose(ppo.mean_action(actor, features), actions, atol=1e-4)
+    np.testing.assert_allclose(mean_action(actor, features), actions, atol=1e-4)
 
 
 def test_the_papers_advantage_is_the_return_less_the_mean_of_the_rollouts():
@@ -58,23 +58,23 @@ def test_the_papers_advantage_is_the_return_less_the_mean_of_the_rollouts():
 )
 def test_learning_lowers_the_cost(name, changes, episode, tmp_path):
     method = replace(METHODS[name], rounds=150, traces=1, bounds_h=(24.0, 24.0), step_samples=256, **changes)
-    course, rng = training.Course(SiteScenario(), True, method, tmp_path), np.random.default_rng(0)
-    learner = ppo.new_learner(method, rng)
+    config, rng = training.TrainingConfig(SiteScenario(), True, method, tmp_path), np.random.default_rng(0)
+    learner = initial_learner(method, rng)
     # Both start with far too many hosts awake.
-    learner.actor.offset[ppo.CAPACITY] += 0.45
-    before = training.validation_cost(course, learner.actor, [episode])
+    learner.actor.offset[CAPACITY] += 0.45
+    before = training.validation_cost(config, learner.actor, [episode])
     for done in range(method.rounds):
-        learner = ppo.learn(learner, lambda *_: episode, Penalties(), method, done / method.rounds, rng)
-    assert training.validation_cost(course, learner.actor, [episode]) < 0.95 * before
+        learner = run_round(learner, lambda *_: episode, Penalties(), method, done / method.rounds, rng)
+    assert training.validation_cost(config, learner.actor, [episode]) < 0.95 * before
     sees_more = learner.actor.first[len(PAPER_FEATURES) :].any() or learner.actor.direct.any()
     assert sees_more == (name == IMPROVED)
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch):
-    course = training.Course(
+    config = training.TrainingConfig(
         SiteScenario(hosts=8), True, quick(METHODS[IMPROVED]), tmp_path / "a", resume=True
     )
-    unbroken, save, rounds = training.one_run(replace(course, out=tmp_path / "b"), 1), checkpoint.save, []
+    unbroken, save, rounds = training.one_run(replace(config, out=tmp_path / "b"), 1), checkpoint.save, []
 
     def save_and_stop(path, run, progress):
         save(path, run, progress)
@@ -84,19 +84,19 @@ def test_a_resumed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch):
 
     monkeypatch.setattr(checkpoint, "save", save_and_stop)
     with pytest.raises(KeyboardInterrupt):
-        training.one_run(course, 1)
-    resumed = training.one_run(course, 1)
+        training.one_run(config, 1)
+    resumed = training.one_run(config, 1)
     assert rounds == [2, 4, 6, 8]
     assert all(map(np.array_equal, resumed.learner.actor, unbroken.learner.actor))
     assert resumed.best_cost == unbroken.best_cost
 
     with pytest.raises(InputError, match="other inputs or options"):
-        training.one_run(replace(course, scenario=SiteScenario(hosts=8, solar_kw=1)), 1)
+        training.one_run(replace(config, scenario=SiteScenario(hosts=8, solar_kw=1)), 1)
     with pytest.raises(InputError, match="give --resume"):
-        training.train(replace(course, resume=False), Workers())
-    course.checkpoint(1).write_bytes(course.checkpoint(1).read_bytes()[:999])
+        training.train(replace(config, resume=False), Workers())
+    config.checkpoint(1).write_bytes(config.checkpoint(1).read_bytes()[:999])
     with pytest.raises(InputError, match="not a checkpoint"):
-        training.one_run(course, 1)
+        training.one_run(config, 1)
 
 
 def test_the_command_gives_the_same_file_for_the_same_seed(tmp_path, capfd):

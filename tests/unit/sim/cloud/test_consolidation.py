@@ -53,7 +53,7 @@ def test_a_realistic_move_holds_both_hosts(lifetime_s, held_s):
     slow = Control(
         300, ActivationSettings(warm_up_s=1e6, evacuation_reserve=False), consolidation=NO_LOAD_LIMIT
     )
-    # With hosts to spare, no room is wanted on the one that is drained.
+    # With hosts to spare, no headroom is wanted on the one that is drained.
     cloud = cloud._replace(fleet=fleet_of((GOOD, BAD), np.array([1, 4])))
     moved, still = (simulate(cloud, "efficient", c) for c in (slow, slow._replace(consolidation=None)))
     assert [move.started_s for move in moved.moves] == [3630]

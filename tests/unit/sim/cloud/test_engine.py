@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from nova_green.core.placement.features import outlook_features
+from nova_green.core.placement.features import forecast_features
 from nova_green.core.placement.lifetimes import NOBODY, OLDEST, Forecast, stays_s
 from nova_green.core.placement.rules import RULES, Hosts, Request
 from nova_green.core.power import power_w
@@ -65,9 +65,11 @@ def test_compiled_choices_are_those_of_the_interpreted_core(crowded, name):
         if fit.any():
             columns = (fleet.cpus, used, fleet.vcpus, used, fleet.ram_gb, used_gb, fleet.curves_w)
             choice = Hosts._make(c[fit] for c in columns), Request(*(x[vm] for x in trace[2:5]))
-            # Without overcommit, the shipped policy takes no notice of the outlook.
+            # Without overcommit, the shipped policy takes no notice of the forecast.
             blind = Forecast(np.zeros(fit.sum()), 0.0, np.nan)
-            scores = RULES[name](*choice) if name in RULES else policy.score(outlook_features(*choice, blind))
+            scores = (
+                RULES[name](*choice) if name in RULES else policy.score(forecast_features(*choice, blind))
+            )
             host_of[vm] = np.flatnonzero(fit)[scores.argmax()]
     outcome = simulate(crowded, policy)
     assert outcome.refused > 0
@@ -90,9 +92,11 @@ def test_compiled_features_equal_interpreted_ones(crowded):
         oldest_s = np.sort(trace.arrival_s[(state.host_of == host) & (trace.end_s > now_s)])[:OLDEST]
         rows[slot, : len(oldest_s)], ages_s[slot, : len(oldest_s)] = 0, now_s - oldest_s
     stay_s = stays_s(cohorts.remaining_s, rows.ravel(), ages_s.ravel())
-    outlook = Forecast(stay_s, cohorts.remaining_s[0, 0], np.nan)
+    forecast = Forecast(stay_s, cohorts.remaining_s[0, 0], np.nan)
     assert len(set(stay_s)) > 1
-    assert features == pytest.approx(outlook_features(*engine.choice(world, state, count), outlook), abs=1e-6)
+    assert features == pytest.approx(
+        forecast_features(*engine.choice(world, state, count), forecast), abs=1e-6
+    )
 
 
 def test_a_policy_cannot_see_when_a_vm_will_leave(crowded):
@@ -115,16 +119,16 @@ def test_where_vms_are_consolidated_only_those_that_cannot_move_anchor_a_host(co
     )
     world = world_of(fleet_of([LINEAR], 3), trace)._replace(consolidates=consolidates)
     state, cohorts = engine.initial_state(world), find_policy("learned").cohorts
-    outlook = engine.outlook(
+    forecast = engine.forecast(
         world, state, engine.lifetime_table(cohorts, trace), engine.next_request(world, state, 0.0)
     )
-    assert outlook.stay_s.tolist() == [
+    assert forecast.stay_s.tolist() == [
         *cohorts.remaining_s[0, np.log2(np.divide(ages_s, 60) + 1).astype(int)],
         0,
     ]
 
 
-def test_vms_start_on_the_hosts_that_they_name_if_there_is_room():
+def test_vms_start_on_the_hosts_that_they_name_if_they_fit():
     trace = vms((0, 9, 6, 1), (0, 9, 6, 1), (0, 9, 1, 1), (5, 9, 1, 1))._replace(host=np.array([2, 2, 7, 1]))
     assert simulate(world_of(fleet_of([LINEAR], 3), trace), "pack").host_of.tolist() == [2, 0, 0, 0]
 

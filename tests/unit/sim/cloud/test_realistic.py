@@ -38,7 +38,7 @@ def test_energy_and_refusals_through_a_sleep_and_a_wake():
     assert outcome.mean_hosts_on == pytest.approx(2 - 900 / 1351, abs=0.02)
 
 
-def test_each_refused_build_asks_for_room():
+def test_each_refused_build_asks_for_capacity():
     def wakes(refused):
         vms = [(0, 1, 10), *[(5000, 1, 10)] * (1 + refused), (5099, 1, 10)]
         outcome = run(6, vms)

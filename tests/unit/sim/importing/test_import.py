@@ -130,8 +130,11 @@ def test_novas_versioned_samples(tmp_path):
         for n, name in enumerate(names)
     ]
     (tmp_path / "n.json").write_text(json.dumps(messages))
-    lives, start_s = notifications.read_histories([tmp_path / "n.json"])
-    assert [(life.end_s - start_s, life.ram_gb) for life in lives] == [(HOUR_S, 0.5), (2 * HOUR_S, 0.25)]
+    histories, start_s = notifications.read_histories([tmp_path / "n.json"])
+    assert [(history.end_s - start_s, history.ram_gb) for history in histories] == [
+        (HOUR_S, 0.5),
+        (2 * HOUR_S, 0.25),
+    ]
 
 
 def test_azures_vmtable(tmp_path):
@@ -180,8 +183,8 @@ def test_novas_list_of_servers():
             "servers_links": [{"rel": "next"}],
         }
 
-    lives = cloud_reader.read_histories(get, 0, left_out := Counter())
-    assert [(life.end_s - life.start_s, life.ram_gb, life.movable) for life in lives] == [
+    histories = cloud_reader.read_histories(get, 0, left_out := Counter())
+    assert [(history.end_s - history.start_s, history.ram_gb, history.movable) for history in histories] == [
         (math.inf, 0.5, False),
         (DAY_S, 0.5, True),
     ]

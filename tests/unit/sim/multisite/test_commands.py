@@ -6,7 +6,8 @@ import pytest
 from nova_green.cli.main import main
 from nova_green.core.placement.features import FEATURE_COUNT, PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
 from nova_green.policy.file import Policy, PolicyInfo, load_policy, policy_path
-from nova_green_agents.routing.network import Actor, Scale, export
+from nova_green_agents.routing.network import Scale, export
+from nova_green_agents.scorer import Weights
 from tests.support.data import public_file
 
 JOB = '<job id="{}" name="step" {}/>'
@@ -107,7 +108,7 @@ def test_the_paper_is_reproduced_with_learning_curves(rows_of, scenario_file, tm
 def test_the_file_ranks_raw_features_as_training_ranked_standard_ones():
     rng = np.random.default_rng(0)
     shapes = FEATURE_COUNT, (FEATURE_COUNT, 4), 4, 4
-    actor = Actor._make(rng.standard_normal(shape, np.float32) for shape in shapes)
+    actor = Weights._make(rng.standard_normal(shape, np.float32) for shape in shapes)
     rows = rng.random((20, FEATURE_COUNT), np.float32)
     rows[:, -1] = 0
     scale, info = (

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from nova_green_sim.multisite.small_setup import EVALUATION, TRAINING, load_setup
 
 from nova_green.core.jobs.routing import Errand, Sites, routing_features
 from nova_green.core.power import CURVE_LOADS, power_w
@@ -9,13 +10,12 @@ from nova_green_agents.routing.rewards import critical, energy_j
 from nova_green_sim.inputs.fleet import Fleet
 from nova_green_sim.multisite import engine, run
 from nova_green_sim.multisite.scenario import RULES, MultisiteScenario
-from nova_green_sim.multisite.setup import JUDGING, TRAINING, load_setup
 from nova_green_sim.multisite.workflows import Graph, stream
 from nova_green_sim.multisite.world import NOWHERE, Federation, Links, initial_state, world_of
 
 
 @pytest.fixture(scope="module")
-def setting():
+def small_setup():
     return load_setup(MultisiteScenario(sites=3, hosts=2))
 
 
@@ -56,8 +56,8 @@ def test_compiled_features_are_those_of_the_controller():
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("policy", [*RULES, "learned"])
-def test_a_crowded_run_keeps_order_and_capacity_and_agrees_with_another_meter(setting, policy, seed):
-    world = varied_episode(setting, 15, np.random.default_rng(seed)).world
+def test_a_crowded_run_keeps_order_and_capacity_and_agrees_with_another_meter(small_setup, policy, seed):
+    world = varied_episode(small_setup, 15, np.random.default_rng(seed)).world
     world = world._replace(work=world.work._replace(arrival_s=world.work.arrival_s / 100))
     state, _ = run.simulate(world, run.find_policy(policy, 2))
     work, tasks, hosts = world.work, state.tasks, world.hosts
@@ -85,15 +85,15 @@ def test_a_crowded_run_keeps_order_and_capacity_and_agrees_with_another_meter(se
     assert energy_j(world, state, 1.0).sum() / 3.6e6 == pytest.approx(score.energy_kwh - asleep_kwh)
 
 
-def test_tasks_wait_when_every_host_is_full(setting):
-    world = setting.world(np.random.default_rng(0), 40)
+def test_tasks_wait_when_every_host_is_full(small_setup):
+    world = small_setup.world(np.random.default_rng(0), 40)
     tasks = run.simulate(world, "green-opt")[0].tasks
     assert (tasks["start_s"] > tasks["ready_s"]).any() and (tasks["host"] != NOWHERE).all()
     assert (np.diff(tasks["ready_s"][np.lexsort((tasks["ready_s"], tasks["start_s"]))]) >= 0).all()
 
 
 def test_training_and_judging_share_hosts_but_no_graph_and_no_day():
-    judged, trained = (load_setup(MultisiteScenario(), purpose) for purpose in (JUDGING, TRAINING))
+    judged, trained = (load_setup(MultisiteScenario(), purpose) for purpose in (EVALUATION, TRAINING))
     assert (judged.federation.fleet.model == trained.federation.fleet.model).all()
     assert not {g.run_s.sum() for g in judged.graphs} & {
         g.run_s.sum() for g in trained.graphs if g.run_s.max() > 1

@@ -25,8 +25,8 @@ def as_the_controller_would(work, scorer, patience_s):
         running = start_s + work.run_s > now_s
         backlog = Backlog(work.demand[waiting], work.estimate_s[waiting], now_s - work.arrival_s[waiting])
         held = work.demand[running]
-        pool = Resources(1 - held.sum(axis=0), held, (start_s + work.estimate_s - now_s)[running])
-        if (job := next_job(backlog, pool, scorer, patience_s)) != WAIT:
+        resources = Resources(1 - held.sum(axis=0), held, (start_s + work.estimate_s - now_s)[running])
+        if (job := next_job(backlog, resources, scorer, patience_s)) != WAIT:
             start_s[waiting[job]] = now_s
         else:
             events_s = np.concatenate([work.arrival_s, start_s + work.run_s])

@@ -5,7 +5,7 @@ from scipy import optimize, sparse
 from nova_green.core.site.solar_rule import SolarRule
 from nova_green_sim.inputs.job_logs import JobLog
 from nova_green_sim.site import lp, workload
-from nova_green_sim.site.run import RULES, Fifo, floor_kwh, judge, simulate
+from nova_green_sim.site.run import RULES, Fifo, evaluate, floor_kwh, simulate
 from nova_green_sim.site.world import Cluster, Trial
 from tests.support.sites import busy_world, small_world
 
@@ -55,7 +55,7 @@ def test_the_floor_is_the_optimum_of_the_linear_program():
 @pytest.mark.parametrize("mean_c", [10.0, 28.0])
 def test_on_clear_days_every_baseline_lies_between_the_floor_and_fifo(mean_c):
     trial = Trial(busy_world(days=4, mean_c=mean_c))
-    fifo, *others = (judge(trial, rule).grid_kwh for rule in RULES.values())
+    fifo, *others = (evaluate(trial, rule).grid_kwh for rule in RULES.values())
     assert floor_kwh(trial) < min(others) <= max(others) < 0.85 * fifo
 
 
@@ -66,7 +66,7 @@ def test_the_rule_follows_the_tariff_where_there_is_no_sun():
             sky=world.sky._replace(solar_w=0 * world.sky.solar_w, tariff=2 - world.sky.solar_w / 4000)
         )
     )
-    assert judge(trial, SolarRule()).objective < 0.9 * judge(trial, Fifo()).objective
+    assert evaluate(trial, SolarRule()).objective < 0.9 * evaluate(trial, Fifo()).objective
 
 
 def days_of(count, per_day, first_day=0):

@@ -7,7 +7,7 @@ from nova_green.core.site.solar_rule import SolarRule, solar_rule
 from nova_green.core.site.thermal import AC, OFF, Room, cooling_w, next_inlet_c, thermostat
 from nova_green_sim.jit import compiled
 from nova_green_sim.site import engine
-from nova_green_sim.site.run import Fifo, judge, score, simulate
+from nova_green_sim.site.run import Fifo, evaluate, score, simulate
 from nova_green_sim.site.world import ASLEEP, REMOVED, Trial, initial_state
 from tests.support.sites import FREE, busy_world, run_on, small_world
 
@@ -203,11 +203,11 @@ def test_a_policy_sees_neither_the_future_nor_how_long_a_waiting_job_will_run():
 
 def test_work_pushed_out_of_the_scored_slots_is_charged():
     trial = Trial(small_world([(0, 600, 8, 12 * HOUR_S)], slots=4))
-    result = judge(trial, SolarRule(base=0.0, spare=0.0))
+    result = evaluate(trial, SolarRule(base=0.0, spare=0.0))
     assert result.backlog_kwh == pytest.approx(130 * 600 / 3.6e6)
     assert result.grid_kwh == pytest.approx(result.energy_kwh + result.backlog_kwh)
 
 
 def test_late_jobs_are_counted_whether_or_not_they_ever_start():
     jobs = [(0, 2000, 8, 0), (1, 9000, 8, 100), (2, 50, 8, 200), (3, 50, 8, 9000)]
-    assert judge(Trial(small_world(jobs, hosts=1)), Fifo()).late_jobs == 2
+    assert evaluate(Trial(small_world(jobs, hosts=1)), Fifo()).late_jobs == 2

@@ -43,14 +43,14 @@ def test_an_action_that_is_not_finite_is_refused(env):
 
 
 def test_training_validation_and_test_days_are_apart():
-    setting = load_setup(SiteScenario())
-    training, validation = divide(setting, np.random.default_rng(0))
-    dates = [f"{setting.dates[day]:%m-%d}" for day in training.days + validation.days]
+    setup = load_setup(SiteScenario())
+    training, validation = divide(setup, np.random.default_rng(0))
+    dates = [f"{setup.dates[day]:%m-%d}" for day in training.days + validation.days]
     assert len(set(dates)) == len(dates) == 365 - len(TEST_DAYS)
     assert not TEST_DAYS.keys() & dates
     trained, validated, tested = (
         set(np.concatenate([day.run_s for day in days]).round(9)) - {1.0}
-        for days in (training.jobs, validation.jobs, [setting.job_days[5]])
+        for days in (training.jobs, validation.jobs, [setup.job_days[5]])
     )
     assert not trained & tested
     assert not trained & validated

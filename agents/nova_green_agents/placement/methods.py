@@ -1,0 +1,17 @@
+"""How much to train a placement policy."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    episodes: int = 800
+    imitation_steps: int = 1500
+    rounds: int = 45
+    trials_per_round: int = 64
+    rounds_per_check: int = 15
+
+
+# A scenario's episodes are larger than the random ones, and more alike.
+ONE_SCENARIO = TrainingConfig(episodes=100, rounds=40, trials_per_round=24, rounds_per_check=10)
+QUICK = TrainingConfig(episodes=16, imitation_steps=500, rounds=4, trials_per_round=4, rounds_per_check=2)
