@@ -148,7 +148,7 @@ def tradeoff() -> bool:
         name: [(label, r.refused_pct, r.times_floor) for label, r in runs.items()]
         for name, runs in results.items()
     }
-    PLOT.write_text(tradeoff_svg(points, MAX_REFUSED_PCT, MAX_TIMES_FLOOR))
+    PLOT.write_text(tradeoff_svg(points))
     return True
 
 

@@ -11,9 +11,7 @@ REFUSED_TICKS_PCT = (0, 0.01, 0.1, 1, 10)
 LINEAR_BELOW_PCT = 0.005  # the axis is logarithmic above this, and still has a place for 0
 
 
-def tradeoff_svg(
-    series: Mapping[str, Sequence[tuple[str, float, float]]], max_refused_pct: float, max_times_floor: float
-) -> str:
+def tradeoff_svg(series: Mapping[str, Sequence[tuple[str, float, float]]]) -> str:
     """Each point is a label, the percentage refused, and the energy as a multiple of the floor."""
     highest = math.ceil(max(energy for points in series.values() for *_, energy in points) * 4 + 0.2) / 4
 
@@ -31,8 +29,6 @@ def tradeoff_svg(
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
         'font-family="sans-serif" font-size="12">',
         f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
-        f'<path d="M{LEFT} {BOTTOM}V{y(max_times_floor)}H{x(max_refused_pct)}V{BOTTOM}z" fill="#e3f3df"/>',
-        text(LEFT + 6, BOTTOM - 6, "target"),
         text(10, TOP - 14, "Energy, times the floor"),
         text(
             (LEFT + RIGHT) // 2, BOTTOM + 38, "Refused, of the VMs that an always-on cloud serves", "middle"
