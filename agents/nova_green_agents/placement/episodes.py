@@ -49,7 +49,7 @@ def random_episodes(count: int, sleep: bool, rng: np.random.Generator) -> Episod
         hosts = round(np.exp(rng.uniform(np.log(6), np.log(RANDOM_HOSTS))))
         return _random_world(kind, hosts, use if overcommit else None, sleep, TRAINING_REQUESTS, rng)
 
-    # One in five has no overcommit. Those are only for imitating the rule, which the policy follows.
+    # One in five has no overcommit. Those serve only to imitate the rule, which applies there.
     training = [small(FLEET_KINDS[n % len(FLEET_KINDS)], n % 5 > 0) for n in range(count)]
     validation = [
         (f"{kind}, overcommitted" if overcommit else kind, small(kind, overcommit))
@@ -64,7 +64,7 @@ def random_episodes(count: int, sleep: bool, rng: np.random.Generator) -> Episod
         map(np.concatenate, zip(*(_cut_off(w.trace) for w in training[:100]), strict=True))
     )
     fitted = fit_cohorts(combined, DAY_S, with_use=False)
-    # Without overcommit the rule sees nearly all that the policy does, so other choices win or lose at random.
+    # Without overcommit the rule sees nearly all that the policy does, so any gain over it is only noise.
     return Episodes(training, validation, Cohorts._make(part[:1] for part in fitted), overcommit_only=True)
 
 

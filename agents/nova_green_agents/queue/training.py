@@ -17,7 +17,7 @@ from nova_green_agents.scorer import Weights
 from nova_green_sim.queue.run import simulate
 from nova_green_sim.queue.scenario import RULES
 
-# These are added to the seed, so that `simulate` never draws work that was trained or validated on.
+# These are combined with the seed, so that `simulate` never draws work that was trained or validated on.
 TRAINING, VALIDATION = 1, 2
 
 
