@@ -7,14 +7,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nova_green.core.jobs.records import ACTIVE, ENDED, QUEUED, Job, JobState, Submission, knock_on
+from nova_green.core.jobs.records import ACTIVE, ENDED, QUEUED, Job, JobState, Submission, unblock_tasks
 from nova_green.db import settings
 from nova_green.db.database import Database
 from nova_green.db.host_reports import from_json, to_row
 from nova_green.db.models import JOBS, SUBMISSIONS
 
-DESK = "job_desk"  # what the API needs of the controller: {"trustee": user id, "sites": {name: zone}}
-BATCH = 200
+# The setting with what the API needs to know of the controller: {"trustee": user id, "sites": {name: zone}}.
+CONTROLLER_INFO = "job_desk"
+BATCH = 200  # the most submissions that one call cleans up
 _WITHOUT_REQUESTS = [column for column in SUBMISSIONS.c if column.name != "requests"]
 _QUEUE_COLUMNS = [
     "seq",
@@ -40,11 +41,12 @@ def add_submission(database: Database, submission: Submission, jobs: Sequence[Jo
 def save_job(database: Database, job: Job, now_s: float, leader: str | None) -> Job:
     """Raises Conflict if it has changed since it was read. During maintenance no job starts."""
     with database.transaction() as connection:
-        settings.fence(connection, leader, job.state == JobState.STARTING and not job.server_id)
+        about_to_create = job.state == JobState.STARTING and not job.server_id
+        settings.fence(connection, leader, outside_maintenance=about_to_create)
         _lock(connection, job.submission)
         saved = _update(connection, job)
         if job.state in ENDED:
-            _settle(connection, job.submission, now_s)
+            _advance_submission(connection, job.submission, now_s)
     return saved
 
 
@@ -118,20 +120,20 @@ def count_trusts(database: Database) -> int:
         return connection.scalar(query) or 0
 
 
-def give_up_all(database: Database, now_s: float) -> None:
-    """End some of the submissions, leaving running servers to their owners. Call it until none is left."""
+def cancel_for_removal(database: Database, now_s: float) -> None:
+    """Cancel a batch of submissions, and leave their running servers alone. Repeat until none is left."""
 
-    def given_up(job: Job) -> Job | None:
+    def cancelled(job: Job) -> Job | None:
         if job.state == JobState.RUNNING:
             return job.ended(JobState.CANCELLED, "nova-green was removed, and left its server running", now_s)
-        # One that is starting or ending is the controller's, until it runs or has ended.
+        # A job that is starting or ending is left to the controller, until it runs or has ended.
         return job.ended(JobState.CANCELLED, "nova-green was removed", now_s) if job.state in QUEUED else None
 
     query = sa.select(JOBS.c.submission).where(JOBS.c.state.in_((*QUEUED, JobState.RUNNING))).distinct()
     with database.transaction() as connection:
         submissions = connection.scalars(query.limit(BATCH)).all()
     for submission in submissions:
-        _change_all(database, submission, given_up, now_s)
+        _change_all(database, submission, cancelled, now_s)
 
 
 def state_counts(database: Database, submissions: Collection[str]) -> dict[str, Counter[str]]:
@@ -162,7 +164,7 @@ def workflow_page(database: Database, after: int, limit: int, **equal: str) -> l
 
 
 def expired_submissions(database: Database, now_s: float) -> list[str]:
-    """Those with a job that waits for a trust which is no more."""
+    """The submissions whose trust has expired while one of their jobs still waits."""
     waits = sa.exists().where(JOBS.c.submission == SUBMISSIONS.c.id, JOBS.c.state == JobState.WAITING)
     query = sa.select(SUBMISSIONS.c.id).where(
         SUBMISSIONS.c.expires_s <= now_s, SUBMISSIONS.c.ended_s.is_(None)
@@ -171,9 +173,10 @@ def expired_submissions(database: Database, now_s: float) -> list[str]:
         return list(connection.scalars(query.where(waits).limit(BATCH)))
 
 
-def spent_trusts(database: Database) -> list[Submission]:
-    spent = SUBMISSIONS.c.ended_s.is_not(None), SUBMISSIONS.c.trust_id.is_not(None)
-    return _submissions(database, sa.select(*_WITHOUT_REQUESTS).where(*spent).limit(BATCH))
+def ended_with_trust(database: Database) -> list[Submission]:
+    """The submissions that have ended, and whose trust has not been removed yet."""
+    conditions = SUBMISSIONS.c.ended_s.is_not(None), SUBMISSIONS.c.trust_id.is_not(None)
+    return _submissions(database, sa.select(*_WITHOUT_REQUESTS).where(*conditions).limit(BATCH))
 
 
 def forget_trust(database: Database, submission: str) -> None:
@@ -198,19 +201,20 @@ def _change_all(
         _lock(connection, submission)
         for job in filter(None, map(change, _tasks(connection, submission))):
             _update(connection, job)
-        _settle(connection, submission, now_s)
+        _advance_submission(connection, submission, now_s)
 
 
 def _lock(connection: sa.Connection, submission: str) -> None:
-    """Every change to its jobs begins here, so two that end together cannot each overlook the other."""
+    """Lock the submission's row, so that of two jobs that end together, one sees that the other has."""
     own = SUBMISSIONS.update().where(SUBMISSIONS.c.id == submission)
     connection.execute(own.values(created_s=SUBMISSIONS.c.created_s))
 
 
-def _settle(connection: sa.Connection, submission: str, now_s: float) -> None:
+def _advance_submission(connection: sa.Connection, submission: str, now_s: float) -> None:
+    """Unblock or skip the tasks whose parents have ended, and end the submission after its last job."""
     tasks = _tasks(connection, submission)
     states = {task.id: task.state for task in tasks}
-    for task in knock_on(tasks, now_s):
+    for task in unblock_tasks(tasks, now_s):
         states[task.id] = _update(connection, task).state
     if all(state in ENDED for state in states.values()):
         still_open = (SUBMISSIONS.c.id == submission) & SUBMISSIONS.c.ended_s.is_(None)

@@ -21,17 +21,21 @@ from nova_green.db.models import POOLS
 LEARNED_VERSION = 1
 
 
-class Stored(NamedTuple):
+class StoredPool(NamedTuple):
     pool: Pool
     metrics: Mapping[str, float] | None  # as last posted: demand_per_s, response_ms and time_s
     status: Mapping[str, Any] | None  # as the API shows it
 
 
-def load_pools(database: Database, after: int = 0, limit: int | None = None, **equal: str) -> list[Stored]:
+def load_pools(
+    database: Database, after: int = 0, limit: int | None = None, **equal: str
+) -> list[StoredPool]:
     query = sa.select(*(column for column in POOLS.c if column.name != "learned")).filter_by(**equal)
     with database.transaction() as connection:
         rows = connection.execute(query.where(POOLS.c.seq > after).order_by(POOLS.c.seq).limit(limit))
-        return [Stored(from_json(Pool, row.pool | row._asdict()), row.metrics, row.status) for row in rows]
+        return [
+            StoredPool(from_json(Pool, row.pool | row._asdict()), row.metrics, row.status) for row in rows
+        ]
 
 
 def load_members(database: Database, **equal: Any) -> list[Member]:
@@ -72,8 +76,10 @@ def save_member(database: Database, member: Member, leader: str, *actions: Actio
     change = MEMBERS.update().values(to_row(MEMBERS, member, "member"))
     with database.transaction() as connection:
         settings.fence(connection, leader, outside_maintenance=True)
-        done = not (member.pool_id or member.held)
-        if not connection.execute((MEMBERS.delete() if done else change).where(same)).rowcount:
+        # A server that has left its pool keeps its row only while it is shelved by us.
+        keeps_row = member.pool_id or member.held
+        statement = change if keeps_row else MEMBERS.delete()
+        if not connection.execute(statement.where(same)).rowcount:
             raise settings.Conflict(f"server {member.server_id} has changed pools")
         db_actions.insert_actions(connection, actions)
 
@@ -97,9 +103,12 @@ def load_learned(database: Database, pool: Pool) -> dict[str, Floats]:
     """Empty unless it was learned under the pool's present settings."""
     with database.transaction() as connection:
         packed = connection.scalar(sa.select(POOLS.c.learned).where(POOLS.c.id == pool.id))
-    arrays = dict(np.load(io.BytesIO(packed))) if packed else {}
-    holds = arrays and arrays.pop("version") == LEARNED_VERSION and arrays.pop("key") == pool.learning_key
-    return arrays if holds else {}
+    if not packed:
+        return {}
+    arrays = dict(np.load(io.BytesIO(packed)))
+    if arrays.pop("version") != LEARNED_VERSION or arrays.pop("key") != pool.learning_key:
+        return {}
+    return arrays
 
 
 def _save_fenced(database: Database, pool_id: str, leader: str, **values: Any) -> None:
@@ -109,6 +118,7 @@ def _save_fenced(database: Database, pool_id: str, leader: str, **values: Any) -
 
 
 def _set_members(connection: sa.Connection, pool: Pool, members: Collection[str]) -> None:
+    """A server that leaves while it is shelved by us keeps a row with no pool, until it is unshelved."""
     own, named = MEMBERS.c.pool_id == pool.id, MEMBERS.c.server_id.in_(members)
     connection.execute(MEMBERS.update().where(own & ~named).values(pool_id=None))
     connection.execute(MEMBERS.update().where(MEMBERS.c.pool_id.is_(None) & named).values(pool_id=pool.id))

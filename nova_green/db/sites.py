@@ -1,4 +1,4 @@
-"""The status of each site, and what its next leader must know. All are rows among the settings."""
+"""The status of each site, and what its next leader must know. All are rows of the settings table."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -10,8 +10,9 @@ from nova_green.db.database import Database
 from nova_green.db.models import SETTINGS
 
 VERSION = 1
-# A row's name is one of these and the site's.
+# A row's name is one of these prefixes, followed by the site's name.
 STATUS, MEMORY, AC_STARTED = "site.status.", "site.memory.", "site.ac."
+# A status is out of date after this many missed checks, plus the time of one slow check.
 MISSED_CHECKS, SLOW_CHECK_S = 3, 30
 
 
@@ -31,7 +32,7 @@ def save(
     ac_started_s: float | None,
     actions: Collection[Action],
 ) -> None:
-    """All or nothing. What is None stays as it was stored."""
+    """Writes all of it or nothing. For an argument that is None, the stored value stays."""
     with database.transaction() as connection:
         settings.fence(connection, leader, outside_maintenance=False)
         settings.write_setting(connection, STATUS + site, {"version": VERSION, **status})
@@ -42,8 +43,8 @@ def save(
         db_actions.insert_actions(connection, actions)
 
 
-def leave(database: Database, site: str, action: Action, ac_started_s: float | None) -> None:
-    """Not fenced, since it tells what a former leader has done."""
+def record_stop(database: Database, site: str, action: Action, ac_started_s: float | None) -> None:
+    """Record that control of the cooling has ended. It is not fenced, because a former leader calls it."""
     if ac_started_s is None:
         db_actions.add_actions(database, action)
     else:
@@ -60,7 +61,8 @@ def load_statuses(database: Database) -> dict[str, Any]:
         return {name.removeprefix(STATUS): one for name, one in rows if one.pop("version") == VERSION}
 
 
-def keep_statuses(database: Database, names: Collection[str]) -> None:
+def delete_other_statuses(database: Database, names: Collection[str]) -> None:
+    """Delete the status of every site that is not in `names`."""
     others = SETTINGS.c.name.startswith(STATUS) & SETTINGS.c.name.not_in([STATUS + name for name in names])
     with database.transaction() as connection:
         connection.execute(SETTINGS.delete().where(others))

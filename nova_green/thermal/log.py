@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.controller.site.signals import POWERS, QUANTITIES, TEMPERATURES
 from nova_green.core.arrays import Floats, Mask
+from nova_green.core.site.quantities import POWERS, QUANTITIES, TEMPERATURES
 from nova_green.core.site.thermal import AC, FULL_FAN
 from nova_green.errors import InputError
 from nova_green.formats.delimited import Table, read_table
 from nova_green.formats.values import MISSING
 
 DAY_NUMBERS = (36_526, 73_051)  # the years 2000 to 2100
-SPIKE_C = 8.0  # a lone reading this far beyond both its neighbours is the sensor's doing
+SPIKE_C = 8.0  # a single reading this far beyond both its neighbours is a fault of the sensor
 SWITCH = dict.fromkeys(("1", "on", "true", "yes"), 1.0) | dict.fromkeys(("0", "off", "false", "no"), 0.0)
 SWITCH |= dict.fromkeys(MISSING, np.nan)
 
@@ -40,9 +40,9 @@ def read_log(path: Path) -> RoomLog:
     time_s = table.times("time")
     if time_s.min() >= DAY_NUMBERS[0] and time_s.max() <= DAY_NUMBERS[1] and (time_s % 1).any():
         raise table.error(0, "time looks like a spreadsheet's day numbers: format the column as dates")
-    inlet_c = _measured(table, "inlet", TEMPERATURES, *QUANTITIES["inlet"][2:])
-    outside_c = _measured(table, "outside", TEMPERATURES, *QUANTITIES["outside"][2:])
-    it_w = _measured(table, "it", POWERS, *QUANTITIES["it_power"][2:])
+    inlet_c = _measured(table, "inlet", TEMPERATURES, *_plausible_range("inlet"))
+    outside_c = _measured(table, "outside", TEMPERATURES, *_plausible_range("outside"))
+    it_w = _measured(table, "it", POWERS, *_plausible_range("it_power"))
     cooling_w = _measured(table, "cooling", POWERS, 0.0, 1e8, optional=True)
     fan_pct = _plausible(table, "fan_pct", table.numbers("fan_pct", optional=True), 0.0, FULL_FAN, "")
     if 0 < np.nan_to_num(fan_pct).max() <= 1:
@@ -51,23 +51,34 @@ def read_log(path: Path) -> RoomLog:
     for name, column in {"inlet": inlet_c, "outside": outside_c, "it": it_w, "ac": ac}.items():
         if np.isnan(column).all():
             raise InputError(f"{path}: the {name} column has no values")
+    # Adding `ac`, which is 0 or NaN here, makes the setting unknown where the state of the AC is.
     setting = np.where(ac == 1, AC, fan_pct + ac)
 
     order = np.argsort(time_s, kind="stable")
-    usable = np.isfinite(inlet_c + outside_c + it_w + setting)[order]
-    # Exports that overlap repeat rows. Rows that differ at one time are two clocks, as when summer time ends.
-    repeat = np.append(False, np.diff(time_s[order]) == 0)
-    clash = repeat & np.append(False, np.diff(inlet_c[order]) != 0)
-    usable &= ~clash & ~np.append(clash[1:], False)
-    rows = np.flatnonzero(usable & ~repeat)
-    rise_c = np.diff(inlet_c[order][rows])
-    spike = (np.minimum(np.abs(rise_c[:-1]), np.abs(rise_c[1:])) > SPIKE_C) & (rise_c[:-1] * rise_c[1:] < 0)
-    usable[rows[1:-1][spike]] = False
-    kept = usable & ~repeat
-    after_hole = np.diff(np.cumsum(~usable)[kept], prepend=0) > 0
+    complete = np.isfinite(inlet_c + outside_c + it_w + setting)
+    kept, after_hole = _usable_rows(time_s[order], inlet_c[order], complete[order])
     columns = (column[order][kept] for column in (time_s, inlet_c, outside_c, it_w, setting, cooling_w))
     time_s, inlet_c, outside_c, it_w, setting, cooling_w = columns
     return RoomLog(path, len(order), time_s, inlet_c, outside_c, it_w, setting, cooling_w, after_hole)
+
+
+def _usable_rows(time_s: Floats, inlet_c: Floats, complete: Mask) -> tuple[Mask, Mask]:
+    """Of rows in order of time: which to keep, and which of those come after an unusable row."""
+    # Exports that overlap repeat rows. Rows that differ at one time are two clocks, as when summer time ends.
+    repeat = np.append(False, np.diff(time_s) == 0)
+    clash = repeat & np.append(False, np.diff(inlet_c) != 0)
+    usable = complete & ~clash & ~np.append(clash[1:], False)
+
+    rows = np.flatnonzero(usable & ~repeat)
+    rise_c = np.diff(inlet_c[rows])
+    spike = (np.minimum(np.abs(rise_c[:-1]), np.abs(rise_c[1:])) > SPIKE_C) & (rise_c[:-1] * rise_c[1:] < 0)
+    usable[rows[1:-1][spike]] = False
+    kept = usable & ~repeat
+    return kept, np.diff(np.cumsum(~usable)[kept], prepend=0) > 0
+
+
+def _plausible_range(name: str) -> tuple[float, float]:
+    return QUANTITIES[name].least, QUANTITIES[name].most
 
 
 def _measured(

@@ -1,4 +1,4 @@
-"""The toy cloud with users' jobs: the real dispatcher, and a Nova that can lose or delay a create call."""
+"""The toy cloud with users' jobs: the real job task, and a Nova that can lose or delay a create call."""
 
 import itertools
 import uuid
@@ -13,6 +13,7 @@ from nova_green.controller.state.site_link import SiteLink, SiteTargets, Supply
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.jobs.records import Job, JobState, Submission
 from nova_green.core.records import HostRecord
+from nova_green.core.units import DAY_S
 from nova_green.db import hosts, jobs
 from nova_green.db import settings as db_settings
 from tests.support.toy_cloud import SIZE, InlineSteps, ToyCloud
@@ -126,7 +127,7 @@ class JobCloud(ToyCloud):
     def direct(self, zone, solar_w=0.0, tariff=1.0, **fields):
         supply = Supply(solar_w, 300.0, tariff, "g/kWh")
         [link] = (link for link in self.links if link.zone == zone)
-        link.direct(self.now_s, SiteTargets(zone, **{"supply": supply} | fields))
+        link.set_targets(self.now_s, SiteTargets(zone, **{"supply": supply} | fields))
 
     def new_controller(self):
         db_settings.save_setting(self.database, db_settings.LEADER, token := str(next(self._numbers)))
@@ -147,7 +148,7 @@ class JobCloud(ToyCloud):
         self.servers.trusts.add(trust := f"{project}/{key}")
         request = {"server": {"flavorRef": vcpus}}
         submission = Submission(
-            key, project, "u", "w", bool(tasks), now_s, now_s + within_s + 86_400, trust, [request]
+            key, project, "u", "w", bool(tasks), now_s, now_s + within_s + DAY_S, trust, [request]
         )
         usual = Job(
             "", key, project, "", "", now_s + within_s, now_s, f"c{vcpus}", vcpus, 1024 * vcpus, 0, **fields

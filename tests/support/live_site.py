@@ -10,6 +10,7 @@ from nova_green.controller.site.config import load_sites
 from nova_green.core.site.features import SITE_FEATURE_COUNT, SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.core.site.inlet import inlet_after_c
 from nova_green.core.site.thermal import AC, SLOT_S, Room, cooling_w
+from nova_green.core.units import DAY_S
 from nova_green.policy.file import PolicyInfo
 from nova_green.thermal.file import RoomFile, write_room_file
 from tests.support import cooling_plant as plant
@@ -70,9 +71,9 @@ def log_rows(room, days=3, steps_s=(300,), noise_c=0.05, peak_w=4000, use_ac=Tru
     """Rows of `LOG_HEADER`, from a room whose own controller picks a setting for each."""
     random = np.random.default_rng(seed)
     rows, time_s, inlet_c, setting, it_w = [], 1.8e9, 25.0, 50.0, 0.6 * peak_w
-    while time_s < 1.8e9 + days * 86_400:
+    while time_s < 1.8e9 + days * DAY_S:
         step_s = float(random.choice(steps_s))
-        outside_c = 16 + 8 * np.sin(2 * np.pi * time_s / 86_400)
+        outside_c = 16 + 8 * np.sin(2 * np.pi * time_s / DAY_S)
         if random.random() < step_s / 600:
             setting = AC if use_ac and random.random() < 0.3 else float(random.integers(15, 101))
             it_w = random.uniform(0.2, 1.0) * peak_w if load_varies else it_w

@@ -1,4 +1,4 @@
-"""The toy cloud with pools: the real broker, and a Nova that takes a cycle to shelve or unshelve."""
+"""The toy cloud with pools: the real pool task, and a Nova that takes a cycle to shelve or unshelve."""
 
 import uuid
 from dataclasses import replace
@@ -21,7 +21,7 @@ BATCH = {"utility": {"table": [-20, 8, 34, 58, 80, 100]}, "minimum": 0}
 WEB = {"utility": ResponseUtility()._asdict(), "service_rate_per_s": 100.0, "max_demand_per_s": 325.0}
 
 
-class ToyShelf:
+class ToyShelveClient:
     def __init__(self, cloud):
         self.cloud, self.all, self.shelves, self.calls = cloud, {}, {}, []
         self.offloads, self.refusal, self.lose_answers = True, "", False
@@ -89,7 +89,7 @@ class ToyShelf:
 
 class PoolCloud(JobCloud):
     def __init__(self, pool_options=(), **settings):
-        self.shelf, self.demand_per_s = ToyShelf(self), {}
+        self.shelve_client, self.demand_per_s = ToyShelveClient(self), {}
         self.pool_options = {"mode": "act", "interval_s": 0} | dict(pool_options)
         super().__init__(**settings)
 
@@ -98,11 +98,9 @@ class PoolCloud(JobCloud):
         for name, value in self.pool_options.items():
             self.conf.set_override(name, value, "green_pools")
         settings = self.conf.green_pools
-        keeper, feeds = (
-            MemberManager(store, self.shelf, clock),
-            PoolMetrics(Path(settings.source_dir), InlineSteps(), clock),
-        )
-        return [PoolTask(store, keeper, feeds, settings, clock, np.random.default_rng(1))]
+        manager = MemberManager(store, self.shelve_client, clock)
+        metrics = PoolMetrics(Path(settings.source_dir), InlineSteps(), clock)
+        return [PoolTask(store, manager, metrics, settings, clock, np.random.default_rng(1))]
 
     def restart(self, **pool_options):
         self.pool_options |= pool_options
@@ -112,20 +110,22 @@ class PoolCloud(JobCloud):
         """Its members are named web0, web1 and so on."""
         names = [f"{name}{number}" for number in range(count)]
         for key in names:
-            self.shelf.all[key] = Server(key, None, Flavor(f"c{vcpus}", vcpus, 1024 * vcpus), self.now_s)
-            self.shelf.place(key, host)
+            self.shelve_client.all[key] = Server(
+                key, None, Flavor(f"c{vcpus}", vcpus, 1024 * vcpus), self.now_s
+            )
+            self.shelve_client.place(key, host)
         pools.save_pool(self.database, Pool(name, "a", name, self.now_s, **{"startup_s": 0} | fields), names)
 
     def stored(self, name):
         return pools.load_pools(self.database, id=name)[0]
 
     def running(self, *names):
-        active = [key for key, server in self.shelf.all.items() if server.status == "ACTIVE"]
+        active = [key for key, server in self.shelve_client.all.items() if server.status == "ACTIVE"]
         return [sum(key.startswith(name) for key in active) for name in names]
 
     def _tick(self):
         super()._tick()
-        self.shelf.tick()
+        self.shelve_client.tick()
         for name, demand in self.demand_per_s.items():
             response_ms = 1000 / max(100 - demand / max(self.running(name)[0], 1), 1)
             metrics = {"demand_per_s": demand, "response_ms": response_ms, "time_s": self.now_s}

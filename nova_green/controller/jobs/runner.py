@@ -1,8 +1,10 @@
-"""One job's way from waiting to its end. Each step is recorded first, so it survives a kill anywhere.
+"""Takes a job from waiting to its end: creates its server, watches it, and deletes or shelves it.
 
-Nova's create call cannot be made twice safely. So each call has its own mark, which is stored beforehand and
-which the server bears. If the answer is lost, the server is found by its mark; if it is not found in good
-time the mark is abandoned, and a server that bears an abandoned mark is deleted on sight.
+Each step is recorded before Nova is called, so that the next controller can continue after a crash.
+
+Nova's create call is not safe to repeat. So each call has its own id, `Job.launch`, which is stored first and
+is written into the server's description. If Nova's answer is lost, the server is found by that id. If it is
+not found in time, the id is abandoned, and a server that appears later with that id is deleted.
 """
 
 import logging
@@ -21,9 +23,9 @@ LOG = logging.getLogger(__name__)
 
 GONE = ("DELETED", "SOFT_DELETED")
 SHELVED = ("SHELVED", "SHELVED_OFFLOADED")
-NO_ROOM = "No valid host"
+NO_VALID_HOST = "No valid host"
 MAX_BACKOFF_S = 1800.0
-MAX_ABANDONED = 20
+MAX_ABANDONED = 20  # the ids of abandoned calls that a job remembers
 
 
 class Runner:
@@ -39,14 +41,15 @@ class Runner:
         self._settle_s, self._cycle_s = settle_s, cycle_s
 
     def launch(self, job: Job, zone: str | None, project_runs_jobs: bool) -> Job:
-        """The job as it then is. It is still waiting if its project is over its quota."""
+        """Create the job's server and return the updated job, which still waits if it is over quota."""
         submission = jobs.load_submission(self._store.database, job.submission)
         assert submission and submission.trust_id, "only an ended submission loses its trust"
         try:
             user = self._servers.as_user(submission.trust_id)
             job = replace(job, launch=secrets.token_hex(8), zone=zone, exit_status=None)
             job = self._save(replace(job, state=JobState.STARTING, sent_s=self._clock()))
-            return self._save(replace(job, server_id=self._servers.create(user, _body(job, submission))))
+            server_id = self._servers.create(user, _create_request(job, submission))
+            return self._save(replace(job, server_id=server_id))
         except Refused as refusal:
             job = replace(job, sent_s=None, zone=None)
             # The quota may yet be freed, by the user or by the end of the project's other jobs.
@@ -55,104 +58,117 @@ class Runner:
             return self._save(job.ended(JobState.FAILED, str(refusal), self._clock()))
 
     def follow(self, active: Sequence[Job], all_cells_answer: bool) -> list[Job]:
-        """Take each job that may have a server one step on. Returns them as they then are."""
+        """Advance each job that may have a server by one step, and return the updated jobs."""
         listed = self._servers.tagged()
         by_id = {server.id: server for server in listed}
         by_launch = {(server.project_id, server.launch): server for server in listed}
         followed = list(active)
         for number, job in enumerate(active):
             with log_and_continue(f"job {job.id}"):
-                server = (
-                    by_id.get(job.server_id) if job.server_id else by_launch.get((job.project_id, job.launch))
-                )
+                if job.server_id:
+                    server = by_id.get(job.server_id)
+                else:
+                    server = by_launch.get((job.project_id, job.launch))
                 server = server or self._search(job)
-                step = self._seen(job, server) if server else self._unseen(job, all_cells_answer)
-                if step != job:
-                    followed[number] = step = self._save(step)
-                if server and step.state == JobState.ENDING:
-                    followed[number] = self._clear(step, server)
-        self._remove_strays(listed, {job.server_id for job in followed})
+                updated = (
+                    self._with_server(job, server) if server else self._without_server(job, all_cells_answer)
+                )
+                if updated != job:
+                    updated = self._save(updated)
+                    followed[number] = updated
+                if server and updated.state == JobState.ENDING:
+                    followed[number] = self._free_host(updated, server)
+        self._delete_abandoned_servers(listed, {job.server_id for job in followed})
         return followed
 
     def _save(self, job: Job) -> Job:
         saved = jobs.save_job(self._store.database, job, self._clock(), self._store.token)
-        # Neither the name nor the reason, which are the user's.
+        # The job's name and reason are the user's data, so they are not logged.
         LOG.info("Job %s is %s%s", job.id, job.state, f", as server {job.server_id}" if job.server_id else "")
         return saved
 
     def _search(self, job: Job) -> JobServer | None:
-        """It may have lost its tag, or have come and gone while no controller ran."""
+        """Find a server that has lost its tag, or that was created and deleted while no controller ran."""
         if job.server_id:
             return self._servers.get(job.server_id)
         changed = self._servers.changed(job.project_id, job.sent_s or 0.0)
         return next((server for server in changed if server.launch == job.launch), None)
 
-    def _unseen(self, job: Job, all_cells_answer: bool) -> Job:
-        if not all_cells_answer or self._clock() - (job.sent_s or 0.0) < self._settle_s:
+    def _without_server(self, job: Job, all_cells_answer: bool) -> Job:
+        """Abandon the create call, but only when its server would surely have been seen by now."""
+        may_still_appear = self._clock() - (job.sent_s or 0.0) < self._settle_s
+        if not all_cells_answer or may_still_appear:
             return job
         job = replace(job, abandoned=[*job.abandoned, job.launch][-MAX_ABANDONED:])
-        return self._conclude(replace(job, outcome=JobState.WAITING, reason="Nova did not take the request"))
+        return self._end_run(replace(job, outcome=JobState.WAITING, reason="Nova did not take the request"))
 
-    def _seen(self, job: Job, server: JobServer) -> Job:
+    def _with_server(self, job: Job, server: JobServer) -> Job:
+        """The job as the status of its server leaves it."""
         if server.status == "UNKNOWN" or job.state == JobState.ENDING:
             return job
         job = replace(job, server_id=server.id, host=server.host or job.host, zone=server.zone or job.zone)
-        # Noted now, as a deleted server's metadata cannot be read.
+        # It is noted now, because the metadata of a deleted server cannot be read.
         if EXIT_METADATA_KEY in server.metadata:
             job = replace(job, exit_status=exit_status(server.metadata, ""))
         if job.cancel:
             return _ending(job, JobState.CANCELLED, "it was cancelled")
-        if server.status == "ERROR" and job.state == JobState.STARTING and NO_ROOM in server.fault:
-            if job.hopeless:
-                return _ending(job, JobState.FAILED, "no host in its sites can take its flavor")
-            return _ending(job, JobState.WAITING, "Nova found no host for it")
         if server.status == "ERROR":
-            return _failed(job, f"its server is in ERROR: {server.fault}")
+            return _after_error(job, server.fault)
         if server.status == "SHUTOFF" and not server.task_state:
             if job.exit_status is None:
                 job = replace(job, exit_status=exit_status({}, self._servers.console(server.id)))
-            return _judged(job, "its server shut down", job.require_status)
+            return _by_exit_status(job, "its server shut down", job.require_status)
         if server.status in (*GONE, *SHELVED):
-            what = "deleted" if server.status in GONE else "shelved"
-            # Someone who removes a task's server hardly means its children to start.
-            return _judged(job, f"its server was {what}", job.require_status or job.is_task)
-        return job if server.status == "BUILD" else replace(job, state=JobState.RUNNING, reason="")
-
-    def _clear(self, job: Job, server: JobServer) -> Job:
-        """Free the host. The next state is entered only then, so a job never has two servers."""
-        if server.status == "UNKNOWN" or (server.task_state and server.status != "BUILD"):
+            how = "deleted" if server.status in GONE else "shelved"
+            # Someone who removes a task's server is unlikely to want its children to start.
+            return _by_exit_status(job, f"its server was {how}", job.require_status or job.is_task)
+        if server.status == "BUILD":
             return job
-        keep = job.on_end == "shelve" and job.outcome in (JobState.SUCCEEDED, JobState.FAILED)
-        if server.status in GONE or (server.status == "SHELVED_OFFLOADED" and job.outcome in ENDED):
-            return self._save(self._conclude(job))
+        return replace(job, state=JobState.RUNNING, reason="")
+
+    def _free_host(self, job: Job, server: JobServer) -> Job:
+        """Delete or shelve the server. The job stays `ENDING` until then, so it never has two servers."""
+        is_busy = bool(server.task_state) and server.status != "BUILD"
+        if server.status == "UNKNOWN" or is_busy:
+            return job
+        is_last_run = job.outcome in ENDED
+        if server.status in GONE or (server.status == "SHELVED_OFFLOADED" and is_last_run):
+            return self._save(self._end_run(job))
         if server.locked:
-            # As an admin we could overrule the lock.
-            outcome = job.outcome if job.outcome in ENDED else JobState.FAILED
+            # An admin could override the lock, but we respect it. The job cannot run again beside it.
+            outcome = job.outcome if is_last_run else JobState.FAILED
             reason = f"{job.reason}; it is locked, so it is left as it is"
-            return self._save(self._conclude(replace(job, outcome=outcome, reason=reason)))
-        if server.status == "SHELVED" and job.outcome in ENDED:
+            return self._save(self._end_run(replace(job, outcome=outcome, reason=reason)))
+        if server.status == "SHELVED" and is_last_run:
             self._servers.offload(server.id)
-        elif not keep or (server.status == "ERROR" and not server.host):
-            self._servers.delete(server.id)
-        elif (
-            why := self._servers.shelve(server.id) if server.status == "SHUTOFF" else f"it is {server.status}"
-        ):
-            return self._save(
-                self._conclude(replace(job, reason=f"{job.reason}; it cannot be shelved: {why}"))
-            )
+            return job
+        user_keeps_it = job.on_end == "shelve" and job.outcome in (JobState.SUCCEEDED, JobState.FAILED)
+        never_had_a_host = server.status == "ERROR" and not server.host
+        if user_keeps_it and not never_had_a_host:
+            return self._shelve(job, server)
+        self._servers.delete(server.id)
         return job
 
-    def _conclude(self, job: Job) -> Job:
+    def _shelve(self, job: Job, server: JobServer) -> Job:
+        """A server that cannot be shelved is left as it is, and its job ends."""
+        refusal = self._servers.shelve(server.id) if server.status == "SHUTOFF" else f"it is {server.status}"
+        if not refusal:
+            return job
+        reason = f"{job.reason}; it cannot be shelved: {refusal}"
+        return self._save(self._end_run(replace(job, reason=reason)))
+
+    def _end_run(self, job: Job) -> Job:
+        """End the job, or put it back in the queue with a delay that doubles each time."""
         now_s = self._clock()
         if job.outcome in ENDED:
             return job.ended(job.outcome, job.reason, now_s)
         if job.cancel:
             return job.ended(JobState.CANCELLED, "it was cancelled", now_s)
         wait_s = min(self._cycle_s * 2.0 ** min(job.setbacks, 20), MAX_BACKOFF_S)
-        gone = replace(job, server_id=None, host=None, zone=None, sent_s=None)
-        return replace(gone, state=JobState.WAITING, not_before_s=now_s + wait_s, setbacks=job.setbacks + 1)
+        job = replace(job, server_id=None, host=None, zone=None, sent_s=None)
+        return replace(job, state=JobState.WAITING, not_before_s=now_s + wait_s, setbacks=job.setbacks + 1)
 
-    def _remove_strays(self, listed: Sequence[JobServer], ours: set[str | None]) -> None:
+    def _delete_abandoned_servers(self, listed: Sequence[JobServer], ours: set[str | None]) -> None:
         others = [server for server in listed if server.job and server.id not in ours]
         if not others:
             return
@@ -169,26 +185,40 @@ def _ending(job: Job, outcome: str, reason: str) -> Job:
     return replace(job, state=JobState.ENDING, outcome=outcome, reason=reason)
 
 
+def _after_error(job: Job, fault: str) -> Job:
+    found_no_host = job.state == JobState.STARTING and NO_VALID_HOST in fault
+    if not found_no_host:
+        return _failed(job, f"its server is in ERROR: {fault}")
+    if job.hopeless:
+        return _ending(job, JobState.FAILED, "no host in its sites can take its flavor")
+    return _ending(job, JobState.WAITING, "Nova found no host for it")
+
+
 def _failed(job: Job, reason: str) -> Job:
+    """The job runs again if it has a retry left."""
     job = replace(job, failures=job.failures + 1)
     if job.failures > job.retries:
         return _ending(job, JobState.FAILED, reason)
     return _ending(job, JobState.WAITING, f"run {job.failures} of {job.retries + 1} failed: {reason}")
 
 
-def _judged(job: Job, what: str, needs_status: bool) -> Job:
+def _by_exit_status(job: Job, how_it_ended: str, needs_status: bool) -> Job:
     if job.exit_status:
         return _failed(job, f"it reported exit status {job.exit_status}")
     if job.exit_status is None and needs_status:
-        return _failed(job, f"{what} with no exit status")
-    return _ending(job, JobState.SUCCEEDED, what)
+        return _failed(job, f"{how_it_ended} with no exit status")
+    return _ending(job, JobState.SUCCEEDED, how_it_ended)
 
 
-def _body(job: Job, submission: Submission) -> dict[str, Any]:
+def _create_request(job: Job, submission: Submission) -> dict[str, Any]:
+    """The user's request to Nova, with what is needed to find the server again."""
     request = submission.requests[job.request]
-    ours = {"green:job": job.id, "green:run": str(job.failures + 1)}
+    metadata = {"green:job": job.id, "green:run": str(job.failures + 1)}
     if job.is_task:
-        ours |= {"green:workflow": submission.id, "green:task": job.name, "green:kind": job.kind}
+        metadata |= {"green:workflow": submission.id, "green:task": job.name, "green:kind": job.kind}
     server = request["server"] | {"name": job.name, "description": mark(job)}
-    server["metadata"], server["tags"] = server.get("metadata", {}) | ours, [*server.get("tags", ()), TAG]
-    return request | {"server": server | ({"availability_zone": job.zone} if job.zone else {})}
+    server["metadata"] = server.get("metadata", {}) | metadata
+    server["tags"] = [*server.get("tags", ()), TAG]
+    if job.zone:
+        server["availability_zone"] = job.zone
+    return request | {"server": server}

@@ -1,4 +1,4 @@
-"""A cycle's round of jobs: follow those that run, start those that may, and ask for the hosts they need."""
+"""Runs users' jobs: follows those that run, starts those that may, and asks for the hosts that they need."""
 
 import logging
 import math
@@ -19,8 +19,9 @@ from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import BackgroundTask
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.jobs.admission import Admission, Queue, Timing
+from nova_green.core.jobs.admission import Admission, Offer, Queue, Timing
 from nova_green.core.jobs.free_capacity import FreeCapacity
+from nova_green.core.jobs.queue import Scorer
 from nova_green.core.jobs.records import ACTIVE, ZONE_SEPARATOR, Job, JobState
 from nova_green.core.records import Phase
 from nova_green.core.sleep.headroom import Demand
@@ -32,34 +33,32 @@ from nova_green.policy.watch import WatchedPolicy
 LOG = logging.getLogger(__name__)
 
 QUEUE_RULE, ROUTING_RULE = "earliest-deadline", "green-surplus"
-# A host's waking is measured, and the next may be slower.
+# The time that a host takes to wake is measured, but the next wake may be slower.
 WAKE_MARGIN = 1.5
-# After Nova has refused a project for its quota, and unless one of its jobs ends.
+# A project whose job could not start, as when it is over quota, waits this long or until one job ends.
 QUOTA_PAUSE_CYCLES = 4
 # Hosts are woken for this many cycles' worth of a project's jobs, since it may not have the quota for more.
-WISHED_CYCLES = 4
-MAX_ERRORS = 3  # in a round, after which Nova is left in peace
+WAKE_AHEAD_CYCLES = 4
+MAX_ERRORS = 3  # after this many failed starts, no more are tried in the same cycle
 
 Policies = tuple[Callable[[], Policy | None], Callable[[], Policy | None]]
 
 
 def open_policies(options: Any, interval_s: float) -> Policies:
-    """Those of the queue and of routing."""
+    """The queue policy and the routing policy. Each function returns None when the rule must be used."""
 
-    def watched(name: str, kind: str, rule: str) -> Callable[[], Policy | None]:
-        return (
-            (lambda: None)
-            if name == rule
-            else WatchedPolicy(policy_path(name, kind), kind, interval_s).current
-        )
+    def watch(name: str, kind: str, rule: str) -> Callable[[], Policy | None]:
+        if name == rule:
+            return lambda: None
+        return WatchedPolicy(policy_path(name, kind), kind, interval_s).current
 
-    return watched(options.queue_policy, "queue", QUEUE_RULE), watched(
-        options.routing_policy, "routing", ROUTING_RULE
-    )
+    queue_policy = watch(options.queue_policy, "queue", QUEUE_RULE)
+    routing_policy = watch(options.routing_policy, "routing", ROUTING_RULE)
+    return queue_policy, routing_policy
 
 
 class JobTask(BackgroundTask):
-    name = "the round of jobs"
+    name = "the job task"
 
     def __init__(
         self,
@@ -74,59 +73,81 @@ class JobTask(BackgroundTask):
         self._queue_policy, self._routing_policy = policies
         self._options, self._cycle_s = config.green_jobs, config.green_activation.interval_s
         self._runner = Runner(store, servers, self._options.settle_s, self._cycle_s, clock)
-        self._desk_open = False
-        self._paused_until_s: dict[str, float] = {}
-        self._released_since_s = math.inf
-        self._round_s = 0.0
+        self._info_published = False
+        self._paused_until_s: dict[str, float] = {}  # by project
+        self._released_since_s = math.inf  # since when some site has been releasing jobs
+        self._last_run_s = 0.0  # how long the last run took
 
-    def run(self, arrays: HostArrays, statuses: HostStatus, spares: Sequence[Demand], wake_s: float) -> None:
-        database, started_s = self._store.database, self._clock()
-        if not self._desk_open:
-            desk = {
-                "trustee": self._servers.own_user(),
-                "sites": {link.name: link.zone for link in self._links},
-            }
-            settings.save_setting(database, jobs.DESK, desk)
-            self._desk_open = True
+    def run(
+        self, arrays: HostArrays, statuses: HostStatus, headroom: Sequence[Demand], wake_s: float
+    ) -> None:
+        started_s = self._clock()
+        if not self._info_published:
+            self._publish_info()
         if self._store.maintenance:
-            self._wish(arrays, [])
+            self._ask_for(arrays, [])
             return
-        before = active = jobs.active_jobs(database)
-        if before or jobs.has_submissions(database):
-            followed = self._runner.follow(before, statuses.is_whole)
-            active = [job for job in followed if job.state in ACTIVE]
-            for job in followed:
-                if job.state not in ACTIVE:
-                    self._paused_until_s.pop(job.project_id, None)
-        # The snapshot is older than what has just been seen, and may lack these.
+        before = jobs.active_jobs(self._store.database)
+        active = self._follow(before, statuses)
+        # The cycle read Placement before Nova was asked about these jobs, so it may not count them.
         unplaced = {job.id for job in before if job.state == JobState.STARTING and not job.host}
-        self._release(arrays, statuses, spares, wake_s, active, unplaced)
-        self._tidy()
-        self._round_s = self._clock() - started_s
+        self._admit(arrays, statuses, headroom, wake_s, active, unplaced)
+        self._clean_up()
+        self._last_run_s = self._clock() - started_s
 
-    def _release(
+    def _publish_info(self) -> None:
+        """The API accepts no job until this is stored."""
+        info = {"trustee": self._servers.own_user(), "sites": {link.name: link.zone for link in self._links}}
+        settings.save_setting(self._store.database, jobs.CONTROLLER_INFO, info)
+        self._info_published = True
+
+    def _follow(self, active: list[Job], statuses: HostStatus) -> list[Job]:
+        """Returns the jobs that are still active."""
+        # Even with no active job, the server of an abandoned call may appear and must be deleted.
+        if not active and not jobs.has_submissions(self._store.database):
+            return []
+        followed = self._runner.follow(active, statuses.is_whole)
+        for job in followed:
+            if job.state not in ACTIVE:
+                self._paused_until_s.pop(job.project_id, None)
+        return [job for job in followed if job.state in ACTIVE]
+
+    def _admit(
         self,
         arrays: HostArrays,
         statuses: HostStatus,
-        spares: Sequence[Demand],
+        headroom: Sequence[Demand],
         wake_s: float,
         active: list[Job],
         unplaced: set[str],
     ) -> None:
+        """Start the jobs that may start, and tell the planner and the sites about those that still wait."""
         options, now_s = self._options, self._clock()
         router = Router(self._links, arrays, statuses, self._routing_policy, options.transfer_mb_per_s * 1e6)
-        releasing = any(outlet.release > 0 for outlet in router.outlets)
+        releasing = any(destination.release > 0 for destination in router.destinations)
         self._released_since_s = min(self._released_since_s, now_s) if releasing else math.inf
         self._paused_until_s = {
-            key: until_s for key, until_s in self._paused_until_s.items() if until_s > now_s
+            project: until_s for project, until_s in self._paused_until_s.items() if until_s > now_s
         }
+
         rows = jobs.waiting_rows(self._store.database, now_s)
-        vacancy = self._vacancy(arrays, statuses, spares)
-        backlog = Backlog(arrays, statuses, vacancy)
+        free_capacity = self._free_capacity(arrays, statuses, headroom)
+        backlog = Backlog(arrays, statuses, free_capacity)
         seqs, queue = backlog.queue(rows, self._paused_until_s.keys())
         running = backlog.running(active, unplaced, now_s)
-        cycle_s = self._cycle_s + self._round_s
-        timing = Timing(
+        timing = self._timing(now_s, wake_s)
+        admission = Admission(
+            queue, backlog.shapes, router.destinations, free_capacity, running, timing, self._scorer()
+        )
+        self._start_jobs(admission, router, seqs, queue, {job.project_id for job in active}, statuses)
+
+        self._ask_for(arrays, admission.unmet_demands(WAKE_AHEAD_CYCLES * options.max_starts_per_cycle))
+        for number, link in enumerate(self._links):
+            link.waiting = admission.waiting(number)
+
+    def _timing(self, now_s: float, wake_s: float) -> Timing:
+        options, cycle_s = self._options, self._cycle_s + self._last_run_s
+        return Timing(
             now_s,
             lead_s=options.lead_s + 2 * cycle_s,
             wake_s=WAKE_MARGIN * wake_s + 2 * cycle_s,
@@ -134,15 +155,10 @@ class JobTask(BackgroundTask):
             patience_s=options.patience_s,
             released_since_s=self._released_since_s,
         )
-        releaser = Admission(queue, backlog.kinds, router.outlets, vacancy, running, timing, self._scorer())
-        self._start_jobs(releaser, router, seqs, queue, {job.project_id for job in active}, statuses)
-        self._wish(arrays, releaser.wishes(WISHED_CYCLES * options.max_starts_per_cycle))
-        for number, link in enumerate(self._links):
-            link.waiting = releaser.waiting(number)
 
     def _start_jobs(
         self,
-        releaser: Admission,
+        admission: Admission,
         router: Router,
         seqs: NDArray[np.intp],
         queue: Queue,
@@ -151,51 +167,69 @@ class JobTask(BackgroundTask):
     ) -> None:
         errors = 0
         for _ in range(self._options.max_starts_per_cycle):
-            if errors >= MAX_ERRORS or not (offer := releaser.offer()):
+            if errors >= MAX_ERRORS or not (offer := admission.offer()):
                 return
-            job, outlet = jobs.load_job(self._store.database, seq=int(seqs[offer.job])), None
-            if job and job.state == JobState.WAITING and (offer.hosts or statuses.is_whole):
+            job = jobs.load_job(self._store.database, seq=int(seqs[offer.job]))
+            # A job that no known host could take must not fail while a cell does not answer.
+            host_may_be_hidden = not offer.hosts and not statuses.is_whole
+            if job is None or job.state != JobState.WAITING or host_may_be_hidden:
+                admission.record_attempt(offer, None)
+                continue
+
+            destination = None
+            if launched := self._launch(job, offer, admission, router, job.project_id in running_projects):
+                job, destination = launched
+            else:
                 errors += 1
-                with log_and_continue(f"job {job.id}"):
-                    # Where no host that we know could take it, Nova has the last word.
-                    zone = job.zones.partition(ZONE_SEPARATOR)[0] or None
-                    if offer.hosts:
-                        outlet = router.choose(job, list(offer.hosts), releaser.busy)
-                        zone = router.zone(job, offer.hosts[outlet])
-                    job = replace(job, hopeless=not offer.hosts)
-                    job = self._runner.launch(job, zone, job.project_id in running_projects)
-                    errors -= 1
-                if job.state == JobState.STARTING:
-                    running_projects.add(job.project_id)
-                elif job.state == JobState.WAITING:
-                    self._paused_until_s[job.project_id] = self._clock() + QUOTA_PAUSE_CYCLES * self._cycle_s
-                    releaser.pause(int(queue.project[offer.job]))
-            releaser.settle(offer, outlet if job and job.state == JobState.STARTING else None)
+            if job.state == JobState.STARTING:
+                running_projects.add(job.project_id)
+            elif job.state == JobState.WAITING:
+                self._paused_until_s[job.project_id] = self._clock() + QUOTA_PAUSE_CYCLES * self._cycle_s
+                admission.pause(int(queue.project[offer.job]))
+            admission.record_attempt(offer, destination if job.state == JobState.STARTING else None)
 
-    def _vacancy(self, arrays: HostArrays, statuses: HostStatus, spares: Sequence[Demand]) -> FreeCapacity:
+    def _launch(
+        self, job: Job, offer: Offer, admission: Admission, router: Router, project_runs_jobs: bool
+    ) -> tuple[Job, int | None] | None:
+        """The updated job and its destination, or None after an error, which is logged."""
+        with log_and_continue(f"job {job.id}"):
+            if offer.hosts:
+                destination = router.choose(job, list(offer.hosts), admission.busy)
+                zone = router.zone(job, offer.hosts[destination])
+            else:
+                # No host that we know could take it. Nova is asked anyway, and its refusal is final.
+                destination, zone = None, job.zones.partition(ZONE_SEPARATOR)[0] or None
+            job = replace(job, hopeless=not offer.hosts)
+            return self._runner.launch(job, zone, project_runs_jobs), destination
+        return None
+
+    def _free_capacity(
+        self, arrays: HostArrays, statuses: HostStatus, headroom: Sequence[Demand]
+    ) -> FreeCapacity:
         serving = np.array([statuses.serves(host) for host in arrays.names])
-        resting = arrays.mask(
-            host for host, one in list(self._store.records.items()) if one.phase != Phase.AWAKE
-        )
-        return FreeCapacity(arrays.capacity, serving, resting, arrays.curves_w[:, -1] / arrays.cpus, spares)
+        records = list(self._store.records.items())  # a copy, because other threads change them
+        resting = arrays.mask(host for host, record in records if record.phase != Phase.AWAKE)
+        return FreeCapacity(arrays.capacity, serving, resting, arrays.curves_w[:, -1] / arrays.cpus, headroom)
 
-    def _scorer(self) -> Any:
+    def _scorer(self) -> Scorer | None:
+        if not (policy := self._queue_policy()):
+            return None
+
         def score(features: NDArray[np.float32]) -> NDArray[np.float32]:
-            assert policy
             try:
                 return policy.score(features)
             except PolicyError as error:
-                LOG.error("The queue policy failed, and the earliest deadline is next: %s", error)
+                LOG.error("The queue policy failed, so the job with the earliest deadline is next: %s", error)
                 return -np.arange(len(features), dtype=np.float32)
 
-        return score if (policy := self._queue_policy()) else None
+        return score
 
-    def _tidy(self) -> None:
+    def _clean_up(self) -> None:
         database, now_s = self._store.database, self._clock()
         for submission in jobs.expired_submissions(database, now_s):
             jobs.fail_queued(database, submission, "its trust expired before it could start", now_s)
-        for spent in jobs.spent_trusts(database):
-            if spent.trust_id:
-                self._servers.remove_trust(spent.trust_id)
-            jobs.forget_trust(database, spent.id)
+        for ended in jobs.ended_with_trust(database):
+            if ended.trust_id:
+                self._servers.remove_trust(ended.trust_id)
+            jobs.forget_trust(database, ended.id)
         jobs.purge_submissions(database, now_s - self._options.keep_days * DAY_S)

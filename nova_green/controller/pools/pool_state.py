@@ -1,4 +1,4 @@
-"""What the arbiter keeps of one pool between rounds, and the claim that it makes for it."""
+"""What the arbiter keeps of one pool between cycles, and the claim that it makes for that pool."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,50 +20,79 @@ class PoolState:
         self.pool, self.members, self.valuer = pool, members, pool.valuer(members)
         self.valuer.restore(learned)
         self.verdict: Verdict | None = None
-        self.seats: Sequence[MemberStatus] = ()
+        self.member_statuses: Sequence[MemberStatus] = ()
         self.reading: Reading | None = None
-        self.doubt = ""
+        self.metrics_problem = ""  # why there is no reading, if the pool needs one
         self._serving: int | None = None
-        self._used_s = -math.inf  # readings up to this time say nothing new of the present count
+        # A reading up to this time has been learned from already, or was made with another number of servers.
+        self._used_until_s = -math.inf
 
     @property
     def running(self) -> int:
-        return sum(seat.runs for seat in self.seats)
+        return sum(member.runs for member in self.member_statuses)
 
     def observe(
-        self, seats: Sequence[MemberStatus], reading: Reading | None, doubt: str, now_s: float
+        self,
+        member_statuses: Sequence[MemberStatus],
+        reading: Reading | None,
+        metrics_problem: str,
+        now_s: float,
     ) -> None:
-        self.seats, self.reading, self.doubt = seats, reading, doubt * self.valuer.needs_metrics
-        serving = sum(seat.state == State.SERVING for seat in seats)
+        self.member_statuses, self.reading = member_statuses, reading
+        self.metrics_problem = metrics_problem if self.valuer.needs_metrics else ""
+        serving = sum(member.state == State.SERVING for member in member_statuses)
+        count_changed = self._serving is not None and self._serving != serving
         # A member that is starting may answer requests early, and then the count is not known.
-        if self._serving not in (None, serving) or serving != self.running:
-            self._used_s = now_s
+        some_are_starting = serving != self.running
+        if count_changed or some_are_starting:
+            self._used_until_s = now_s
         self._serving = serving
 
-    def claim(self, room: PoolCapacity, utility_per_kwh: float) -> Claim:
-        pool, metrics, running = self.pool, None, self.running
-        if reading := self.reading:
-            serving = (self._serving or 0) * (reading.time_s > self._used_s)
-            metrics = Metrics(reading.demand_per_s, reading.response_ms, serving)
-            self._used_s = max(self._used_s, reading.time_s)
-        flavor = max((seat.server.flavor for seat in self.seats), key=lambda flavor: flavor.vcpus)
-        # One that is stopping can be brought back, and a decision should not depend on how long that takes.
-        able = sum(s.runs or s.movable or s.state == State.STOPPING for s in self.seats)
-        fixed = sum(seat.runs and not seat.movable for seat in self.seats)
-        least = max(min(pool.minimum, able), fixed)
-        most = min(able, max(room.most_servers(flavor), running))
-        most = max(most if pool.maximum is None else min(most, pool.maximum), least)
-        starting = any(seat.state == State.STARTING for seat in self.seats)
-        cost = utility_per_kwh * room.grid_kw_per_vcpu * flavor.vcpus
+    def claim(self, capacity: PoolCapacity, utility_per_kwh: float) -> Claim:
+        members = self.member_statuses
+        metrics = self._take_metrics()
+        flavor = max((member.server.flavor for member in members), key=lambda flavor: flavor.vcpus)
+        least, most = self._bounds(capacity.most_servers(flavor))
         return Claim(
-            self.valuer, metrics, running, least, most, flavor.vcpus, starting, cost, pool.switch_cost
+            self.valuer,
+            metrics,
+            current=self.running,
+            least=least,
+            most=most,
+            size=flavor.vcpus,
+            starting=any(member.state == State.STARTING for member in members),
+            server_cost=utility_per_kwh * capacity.grid_kw_per_vcpu * flavor.vcpus,
+            switch_cost=self.pool.switch_cost,
         )
+
+    def _take_metrics(self) -> Metrics | None:
+        """A reading comes with its number of servers only once, so that it is learned from only once."""
+        if not (reading := self.reading):
+            return None
+        is_new = reading.time_s > self._used_until_s
+        self._used_until_s = max(self._used_until_s, reading.time_s)
+        serving = self._serving if is_new and self._serving else 0
+        return Metrics(reading.demand_per_s, reading.response_ms, serving)
+
+    def _bounds(self, most_that_fit: int) -> tuple[int, int]:
+        """The fewest and the most servers that the pool can be given."""
+        pool, members = self.pool, self.member_statuses
+        # One that is stopping can be brought back, and a decision should not depend on how long that takes.
+        can_run = sum(member.runs or member.movable or member.state == State.STOPPING for member in members)
+        must_run = sum(member.runs and not member.movable for member in members)
+        least = max(min(pool.minimum, can_run), must_run)
+        most = min(can_run, max(most_that_fit, self.running))
+        if pool.maximum is not None:
+            most = min(most, pool.maximum)
+        return least, max(most, least)
 
     def reason(self) -> str:
         assert self.verdict
         if self.verdict.values is None:
-            return f"it keeps what it has, as {self.doubt or 'its metrics were stale'}"
-        return "a trial, to learn from" if self.verdict.explored else "the best share of the capacity"
+            return f"it keeps its size, because {self.metrics_problem or 'its metrics were stale'}"
+        if self.verdict.explored:
+            return "this size is being tried, to learn its value"
+        return "this size makes the best use of the capacity"
 
     def status(self) -> dict[str, Any]:
         if not (verdict := self.verdict):

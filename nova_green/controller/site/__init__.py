@@ -1,1 +1,1 @@
-"""Running a site policy: its signals, its cooling, and its say in which hosts are awake."""
+"""Runs the policy of each site: reads its signals, sets its cooling, and asks for hosts to be awake."""

@@ -1,175 +1,241 @@
-"""What a site does at each check: follow the slot's targets, cool harder, or play safe. No I/O here."""
+"""What a site does at each check: follow the slot's targets, cool harder, or use the safe setting.
+
+The policy decides once in each slot, and the site is checked several times in a slot. Nothing here does I/O.
+"""
 
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from nova_green.controller.site.config import SiteConfig
+from nova_green.controller.site.config import CoolingConfig, SiteConfig
 from nova_green.controller.site.policy import SitePolicy, Slot, Values
 from nova_green.controller.state.host_status import MAINTENANCE
 from nova_green.controller.state.site_link import SiteLoad, SiteTargets, Supply
-from nova_green.core.site.inlet import rechecked
+from nova_green.core.site.inlet import rechecked_setting
 from nova_green.core.site.thermal import AC, FULL_FAN, OFF, SLOT_S
 
-LOCAL = -1.0  # as a setting: the device's own control
+LOCAL = -1.0  # the setting that gives control back to the device's own thermostat
 
 
 class State(enum.StrEnum):
-    STARTING = "starting"  # the device is left alone until the first readings are in
-    NORMAL = "normal"
-    SAFE = "safe"
-    REDLINE = "redline"
+    STARTING = "starting"  # the device is left alone until the first readings arrive
+    NORMAL = "normal"  # cooling follows the policy
+    SAFE = "safe"  # something cannot be trusted, so cooling is on the safe setting
+    REDLINE = "redline"  # the inlet is dangerously hot, so the AC runs
 
 
 class Decision(NamedTuple):
     state: State
-    setting: float
-    why: str
-    doubts: tuple[str, ...]
-    directive: SiteTargets
+    setting: float  # of the cooling
+    why: str  # the reason for that setting
+    doubts: tuple[str, ...]  # every reason to use the safe setting
+    directive: SiteTargets  # the targets for hosts, jobs and pools
 
 
 def setting_name(setting: float) -> str:
     return {OFF: "off", AC: "ac", LOCAL: "local"}.get(setting, f"fan {setting:.0f}%")
 
 
-class SiteControl:
-    """Within a slot, cooling only rises and doubts only gather, so a flapping sensor moves nothing."""
+def safe_setting(cooling: CoolingConfig | None) -> float:
+    return LOCAL if cooling and cooling.safe == "local" else AC
 
-    def __init__(self, config: SiteConfig, slots: SitePolicy) -> None:
-        self._config, self._slots = config, slots
-        self._safe = LOCAL if config.cooling and config.cooling.safe == "local" else AC
-        self._scale = config.slot_s / SLOT_S  # the guards' times shrink with the slot
+
+class SiteControl:
+    """Within a slot, cooling only rises, and a reason to use the safe setting is never withdrawn.
+
+    So a sensor that fails and returns many times cannot switch the device back and forth.
+    """
+
+    def __init__(self, config: SiteConfig, policy: SitePolicy) -> None:
+        self._config, self._policy = config, policy
+        self._time_scale = config.slot_s / SLOT_S  # a shorter slot shortens the guards' times too
         self.slot: Slot | None = None
-        self.number: int | None = None  # of the slot
-        self._solar_w: list[float] = []
-        self._setting, self._why, self._redline = OFF, "", ""
-        self._doubts: dict[str, None] = {}
+        self.slot_number: int | None = None
+        self._setting, self._why = OFF, ""
+        # These three start afresh in each slot.
+        self._solar_readings_w: list[float] = []
+        self._safe_reasons: list[str] = []
+        self._redline_reason = ""
+        # Each of these is None while its condition does not hold.
         self.ac_since_s: float | None = None
         self._hot_since_s: float | None = None
         self._cool_since_s: float | None = None
 
     def inherit_ac(self, since_s: float, now_s: float) -> None:
         """An earlier leader started the AC, and a restart must not cut its run short."""
-        if 0 <= now_s - since_s < self._config.guards.min_ac_on_s * self._scale:
+        if 0 <= now_s - since_s < self._config.guards.min_ac_on_s * self._time_scale:
             self.ac_since_s = since_s
 
     def check(
-        self, now_s: float, values: Values, census: SiteLoad | None, doubts: Sequence[str], maintenance: bool
+        self,
+        now_s: float,
+        values: Values,
+        load: SiteLoad | None,
+        safe_reasons: Sequence[str],
+        maintenance: bool,
     ) -> Decision:
-        """`doubts` are about the cloud and the lead. With no census, there must be one."""
-        config, inlet_c = self._config, values.get("inlet")
+        """`safe_reasons` are the faults that the caller knows of. If `load` is None, there must be one."""
+        config = self._config
         if (solar_w := values.get("solar")) is not None:
-            self._solar_w.append(solar_w)
-        # If the last slot ended with the fan at full speed, more can only come from the AC.
-        fan_spent = False
-        if (number := int(now_s // config.slot_s)) != self.number:
-            fan_spent = self._setting >= FULL_FAN
-            self._begin_slot(number, now_s, values, census)
-        self._watch_inlet(now_s, inlet_c)
-        stale = [f"the {name} signal is stale" for name in config.needed_signals if values[name] is None]
-        self._doubts |= dict.fromkeys([*[MAINTENANCE] * maintenance, *stale, *doubts])
-        if config.cooling and census and census.unmetered and "it_power" not in config.signals:
-            self._doubts[f"the watts of {census.unmetered} are unknown, and there is no it_power signal"] = (
-                None
-            )
+            self._solar_readings_w.append(solar_w)
+        slot_number = int(now_s // config.slot_s)
+        is_new_slot = slot_number != self.slot_number
+        # If the last slot ended with the fan at full speed, more cooling can only come from the AC.
+        fan_exhausted = is_new_slot and self._setting >= FULL_FAN
+        if is_new_slot:
+            self._begin_slot(slot_number, now_s, values, load)
+        self._watch_inlet(now_s, values.get("inlet"))
 
-        # During maintenance someone may be working on the device, so `local` must mean it.
-        if self._redline and not maintenance:
-            state, self._setting, self._why = State.REDLINE, AC, self._redline
-        elif self._doubts or not (self.slot and census):
-            state, self._setting, self._why = State.SAFE, self._safe, "; ".join(self._doubts)
+        stale = [f"the {name} signal is stale" for name in config.needed_signals if values[name] is None]
+        if maintenance:
+            self._add_safe_reasons([MAINTENANCE])
+        self._add_safe_reasons([*stale, *safe_reasons, *self._unknown_power(load)])
+
+        # During maintenance someone may be working on the device, so even the redline must not take it over.
+        if self._redline_reason and not maintenance:
+            state = State.REDLINE
+            self._setting, self._why = AC, self._redline_reason
+        elif self._safe_reasons or self.slot is None or load is None:
+            state = State.SAFE
+            self._setting, self._why = safe_setting(config.cooling), "; ".join(self._safe_reasons)
         else:
             state = State.NORMAL
-            self._follow(self.slot, now_s, values, census, fan_spent)
+            self._raise_cooling_if_needed(self.slot, now_s, values, load, fan_exhausted)
+        self._watch_ac(now_s)
+
+        targets = self._targets(state, now_s, stale)
+        if load and not stale:
+            targets = targets._replace(supply=self._supply(values, load))
+        return Decision(state, self._setting, self._why, tuple(self._safe_reasons), targets)
+
+    def _add_safe_reasons(self, reasons: Iterable[str]) -> None:
+        for reason in reasons:
+            if reason not in self._safe_reasons:
+                self._safe_reasons.append(reason)
+
+    def _unknown_power(self, load: SiteLoad | None) -> list[str]:
+        """Cooling cannot be planned from a guess of the heat that the hosts give off."""
+        needs_host_watts = self._config.cooling and "it_power" not in self._config.signals
+        if needs_host_watts and load and load.unmetered:
+            return [f"the watts of {load.unmetered} are unknown, and there is no it_power signal"]
+        return []
+
+    def _begin_slot(self, slot_number: int, now_s: float, values: Values, load: SiteLoad | None) -> None:
+        if values.get("solar") is not None:
+            values = {**values, "solar": fmean(self._solar_readings_w)}
+        self.slot_number, self.slot = slot_number, None
+        self._solar_readings_w, self._safe_reasons, self._redline_reason = [], [], ""
+        if load is None:
+            return
+        self.slot = slot = self._policy.decide(now_s, values, load, max(self._setting, OFF))
+        if slot.policy_error:
+            self._add_safe_reasons([f"the policy failed: {slot.policy_error}"])
+        if slot.targets.cooling != AC and self._ac_must_stay_on(now_s):
+            self._setting, self._why = AC, "the AC has not run for its minimum time"
+        else:
+            self._setting, self._why = slot.targets.cooling, _explain(slot, values)
+
+    def _ac_must_stay_on(self, now_s: float) -> bool:
+        """The guards count whole slots, but the AC may have started late in one."""
+        least_s = self._config.guards.min_ac_on_s * self._time_scale - self._config.check_s
+        return self.ac_since_s is not None and 0 <= now_s - self.ac_since_s < least_s
+
+    def _watch_ac(self, now_s: float) -> None:
         if self._setting != AC:
             self.ac_since_s = None
         elif self.ac_since_s is None:
             self.ac_since_s = now_s
-        directive = self._directive(state, now_s, stale)._replace(redline=bool(self._redline))
-        if census and not stale:
-            directive = directive._replace(supply=self._supply(values, census))
-        return Decision(state, self._setting, self._why, tuple(self._doubts), directive)
-
-    def _begin_slot(self, number: int, now_s: float, values: Values, census: SiteLoad | None) -> None:
-        if values.get("solar") is not None:
-            values = {**values, "solar": fmean(self._solar_w)}
-        self.number, self.slot = number, None
-        self._solar_w, self._doubts, self._redline = [], {}, ""
-        if census is None:
-            return
-        self.slot = slot = self._slots.decide(now_s, values, census, max(self._setting, OFF))
-        if slot.policy_error:
-            self._doubts[f"the policy failed: {slot.policy_error}"] = None
-        self._setting, self._why = slot.targets.cooling, f"by {slot.policy} and the guards"
-        if values.get("inlet") is not None and values.get("outside") is not None:
-            reading = slot.reading
-            self._why += f", for {reading.it_w:.0f} W with {reading.inlet_c:.1f} C at the inlet"
-            self._why += f" and {reading.outside_c:.1f} C outside"
-        # The guards count whole slots, and the AC may have started late in one.
-        least_s = self._config.guards.min_ac_on_s * self._scale - self._config.check_s
-        if self._setting != AC and self.ac_since_s is not None and 0 <= now_s - self.ac_since_s < least_s:
-            self._setting, self._why = AC, "the AC has not run for its minimum time"
 
     def _watch_inlet(self, now_s: float, inlet_c: float | None) -> None:
-        """A stale sensor proves neither heat nor its end."""
-        config = self._config
-        if inlet_c is None or inlet_c < config.guards.redline_c:
+        """While the sensor is stale, the room counts as neither hot nor cool."""
+        redline_c = self._config.guards.redline_c
+        if inlet_c is None or inlet_c < redline_c:
             self._hot_since_s = None
         else:
-            self._hot_since_s = now_s if self._hot_since_s is None else self._hot_since_s
-            self._redline = (
-                f"the inlet is at {inlet_c:.1f} C, and the redline is {config.guards.redline_c:g} C"
-            )
-        if inlet_c is None or inlet_c > config.limit_c:
+            self._redline_reason = f"the inlet is at {inlet_c:.1f} C, and the redline is {redline_c:g} C"
+            if self._hot_since_s is None:
+                self._hot_since_s = now_s
+
+        if inlet_c is None or inlet_c > self._config.limit_c:
             self._cool_since_s = None
         elif self._cool_since_s is None:
             self._cool_since_s = now_s
 
-    def _follow(self, slot: Slot, now_s: float, values: Values, census: SiteLoad, fan_spent: bool) -> None:
+    def _raise_cooling_if_needed(
+        self, slot: Slot, now_s: float, values: Values, load: SiteLoad, fan_exhausted: bool
+    ) -> None:
         config, inlet_c, outside_c = self._config, values.get("inlet"), values.get("outside")
         if inlet_c is None or outside_c is None:
             return
-        it_w, margin_w = values.get("it_power") or census.it_w, config.guards.heat_margin * census.peak_w
-        left = 1 - now_s / config.slot_s % 1
-        setting = rechecked(slot.site.room, self._setting, inlet_c, outside_c, it_w, margin_w, left)
+        it_w = values.get("it_power") or load.it_w
+        margin_w = config.guards.heat_margin * load.peak_w
+        slot_left = 1 - now_s / config.slot_s % 1
+        setting = rechecked_setting(
+            slot.site.room, self._setting, inlet_c, outside_c, it_w, margin_w, slot_left
+        )
         why = f"the inlet is at {inlet_c:.1f} C, and would pass its limit within the slot"
         if inlet_c > config.limit_c:
-            # The model has been proved wrong, so it is not asked how little would do.
-            setting = max(setting, AC if fan_spent or outside_c >= inlet_c else FULL_FAN)
+            # The thermal model was wrong, so it is not trusted to find the least cooling that is enough.
+            fan_cannot_help = fan_exhausted or outside_c >= inlet_c
+            setting = max(setting, AC if fan_cannot_help else FULL_FAN)
             why = f"the inlet is at {inlet_c:.1f} C, above its limit of {config.limit_c:g} C"
         if setting != self._setting:
             self._setting, self._why = setting, why
 
-    def _directive(self, state: State, now_s: float, stale: Sequence[str]) -> SiteTargets:
+    def _targets(self, state: State, now_s: float, stale: Sequence[str]) -> SiteTargets:
         config, slot = self._config, self.slot
-
-        def lasted(since_s: float | None, seconds: float) -> bool:
-            return since_s is not None and now_s - since_s >= seconds * self._scale
-
-        cooled = not config.thermal_shutdown or lasted(self._cool_since_s, config.cool_down_s)
-        # At the redline, every host that can sleep should.
-        directive = SiteTargets(config.zone, doubts=() if self._redline else tuple(stale), cooled=cooled)
+        at_redline = bool(self._redline_reason)
+        cooled = not config.thermal_shutdown or self._has_lasted(
+            self._cool_since_s, config.cool_down_s, now_s
+        )
+        # A stale signal stops hosts from going to sleep, but at the redline every host that can sleep should.
+        sleep_blockers = () if at_redline else tuple(stale)
+        targets = SiteTargets(config.zone, redline=at_redline, doubts=sleep_blockers, cooled=cooled)
         if slot is None:
-            return directive._replace(doubts=("the site has no targets until its next slot",))
-        targets, after_s = slot.targets, config.guards.shutdown_after_s
-        # The count of slots survives restarts, and the clock can jump, so both must agree.
-        if config.thermal_shutdown and targets.shut_down and lasted(self._hot_since_s, after_s):
-            return directive._replace(overheated=f"{self._redline}; it has been so for {after_s:g} s")
-        if not self._redline and not stale:
-            reason = f"{slot.policy} wants {targets.capacity:.0%} of site {config.name} awake"
-            directive = directive._replace(capacity=float(targets.capacity), reason=reason)
-        if state == State.NORMAL and self._setting == targets.cooling:
-            room_w, busy_w = targets.release_w - slot.reading.it_w, slot.site.peak_w - slot.site.idle_w
-            most_busy = slot.reading.busy + room_w / max(busy_w, 1.0) if config.cooling else math.inf
-            directive = directive._replace(release=float(targets.release), most_busy=most_busy)
-        return directive
+            return targets._replace(doubts=("the site has no targets until its next slot",))
+        if self._must_shut_down(slot, now_s):
+            after_s = config.guards.shutdown_after_s
+            return targets._replace(overheated=f"{self._redline_reason}; this has lasted for {after_s:g} s")
+        if not at_redline and not stale:
+            reason = f"{slot.policy} wants {slot.targets.capacity:.0%} of site {config.name} awake"
+            targets = targets._replace(capacity=float(slot.targets.capacity), reason=reason)
+        cooling_is_as_planned = state == State.NORMAL and self._setting == slot.targets.cooling
+        if cooling_is_as_planned:
+            targets = targets._replace(release=float(slot.targets.release), most_busy=self._most_busy(slot))
+        return targets
 
-    def _supply(self, values: Values, census: SiteLoad) -> Supply:
+    def _must_shut_down(self, slot: Slot, now_s: float) -> bool:
+        """The count of slots survives a restart, and the clock can jump, so both must say that it is time."""
+        hot_by_slots = slot.targets.shut_down
+        hot_by_clock = self._has_lasted(self._hot_since_s, self._config.guards.shutdown_after_s, now_s)
+        return self._config.thermal_shutdown and hot_by_slots and hot_by_clock
+
+    def _has_lasted(self, since_s: float | None, duration_s: float, now_s: float) -> bool:
+        return since_s is not None and now_s - since_s >= duration_s * self._time_scale
+
+    def _most_busy(self, slot: Slot) -> float:
+        """The largest share of the site's CPUs whose heat the slot's cooling can remove."""
+        if not self._config.cooling:
+            return math.inf
+        headroom_w = slot.targets.release_w - slot.reading.it_w
+        return slot.reading.busy + headroom_w / max(slot.site.peak_w - slot.site.idle_w, 1.0)
+
+    def _supply(self, values: Values, load: SiteLoad) -> Supply:
+        solar_w = max(values.get("solar") or 0.0, 0.0)
+        it_w = values.get("it_power") or load.it_w
         name = self._config.tariff_signal or "carbon"
-        tariff = values.get(name)
-        unit = "" if tariff is None else self._config.signals[name].unit
-        solar_w, it_w = max(values.get("solar") or 0.0, 0.0), values.get("it_power") or census.it_w
-        return Supply(solar_w, it_w, 1.0 if tariff is None else tariff, unit)
+        if (tariff := values.get(name)) is None:
+            return Supply(solar_w, it_w, tariff=1.0, tariff_unit="")
+        return Supply(solar_w, it_w, tariff, self._config.signals[name].unit)
+
+
+def _explain(slot: Slot, values: Values) -> str:
+    why, reading = f"by {slot.policy} and the guards", slot.reading
+    if values.get("inlet") is None or values.get("outside") is None:
+        return why
+    return (
+        f"{why}, for {reading.it_w:.0f} W with {reading.inlet_c:.1f} C at the inlet"
+        f" and {reading.outside_c:.1f} C outside"
+    )

@@ -1,18 +1,23 @@
-"""The site's thread. It waits on nothing but our database, and it is fenced like every other actor."""
+"""The thread that checks one site.
+
+It waits for nothing but our database, so a slow Nova cannot delay the cooling. Its writes are fenced: they
+fail once another controller leads.
+"""
 
 import logging
 import threading
 from collections.abc import Callable
 
 from nova_green.controller.site.config import SiteConfig
-from nova_green.controller.site.control import LOCAL, Decision, SiteControl, State
+from nova_green.controller.site.control import LOCAL, Decision, SiteControl, State, safe_setting
 from nova_green.controller.site.cooling_thread import CoolingThread
-from nova_green.controller.site.policy import SitePolicy
+from nova_green.controller.site.policy import SitePolicy, Values
 from nova_green.controller.site.signals import Signal
 from nova_green.controller.site.status import Changes, describe
 from nova_green.controller.state.site_link import SiteLink, SiteLoad, SiteTargets
 from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.records import Action, Event
+from nova_green.core.site.thermal import AC
 from nova_green.db import sites
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.settings import Conflict
@@ -20,16 +25,17 @@ from nova_green.policy.file import Policy
 
 LOG = logging.getLogger(__name__)
 
-START_WAIT_S = 60.0  # for the first word from each signal and from Nova
+START_WAIT_S = 60.0  # for the first answer from each signal and from Nova
 STOP_WAIT_S = 2.0
-MISSED_TURNS = 3
+# The cycle's load and the site's targets expire after this many of their intervals, plus one slow run.
+MISSED_INTERVALS = 3
 SLOW_CYCLE_S, SLOW_CHECK_S = 180.0, 30.0
 MAX_UNSAVED_ACTIONS = 100
 NO_LEAD = "the database does not confirm that this controller leads"
 
 
 class SiteLoop:
-    """Lives as long as one spell of leadership."""
+    """A new one is made each time that this controller becomes the leader."""
 
     def __init__(
         self,
@@ -41,15 +47,18 @@ class SiteLoop:
         clock: Callable[[], float],
     ) -> None:
         self._config, self._database, self._token, self._clock = config, database, token, clock
-        self.link = SiteLink(config.name, config.zone, MISSED_TURNS * config.check_s + SLOW_CHECK_S)
+        self.link = SiteLink(config.name, config.zone, MISSED_INTERVALS * config.check_s + SLOW_CHECK_S)
         self.signals = {name: Signal(name, one, clock) for name, one in config.signals.items()}
-        self._census_expiry_s = MISSED_TURNS * cycle_s + SLOW_CYCLE_S
-        self._slots = SitePolicy(config, policy, lambda: self.link.waiting)
-        self._pilot, self._changes = SiteControl(config, self._slots), Changes(config)
-        acting = config.cooling if config.cooling and config.cooling.mode == "act" else None
-        self._cooler = CoolingThread(acting) if acting else None
+        self._load_expiry_s = MISSED_INTERVALS * cycle_s + SLOW_CYCLE_S
+        self._policy = SitePolicy(config, policy, lambda: self.link.waiting)
+        self._control, self._changes = SiteControl(config, self._policy), Changes(config)
+        self._cooling: CoolingThread | None = None  # None unless the device is ours to control
+        if config.cooling and config.cooling.mode == "act":
+            self._cooling = CoolingThread(config.cooling)
         self._started_s = clock()
-        self._restored = self._unrecorded = self._maintenance = False
+        self._restored = False  # what the last leader saved has been read
+        self._last_check_unsaved = False
+        self._maintenance = False
         self._saved_slot: int | None = None
         self._unsaved: list[Action] = []
         self._stopping = threading.Event()
@@ -58,106 +67,143 @@ class SiteLoop:
     def start(self) -> None:
         for signal in self.signals.values():
             signal.start(self._stopping)
-        if self._cooler:
-            self._cooler.start()
+        if self._cooling:
+            self._cooling.start()
         self._thread.start()
 
     def stop(self, reason: str) -> None:
         """The device is on its safe setting when this returns, if it can be reached."""
         self._stopping.set()
-        if self._cooler and self._cooler.stop():
-            problem = self._cooler.problem
-            outcome = f"is left to its watchdog: {problem}" if problem else "is left on its safe setting"
-            text = f"site {self._config.name}: {reason}, so cooling {outcome}"
-            action = Action(self._clock(), None, Event.SITE_SAFE, text)
-            # A database that hangs must not keep the program from ending.
-            on_ac = self._config.cooling and self._config.cooling.safe == "ac"
-            arguments = (self._database, self._config.name, action, action.time_s if on_ac else None)
-            recorder = threading.Thread(
-                target=log_and_continue("The site")(sites.leave), args=arguments, daemon=True
-            )
-            recorder.start()
-            recorder.join(STOP_WAIT_S)
+        if self._cooling and self._cooling.stop():
+            self._record_stop(reason, self._cooling.problem)
         self._thread.join(STOP_WAIT_S)
+
+    def _record_stop(self, reason: str, problem: str) -> None:
+        outcome = f"is left to its watchdog: {problem}" if problem else "is left on its safe setting"
+        text = f"site {self._config.name}: {reason}, so cooling {outcome}"
+        action = Action(self._clock(), None, Event.SITE_SAFE, text)
+        ac_started_s = action.time_s if safe_setting(self._config.cooling) == AC else None
+
+        def record() -> None:
+            with log_and_continue("The site"):
+                sites.record_stop(self._database, self._config.name, action, ac_started_s)
+
+        # A database that hangs must not keep the program from ending.
+        recorder = threading.Thread(target=record, daemon=True)
+        recorder.start()
+        recorder.join(STOP_WAIT_S)
 
     def _run(self) -> None:
         check_s = self._config.check_s
         while not self._stopping.is_set():
             with log_and_continue("The site"):
                 self.check()
-            # On the clock's own grid, so that a slot's first check comes as it begins.
+            # Checks fall on multiples of `check_s`, so that the first check of a slot comes as it begins.
             self._stopping.wait(check_s - self._clock() % check_s)
 
     def check(self) -> None:
         leads = self._confirm_lead()
         now_s = self._clock()
-        census, doubt = self._cloud(now_s)
-        # A write that failed is doubted until one has succeeded.
-        trusted = leads and not self._unrecorded
-        doubts = [doubt, NO_LEAD * (not trusted)]
-        if self._cooler and self._cooler.lapsed:
-            self._cooler.lapsed = False
-            doubts.append("a check came too late for the watchdog")
-        decision = self._decide(now_s, census, [text for text in doubts if text])
-        problem = self._cooler.problem if self._cooler else ""
-        if problem:
+        # After a write has failed, the lead is not trusted again until a write has succeeded.
+        lead_is_trusted = leads and not self._last_check_unsaved
+        load, load_problem = self._load(now_s)
+        decision = self._decide(now_s, load, self._safe_reasons(load_problem, lead_is_trusted))
+        device_problem = self._cooling.problem if self._cooling else ""
+        if device_problem:
+            # Deferred jobs would add heat that the device may not remove.
             decision = decision._replace(directive=decision.directive._replace(release=0.0))
-        self.link.direct(now_s, decision.directive)
-        for action in self._changes.actions(now_s, decision, problem):
-            level = logging.INFO if action.action in (Event.COOLING, Event.SITE_NORMAL) else logging.WARNING
-            LOG.log(level, "%s%s: %s", action.action, " (advice only)" * action.advised, action.reason)
-            self._unsaved = [*self._unsaved, action][-MAX_UNSAVED_ACTIONS:]
+        self.link.set_targets(now_s, decision.directive)
+        self._log_changes(now_s, decision, device_problem)
 
-        # Safety does not wait for the record. Anything else does, which also fences it.
-        if self._cooler and (decision.state == State.REDLINE or (decision.state == State.SAFE and trusted)):
-            self._cooler.order(decision.setting)
-        self._unrecorded = not (leads and self._record(now_s, decision, census))
-        if self._cooler and decision.state != State.REDLINE:
-            if self._unrecorded or self._cooler.lapsed:
-                self._cooler.let_go()
-            elif decision.state == State.NORMAL or (decision.state == State.SAFE and not trusted):
-                self._cooler.order(decision.setting)
+        # A setting for safety is sent at once. Any other waits for the write, which proves that we lead.
+        at_redline = decision.state == State.REDLINE
+        is_urgent = at_redline or (decision.state == State.SAFE and lead_is_trusted)
+        if self._cooling and is_urgent:
+            self._cooling.request(decision.setting)
+
+        saved = leads and self._save(now_s, decision, load)
+        self._last_check_unsaved = not saved
+        if self._cooling is None or at_redline:
+            return
+        if not saved or self._cooling.timed_out:
+            self._cooling.leave_safe()
+        elif not is_urgent and decision.state != State.STARTING:
+            self._cooling.request(decision.setting)
 
     def _confirm_lead(self) -> bool:
-        """The lock is looked at only between cycles, and Nova can make those long."""
+        """Asks the database, because the leader's lock is checked only between cycles, which can be long."""
         try:
             self._maintenance = sites.in_maintenance(self._database, self._token)
             if not self._restored:
-                self._slots.restore(sites.load_memory(self._database, self._config.name), self._clock())
-                if self._cooler:
-                    self._pilot.inherit_ac(
-                        sites.ac_started_s(self._database, self._config.name), self._clock()
-                    )
-                self._restored = True
+                self._restore()
         except (Conflict, *DATABASE_ERRORS):
             return False
         return True
 
-    def _cloud(self, now_s: float) -> tuple[SiteLoad | None, str]:
-        census, doubt = self.link.cloud
-        if not doubt and not (census and abs(now_s - census.time_s) <= self._census_expiry_s):
-            doubt = "no cycle has seen the cloud lately"
-        return census, doubt
+    def _restore(self) -> None:
+        database, name = self._database, self._config.name
+        self._policy.restore(sites.load_memory(database, name), self._clock())
+        if self._cooling:
+            self._control.inherit_ac(sites.ac_started_s(database, name), self._clock())
+        self._restored = True
 
-    def _decide(self, now_s: float, census: SiteLoad | None, doubts: list[str]) -> Decision:
-        values = {name: one.latest.fresh(now_s, one.expiry_s) for name, one in self.signals.items()}
-        heard = any(self.link.cloud) and all(self.signals[n].tried for n in self._config.needed_signals)
-        hot = (values.get("inlet") or 0.0) >= self._config.guards.redline_c
-        # Otherwise each restart would start the AC, for its minimum time.
-        if self._pilot.number is None and not (heard or hot) and abs(now_s - self._started_s) < START_WAIT_S:
+    def _load(self, now_s: float) -> tuple[SiteLoad | None, str]:
+        """The site's load as a cycle last saw it, and why it cannot be trusted, if it cannot."""
+        load, problem = self.link.load
+        is_recent = load is not None and abs(now_s - load.time_s) <= self._load_expiry_s
+        if not problem and not is_recent:
+            problem = "the controller has not read the state of the cloud recently"
+        return load, problem
+
+    def _safe_reasons(self, load_problem: str, lead_is_trusted: bool) -> list[str]:
+        """A timeout of the cooling thread is reported once, and cleared."""
+        reasons = []
+        if load_problem:
+            reasons.append(load_problem)
+        if not lead_is_trusted:
+            reasons.append(NO_LEAD)
+        if self._cooling and self._cooling.timed_out:
+            self._cooling.timed_out = False
+            reasons.append("a check came too late for the watchdog")
+        return reasons
+
+    def _decide(self, now_s: float, load: SiteLoad | None, safe_reasons: list[str]) -> Decision:
+        values = {name: signal.latest.fresh(now_s, signal.expiry_s) for name, signal in self.signals.items()}
+        if self._is_starting(now_s, values):
             why = "the site waits for its first readings"
-            directive = SiteTargets(self._config.zone, doubts=(why,), cooled=False)
-            return Decision(State.STARTING, LOCAL, why, (), directive)
-        return self._pilot.check(now_s, values, census, doubts, self._maintenance)
+            targets = SiteTargets(self._config.zone, doubts=(why,), cooled=False)
+            return Decision(State.STARTING, LOCAL, why, (), targets)
+        return self._control.check(now_s, values, load, safe_reasons, self._maintenance)
 
-    def _record(self, now_s: float, decision: Decision, census: SiteLoad | None) -> bool:
-        config, pilot = self._config, self._pilot
-        status = describe(config, now_s, decision, pilot.slot, self.signals, census, self._cooler)
-        memory = self._slots.to_saved(now_s) if pilot.slot and pilot.number != self._saved_slot else None
-        ac_s = pilot.ac_since_s if self._cooler and self._unsaved else None
+    def _is_starting(self, now_s: float, values: Values) -> bool:
+        """Without this wait, each restart would use the safe setting, and run the AC for its minimum time."""
+        has_decided = self._control.slot_number is not None
+        cycle_has_run = any(self.link.load)
+        signals_tried = all(self.signals[name].tried for name in self._config.needed_signals)
+        at_redline = (values.get("inlet") or 0.0) >= self._config.guards.redline_c
+        if has_decided or (cycle_has_run and signals_tried) or at_redline:
+            return False
+        return abs(now_s - self._started_s) < START_WAIT_S
+
+    def _log_changes(self, now_s: float, decision: Decision, device_problem: str) -> None:
+        """Also keeps them as actions, for the next write that succeeds."""
+        for action in self._changes.actions(now_s, decision, device_problem):
+            level = logging.INFO if action.action in (Event.COOLING, Event.SITE_NORMAL) else logging.WARNING
+            LOG.log(
+                level, "%s%s: %s", action.action, " (advice only)" if action.advised else "", action.reason
+            )
+            self._unsaved = [*self._unsaved, action][-MAX_UNSAVED_ACTIONS:]
+
+    def _save(self, now_s: float, decision: Decision, load: SiteLoad | None) -> bool:
+        """Returns whether the database took the write."""
+        config, control = self._config, self._control
+        status = describe(config, now_s, decision, control.slot, self.signals, load, self._cooling)
+        is_new_slot = control.slot is not None and control.slot_number != self._saved_slot
+        memory = self._policy.to_saved(now_s) if is_new_slot else None
+        ac_started_s = control.ac_since_s if self._cooling and self._unsaved else None
         try:
-            sites.save(self._database, self._token, config.name, status, memory, ac_s, self._unsaved)
+            sites.save(self._database, self._token, config.name, status, memory, ac_started_s, self._unsaved)
         except (Conflict, *DATABASE_ERRORS):
             return False
-        self._unsaved, self._saved_slot = [], pilot.number
+        self._unsaved, self._saved_slot = [], control.slot_number
         return True

@@ -1,4 +1,4 @@
-"""One slot's decision: the same features, policy and guards as the simulator's."""
+"""Makes the decision of one slot, with the same features, policy and guards as the simulator."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -8,31 +8,38 @@ import numpy as np
 
 from nova_green.controller.site.config import SiteConfig
 from nova_green.controller.state.site_link import SiteLoad
-from nova_green.core import units
-from nova_green.core.site import features as core
+from nova_green.core.site import features
 from nova_green.core.site.features import Reading, Site, Waiting
 from nova_green.core.site.guards import Targets, guard
 from nova_green.core.site.solar_rule import SOLAR_RULE, SolarRule, solar_rule
-from nova_green.core.site.thermal import SLOT_S, Room
-from nova_green.core.units import DAY_S
+from nova_green.core.site.thermal import PARASOL_PEAK_W, SLOT_S, Room
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.policy.file import Policy, PolicyError
 
 SAVED_VERSION = 1
-PARASOL_PEAK_W = 32 * 130.0
-# Below the limit by these, for a site with no such sensor: a room in which cooling is no concern.
+# A site that lacks these sensors is taken to be this far below its limit, so that it needs no cooling.
 ASSUMED_INLET_C, ASSUMED_OUTSIDE_C = 2.0, 20.0
-# What holds only from one slot to the next. The usual day outlasts any outage.
-SHORT_LIVED = [core.INLET, core.INLET_TREND, core.OUTSIDE_TREND, core.AC_SLOTS, core.CAPACITY]
-SHORT_LIVED += [core.CAPACITY_SLOTS, core.REDLINE_SLOTS]
+# The places in the memory that are true only from one slot to the next, and are cleared after an outage.
+SHORT_LIVED = [
+    features.INLET,
+    features.INLET_TREND,
+    features.OUTSIDE_TREND,
+    features.AC_SLOTS,
+    features.CAPACITY,
+    features.CAPACITY_SLOTS,
+    features.REDLINE_SLOTS,
+]
 
 Values = Mapping[str, float | None]  # by signal; None if it is stale
 
 
 class Slot(NamedTuple):
+    """What was seen and decided at the start of a slot."""
+
     site: Site
     reading: Reading
     targets: Targets
-    policy: str  # the one that decided
+    policy: str  # the name of the policy or rule that decided
     policy_error: str
 
 
@@ -40,16 +47,16 @@ class SitePolicy:
     def __init__(
         self, config: SiteConfig, policy: Callable[[], Policy | None] | None, waiting: Callable[[], Waiting]
     ) -> None:
-        """`policy` is None for the rule. `waiting` tells of the work in the queues."""
+        """`policy` is None for the rule. `waiting` returns the jobs that wait to start."""
         self._config, self._policy, self._waiting = config, policy, waiting
-        self._memory = core.new_memory()
+        self._memory = features.new_memory()
         self._tariff = 1.0
 
     def to_saved(self, now_s: float) -> dict[str, Any]:
         return {"identity": self._identity(), "time_s": now_s, "memory": self._memory.tolist()}
 
     def restore(self, saved: Any, now_s: float) -> None:
-        """Memory of another layout, site or objective is dropped. The usual day is learned again in one."""
+        """Memory of another version, site or objective is dropped. It takes one day to learn it again."""
         try:
             memory, age_s = np.array(saved["memory"], dtype=float), abs(now_s - saved["time_s"])
             if saved["identity"] != self._identity() or memory.shape != self._memory.shape:
@@ -61,28 +68,35 @@ class SitePolicy:
                 memory[SHORT_LIVED] = 0.0
             self._memory = memory
 
-    def decide(self, now_s: float, values: Values, census: SiteLoad, cooling: float) -> Slot:
+    def decide(self, now_s: float, values: Values, load: SiteLoad, cooling: float) -> Slot:
         """Call it once a slot. `cooling` is the setting in force."""
         config = self._config
-        room = Room().scaled(census.peak_w / PARASOL_PEAK_W)._replace(**config.constants)
-        site = Site(census.idle_w, census.peak_w, room._replace(limit_c=room.limit_c - (config.error_c or 0)))
-        reading = self._reading(now_s, site, values, census, cooling)
+        site = self._site(load)
+        reading = self._reading(now_s, site, values, load, cooling)
         stale = any(values[name] is None for name in config.needed_signals)
-        features = np.zeros(core.SITE_FEATURE_COUNT, np.float32)
-        # What stands in for a stale signal must not become part of the usual day.
-        core.site_features(site, reading, self._memory.copy() if stale else self._memory, features)
-        proposal, name, error = np.zeros(len(core.SITE_ACTIONS), np.float32), SOLAR_RULE, ""
-        solar_rule(SolarRule(), features, proposal)
+        row = np.zeros(features.SITE_FEATURE_COUNT, np.float32)
+        # The value that replaces a stale signal must not be remembered as part of the usual day.
+        features.site_features(site, reading, self._memory.copy() if stale else self._memory, row)
+
+        # The rule decides unless a policy gives an answer.
+        proposal, name, error = np.zeros(len(features.SITE_ACTIONS), np.float32), SOLAR_RULE, ""
+        solar_rule(SolarRule(), row, proposal)
         if self._policy and not stale:
             try:
                 if (policy := self._policy()) is None:
                     raise PolicyError(f"{config.policy} cannot be loaded: see the controller's log")
-                proposal, name = policy.score(features[None])[0].astype(np.float32), config.policy
+                proposal, name = policy.score(row[None])[0].astype(np.float32), config.policy
             except PolicyError as failure:
                 error = str(failure)
         return Slot(site, reading, guard(site, config.guards, reading, proposal, self._memory), name, error)
 
-    def _reading(self, now_s: float, site: Site, values: Values, census: SiteLoad, cooling: float) -> Reading:
+    def _site(self, load: SiteLoad) -> Site:
+        """The inlet's limit is lowered by the error of the calibration, as a margin."""
+        room = Room().scaled(load.peak_w / PARASOL_PEAK_W)._replace(**self._config.constants)
+        limit_c = room.limit_c - (self._config.error_c or 0)
+        return Site(load.idle_w, load.peak_w, room._replace(limit_c=limit_c))
+
+    def _reading(self, now_s: float, site: Site, values: Values, load: SiteLoad, cooling: float) -> Reading:
         def value(name: str | None, otherwise: float) -> float:
             found = values.get(name or "")
             return otherwise if found is None else found
@@ -95,18 +109,18 @@ class SitePolicy:
             inlet_c=value("inlet", site.room.limit_c - ASSUMED_INLET_C),
             outside_c=value("outside", site.room.limit_c - ASSUMED_OUTSIDE_C),
             cooling=cooling,
-            it_w=value("it_power", census.it_w),
-            busy=census.busy,
-            awake=census.awake,
+            it_w=value("it_power", load.it_w),
+            busy=load.busy,
+            awake=load.awake,
             waiting=self._waiting(),
         )
 
     def _identity(self) -> list[Any]:
-        return [SAVED_VERSION, core.SITE_FEATURE_VERSION, self._config.name, self._config.objective]
+        return [SAVED_VERSION, features.SITE_FEATURE_VERSION, self._config.name, self._config.objective]
 
 
 def local_hour(config: SiteConfig, now_s: float) -> float:
-    """Shorter slots make for a shorter day, of as many slots."""
+    """A day always has the same number of slots, so the short slots of a test make a short day."""
     offset = datetime.fromtimestamp(now_s, config.time_zone).utcoffset()
     day_s = now_s * SLOT_S / config.slot_s + (offset.total_seconds() if offset else 0.0)
-    return day_s % DAY_S / units.HOUR_S
+    return day_s % DAY_S / HOUR_S

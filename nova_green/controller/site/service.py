@@ -30,7 +30,7 @@ class SiteService:
                 )
             if config.slot_s != SLOT_S:
                 LOG.warning(
-                    "Slots of %g s are for tests: the room's model is for %g s", config.slot_s, SLOT_S
+                    "A slot of %g s is only for tests. The thermal model assumes %g s", config.slot_s, SLOT_S
                 )
         self._policies = [
             WatchedPolicy(one.policy_file, "site", one.slot_s / 10).current if one.policy_file else None
@@ -41,13 +41,13 @@ class SiteService:
         self._lock, self._stopped = threading.Lock(), False
 
     def follow(self, token: str | None) -> list[SiteLink]:
-        """Call at each change of the lead."""
+        """Call it whenever the leader changes. `token` is None if this controller does not lead."""
         with self._lock:
-            self._end("this controller has lost the lead")
+            self._stop_loops("this controller has lost the lead")
             if token is None or self._stopped:
                 return [SiteLink(config.name, config.zone, 0.0) for config in self._configs]
             with log_and_continue("Sites that are no longer in the file"):
-                sites.keep_statuses(self._database, [config.name for config in self._configs])
+                sites.delete_other_statuses(self._database, [config.name for config in self._configs])
             for config, policy in zip(self._configs, self._policies, strict=True):
                 self._loops.append(SiteLoop(config, self._database, token, policy, self._cycle_s, time.time))
                 self._loops[-1].start()
@@ -56,10 +56,10 @@ class SiteService:
     def stop(self) -> None:
         with self._lock:
             self._stopped = True
-            self._end("the controller is stopping")
+            self._stop_loops("the controller is stopping")
 
-    def _end(self, reason: str) -> None:
-        """Side by side, so that a device which does not answer keeps no other from its safe setting."""
+    def _stop_loops(self, reason: str) -> None:
+        """In parallel, so that a device which does not answer cannot delay another's safe setting."""
         stoppers = [threading.Thread(target=loop.stop, args=(reason,)) for loop in self._loops]
         for stopper in stoppers:
             stopper.start()

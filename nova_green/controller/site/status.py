@@ -8,8 +8,10 @@ from nova_green.controller.site.control import Decision, State, setting_name
 from nova_green.controller.site.cooling_thread import CoolingThread
 from nova_green.controller.site.policy import Slot
 from nova_green.controller.site.signals import Signal
-from nova_green.controller.state.site_link import SiteLoad
+from nova_green.controller.state.site_link import SiteLoad, SiteTargets
 from nova_green.core.records import Action, Event
+
+_STATE_EVENTS = {State.NORMAL: Event.SITE_NORMAL, State.SAFE: Event.SITE_SAFE, State.REDLINE: Event.REDLINE}
 
 
 def describe(
@@ -18,11 +20,11 @@ def describe(
     decision: Decision,
     slot: Slot | None,
     signals: Mapping[str, Signal],
-    census: SiteLoad | None,
-    cooler: CoolingThread | None,
+    load: SiteLoad | None,
+    cooling_thread: CoolingThread | None,
 ) -> dict[str, Any]:
-    directive, confirmed = decision.directive, cooler.confirmed if cooler else None
-    decided = decision.state != State.STARTING
+    """The status as it is stored. The API shows the same keys."""
+    supply = decision.directive.supply
     return {
         "time_s": now_s,
         "check_s": config.check_s,
@@ -36,32 +38,46 @@ def describe(
             name: signal.latest._asdict() | {"unit": signal.config.unit, "expiry_s": signal.expiry_s}
             for name, signal in signals.items()
         },
-        "cloud": census
-        and {"busy": round(census.busy, 3), "awake": round(census.awake, 3), "it_w": round(census.it_w)},
-        "supply": directive.supply and directive.supply._asdict(),
-        "targets": slot
-        and {
-            "by": slot.policy,
-            "capacity": round(directive.capacity, 3),
-            "release": round(directive.release, 3),
-            "thermal_shutdown": bool(directive.overheated),
-        },
-        "cooling": config.cooling
-        and {
-            "mode": config.cooling.mode,
-            "setting": setting_name(decision.setting) if decided else None,
-            "confirmed": None if confirmed is None else setting_name(confirmed),
-            "problem": (cooler and cooler.problem) or None,
-            "safe": config.cooling.safe,
-            "limit_c": config.limit_c,
-            "error_c": config.error_c,
-            "redline_c": config.guards.redline_c,
-        },
+        "cloud": _describe_load(load) if load else None,
+        "supply": supply._asdict() if supply else None,
+        "targets": _describe_targets(slot, decision.directive) if slot else None,
+        "cooling": _describe_cooling(config, decision, cooling_thread),
+    }
+
+
+def _describe_load(load: SiteLoad) -> dict[str, Any]:
+    return {"busy": round(load.busy, 3), "awake": round(load.awake, 3), "it_w": round(load.it_w)}
+
+
+def _describe_targets(slot: Slot, targets: SiteTargets) -> dict[str, Any]:
+    return {
+        "by": slot.policy,
+        "capacity": round(targets.capacity, 3),
+        "release": round(targets.release, 3),
+        "thermal_shutdown": bool(targets.overheated),
+    }
+
+
+def _describe_cooling(
+    config: SiteConfig, decision: Decision, thread: CoolingThread | None
+) -> dict[str, Any] | None:
+    if config.cooling is None:
+        return None
+    confirmed, problem = (thread.confirmed, thread.problem) if thread else (None, "")
+    return {
+        "mode": config.cooling.mode,
+        "setting": None if decision.state == State.STARTING else setting_name(decision.setting),
+        "confirmed": None if confirmed is None else setting_name(confirmed),
+        "problem": problem or None,
+        "safe": config.cooling.safe,
+        "limit_c": config.limit_c,
+        "error_c": config.error_c,
+        "redline_c": config.guards.redline_c,
     }
 
 
 class Changes:
-    """Turns a run of decisions into actions. What stays the same is recorded once."""
+    """Compares each decision with the one before, and makes an action of each change."""
 
     def __init__(self, config: SiteConfig) -> None:
         self._config = config
@@ -69,7 +85,7 @@ class Changes:
         self._setting: float | None = None
 
     def actions(self, now_s: float, decision: Decision, problem: str) -> list[Action]:
-        """`problem` is the cooling device's."""
+        """`problem` is the fault of the cooling device, if it has one."""
         cooling, found = self._config.cooling, []
 
         def note(event: Event, text: str, advised: bool = False) -> None:
@@ -78,8 +94,7 @@ class Changes:
         if decision.state == State.STARTING:
             return []
         if decision.state != self._state:
-            event = {State.SAFE: Event.SITE_SAFE, State.REDLINE: Event.REDLINE}.get(decision.state)
-            note(event or Event.SITE_NORMAL, decision.why)
+            note(_STATE_EVENTS[decision.state], decision.why)
         if cooling and decision.setting != self._setting:
             note(Event.COOLING, f"{setting_name(decision.setting)}: {decision.why}", cooling.mode != "act")
         if problem and not self._problem:

@@ -1,7 +1,8 @@
 """Which of the waiting jobs start in a cycle, and at which sites they may.
 
-Jobs that are due go before those that a site merely releases. In either class the next start belongs to the
-project whose jobs hold the fewest CPUs, and the queue policy orders that project's jobs.
+A job is *due* when it must start to meet its deadline. Before that, a site may *release* it, which means that
+the site's policy wants more load now. Due jobs go first. In either class, the next start goes to the project
+whose jobs hold the fewest CPUs, and the queue policy orders that project's jobs.
 """
 
 import math
@@ -18,7 +19,7 @@ from nova_green.core.site.thermal import SLOT_S
 from nova_green.core.sleep.headroom import Demand, sum_competing_demands
 from nova_green.core.units import HOUR_S
 
-WINDOW = 64  # of a project's jobs, that the queue policy sees
+WINDOW = 64  # how many of a project's jobs the queue policy sees
 TURN = 10  # attempts that a project may make before each other project has had as many
 ASSUMED_DURATION_S = HOUR_S
 
@@ -27,14 +28,14 @@ class Queue(NamedTuple):
     """The waiting jobs, earliest deadline first."""
 
     project: Ints
-    kind: Ints
+    kind: Ints  # the place of the job's `JobShape` in the list of shapes
     deadline_s: Floats
     ready_s: Floats
     duration_s: Floats  # NaN where the user gave no estimate
 
 
 class JobShape(NamedTuple):
-    """A flavor in a choice of zones."""
+    """What jobs with the same flavor and the same choice of zones have in common."""
 
     name: str
     size: Floats
@@ -48,16 +49,16 @@ class Destination(NamedTuple):
     is_site: bool = False
     release: float = 0.0  # jobs are released while a smaller share of its CPUs is allocated
     most_busy: float = math.inf  # the share that its cooling allows
-    silent: bool = False
-    hot: bool = False
+    silent: bool = False  # its signals or its load are not known
+    hot: bool = False  # it is at its redline
 
 
 class Timing(NamedTuple):
     now_s: float
     lead_s: float  # a job is due this long before its deadline
     wake_s: float  # and its host is woken this much earlier still
-    s_per_start: float
-    patience_s: float
+    s_per_start: float  # how much each job delays the jobs behind it
+    patience_s: float  # after this wait, no other job may pass a job
     released_since_s: float  # when sites last began to release
 
 
@@ -68,104 +69,121 @@ class Running(NamedTuple):
 
 
 class Offer(NamedTuple):
-    job: int
-    hosts: dict[int, int]  # by outlet, the host that it would take. Empty if no host could ever take it
+    job: int  # its place in the queue
+    hosts: dict[int, int]  # by destination, the host that it would take. Empty if no host could ever take it
     due: bool
 
 
 class Admission:
-    """Take an `offer`, try to start it, and `settle` it, until there is none."""
+    """Take an `offer`, try to start its job, and call `record_attempt`. Repeat until there is no offer."""
 
     def __init__(
         self,
         queue: Queue,
-        kinds: Sequence[JobShape],
-        outlets: Sequence[Destination],
-        vacancy: FreeCapacity,
+        shapes: Sequence[JobShape],
+        destinations: Sequence[Destination],
+        free_capacity: FreeCapacity,
         running: Running,
         timing: Timing,
         scorer: ordering.Scorer | None,
     ) -> None:
-        self._queue, self._kinds, self._outlets = queue, kinds, outlets
-        self._vacancy, self._running, self._timing, self._scorer = vacancy, running, timing, scorer
-        self._cpus = vacancy.three[:, 0]
-        self._members = np.array([outlet.hosts for outlet in outlets], dtype=np.float32)
-        self._host_cpus = vacancy.capacity.total @ self._cpus
-        self._outlet_cpus = np.maximum(self._members @ self._host_cpus, 1.0)
-        self._busy = self._members @ (self._host_cpus - vacancy.free @ self._cpus) / self._outlet_cpus
-        # [kind, outlet]: the CPUs that could run it.
-        weighted = self._members * self._host_cpus.astype(np.float32)
-        self._reach = np.array([weighted @ kind.able for kind in kinds]).reshape(len(kinds), len(outlets))
-        self._sizes = np.array([kind.size for kind in kinds]).reshape(len(kinds), len(self._cpus))
-        self._is_site = np.array([outlet.is_site for outlet in outlets])
-        self._left = np.ones(len(queue.kind), dtype=bool)
-        self._due = self._due_within(timing.lead_s)
+        self._queue, self._shapes, self._destinations = queue, shapes, destinations
+        self._free_capacity, self._running, self._timing, self._scorer = (
+            free_capacity,
+            running,
+            timing,
+            scorer,
+        )
+        self._to_cpus = free_capacity.cpu_ram_disk[:, 0]  # `size @ this` is the CPUs of a size
+        self._sizes = np.array([shape.size for shape in shapes]).reshape(len(shapes), len(self._to_cpus))
+
+        # For each destination: its hosts, its CPUs, and the share of them that is allocated.
+        self._is_site = np.array([destination.is_site for destination in destinations])
+        self._hosts_of = np.array([destination.hosts for destination in destinations], dtype=np.float32)
+        host_cpus = free_capacity.capacity.total @ self._to_cpus
+        self._total_cpus = np.maximum(self._hosts_of @ host_cpus, 1.0)
+        self._busy = self._hosts_of @ (host_cpus - free_capacity.free @ self._to_cpus) / self._total_cpus
+        # [shape, destination]: the CPUs of the hosts that could run it.
+        cpus_of = self._hosts_of * host_cpus.astype(np.float32)
+        able_cpus = [cpus_of @ shape.able for shape in shapes]
+        self._able_cpus = np.array(able_cpus).reshape(len(shapes), len(destinations))
+
+        # For each project: the CPUs that its jobs hold, and its attempts in this cycle.
         projects = int(max(queue.project.max(initial=0), running.project.max(initial=0))) + 1
-        self._held = np.bincount(running.project, running.size @ self._cpus, projects).astype(float)
+        self._held_cpus = np.bincount(running.project, running.size @ self._to_cpus, projects).astype(float)
         self._attempts = np.zeros(projects, dtype=np.intp)
-        self._turns = [(True, self._by_project(self._due)), (False, self._by_project(~self._due))]
-        self._found: dict[tuple[int, bool], dict[int, int]] = {}
+        self._reserving: set[int] = set()  # the projects for which a host is being kept free
+
+        self._pending = np.ones(len(queue.kind), dtype=bool)  # the jobs that are neither tried nor paused
+        due = self._due_within(timing.lead_s)
+        self._classes = [(True, self._by_project(due)), (False, self._by_project(~due))]
+        self._host_cache: dict[tuple[int, bool], dict[int, int]] = {}
         self._shortfalls: list[Demand] = []
-        self._reserving: set[int] = set()
 
     def offer(self) -> Offer | None:
-        places = list(zip((self._attempts // TURN).tolist(), self._held.tolist(), strict=True))
-        for due, jobs_of in self._turns:
-            for project in sorted(jobs_of, key=places.__getitem__):
-                jobs = jobs_of[project][self._left[jobs_of[project]]]
+        ranks = list(zip((self._attempts // TURN).tolist(), self._held_cpus.tolist(), strict=True))
+        for due, jobs_of in self._classes:
+            for project in sorted(jobs_of, key=ranks.__getitem__):
+                jobs = jobs_of[project][self._pending[jobs_of[project]]]
                 if (job := self._next_of(project, jobs, due)) is not None:
-                    return Offer(job, self._places(int(self._queue.kind[job]), due), due)
+                    return Offer(job, self._hosts_for(int(self._queue.kind[job]), due), due)
                 del jobs_of[project]
         return None
 
-    def settle(self, offer: Offer, outlet: int | None) -> None:
-        """`outlet` is where it has started, if it has."""
+    def record_attempt(self, offer: Offer, destination: int | None) -> None:
+        """`destination` is where the job has started, or None if it has not."""
         project, size = self._queue.project[offer.job], self._sizes[self._queue.kind[offer.job]]
-        self._left[offer.job] = False
+        self._pending[offer.job] = False
         self._attempts[project] += 1
-        if outlet is None:
+        if destination is None:
             return
-        self._vacancy.take(offer.hosts[outlet], size)
-        self._held[project] += size @ self._cpus
-        self._busy[outlet] += size @ self._cpus / self._outlet_cpus[outlet]
+        self._free_capacity.take(offer.hosts[destination], size)
+        cpus = size @ self._to_cpus
+        self._held_cpus[project] += cpus
+        self._busy[destination] += cpus / self._total_cpus[destination]
         added = [project], [size], [self._queue.duration_s[offer.job]]
         self._running = Running._make(map(np.concatenate, zip(self._running, added, strict=True)))
-        self._forget_places()
+        self._forget_hosts()
 
     def pause(self, project: int) -> None:
-        self._left[self._queue.project == project] = False
+        """Offer no more of this project's jobs."""
+        self._pending[self._queue.project == project] = False
 
-    def busy(self, outlet: int) -> float:
-        return float(self._busy[outlet])
+    def busy(self, destination: int) -> float:
+        """The share of its CPUs that is allocated, with the jobs that have just started."""
+        return float(self._busy[destination])
 
-    def wishes(self, most_jobs: int) -> list[Demand]:
-        """The room that hosts should be woken for: that of jobs which will be due before one is up."""
-        soon = np.flatnonzero(self._due_within(self._timing.lead_s + self._timing.wake_s) & self._left)
-        # One project's flood must not crowd out another's job.
+    def unmet_demands(self, most_jobs: int) -> list[Demand]:
+        """The capacity to wake hosts for: that of the jobs which will be due before a host is up."""
+        soon = np.flatnonzero(self._due_within(self._timing.lead_s + self._timing.wake_s) & self._pending)
+        # The limit is for each project, so that a project with many jobs cannot crowd out another's.
         soon = np.concatenate([soon[:0], *(jobs[:most_jobs] for jobs in _grouped(soon, self._queue.project))])
-        counts = np.bincount(self._queue.kind[soon], minlength=len(self._kinds))
-        wishes = []
+        counts = np.bincount(self._queue.kind[soon], minlength=len(self._shapes))
+        demands = []
         for number in np.flatnonzero(counts).tolist():
-            kind = self._kinds[number]
-            hosts = kind.able & self._members[self._open(number, due=True)].any(axis=0)
+            shape = self._shapes[number]
+            hosts = shape.able & self._hosts_of[self._open_destinations(number, due=True)].any(axis=0)
             if hosts.any():
-                wishes.append(Demand(f"a job of {kind.name} is due", hosts, kind.size, int(counts[number])))
-        return (
-            wishes + sum_competing_demands(self._vacancy.capacity, "jobs are due", wishes) + self._shortfalls
-        )
+                demands.append(
+                    Demand(f"a job of {shape.name} is due", hosts, shape.size, int(counts[number]))
+                )
+        together = sum_competing_demands(self._free_capacity.capacity, "jobs are due", demands)
+        return demands + together + self._shortfalls
 
-    def waiting(self, outlet: int) -> Waiting:
-        """For a site's policy. A job that several sites could run is shared among them, by their size."""
-        queue, left = self._queue, self._left
-        reach = self._reach * self._is_site
-        jobs = (reach[:, outlet] / np.maximum(reach.sum(axis=1), 1.0))[queue.kind[left]] / self._outlet_cpus[
-            outlet
-        ]
+    def waiting(self, destination: int) -> Waiting:
+        """What a site's policy sees. A job that several sites could run is shared among them, by size."""
+        queue, pending = self._queue, self._pending
+        shape_of_job = queue.kind[pending]
+        site_cpus = self._able_cpus * self._is_site
+        share_of_shape = site_cpus[:, destination] / np.maximum(site_cpus.sum(axis=1), 1.0)
+        # Both are for each CPU of the site.
+        jobs = share_of_shape[shape_of_job] / self._total_cpus[destination]
         if not jobs.any():
             return Waiting()
-        cores = jobs * (self._sizes @ self._cpus)[queue.kind[left]]
-        until_s = queue.deadline_s[left] - self._timing.lead_s - self._timing.now_s
+        cores = jobs * (self._sizes @ self._to_cpus)[shape_of_job]
+        until_s = queue.deadline_s[pending] - self._timing.lead_s - self._timing.now_s
         late, due = until_s <= 0, until_s <= SLOT_S
+        duration_s = np.nan_to_num(queue.duration_s[pending], nan=ASSUMED_DURATION_S)
         return Waiting(
             deferred_jobs=jobs.sum(),
             deferred_cores=cores.sum(),
@@ -177,94 +195,119 @@ class Admission:
             cores_1h=cores @ (until_s <= HOUR_S),
             cores_3h=cores @ (until_s <= 3 * HOUR_S),
             cores_6h=cores @ (until_s <= 6 * HOUR_S),
-            job_s=cores
-            @ np.nan_to_num(queue.duration_s[left], nan=ASSUMED_DURATION_S)
-            / max(cores.sum(), 1e-12),
+            job_s=cores @ duration_s / max(cores.sum(), 1e-12),
         )
 
     def _due_within(self, lead_s: float) -> Mask:
-        """Starting takes time, so a job is also due if those before it would otherwise hold it up."""
-        queue, places = self._queue, np.arange(len(self._left))
-        pressed = queue.deadline_s - self._timing.now_s <= lead_s + places * self._timing.s_per_start
+        """Starting takes time, so a job is also due if a job behind it would otherwise start too late."""
+        queue, places = self._queue, np.arange(len(self._pending))
+        urgent = queue.deadline_s - self._timing.now_s <= lead_s + places * self._timing.s_per_start
         # Where no site could run a job, there is nothing for it to wait for.
-        unruled = self._reach @ self._is_site == 0
-        return (places <= np.flatnonzero(pressed).max(initial=-1)) | unruled[queue.kind]
+        fits_no_site = self._able_cpus @ self._is_site == 0
+        return (places <= np.flatnonzero(urgent).max(initial=-1)) | fits_no_site[queue.kind]
 
     def _by_project(self, among: Mask) -> dict[int, Ints]:
         groups = sorted(_grouped(np.flatnonzero(among), self._queue.project), key=lambda jobs: jobs[0])
         return {int(self._queue.project[jobs[0]]): jobs for jobs in groups}
 
-    def _open(self, kind: int, due: bool) -> list[int]:
-        outlets = self._outlets
-        reached = np.flatnonzero(self._reach[kind]).tolist()
-        heard = [n for n in reached if not outlets[n].silent]
+    def _open_destinations(self, shape: int, due: bool) -> list[int]:
+        """Where a job of this shape is allowed to start, whether or not a host has space."""
+        destinations = self._destinations
+        able = np.flatnonzero(self._able_cpus[shape]).tolist()
+        reporting = [number for number in able if not destinations[number].silent]
         if due:
-            # A deadline outranks silence only where the user's choice, or the flavor, leaves no other site.
-            return [n for n in heard or reached if not outlets[n].hot]
-        cpus = self._sizes[kind] @ self._cpus
-        return [
-            n
-            for n in heard
-            if self._busy[n] < outlets[n].release
-            and self._busy[n] + cpus / self._outlet_cpus[n] <= outlets[n].most_busy
-        ]
+            # A due job goes to a silent site only if the user's choice, or the flavor, leaves no other.
+            return [number for number in reporting or able if not destinations[number].hot]
+        cpus = self._sizes[shape] @ self._to_cpus
+        return [number for number in reporting if self._releases(number, cpus)]
 
-    def _places(self, number: int, due: bool) -> dict[int, int]:
-        if (number, due) not in self._found:
-            kind, places = self._kinds[number], {}
-            for outlet in self._open(number, due):
-                host = self._vacancy.best_host(kind.size, kind.able & self._outlets[outlet].hosts)
-                if host is None:
-                    continue
-                if short := not due and self._vacancy.shortfall(host, kind.size):
-                    self._shortfalls.append(short._replace(reason=f"a released job would use {short.reason}"))
-                else:
-                    places[outlet] = host
-            self._found[number, due] = {n: host for n, host in places.items() if self._is_site[n]} or places
-        return self._found[number, due]
+    def _releases(self, number: int, cpus: float) -> bool:
+        destination, busy = self._destinations[number], self._busy[number]
+        wants_more_load = busy < destination.release
+        can_cool_it = busy + cpus / self._total_cpus[number] <= destination.most_busy
+        return bool(wants_more_load and can_cool_it)
 
-    def _forget_places(self) -> None:
-        """Room only shrinks, so what had no place still has none."""
-        self._found = {key: places for key, places in self._found.items() if not places}
+    def _hosts_for(self, shape: int, due: bool) -> dict[int, int]:
+        """By destination, the host that a job of this shape would take now."""
+        if (shape, due) not in self._host_cache:
+            self._host_cache[shape, due] = self._find_hosts(shape, due)
+        return self._host_cache[shape, due]
+
+    def _find_hosts(self, number: int, due: bool) -> dict[int, int]:
+        shape, hosts = self._shapes[number], {}
+        for destination in self._open_destinations(number, due):
+            host = self._free_capacity.best_host(
+                shape.size, shape.able & self._destinations[destination].hosts
+            )
+            if host is None:
+                continue
+            # Only a due job may use the headroom. For a released job, another host is woken first.
+            shortfall = None if due else self._free_capacity.shortfall(host, shape.size)
+            if shortfall:
+                reason = f"a released job would use {shortfall.reason}"
+                self._shortfalls.append(shortfall._replace(reason=reason))
+            else:
+                hosts[destination] = host
+        in_sites = {destination: host for destination, host in hosts.items() if self._is_site[destination]}
+        return in_sites or hosts
+
+    def _forget_hosts(self) -> None:
+        """Free capacity only shrinks within a cycle, so a shape that had no host still has none."""
+        self._host_cache = {key: hosts for key, hosts in self._host_cache.items() if not hosts}
 
     def _next_of(self, project: int, jobs: Ints, due: bool) -> int | None:
-        queue, timing = self._queue, self._timing
+        """Which of a project's `jobs` to offer, if any."""
+        queue = self._queue
         if not len(jobs):
             return None
-        first = int(jobs[0])
-        kind = self._kinds[queue.kind[first]]
-        if due and not kind.able.any():
-            return first
-        overdue_s = timing.now_s - max(queue.deadline_s[first], queue.ready_s[first])
-        starved = due and overdue_s >= timing.patience_s and not self._places(int(queue.kind[first]), due)
-        if starved and project not in self._reserving:
-            # Or smaller jobs would go on filling each gap before it is large enough.
-            self._reserving.add(project)
-            self._vacancy.reserve(kind.size, kind.able)
-            self._forget_places()
-        fits = np.zeros(len(self._kinds), dtype=bool)
-        for number in np.unique(queue.kind[jobs]).tolist():
-            fits[number] = bool(self._places(number, due))
-        window = jobs[fits[queue.kind[jobs]]][:WINDOW]
+        if due:
+            first = int(jobs[0])
+            if not self._shapes[queue.kind[first]].able.any():
+                return first  # it is offered with no host, so that Nova can refuse it
+            self._reserve_if_starved(project, first)
+        window = self._that_fit(jobs, due)[:WINDOW]
         if not len(window):
             return None
-        if due and queue.deadline_s[window[0]] > queue.ready_s[window[0]]:
+        # Deferred jobs that are due start in the order of their deadlines, whatever the policy prefers.
+        was_deferred = queue.deadline_s[window[0]] > queue.ready_s[window[0]]
+        if due and was_deferred:
             return int(window[0])
         chosen = self._ask_policy(window, due)
-        return int(window[max(chosen, 0)]) if due or chosen != ordering.WAIT else None
+        if chosen != ordering.WAIT:
+            return int(window[chosen])
+        return int(window[0]) if due else None
+
+    def _reserve_if_starved(self, project: int, job: int) -> None:
+        """Keep a host free for an overdue job. Otherwise smaller jobs would fill each gap as it opens."""
+        queue, number = self._queue, int(self._queue.kind[job])
+        overdue_s = self._timing.now_s - max(queue.deadline_s[job], queue.ready_s[job])
+        starved = overdue_s >= self._timing.patience_s and not self._hosts_for(number, due=True)
+        if starved and project not in self._reserving:
+            self._reserving.add(project)
+            self._free_capacity.reserve(self._shapes[number].size, self._shapes[number].able)
+            self._forget_hosts()
+
+    def _that_fit(self, jobs: Ints, due: bool) -> Ints:
+        shape_of_job = self._queue.kind[jobs]
+        fits = np.zeros(len(self._shapes), dtype=bool)
+        for number in np.unique(shape_of_job).tolist():
+            fits[number] = bool(self._hosts_for(number, due))
+        return jobs[fits[shape_of_job]]
 
     def _ask_policy(self, window: Ints, due: bool) -> int:
-        queue, timing, vacancy = self._queue, self._timing, self._vacancy
-        to_shares = vacancy.three / np.maximum(vacancy.serving @ vacancy.capacity.total @ vacancy.three, 1.0)
+        """A place in `window`, or `WAIT`."""
+        queue, timing, capacity = self._queue, self._timing, self._free_capacity
+        totals = capacity.serving @ capacity.capacity.total @ capacity.cpu_ram_disk
+        to_shares = capacity.cpu_ram_disk / np.maximum(totals, 1.0)
         since_s = np.maximum(queue.ready_s[window], 0.0 if due else timing.released_since_s)
         backlog = ordering.Backlog(
             self._sizes[queue.kind[window]] @ to_shares,
             queue.duration_s[window],
             np.maximum(timing.now_s - since_s, 0.0),
         )
-        free = vacancy.serving @ np.maximum(vacancy.free, 0.0) @ to_shares
-        pool = ordering.Resources(free, self._running.size @ to_shares, self._running.remaining_s)
-        return ordering.next_job(backlog, pool, self._scorer, timing.patience_s)
+        free = capacity.serving @ np.maximum(capacity.free, 0.0) @ to_shares
+        resources = ordering.Resources(free, self._running.size @ to_shares, self._running.remaining_s)
+        return ordering.next_job(backlog, resources, self._scorer, timing.patience_s)
 
 
 def _grouped(jobs: Ints, project: Ints) -> list[Ints]:

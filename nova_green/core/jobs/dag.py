@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-MAX_NAMED = 10
+MAX_NAMED = 10  # the most tasks of a cycle that an error names
 
 
 def in_order(parents: Mapping[str, Collection[str]]) -> list[str]:
@@ -16,5 +16,7 @@ def in_order(parents: Mapping[str, Collection[str]]) -> list[str]:
         return list(TopologicalSorter(parents).static_order())
     except CycleError as error:
         cycle = error.args[1]
-        names = " -> ".join(map(repr, cycle[:MAX_NAMED])) + " -> ..." * (len(cycle) > MAX_NAMED)
+        names = " -> ".join(map(repr, cycle[:MAX_NAMED]))
+        if len(cycle) > MAX_NAMED:
+            names += " -> ..."
         raise ValueError(f"the tasks form a cycle: {names}") from None

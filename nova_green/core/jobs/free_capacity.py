@@ -8,24 +8,26 @@ from nova_green.core.arrays import Floats, Mask
 from nova_green.core.sleep.headroom import Capacity, Demand, pieces_that_fit
 
 CPU_RESOURCES = ("VCPU", "PCPU")
-THREE_RESOURCES = (CPU_RESOURCES, ("MEMORY_MB",), ("DISK_GB",))
+CPU_RAM_DISK = (CPU_RESOURCES, ("MEMORY_MB",), ("DISK_GB",))
 
 
 class FreeCapacity:
     def __init__(
-        self, capacity: Capacity, serving: Mask, resting: Mask, w_per_cpu: Floats, spares: Sequence[Demand]
+        self, capacity: Capacity, serving: Mask, resting: Mask, w_per_cpu: Floats, headroom: Sequence[Demand]
     ) -> None:
-        """`resting` hosts are asleep or on their way, and `spares` is the room that must stay free."""
+        """`resting` hosts are asleep or on their way, and `headroom` is the capacity that must stay free."""
         self.capacity, self.serving = capacity, serving.copy()
         self.free = capacity.total - capacity.used
-        # Sums a size into CPUs, memory and disk.
-        self.three = np.array(
-            [[name in own for own in THREE_RESOURCES] for name in capacity.resources], float
+        # `size @ this` sums Placement's resource classes into CPUs, memory and disk.
+        self.cpu_ram_disk = np.array(
+            [[name in own for own in CPU_RAM_DISK] for name in capacity.resources], float
         )
-        self._by_jobs = np.zeros_like(self.free)
+        self._used_by_jobs = np.zeros_like(self.free)
         self._w_per_cpu = w_per_cpu
-        # Where no host could be woken to restore it, spare room is no more ours to keep than Nova's.
-        self._spares = [one for one in spares if not one.efficient and (one.hosts & resting).any()]
+        # Jobs avoid headroom only where a host could be woken to restore it. Elsewhere Nova would use it too.
+        self._headroom = [
+            demand for demand in headroom if not demand.efficient and (demand.hosts & resting).any()
+        ]
 
     def best_host(self, size: Floats, able: Mask) -> int | None:
         """As the weigher would choose: the most efficient, and then the fullest."""
@@ -34,30 +36,34 @@ class FreeCapacity:
         if not len(hosts):
             return None
         hosts = hosts[self._w_per_cpu[hosts] == self._w_per_cpu[hosts].min()]
-        return int(hosts[(self.free[hosts] @ self.three[:, 0]).argmin()])
+        return int(hosts[(self.free[hosts] @ self.cpu_ram_disk[:, 0]).argmin()])
 
     def shortfall(self, host: int, size: Floats) -> Demand | None:
-        """If a job here would eat into spare room: that room, enlarged by what the job takes."""
-        for spare in self._spares:
-            if spare.hosts[host]:
-                fit = pieces_that_fit(self.capacity, spare.size, self.free)
+        """If a job on this host would use up headroom: that headroom, enlarged by what the job takes."""
+        for demand in self._headroom:
+            if demand.hosts[host]:
+                fit = pieces_that_fit(self.capacity, demand.size, self.free)
                 own = self.capacity._replace(largest=self.capacity.largest[[host]])
-                lost = fit[host] - pieces_that_fit(own, spare.size, self.free[[host]] - size)[0]
-                if lost and fit @ (spare.hosts & self.serving) - lost < spare.pieces:
-                    return spare._replace(pieces=spare.pieces + lost)
+                lost = fit[host] - pieces_that_fit(own, demand.size, self.free[[host]] - size)[0]
+                if lost and fit @ (demand.hosts & self.serving) - lost < demand.pieces:
+                    return demand._replace(pieces=demand.pieces + lost)
         return None
 
     def note_running(self, host: int, size: Floats) -> None:
-        """For a job that Placement counts already."""
-        self._by_jobs[host] += size
+        """Record a job that Placement counts already."""
+        self._used_by_jobs[host] += size
 
     def take(self, host: int, size: Floats) -> None:
+        """Record a job that Placement does not count yet."""
         self.free[host] -= size
-        self._by_jobs[host] += size
+        self._used_by_jobs[host] += size
 
     def reserve(self, size: Floats, able: Mask) -> None:
-        """Stop counting on the host that is nearest to having room, of those that only our jobs fill."""
-        hosts = np.flatnonzero(able & self.serving & (self.free + self._by_jobs + 1e-9 >= size).all(axis=1))
+        """Start no more jobs on one host: of those where `size` would fit once our jobs end, the freest."""
+        hosts = np.flatnonzero(
+            able & self.serving & (self.free + self._used_by_jobs + 1e-9 >= size).all(axis=1)
+        )
         if len(hosts):
             needed = size > 0
-            self.serving[hosts[(self.free[hosts][:, needed] / size[needed]).min(axis=1).argmax()]] = False
+            share_that_fits = (self.free[hosts][:, needed] / size[needed]).min(axis=1)
+            self.serving[hosts[share_that_fits.argmax()]] = False

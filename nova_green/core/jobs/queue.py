@@ -1,4 +1,8 @@
-"""Which waiting job starts next. The controller and the simulator both ask here."""
+"""Which waiting job starts next. The controller and the simulator both use this module.
+
+The simulator compiles it with numba. The argument `pool` is the `Resources` that jobs share, and has nothing
+to do with a user's pool of servers. In the stored names of features, "room" means free capacity.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,7 +14,7 @@ from numpy.typing import NDArray
 from nova_green.core.arrays import Floats
 
 QUEUE_FEATURE_VERSION = 1
-# Sizes are shares of the room that jobs have, free or held. Times are against the typical estimate in sight.
+# Sizes are shares of the capacity that jobs have, free or held. Times are relative to the typical estimate.
 # The "blocked" job is the most urgent of those that cannot start: the least of size x duration squared.
 QUEUE_FEATURES: tuple[str, ...] = (
     # Of the job, and 0 in the row for waiting:
@@ -20,9 +24,9 @@ QUEUE_FEATURES: tuple[str, ...] = (
     "urgency",  # 1 / duration, which is what its waiting costs
     "log_size",  # against the backlog's mean
     "size",  # in its largest resource
-    "alignment",  # the cosine between its demand and the free room
+    "alignment",  # the cosine between its demand and the free capacity
     "scarcity",  # how much it leans to the resources that the backlog wants most
-    "balance",  # of the room that it leaves: the least resource over the mean
+    "balance",  # of the capacity that it leaves free: the least resource over the mean
     "least_room_left",
     "mean_room_left",
     "patience_used",
@@ -48,10 +52,10 @@ JOB_FEATURE_COUNT = QUEUE_FEATURES.index("log_backlog")
 RESOURCES = 3
 WAIT = -1
 ROUNDING = 1e-12  # shares that were added and taken away again do not sum exactly
-BUSY_SHARE = 0.25  # a policy may leave room unused only while running jobs hold this much
+BUSY_SHARE = 0.25  # a policy may leave capacity unused only while running jobs hold this much
 LEAST_TIME_S = 1e-3
 FOLLOWERS = 10  # the shortest jobs that fit, with which a start is tried out
-FAR = 1e3  # beyond the logarithm of any size or time
+FAR = 1e3  # larger than the logarithm of any size or time, so adding it sorts a job last
 
 Scorer = Callable[[NDArray[np.float32]], NDArray[np.float32]]  # a policy's `score`
 Choices = NDArray[np.int64]  # rows of the backlog in rising order, and then perhaps `WAIT`
@@ -60,7 +64,7 @@ Choices = NDArray[np.int64]  # rows of the backlog in rising order, and then per
 class Backlog(NamedTuple):
     """The jobs that may start, earliest deadline first."""
 
-    demand: Floats  # [job, resource], as shares of the pool; there are three resources
+    demand: Floats  # [job, resource], as shares of all hosts; there are three resources
     duration_s: Floats  # the user's estimate; NaN where there is none
     waited_s: Floats  # since it could first have started
 
@@ -87,11 +91,11 @@ def next_job(backlog: Backlog, pool: Resources, scorer: Scorer | None, patience_
 
 def guarded_choices(backlog: Backlog, pool: Resources, patience_s: float) -> Choices:
     """What a policy may do. There is always something."""
-    allowed, room = _fits(backlog.demand, pool.free), _room(pool)
+    allowed, total = _fits(backlog.demand, pool.free), _total(pool)
     if not allowed.any():
         return np.full(1, WAIT)
     # A job that the end of every running job would not help must not hold up the others.
-    oldest = (_fits(backlog.demand, room) * (backlog.waited_s + 1)).argmax()
+    oldest = (_fits(backlog.demand, total) * (backlog.waited_s + 1)).argmax()
     if backlog.waited_s[oldest] >= patience_s:
         if allowed[oldest]:
             return np.full(1, int(oldest))
@@ -99,46 +103,51 @@ def guarded_choices(backlog: Backlog, pool: Resources, patience_s: float) -> Cho
         allowed = allowed & harmless & (start_s < np.inf)
     busy = scarce = False
     for resource in range(RESOURCES):
-        busy |= room[resource] - pool.free[resource] > BUSY_SHARE * room[resource] + ROUNDING
+        busy |= total[resource] - pool.free[resource] > BUSY_SHARE * total[resource] + ROUNDING
         scarce |= 2 * backlog.demand[:, resource].sum() > pool.free[resource] + ROUNDING
     choices, count = np.full(len(allowed) + 1, WAIT), 0
     for job in range(len(allowed)):
         if allowed[job]:
             choices[count] = job
             count += 1
-    return choices[: count + int((busy and scarce) or count == 0)]
+    may_wait = (busy and scarce) or count == 0
+    # `choices` was filled with `WAIT`, so the place after the last job holds it.
+    return choices[: count + 1] if may_wait else choices[:count]
 
 
 def earliest_deadline(backlog: Backlog, pool: Resources, choices: Choices) -> int:
     """EASY backfill. If no estimate says when the first job could start, any that fits may pass it."""
-    first = _fits(backlog.demand, _room(pool)).argmax()
+    first = _fits(backlog.demand, _total(pool)).argmax()
     if choices[0] == first:
         return choices[0]
     start_s, harmless = _reserve(backlog, pool, first)
     for job in choices:
         if job == WAIT or harmless[job] or start_s == np.inf:
             return job
-    return WAIT  # the pool is not idle, or the first job would have fitted
+    return WAIT  # some job is running, or the first job would have fitted
 
 
 def queue_features(
     backlog: Backlog, pool: Resources, choices: Choices, patience_s: float
 ) -> NDArray[np.float32]:
     """A row of `QUEUE_FEATURES` for each choice."""
-    room, demand, patience_s = _room(pool), backlog.demand, max(patience_s, LEAST_TIME_S)
-    count, starting = len(demand), len(choices) - int(choices[-1] == WAIT)
-    x, cpu = _shares(demand, pool.free, room, 0)
-    y, ram = _shares(demand, pool.free, room, 1)
-    z, disk = _shares(demand, pool.free, room, 2)
+    total, demand, patience_s = _total(pool), backlog.demand, max(patience_s, LEAST_TIME_S)
+    count = len(demand)
+    starting = len(choices) - 1 if choices[-1] == WAIT else len(choices)
+    # x, y and z are the free CPU, memory and disk. Below, a, b and c are what one job wants of them.
+    x, cpu = _shares(demand, pool.free, total, 0)
+    y, ram = _shares(demand, pool.free, total, 1)
+    z, disk = _shares(demand, pool.free, total, 2)
     sizes = np.maximum(np.maximum(cpu, ram), disk)
     mean_size = sizes.sum() / count
-    log_times, typical_s, spread = _log_times(backlog, pool)
+    log_times, typical_s, deviation = _log_times(backlog, pool)
     slack = np.log(sizes) + 2 * log_times
 
     fitting = _fits(demand, pool.free)
     blocked = (FAR * fitting + slack).argmin()
     start_s, harmless = _reserve(backlog, pool, blocked)
-    any_blocked, wants = 1.0 - fitting[blocked], (cpu.sum(), ram.sum(), disk.sum())
+    any_blocked = 0.0 if fitting[blocked] else 1.0
+    wants = (cpu.sum(), ram.sum(), disk.sum())
     shared = (
         min(math.log(count), 6.0) / 2 - 1,
         max(math.log(mean_size), -5.0) / 2 + 1,
@@ -146,7 +155,7 @@ def queue_features(
         2 * (x + y + z) / RESOURCES - 1,
         1 - 2 * starting / count,
         1 - 2 / (1 + start_s / typical_s),
-        min(spread, 4.0) - 1,
+        min(deviation, 4.0) - 1,
         log_times[log_times.argmin()] / 2,
         2 * min(backlog.waited_s[backlog.waited_s.argmax()] / patience_s, 1.0),
     )
@@ -166,10 +175,10 @@ def queue_features(
         least_left = max(min(x - a, y - b, z - c), 0.0)
         lengths = math.sqrt((a * a + b * b + c * c) * (x * x + y * y + z * z))
         leaning = (a * wants[0] + b * wants[1] + c * wants[2]) / (a + b + c) / sum(wants)
-        filled, served, paired = _try_out(job, urgency, x - a, y - b, z - c, followers)
+        filled, served, paired = _look_ahead(job, urgency, x - a, y - b, z - c, followers)
         own = (
             1.0,
-            1.0 * math.isnan(backlog.duration_s[job]),
+            1.0 if math.isnan(backlog.duration_s[job]) else 0.0,
             log_times[job] / 2,
             4 * math.tanh(urgency / 4) - 1,
             max(math.log(sizes[job] / mean_size), -6.0),
@@ -192,7 +201,7 @@ def queue_features(
     return rows
 
 
-def _try_out(
+def _look_ahead(
     job: int,
     urgency: float,
     x: float,
@@ -200,7 +209,7 @@ def _try_out(
     z: float,
     followers: list[tuple[int, float, float, float, float]],
 ) -> tuple[float, float, float]:
-    """The last three features of a job that leaves the room x, y, z. Packing needs more than one step."""
+    """The last three features of a job that leaves x, y and z free. They look beyond the next start."""
     left_x, left_y, left_z, served, partner = x, y, z, urgency, 0.0
     for other, a, b, c, weight in followers:
         if other != job:
@@ -212,30 +221,30 @@ def _try_out(
     return left_x + left_y + left_z, served / urgency, x + y + z - partner
 
 
-def _shares(demand: Floats, free: Floats, room: Floats, resource: int) -> tuple[float, Floats]:
-    """What is free and what each job wants, of the room. A job that can never fit counts as all of it."""
-    whole = max(room[resource], ROUNDING)
+def _shares(demand: Floats, free: Floats, total: Floats, resource: int) -> tuple[float, Floats]:
+    """What is free and what each job wants, as shares of `total`. A job that can never fit wants 1."""
+    whole = max(total[resource], ROUNDING)
     wanted = np.minimum(np.maximum(demand[:, resource] / whole, ROUNDING), 1.0)
     return float(max(free[resource] / whole, ROUNDING)), wanted
 
 
-def _fits(demand: Floats, room: Floats) -> NDArray[np.bool_]:
-    cpu, ram, disk = max(room[0], 0) + ROUNDING, max(room[1], 0) + ROUNDING, max(room[2], 0) + ROUNDING
+def _fits(demand: Floats, free: Floats) -> NDArray[np.bool_]:
+    cpu, ram, disk = max(free[0], 0) + ROUNDING, max(free[1], 0) + ROUNDING, max(free[2], 0) + ROUNDING
     return (demand[:, 0] <= cpu) & (demand[:, 1] <= ram) & (demand[:, 2] <= disk)
 
 
-def _room(pool: Resources) -> Floats:
+def _total(resources: Resources) -> Floats:
     """What would be free if every running job ended."""
-    room = np.empty(RESOURCES)
+    total = np.empty(RESOURCES)
     for resource in range(RESOURCES):
-        room[resource] = pool.free[resource] + pool.held[:, resource].sum()
-    return room
+        total[resource] = resources.free[resource] + resources.held[:, resource].sum()
+    return total
 
 
-def _reserve(backlog: Backlog, pool: Resources, job: int | np.intp) -> tuple[float, NDArray[np.bool_]]:
+def _reserve(backlog: Backlog, resources: Resources, job: int | np.intp) -> tuple[float, NDArray[np.bool_]]:
     """When a job will fit, or infinity if no estimate says, and which jobs would not delay that."""
-    ends_s = np.fmin(np.maximum(pool.remaining_s, 0.0), np.inf)  # NaN becomes infinite
-    spare, start_s = pool.free - backlog.demand[job], 0.0
+    ends_s = np.fmin(np.maximum(resources.remaining_s, 0.0), np.inf)  # NaN becomes infinite
+    spare, start_s = resources.free - backlog.demand[job], 0.0
     for ending in np.argsort(ends_s, kind="mergesort"):
         if ends_s[ending] > start_s and min(spare[0], spare[1], spare[2]) >= -ROUNDING:
             break
@@ -243,16 +252,16 @@ def _reserve(backlog: Backlog, pool: Resources, job: int | np.intp) -> tuple[flo
         if start_s == np.inf:
             break
         for resource in range(RESOURCES):
-            spare[resource] += pool.held[ending, resource]
+            spare[resource] += resources.held[ending, resource]
     if min(spare[0], spare[1], spare[2]) < -ROUNDING:
         start_s = np.inf
     return start_s, (backlog.duration_s <= start_s) | _fits(backlog.demand, spare)
 
 
-def _log_times(backlog: Backlog, pool: Resources) -> tuple[Floats, float, float]:
-    """Each estimate against the typical time (0 where there is none), that time, and the spread round it."""
+def _log_times(backlog: Backlog, resources: Resources) -> tuple[Floats, float, float]:
+    """The log of each estimate over the typical time (0 if none), that time, and the logs' deviation."""
     count = total = squares = 0.0
-    for times_s in (backlog.duration_s, pool.remaining_s):
+    for times_s in (backlog.duration_s, resources.remaining_s):
         logs = np.log(times_s[times_s > LEAST_TIME_S])
         count, total, squares = count + len(logs), total + logs.sum(), squares + (logs * logs).sum()
     mean = total / max(count, 1.0)

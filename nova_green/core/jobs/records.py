@@ -1,4 +1,4 @@
-"""What is remembered of users' jobs, and how the end of one task bears on the others."""
+"""The stored records of users' jobs, and what the end of one task means for the others."""
 
 import enum
 import re
@@ -34,7 +34,7 @@ ENDED = (JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED, JobState.SKIPP
 
 @dataclass(frozen=True)
 class Submission:
-    """A workflow or a lone job: what its jobs share."""
+    """What the jobs of one workflow share. A single job has a submission of its own."""
 
     id: str
     project_id: str
@@ -65,26 +65,26 @@ class Job:
     disk_gb: int
     zones: str = ""  # the user's choice, joined by `ZONE_SEPARATOR`
     duration_s: float | None = None
-    not_before_s: float = 0.0  # after a setback
+    not_before_s: float = 0.0  # after a setback, it does not start before this time
     seq: int = 0
     revision: int = 0
     created_s: float = 0.0
     is_task: bool = False
     kind: str = ""  # the program that a task stands for
-    request: int = 0  # its place among its submission's
+    request: int = 0  # its place in `Submission.requests`
     parents: dict[str, float] = field(default_factory=dict)  # by name: the bytes that it takes from each
     inputs: dict[str, float] = field(default_factory=dict)  # the same, by the zone in which they were made
     on_end: str = "delete"
     require_status: bool = False
     retries: int = 0
-    failures: int = 0  # of its runs
-    setbacks: int = 0  # launches that came to nothing, and do not count as runs
+    failures: int = 0  # how many of its runs have failed
+    setbacks: int = 0  # how often it was put back in the queue; each time doubles its delay
     reason: str = ""
     cancel: bool = False  # the user has asked for it
-    launch: str = ""  # marks the server of the latest create call
-    abandoned: list[str] = field(default_factory=list)  # earlier calls, whose servers may yet appear
+    launch: str = ""  # the id of the latest create call, which its server's description carries
+    abandoned: list[str] = field(default_factory=list)  # earlier ids, whose servers may yet appear
     hopeless: bool = False  # no host that we know could take it, so Nova's refusal is final
-    sent_s: float | None = None
+    sent_s: float | None = None  # when the latest create call was made
     server_id: str | None = None
     host: str | None = None
     zone: str | None = None
@@ -104,15 +104,15 @@ def exit_status(metadata: Mapping[str, str], console: str) -> int | None:
     return int(found[-1]) if found else None
 
 
-def knock_on(tasks: Sequence[Job], now_s: float) -> list[Job]:
-    """The blocked tasks that may now wait their turn, or will never run. Parents come first in `tasks`."""
+def unblock_tasks(tasks: Sequence[Job], now_s: float) -> list[Job]:
+    """The blocked tasks that become waiting or skipped. Parents must come first in `tasks`."""
     by_name, changed = {task.name: task for task in tasks}, []
     for task in tasks:
         if task.state != JobState.BLOCKED:
             continue
         parents = [by_name[name] for name in task.parents]
-        if lost := [p for p in parents if p.state in ENDED and p.state != JobState.SUCCEEDED]:
-            task = task.ended(JobState.SKIPPED, f"its parent {lost[0].name} did not succeed", now_s)
+        if unsuccessful := [p for p in parents if p.state in ENDED and p.state != JobState.SUCCEEDED]:
+            task = task.ended(JobState.SKIPPED, f"its parent {unsuccessful[0].name} did not succeed", now_s)
         elif all(parent.state == JobState.SUCCEEDED for parent in parents):
             inputs: dict[str, float] = defaultdict(float)
             for parent in parents:
@@ -130,6 +130,6 @@ def workflow_state(counts: Counter[str]) -> str:
     queued = sum(counts[state] for state in QUEUED)
     if queued or any(counts[state] for state in ACTIVE):
         return JobState.WAITING if queued == counts.total() else JobState.RUNNING
-    return next(
-        (state for state in (JobState.FAILED, JobState.CANCELLED) if counts[state]), JobState.SUCCEEDED
-    )
+    if counts[JobState.FAILED]:
+        return JobState.FAILED
+    return JobState.CANCELLED if counts[JobState.CANCELLED] else JobState.SUCCEEDED

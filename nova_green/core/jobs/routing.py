@@ -1,4 +1,4 @@
-"""Which site should take a job. Higher scores win. The controller and the simulator both ask here.
+"""Which site should take a job. Higher scores win. The controller and the simulator both use this module.
 
 Every feature is a share from 0 to 1, so none depends on the number of sites, on their size or on the unit of
 the tariff. The simulator compiles this module with numba.
@@ -52,7 +52,9 @@ class Sites(NamedTuple):
     tariff: Floats  # the carbon or price of its grid energy, in any one unit; all 1 where they do not compare
 
 
-class Errand(NamedTuple):
+class JobToRoute(NamedTuple):
+    """The job for which a site is chosen. The functions below take it as `errand`."""
+
     cpus: float
     ram_gb: float
     duration_s: float  # an estimate; NaN where there is none
@@ -70,14 +72,14 @@ def relative_price(tariff: Floats) -> Floats:
     return (tariff - zero + TINY) / (tariff.max() - zero + TINY)
 
 
-def green_surplus(sites: Sites, errand: Errand) -> Floats:
-    """The rule behind a routing policy: the most surplus, else the lowest tariff, then the least deficit."""
+def green_surplus(sites: Sites, errand: JobToRoute) -> Floats:
+    """The rule used without a policy: the most surplus, else the lowest tariff, then the least deficit."""
     surplus_w = sites.solar_w - sites.it_w
     tie_break = TINY * surplus_w / (np.abs(surplus_w).max() + TINY)
     return np.where(surplus_w > 0, surplus_w, tie_break - relative_price(sites.tariff))
 
 
-def routing_features(sites: Sites, errand: Errand) -> NDArray[np.float32]:
+def routing_features(sites: Sites, errand: JobToRoute) -> NDArray[np.float32]:
     """A row for each site and a column for each of `ROUTING_FEATURES`."""
     cpu_w = sites.peak_w / (sites.cpus + TINY)
     job_w = errand.cpus * cpu_w + TINY
@@ -104,8 +106,8 @@ def routing_features(sites: Sites, errand: Errand) -> NDArray[np.float32]:
         1 - sites.speed / (sites.speed.max() + TINY),
         detour_s / (detour_s + MINUTE_S),
         detour_s / (detour_s + duration_s + TINY),
-        np.full(len(price), estimated * duration_s / (duration_s + HOUR_S)),
-        np.full(len(price), 1.0 - estimated),
+        np.full(len(price), duration_s / (duration_s + HOUR_S) if estimated else 0.0),
+        np.full(len(price), 0.0 if estimated else 1.0),
     )
     features = np.empty((len(price), ROUTING_FEATURE_COUNT), dtype=np.float32)
     for number, column in enumerate(columns):

@@ -1,4 +1,4 @@
-"""Pools, their members, and what a member's server says of the last thing that was asked of it."""
+"""The stored records of pools and their members, and how a member's state follows from its server's."""
 
 import enum
 from collections.abc import Mapping
@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from nova_green.core.pools.utility import HYBRID, ResponseUtility, Valuer, response_valuer
 
 ACTIVE, SHELVED, OFFLOADED = "ACTIVE", "SHELVED", "SHELVED_OFFLOADED"
-LOST_CALL_S = 300.0  # for which a shelve whose answer was lost may still take effect
+LOST_CALL_S = 300.0  # how long a shelve whose answer was lost may still take effect
 FIRST_BACKOFF_S, MAX_BACKOFF_S = 30.0, 1800.0
-OWNERS_HOLD_S = 600.0
+OWNERS_HOLD_S = 600.0  # how long a member is left running after its owner has unshelved it
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Pool:
     maximum: int | None = None  # None for all its members
     startup_s: float = 60.0  # from ACTIVE until a member serves
     expiry_s: float = 180.0  # of its metrics
-    # An admin's. With no utility the pool is left alone.
+    # Only an admin may set the fields from here to `sources`. With no utility the pool is left alone.
     utility: Mapping[str, Any] | None = None  # {"table": [...]}, or the fields of `ResponseUtility`
     method: str = HYBRID
     service_rate_per_s: float | None = None
@@ -35,7 +35,7 @@ class Pool:
 
     @property
     def learning_key(self) -> str:
-        """What was learned under another key does not hold."""
+        """The settings that learning depends on. What was learned under another key is not used."""
         utility = sorted((self.utility or {}).items())
         return repr((self.method, utility, self.service_rate_per_s, self.max_demand_per_s))
 
@@ -60,10 +60,11 @@ class Member:
     zone: str | None = None  # where it last ran
     ready_s: float = 0.0
     not_before_s: float = 0.0  # nothing is asked of it until then
-    setbacks: int = 0
+    setbacks: int = 0  # calls that failed in a row
     problem: str = ""
 
     def set_back(self, problem: str, now_s: float) -> "Member":
+        """After a failed call. The wait before the next one doubles each time."""
         wait_s = min(FIRST_BACKOFF_S * 2.0 ** min(self.setbacks, 20), MAX_BACKOFF_S)
         return replace(self, problem=problem, not_before_s=now_s + wait_s, setbacks=self.setbacks + 1)
 
@@ -73,7 +74,7 @@ class State(enum.StrEnum):
     STARTING = "starting"
     STOPPING = "stopping"
     SHELVED = "shelved"  # by us
-    ASIDE = "aside"  # stopped, shelved or broken by other hands, and so not ours to start
+    ASIDE = "aside"  # broken, or stopped or shelved by someone else, so we must not start it
 
 
 class ServerStatus(NamedTuple):
@@ -83,29 +84,37 @@ class ServerStatus(NamedTuple):
 
 def why_not_shelvable(locked: bool, ephemeral_gb: int, properties: Mapping[str, Any]) -> str:
     """`properties` are the flavor's extra specs and the image's."""
-    causes = {
-        "it is locked": locked,
-        "it has an ephemeral disk, which shelving erases": ephemeral_gb,
-        "it has a vTPM, which Nova cannot shelve": properties.keys() & {"hw:tpm_version", "hw_tpm_version"},
-    }
-    return next((text for text, holds in causes.items() if holds), "")
+    if locked:
+        return "it is locked"
+    if ephemeral_gb:
+        return "it has an ephemeral disk, which shelving erases"
+    if "hw:tpm_version" in properties or "hw_tpm_version" in properties:
+        return "it has a vTPM, which Nova cannot shelve"
+    return ""
 
 
 def follow(member: Member, seen: ServerStatus, startup_s: float, now_s: float) -> Member:
-    """Nova sets a task state before it answers, so a server without one is done with what was asked."""
+    """Update the record of a member that we have asked to shelve or unshelve.
+
+    Nova sets a task state before it answers, so a server without one has finished what was asked.
+    """
     if not member.held or seen.task_state or seen.status == "UNKNOWN":
         return member
     if seen.status in (SHELVED, OFFLOADED):
-        failed = replace(member, returning=False).set_back("Nova could not unshelve it", now_s)
-        return failed if member.returning else member
-    if not (member.request_id or member.returning) and now_s - member.asked_s < LOST_CALL_S:
+        if member.returning:
+            return replace(member, returning=False).set_back("Nova could not unshelve it", now_s)
         return member
-    back = Member(member.server_id, member.project_id, member.pool_id)
+
+    # From here on, the server is not shelved.
+    unheld = Member(member.server_id, member.project_id, member.pool_id)
     if member.returning:
-        return replace(back, ready_s=now_s + startup_s)
-    # Shelving it again at once would be a fight with its owner.
+        return replace(unheld, ready_s=now_s + startup_s)
+    answer_was_lost = not member.request_id
+    if answer_was_lost and now_s - member.asked_s < LOST_CALL_S:
+        return member
+    # Its owner may want it running, so it is not shelved again at once.
     problem = "its shelving failed, or someone unshelved it"
-    return replace(back, problem=problem, not_before_s=now_s + OWNERS_HOLD_S)
+    return replace(unheld, problem=problem, not_before_s=now_s + OWNERS_HOLD_S)
 
 
 def state_of(member: Member, seen: ServerStatus, now_s: float) -> State:

@@ -9,18 +9,18 @@ import numpy as np
 from nova_green.core.arrays import Floats
 
 MODEL, SARSA, HYBRID = METHODS = "model", "sarsa", "hybrid"
-# The paper's.
-DISCOUNT, FIRST_RATE, RATE_DECAY_VISITS, CELLS, EXPLORATION = 0.5, 0.2, 80.0, 130, 0.1
+# The paper's values. A table has a row for each of `DEMAND_BINS` equal ranges of demand.
+DISCOUNT, FIRST_RATE, RATE_DECAY_VISITS, DEMAND_BINS, EXPLORATION = 0.5, 0.2, 80.0, 130, 0.1
 # Its heuristic start, 200 - 1.2 D/R, loses this share of the utility's range at a server's full load.
 HEURISTIC_SLOPE = 0.3
-# Ours, chosen on the days that benchmarks/arbiter.py names for tuning.
+# Our own values, chosen on the days that benchmarks/arbiter.py names for tuning.
 RATE_SMOOTHING = 0.95  # the paper's 0.5 lets every slow reading move a server
 DEMAND_SMOOTHING, DEMAND_NOISE = 0.7, 0.15  # a larger change of demand than this share is believed at once
-SWAMPED_QUEUE = 20.0  # requests at one server
-SPREAD_CELLS = 2  # on either side, which learn a part of each lesson
+OVERLOADED_QUEUE = 20.0  # requests at one server
+NEIGHBOUR_BINS = 2  # on either side of a visited bin, which get a part of its update
 EXPLORATION_DECAY_VISITS = 3.0
 HYBRID_RATE, HYBRID_EXPLORATION = 0.05, 0.002
-EARLY_RATE = 0.7  # over the visits, while that is above the paper's rate: the heuristic is soon overruled
+EARLY_RATE = 0.7  # divided by the visits, it is used while above the paper's rate, to correct the start
 MAX_LAG_DECISIONS = 60
 
 
@@ -44,7 +44,10 @@ class Metrics(NamedTuple):
 
 
 class Valuer:
-    """A table by server count, which needs no metrics. Its last value holds for any more."""
+    """Gives the value of each number of servers. This base class reads it from a fixed table.
+
+    The table's last value also holds for any larger number.
+    """
 
     learns = needs_metrics = False
 
@@ -87,7 +90,7 @@ class ModelValuer(Valuer):
         assert metrics
         if metrics.serving and metrics.demand_per_s > 0 and metrics.response_ms > 0:
             self._measure(metrics)
-        self.demand_per_s = _steadied(self.demand_per_s, metrics.demand_per_s)
+        self.demand_per_s = _smoothed(self.demand_per_s, metrics.demand_per_s)
         return self.at(self.demand_per_s)
 
     def at(self, demand_per_s: float) -> Floats:
@@ -105,22 +108,22 @@ class ModelValuer(Valuer):
     def _measure(self, metrics: Metrics) -> None:
         """Equation 2 holds in a steady state. A long queue that grows gives only a bound on the rate."""
         change_per_s = 1000 / metrics.response_ms + metrics.demand_per_s / metrics.serving - self.rate_per_s
-        swamped = metrics.response_ms * self.rate_per_s / 1000 > SWAMPED_QUEUE
-        if not swamped or (change_per_s < 0 and metrics.response_ms >= self._response_ms):
+        overloaded = metrics.response_ms * self.rate_per_s / 1000 > OVERLOADED_QUEUE
+        if not overloaded or (change_per_s < 0 and metrics.response_ms >= self._response_ms):
             self._readings += 1
             self.rate_per_s += max(1 - RATE_SMOOTHING, 1 / self._readings) * change_per_s
         self._response_ms = metrics.response_ms
 
 
-class _Grid(Valuer):
+class _TableValuer(Valuer):
     """A table by demand and servers, which is learned from the utility that they bring."""
 
     learns = needs_metrics = True
 
     def __init__(self, utility: ResponseUtility, most: int, max_demand_per_s: float) -> None:
-        self.utility, self._cell_per_s = utility, max_demand_per_s / CELLS
-        self.table, self.visits = np.zeros((CELLS, most + 1)), np.zeros((CELLS, most + 1))
-        self._cell, self._serving, self._reward = 0, 0, 0.0
+        self.utility, self._bin_width_per_s = utility, max_demand_per_s / DEMAND_BINS
+        self.table, self.visits = np.zeros((DEMAND_BINS, most + 1)), np.zeros((DEMAND_BINS, most + 1))
+        self._row, self._serving, self._reward = 0, 0, 0.0
 
     def learned(self) -> dict[str, Floats]:
         return {"table": self.table, "visits": self.visits}
@@ -130,42 +133,42 @@ class _Grid(Valuer):
             shared = np.s_[:, : min(self.table.shape[1], learned["table"].shape[1])]
             self.table[shared], self.visits[shared] = learned["table"][shared], learned["visits"][shared]
 
-    def _see(self, metrics: Metrics, demand_per_s: float) -> None:
-        self._cell = min(int(demand_per_s / self._cell_per_s), CELLS - 1)
+    def _observe(self, metrics: Metrics, demand_per_s: float) -> None:
+        self._row = min(int(demand_per_s / self._bin_width_per_s), DEMAND_BINS - 1)
         self._reward, self._serving = float(self.utility.of(np.array(metrics.response_ms))), metrics.serving
 
     def _novelty(self) -> float:
-        """The paper's share of random decisions never falls, which alone costs several percent."""
-        return float(EXPLORATION_DECAY_VISITS / (EXPLORATION_DECAY_VISITS + self.visits[self._cell].sum()))
+        """Falls from 1 as a bin is visited. The paper's constant exploration costs several percent."""
+        return float(EXPLORATION_DECAY_VISITS / (EXPLORATION_DECAY_VISITS + self.visits[self._row].sum()))
 
-    def _lesson(self, cell: int, count: int, first_rate: float) -> tuple[slice, Floats]:
-        """The cells that learn from a visit, and the rate of each."""
-        near = slice(max(cell - SPREAD_CELLS, 0), min(cell + SPREAD_CELLS + 1, CELLS))
-        parts = 1 - np.abs(np.arange(near.start, near.stop) - cell) / (SPREAD_CELLS + 1)
+    def _visit(self, row: int, count: int, first_rate: float) -> tuple[slice, Floats]:
+        """Count a visit. Returns the bins that learn from it, and the learning rate of each."""
+        near = slice(max(row - NEIGHBOUR_BINS, 0), min(row + NEIGHBOUR_BINS + 1, DEMAND_BINS))
+        parts = 1 - np.abs(np.arange(near.start, near.stop) - row) / (NEIGHBOUR_BINS + 1)
         rates = parts * first_rate * RATE_DECAY_VISITS / (RATE_DECAY_VISITS + self.visits[near, count])
-        self.visits[near, count] += parts / (SPREAD_CELLS + 1)
+        self.visits[near, count] += parts / (NEIGHBOUR_BINS + 1)
         return near, rates
 
 
-class SarsaValuer(_Grid):
+class SarsaValuer(_TableValuer):
     """Sarsa(0), from the paper's heuristic start."""
 
     def __init__(
         self, utility: ResponseUtility, most: int, rate_per_s: float, max_demand_per_s: float
     ) -> None:
         super().__init__(utility, most, max_demand_per_s)
-        demand_per_s = (np.arange(CELLS)[:, None] + 0.5) * self._cell_per_s
+        demand_per_s = (np.arange(DEMAND_BINS)[:, None] + 0.5) * self._bin_width_per_s
         load = demand_per_s / np.maximum(np.arange(most + 1), 0.5) / rate_per_s
         self.table = (utility.best - (utility.best - utility.worst) * HEURISTIC_SLOPE * load) / (1 - DISCOUNT)
         self.table[:, 0] = np.minimum(self.table[:, 0], utility.worst / (1 - DISCOUNT))
         self._demand_per_s = 0.0
-        self._last: tuple[int, int] | None = None  # cell and count
+        self._last: tuple[int, int] | None = None  # the bin and the count
 
     def values(self, metrics: Metrics | None) -> Floats:
         assert metrics
-        self._demand_per_s = _steadied(self._demand_per_s, metrics.demand_per_s)
-        self._see(metrics, self._demand_per_s)
-        return np.asarray(self.table[self._cell])
+        self._demand_per_s = _smoothed(self._demand_per_s, metrics.demand_per_s)
+        self._observe(metrics, self._demand_per_s)
+        return np.asarray(self.table[self._row])
 
     def exploration(self) -> float:
         return EXPLORATION * self._novelty()
@@ -175,19 +178,18 @@ class SarsaValuer(_Grid):
 
     def settle(self, count: int | None) -> None:
         # What a pool earned while some of its servers were starting says nothing of that count.
-        if count is not None and self._last and self._last[1] == self._serving > 0:
-            error = self._reward + DISCOUNT * self.table[self._cell, count] - self.table[self._last]
-            near, rates = self._lesson(
-                *self._last, max(FIRST_RATE, EARLY_RATE / (1 + self.visits[self._last]))
-            )
+        if count is not None and self._last and self._serving > 0 and self._last[1] == self._serving:
+            error = self._reward + DISCOUNT * self.table[self._row, count] - self.table[self._last]
+            first_rate = max(FIRST_RATE, EARLY_RATE / (1 + self.visits[self._last]))
+            near, rates = self._visit(*self._last, first_rate)
             self.table[near, self._serving] += rates * error  # equation 3
             self._repair(*self._last)
-        self._last = None if count is None else (self._cell, count)
+        self._last = None if count is None else (self._row, count)
 
-    def _repair(self, cell: int, count: int) -> None:
-        """More servers, or less demand, should be worth no less. The less visited cell gives way more."""
-        own = self.visits[cell, count] + 1
-        for across, place in ((np.s_[cell, :], count), (np.s_[::-1, count], CELLS - 1 - cell)):
+    def _repair(self, row: int, count: int) -> None:
+        """More servers, or less demand, should be worth no less. The less visited entry changes more."""
+        own = self.visits[row, count] + 1
+        for across, place in ((np.s_[row, :], count), (np.s_[::-1, count], DEMAND_BINS - 1 - row)):
             line = self.table[across]
             gap = line[place] - line
             gap[:place], gap[place:] = np.minimum(gap[:place], 0), np.maximum(gap[place:], 0)
@@ -197,10 +199,10 @@ class SarsaValuer(_Grid):
                 line[place] -= gap @ (1 - theirs) / breaches
 
 
-class HybridValuer(_Grid):
+class HybridValuer(_TableValuer):
     """The model, and a table of its errors that Sarsa learns. Demand is scaled by the service rate.
 
-    Where servers are slow to start, each reward is put down to the demand that was known when they had to
+    Where servers are slow to start, each reward is credited to the demand that was known when they had to
     be asked for. The table then learns how many are needed to last until more could come.
     """
 
@@ -217,11 +219,11 @@ class HybridValuer(_Grid):
     def values(self, metrics: Metrics | None) -> Floats:
         assert metrics
         self._modelled = self.model.values(metrics)
-        self._see(metrics, self.model.demand_per_s * self._first_rate_per_s / self.model.rate_per_s)
-        return np.asarray(np.maximum.accumulate(self._modelled + self.table[self._cell]))
+        self._observe(metrics, self.model.demand_per_s * self._first_rate_per_s / self.model.rate_per_s)
+        return np.asarray(np.maximum.accumulate(self._modelled + self.table[self._row]))
 
     def exploration(self) -> float:
-        """A trial costs more, the longer it takes to undo."""
+        """It explores less when servers are slow to start, because a bad choice then lasts longer."""
         return HYBRID_EXPLORATION * self._novelty() / (1 + self._lag) ** 2
 
     def explore(self, best: int, least: int, most: int, rng: np.random.Generator) -> int:
@@ -231,13 +233,13 @@ class HybridValuer(_Grid):
         if count is None:
             self._past.clear()
             return
-        self._time_the_lag(count)
+        self._measure_lag(count)
         if self._serving and self._past:
-            cell, modelled = self._past[-min(self._lag + 1, len(self._past))]
-            target = self._reward - modelled[self._serving] + DISCOUNT * self.table[self._cell, count]
-            near, rates = self._lesson(cell, self._serving, HYBRID_RATE)
+            row, modelled = self._past[-min(self._lag + 1, len(self._past))]
+            target = self._reward - modelled[self._serving] + DISCOUNT * self.table[self._row, count]
+            near, rates = self._visit(row, self._serving, HYBRID_RATE)
             self.table[near, self._serving] += rates * (target - self.table[near, self._serving])
-        self._past.append((self._cell, self._modelled))
+        self._past.append((self._row, self._modelled))
 
     def learned(self) -> dict[str, Floats]:
         return super().learned() | self.model.learned() | {"lag": np.array([self._lag], dtype=float)}
@@ -247,11 +249,13 @@ class HybridValuer(_Grid):
         self.model.restore(learned)
         self._lag = int(learned["lag"][0]) if learned else 0
 
-    def _time_the_lag(self, count: int) -> None:
+    def _measure_lag(self, count: int) -> None:
         if self._waited is not None and self._serving >= self._asked:
             self._lag, self._waited = min(self._waited, MAX_LAG_DECISIONS), None
         if count != self._asked:
-            self._waited, self._asked = 0 if count > self._asked > 0 else None, count
+            grows = count > self._asked > 0
+            self._waited = 0 if grows else None
+            self._asked = count
         elif self._waited is not None:
             self._waited += 1
 
@@ -264,6 +268,8 @@ def response_valuer(
     return (SarsaValuer if method == SARSA else HybridValuer)(utility, most, rate_per_s, max_demand_per_s)
 
 
-def _steadied(before_per_s: float, now_per_s: float) -> float:
+def _smoothed(before_per_s: float, now_per_s: float) -> float:
     is_noise = abs(now_per_s - before_per_s) < DEMAND_NOISE * before_per_s
-    return now_per_s + is_noise * DEMAND_SMOOTHING * (before_per_s - now_per_s)
+    if is_noise:
+        return now_per_s + DEMAND_SMOOTHING * (before_per_s - now_per_s)
+    return now_per_s

@@ -2,6 +2,9 @@
 
 Work and hosts are shares of the site's cores, and watts are shares of its peak, so that one policy serves
 any size. The simulator compiles this module, so it is written in scalars and allocates nothing per slot.
+
+The "usual day" is a moving average, for each hour of the day, of the solar power, the tariff and the load
+that the fan can cool. It takes the place of a forecast.
 """
 
 import math
@@ -68,7 +71,7 @@ SITE_FEATURES = (
 SITE_FEATURE_COUNT = len(SITE_FEATURES)
 # A policy gives these four shares for each row of features.
 SITE_ACTIONS = (
-    "cooling",  # at least this much; see `cooling.setting_of`
+    "cooling",  # at least this much; see `thermal.setting_of`
     "capacity",  # hosts awake
     "release",  # deferred work starts while fewer cores than this are busy
     "cooling_cap",  # the most cooling that may be spent to let that work start
@@ -123,7 +126,7 @@ class Reading(NamedTuple):
 
 # Places in the memory, an array that the caller keeps from slot to slot.
 SEEN, SOLAR_AVERAGE, INLET, OUTSIDE, INLET_TREND, OUTSIDE_TREND = range(6)
-AC_SLOTS, CAPACITY, CAPACITY_SLOTS, REDLINE_SLOTS = range(6, 10)  # the guards'
+AC_SLOTS, CAPACITY, CAPACITY_SLOTS, REDLINE_SLOTS = range(6, 10)  # `guards.guard` writes these four
 HOUR_SLOTS, USUAL_SOLAR, USUAL_TARIFF, USUAL_FAN, MEMORY_SIZE = range(10, 10 + 5 * DAY_HOURS, DAY_HOURS)
 
 
@@ -132,6 +135,7 @@ def new_memory() -> Floats:
 
 
 def fan_load(site: Site, inlet_c: float, outside_c: float) -> float:
+    """The share of the peak watts that the fan at full speed can cool for one slot."""
     return min(max(heat_budget_w(site.room, FULL_FAN, inlet_c, outside_c) / site.peak_w, 0.0), 1.5)
 
 
@@ -163,6 +167,7 @@ def usual(memory: Floats, series: int, from_hour: float, hours: int) -> float:
 
 
 def clearing_rate(waiting: Waiting, cores: float, hours: float) -> float:
+    """The share of the site that must be busy to run waiting jobs of `cores` within `hours`."""
     return cores * waiting.job_s / (hours * HOUR_S)
 
 
@@ -185,7 +190,7 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
     for place in range(USUAL_TARIFF, USUAL_TARIFF + DAY_HOURS):
         mean_tariff += memory[place] / DAY_HOURS
         tariff_scale += abs(memory[place]) / DAY_HOURS
-    papers = (
+    from_paper = (
         math.sin(2 * math.pi * hour / DAY_HOURS),
         math.cos(2 * math.pi * hour / DAY_HOURS),
         solar,
@@ -210,7 +215,7 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
         reading.awake,
         reading.awake - reading.busy,
     )
-    ours = (
+    added = (
         reading.busy,
         min(solar, 1.0),
         fan_load(site, room.limit_c, reading.outside_c),
@@ -233,5 +238,5 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
         2 * (usual(memory, USUAL_TARIFF, hour, 4) - reading.tariff) / tariff_scale,
         2 * (usual(memory, USUAL_TARIFF, hour, 12) - reading.tariff) / tariff_scale,
     )
-    for column, value in enumerate(papers + ours):
+    for column, value in enumerate(from_paper + added):
         out[column] = min(max(value, -MAX_FEATURE), MAX_FEATURE)

@@ -28,7 +28,7 @@ def inlet_after_c(
     return float(np.exp(decay) * inlet_c + added_c)
 
 
-def rechecked(
+def rechecked_setting(
     room: Room, setting: float, inlet_c: float, outside_c: float, it_w: float, margin_w: float, slots: float
 ) -> float:
     """`setting` if it holds the limit for the `slots` that remain, and otherwise a stronger one."""

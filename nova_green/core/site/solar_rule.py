@@ -1,4 +1,4 @@
-"""The rule behind every site policy: run deferred work when the sun shines, and cool by thermostat."""
+"""The rule used without a site policy: run deferred work when the sun shines, and cool by thermostat."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from nova_green.core.site.features import SITE_FEATURES
 
 SOLAR_RULE = "solar-rule"
 SOLAR, BUSY, TARIFF = map(SITE_FEATURES.index, ("solar", "busy", "tariff"))
-ANY_COOLING = 2.0
+ANY_COOLING = 2.0  # a cooling cap above 1 allows the AC
 
 
 class SolarRule(NamedTuple):
@@ -26,4 +26,5 @@ def solar_rule(rule: SolarRule, features: NDArray[np.float32], out: NDArray[np.f
     """Fill `out` with `SITE_ACTIONS`."""
     sunny = rule.gain * (features[SOLAR] - rule.threshold)
     release = max(sunny, rule.base) + rule.tariff_gain * max(-features[TARIFF], 0.0)
-    out[0], out[1], out[2], out[3] = 0.0, max(release, features[BUSY]) + rule.spare, release, ANY_COOLING
+    capacity = max(release, features[BUSY]) + rule.spare
+    out[0], out[1], out[2], out[3] = 0.0, capacity, release, ANY_COOLING

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 SLOT_S = 300.0  # every constant below is for one step of this length
 OFF, FULL_FAN, AC = 0.0, 100.0, 101.0
+PARASOL_PEAK_W = 32 * 130.0  # the IT watts that the defaults of `Room` are sized for
 
 
 class Room(NamedTuple):

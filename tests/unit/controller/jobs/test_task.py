@@ -1,13 +1,13 @@
-"""The real dispatcher and planner on the toy cloud, whose cycle takes 30 s."""
+"""The real job task and planner on the toy cloud, whose cycle takes 30 s."""
 
 import random
 
 import pytest
 
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.db import jobs, settings
 from tests.support.job_cloud import JobCloud
 
-HOUR_S = 3600
 SITES = ("east", "west")
 
 
@@ -65,7 +65,7 @@ def test_many_jobs_with_one_deadline_begin_early_enough():
     assert started(cloud, ids) == 40
 
 
-def test_released_jobs_leave_the_spare_room_to_ordinary_servers():
+def test_released_jobs_leave_the_headroom_to_ordinary_servers():
     cloud = JobCloud(SITES)
     cloud.run(900)
     assert cloud.off() == {"h1", "h3"}
@@ -134,7 +134,7 @@ def test_a_job_that_cannot_start_says_why():
         "no host in its sites can take its flavor",
         "waiting",
     )
-    cloud.now_s += 86_400
+    cloud.now_s += DAY_S
     cloud.run(60)
     assert cloud.job(crowded).reason == "its trust expired before it could start" and not cloud.servers.live()
 
@@ -201,7 +201,7 @@ def test_nothing_starts_during_maintenance_and_ended_jobs_are_purged():
     cloud.finish(job, status="DELETED")
     cloud.run(60)
     assert cloud.job(job).state == "succeeded"
-    cloud.now_s += 86_400
+    cloud.now_s += DAY_S
     cloud.run(30)
     assert cloud.job(job) is None and not jobs.has_submissions(cloud.database)
 

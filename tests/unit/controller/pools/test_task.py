@@ -19,7 +19,7 @@ def no_crash(caplog):
 
 
 def shared(web=(), **pool_options):
-    """Room for five servers, and demand that one can meet."""
+    """Capacity for five servers, and demand that one can meet."""
     cloud = PoolCloud({"max_vcpus": 20} | pool_options)
     cloud.add_pool("web", 4, **WEB | {"method": "model"} | dict(web))
     cloud.add_pool("batch", 4, **BATCH)
@@ -33,7 +33,7 @@ def test_a_surge_moves_servers_and_never_passes_the_cap():
     assert cloud.running("web", "batch") == [1, 4]
     for demand, split in ((170, [3, 2]), (20, [1, 4])):
         cloud.demand_per_s["web"] = demand
-        assert not cloud.run(300, lambda: sum(bool(s.host) for s in cloud.shelf.all.values()) > 5)
+        assert not cloud.run(300, lambda: sum(bool(s.host) for s in cloud.shelve_client.all.values()) > 5)
         assert cloud.running("web", "batch") == split
     assert cloud.stored("web").status["values"][1] == pytest.approx(99.2, abs=0.1)
 
@@ -60,7 +60,7 @@ def test_minimums_beat_the_cap_and_maximums_the_utility():
     assert cloud.running("web", "batch") == [2, 3]
 
 
-def test_dear_energy_empties_a_host_that_then_sleeps_and_wakes_for_a_surge():
+def test_costly_energy_empties_a_host_that_then_sleeps_and_wakes_for_a_surge():
     cloud = PoolCloud({"utility_per_kwh": 50}, count=3)
     cloud.add_pool("web", 3, vcpus=32, **WEB, method="model")
     cloud.demand_per_s["web"] = 20
@@ -69,7 +69,7 @@ def test_dear_energy_empties_a_host_that_then_sleeps_and_wakes_for_a_surge():
     cloud.demand_per_s["web"] = 170
     cloud.run(900)
     assert cloud.running("web") == [3]
-    assert [call for call, _ in cloud.shelf.calls].count("unshelve") == 2
+    assert [call for call, _ in cloud.shelve_client.calls].count("unshelve") == 2
 
 
 def test_the_member_alone_on_its_host_goes_first():
@@ -78,10 +78,10 @@ def test_the_member_alone_on_its_host_goes_first():
     cloud.add_pool("batch", 3, vcpus=16, **BATCH)
     cloud.machines["h2"].servers.append(1)
     cloud.run(120)
-    assert [server.host for server in cloud.shelf.all.values()].count("h1") == 1
+    assert [server.host for server in cloud.shelve_client.all.values()].count("h1") == 1
 
 
-def test_a_site_sets_the_capacity_and_one_in_doubt_changes_nothing():
+def test_a_site_sets_the_capacity_and_one_with_stale_data_changes_nothing():
     cloud = PoolCloud(sites=("east", "west"), mode="advise")
     cloud.add_pool("batch", 5, vcpus=8, **BATCH)
     for fields, count in (({"capacity": 0.25}, 2), ({"doubts": ("no data",)}, 2), ({"release": 0.5}, 4)):
@@ -113,7 +113,7 @@ def test_a_new_server_is_kept_until_it_has_served():
 
 def test_advice_changes_nothing_and_hands_back_what_was_shelved():
     cloud = shared(mode="advise")
-    assert not cloud.shelf.calls and cloud.stored("web").status["target"] == 1
+    assert not cloud.shelve_client.calls and cloud.stored("web").status["target"] == 1
     assert [action.advised for action in cloud.actions() if action.action == Event.RESIZE] == [True]
     cloud = shared()
     cloud.restart(mode="advise")
@@ -133,22 +133,22 @@ def test_maintenance_or_a_dead_cell_suspends_everything(maintenance):
 
 def test_a_deleted_pool_is_handed_back_but_for_what_the_owner_shelved():
     cloud = shared()
-    theirs = next(key for key, server in cloud.shelf.all.items() if not server.host)
+    theirs = next(key for key, server in cloud.shelve_client.all.items() if not server.host)
     # Between two cycles, the owner unshelves it and shelves it again.
-    cloud.shelf.shelves[theirs] = "another request", "controller"
-    cloud.shelf.shelve("batch0", user="owner")
+    cloud.shelve_client.shelves[theirs] = "another request", "controller"
+    cloud.shelve_client.shelve("batch0", user="owner")
     cloud.run(120)
     for name in ("web", "batch"):
         pools.delete_pool(cloud.database, cloud.stored(name).pool)
     cloud.run(120)
-    assert {key for key, server in cloud.shelf.all.items() if not server.host} == {theirs, "batch0"}
+    assert {key for key, server in cloud.shelve_client.all.items() if not server.host} == {theirs, "batch0"}
     assert not pools.load_members(cloud.database)
 
 
 def test_a_member_that_is_locked_later_is_left_running_and_a_deleted_one_is_dropped():
     cloud = shared()
-    cloud.shelf.change("batch3", locked=True)
-    del cloud.shelf.all["batch0"]
+    cloud.shelve_client.change("batch3", locked=True)
+    del cloud.shelve_client.all["batch0"]
     cloud.restart(max_vcpus=0)
     cloud.run(200)
     assert cloud.running("batch") == cloud.running("batch3") == [1]
@@ -159,16 +159,16 @@ def test_a_member_that_is_locked_later_is_left_running_and_a_deleted_one_is_drop
 def test_a_refusal_is_shown_and_tried_again_ever_more_slowly():
     cloud = PoolCloud({"max_vcpus": 0})
     cloud.add_pool("batch", 1, **BATCH)
-    cloud.shelf.refusal = "vTPM"
+    cloud.shelve_client.refusal = "vTPM"
     cloud.run(1800)
-    assert 4 <= len(cloud.shelf.calls) <= 7
+    assert 4 <= len(cloud.shelve_client.calls) <= 7
     assert cloud.stored("batch").status["members"]["batch0"] == ["serving", "Nova refused to shelve it: vTPM"]
 
 
 def test_a_server_is_offloaded_where_nova_would_not_and_even_if_the_answer_was_lost():
     cloud = PoolCloud({"max_vcpus": 0})
     cloud.add_pool("batch", 2, **BATCH)
-    cloud.shelf.offloads, cloud.shelf.lose_answers = False, True
+    cloud.shelve_client.offloads, cloud.shelve_client.lose_answers = False, True
     cloud.run(200)
     assert not cloud.machines["h0"].servers
     cloud.restart(max_vcpus=8)

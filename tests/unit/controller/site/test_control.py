@@ -16,7 +16,7 @@ from nova_green.policy.file import Policy
 from tests.support.live_site import load_site, plant_tables, site_model, write_site
 
 MIDNIGHT_S = 1_800_057_600.0
-CENSUS = SiteLoad(0.0, idle_w=640, peak_w=4160, it_w=2000, busy=0.4, awake=0.5)
+LOAD = SiteLoad(0.0, idle_w=640, peak_w=4160, it_w=2000, busy=0.4, awake=0.5)
 TARIFF = {"driver": "file", "path": "tariff", "expiry_s": 600}
 
 
@@ -26,16 +26,16 @@ class Rig:
         tables["signals"] |= {"carbon": TARIFF | {"unit": "g/kWh"}, "price": TARIFF | {"unit": "EUR/kWh"}}
         self.config = load_site(write_site(folder, **tables | site))
         policy = model and Policy(model, "tiny", "site")
-        self.slots = SitePolicy(self.config, policy and (lambda: policy), waiting)
-        self.pilot, self.now_s, self.census = SiteControl(self.config, self.slots), MIDNIGHT_S - 10, CENSUS
+        self.policy = SitePolicy(self.config, policy and (lambda: policy), waiting)
+        self.control, self.now_s, self.load = SiteControl(self.config, self.policy), MIDNIGHT_S - 10, LOAD
         self.values = {"inlet": 29.0, "outside": 15.0, "solar": 0.0, "carbon": 300.0, "price": 0.1}
 
-    def check(self, seconds=10, doubts=(), maintenance=False, **values):
+    def check(self, seconds=10, safe_reasons=(), maintenance=False, **values):
         self.values |= values
         seen = {name: self.values[name] for name in self.config.signals}
         for _ in range(seconds // 10):
             self.now_s += 10
-            decision = self.pilot.check(self.now_s, seen, self.census, doubts, maintenance)
+            decision = self.control.check(self.now_s, seen, self.load, safe_reasons, maintenance)
         return decision
 
 
@@ -63,7 +63,7 @@ def test_a_stale_signal_means_safe_cooling_and_no_sleep_for_the_rest_of_the_slot
 def test_an_ac_that_starts_late_in_a_slot_still_runs_its_minimum_time(tmp_path):
     rig = Rig(tmp_path)
     rig.check(280)
-    assert rig.check(doubts=["Nova is away"]).setting == AC
+    assert rig.check(safe_reasons=["Nova is away"]).setting == AC
     assert rig.check(590).why == "the AC has not run for its minimum time"
     assert rig.check(300).setting < AC
 
@@ -71,7 +71,7 @@ def test_an_ac_that_starts_late_in_a_slot_still_runs_its_minimum_time(tmp_path):
 def test_a_failing_policy_leaves_capacity_to_the_rule(tmp_path):
     rig = Rig(tmp_path, site_model([0.7, 0.6, 0, 2], fails_below_zero="inlet"), policy="tiny.onnx")
     failed = rig.check(inlet=25.0)
-    assert (failed.state, failed.setting, rig.pilot.slot.policy) == (State.SAFE, AC, "solar-rule")
+    assert (failed.state, failed.setting, rig.control.slot.policy) == (State.SAFE, AC, "solar-rule")
     assert "not finite" in failed.why and not failed.directive.doubts
     assert failed.directive.capacity >= 0.4 - 1e-6 and "solar-rule wants" in failed.directive.reason
     mended = rig.check(900, inlet=29.9)
@@ -79,7 +79,7 @@ def test_a_failing_policy_leaves_capacity_to_the_rule(tmp_path):
     assert mended.directive.reason == "tiny.onnx wants 60% of site lab awake"
 
 
-def test_the_redline_beats_doubt_and_the_local_setting_but_not_maintenance(tmp_path):
+def test_the_redline_beats_a_stale_signal_and_the_local_setting_but_not_maintenance(tmp_path):
     rig = Rig(tmp_path, safe="local")
     assert rig.check(solar=4000.0).directive.release > 0
     assert rig.check(outside=None).setting == LOCAL
@@ -119,16 +119,16 @@ def test_a_hot_day_stays_at_the_limit_even_in_a_room_that_heats_faster(tmp_path,
     for step in range(8640):
         outside_c = 24 - 10 * math.cos(2 * math.pi * step / 8640)
         if step % 100 == 0:
-            rig.census = CENSUS._replace(it_w=random.uniform(800, 4000))
+            rig.load = LOAD._replace(it_w=random.uniform(800, 4000))
         settings.add(setting := rig.check(inlet=inlet_c, outside=outside_c).setting)
-        inlet_c = inlet_after_c(room, setting, inlet_c, outside_c, rig.census.it_w, 1 / 30)
+        inlet_c = inlet_after_c(room, setting, inlet_c, outside_c, rig.load.it_w, 1 / 30)
         hottest_c = max(hottest_c, inlet_c)
     assert 29 < hottest_c <= most_c and {OFF, 15, AC} <= settings
 
 
 def test_cooling_needs_to_know_the_watts(tmp_path):
     rig = Rig(tmp_path)
-    rig.census = CENSUS._replace(unmetered="cn1")
+    rig.load = LOAD._replace(unmetered="cn1")
     assert "the watts of cn1 are unknown" in rig.check().why
 
 
@@ -146,7 +146,7 @@ def test_the_reading_has_the_objectives_tariff_and_the_last_slots_sun(tmp_path, 
     rig = Rig(tmp_path, objective=objective, time_zone="Asia/Kolkata")
     rig.check(160, solar=-20.0)
     rig.check(150, solar=1020.0)
-    assert rig.pilot.slot.reading[:3] == pytest.approx((5.5 + 1 / 12, 500, tariff))
+    assert rig.control.slot.reading[:3] == pytest.approx((5.5 + 1 / 12, 500, tariff))
 
 
 def test_short_slots_make_a_short_day(tmp_path):
@@ -158,12 +158,12 @@ def test_the_usual_day_survives_a_restart_unless_it_no_longer_fits(tmp_path):
     rig = Rig(tmp_path)
     rig.check(900, solar=2080.0)
     rig.check(900, solar=None)
-    saved = json.loads(json.dumps(rig.slots.to_saved(rig.now_s)))
+    saved = json.loads(json.dumps(rig.policy.to_saved(rig.now_s)))
 
     def restored(saved, **site):
-        slots = Rig(tmp_path, **site).slots
-        slots.restore(saved, rig.now_s)
-        return slots.to_saved(0)["memory"]
+        policy = Rig(tmp_path, **site).policy
+        policy.restore(saved, rig.now_s)
+        return policy.to_saved(0)["memory"]
 
     assert restored(saved)[USUAL_SOLAR] == pytest.approx(0.5)
     empty = new_memory().tolist()

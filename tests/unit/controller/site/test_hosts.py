@@ -36,8 +36,8 @@ class SiteCloud(ToyCloud):
             self.bmcs[name] = HotBmc(self, machine)
             hosts.save_record(self.database, HostRecord(name, wake_s=90.0), leader=None)
 
-    def direct(self, directive):
-        self.link.direct(self.now_s, directive)
+    def set_targets(self, targets):
+        self.link.set_targets(self.now_s, targets)
 
     def new_controller(self):
         db_settings.save_setting(self.database, db_settings.LEADER, token := str(self.now_s))
@@ -68,20 +68,20 @@ def floor(share, zone=None):
     return SiteTargets(zone, share, "the sun shines")
 
 
-def test_the_floor_wakes_the_best_hosts_and_never_goes_below_the_spares():
+def test_the_floor_wakes_the_best_hosts_and_never_goes_below_the_headroom():
     cloud = SiteCloud()
-    cloud.direct(floor(0.0))
+    cloud.set_targets(floor(0.0))
     cloud.run(420)
     assert cloud.serving() == {"h0"}
-    cloud.direct(floor(0.5))
+    cloud.set_targets(floor(0.5))
     cloud.run(420)
     assert cloud.serving() == {"h0", "h1", "h2"} and cloud.off() == {"h3", "h4"}
     assert [a.reason for a in cloud.actions("h2") if a.action == "wake"] == ["the sun shines"]
     assert host_reports.VIEWS.load(cloud.database)["h2"].awake_because == ["the sun shines"]
-    census, doubt = cloud.link.cloud
-    assert (census.awake, census.busy, census.unmetered, doubt) == (pytest.approx(0.6), 0, "", "")
-    assert census.it_w == 100 + 150 + 225 + 2 * 10
-    cloud.direct(floor(0.01))
+    load, problem = cloud.link.load
+    assert (load.awake, load.busy, load.unmetered, problem) == (pytest.approx(0.6), 0, "", "")
+    assert load.it_w == 100 + 150 + 225 + 2 * 10
+    cloud.set_targets(floor(0.01))
     cloud.run(420)
     assert cloud.serving() == {"h0"}
 
@@ -89,17 +89,17 @@ def test_the_floor_wakes_the_best_hosts_and_never_goes_below_the_spares():
 @pytest.mark.parametrize(("settings", "awake"), [({"max_wakes_per_hour": 4}, 3), ({"min_off_s": 3600}, 1)])
 def test_the_floor_keeps_to_minimum_times_and_half_the_budget(settings, awake):
     cloud = SiteCloud(**settings)
-    cloud.direct(floor(0.0))
+    cloud.set_targets(floor(0.0))
     cloud.run(360)
-    cloud.direct(floor(1.0))
+    cloud.set_targets(floor(1.0))
     cloud.run(300)
     assert len(cloud.serving()) == awake
 
 
-def test_nothing_sleeps_before_the_sites_word_or_in_its_doubt():
+def test_nothing_sleeps_before_the_sites_first_targets_or_while_a_signal_is_stale():
     cloud = SiteCloud()
     cloud.run(240)
-    cloud.direct(SiteTargets(doubts=("the inlet signal is stale",)))
+    cloud.set_targets(SiteTargets(doubts=("the inlet signal is stale",)))
     cloud.run(240)
     assert not cloud.actions()
     assert db_settings.load_setting(cloud.database, db_settings.STATUS)["sleep_suspended"] == [
@@ -107,13 +107,13 @@ def test_nothing_sleeps_before_the_sites_word_or_in_its_doubt():
     ]
 
 
-@pytest.mark.parametrize(("fault", "doubt"), [("api_down", "Nova or Placement"), ("cell_down", "a cell")])
-def test_the_site_hears_of_the_cycles_doubts(fault, doubt):
+@pytest.mark.parametrize(("fault", "problem"), [("api_down", "Nova or Placement"), ("cell_down", "a cell")])
+def test_the_site_is_told_when_the_cloud_cannot_be_read(fault, problem):
     cloud = SiteCloud()
     cloud.run(30)
     setattr(cloud, fault, True)
     cloud.run(30)
-    assert cloud.link.cloud[1].startswith(doubt)
+    assert cloud.link.load[1].startswith(problem)
 
 
 def occupied(**settings):
@@ -128,16 +128,16 @@ def test_heat_shuts_down_only_our_own_proven_hosts_of_the_site_until_the_room_ha
     cloud.managed.remove("h1")
     cloud.set_disabled(cloud.machines["h2"], "the operator's")
     cloud.bmcs["h3"] = cloud.bmcs["h1"]
-    cloud.direct(HOT._replace(zone="nova"))
+    cloud.set_targets(HOT._replace(zone="nova"))
     cloud.run(420)
     assert cloud.off() == {"h0"} and cloud.shutdowns == {"h0": 1}
     assert "not shown to be this host's" in cloud.actions("h3")[1].reason
-    # Neither its servers, nor the want of spares, nor a new controller brings it back.
-    cloud.direct(SiteTargets(cooled=False))
+    # Neither its servers, nor the need for headroom, nor a new controller brings it back.
+    cloud.set_targets(SiteTargets(cooled=False))
     cloud.cycle = None
     cloud.run(300)
     assert cloud.off() == {"h0"}
-    cloud.direct(SiteTargets())
+    cloud.set_targets(SiteTargets())
     assert cloud.run(600, lambda: cloud.record("h0").phase == Phase.AWAKE)
     events = [action.action for action in cloud.actions("h0")]
     assert events == ["thermal_shutdown", "power_off", "asleep", "wake", "awake"]
@@ -146,27 +146,27 @@ def test_heat_shuts_down_only_our_own_proven_hosts_of_the_site_until_the_room_ha
 
 def test_a_thermal_shutdown_is_called_off_if_the_heat_passes_first():
     cloud = occupied()
-    cloud.direct(HOT)
+    cloud.set_targets(HOT)
     cloud.run(60)
     assert not cloud.serving()
-    cloud.direct(SiteTargets(cooled=False))
+    cloud.set_targets(SiteTargets(cooled=False))
     cloud.run(120)
     assert len(cloud.serving()) == 5 and not cloud.shutdowns
 
 
 def test_maintenance_ends_a_thermal_shutdown():
     cloud = occupied()
-    cloud.direct(HOT)
+    cloud.set_targets(HOT)
     assert cloud.run(600, lambda: all(cloud.record(name).phase == Phase.ASLEEP for name in cloud.machines))
     db_settings.save_setting(cloud.database, db_settings.MAINTENANCE, {"on": True})
     cloud.run(300)
     assert len(cloud.serving()) == 5
 
 
-@pytest.mark.parametrize("obstacle", ["advise", "veto"])
-def test_advice_and_vetoes_shut_nothing_down(obstacle):
-    cloud = occupied(mode="advise" if obstacle == "advise" else "act")
+@pytest.mark.parametrize("blocker", ["advise", "veto"])
+def test_advice_and_vetoes_shut_nothing_down(blocker):
+    cloud = occupied(mode="advise" if blocker == "advise" else "act")
     cloud.failing_hooks = {"before"}
-    cloud.direct(HOT)
+    cloud.set_targets(HOT)
     cloud.run(300)
     assert len(cloud.serving()) == 5 and not cloud.shutdowns

@@ -60,7 +60,7 @@ class Rig:
             self.see_cloud()
 
     def see_cloud(self):
-        self.link.observed(SiteLoad(time.time(), 640, 4160, 2000, 0.4, 0.5))
+        self.link.set_load(SiteLoad(time.time(), 640, 4160, 2000, 0.4, 0.5))
 
     def status(self):
         return sites.load_statuses(self.database).get("lab", {})
@@ -88,14 +88,14 @@ def rig(tmp_path):
 def test_the_device_is_left_alone_until_the_readings_are_in_and_is_safe_after_a_stop(rig):
     rig.start(seen=False)
     rig.wait_checks()
-    assert rig.status()["state"] == "starting" and rig.link.directive(time.time()).doubts
+    assert rig.status()["state"] == "starting" and rig.link.targets(time.time()).doubts
     assert not rig.plant.writes
     rig.see_cloud()
     rig.wait_setting(60)
     assert "site lab: fan 60%: by policy.onnx" in rig.actions("cooling")[-1].reason
     # No cycle runs here at all, as when Nova is slow.
     eventually(lambda: rig.plant.beats > 20)
-    assert rig.link.directive(time.time()).capacity == 0.5
+    assert rig.link.targets(time.time()).capacity == 0.5
     rig.service.stop()
     assert rig.plant.commanded == AC
     assert "is stopping, so cooling is left on its safe setting" in rig.actions("site_safe")[-1].reason
@@ -133,7 +133,7 @@ def test_a_sensor_fails_and_returns(rig):
 
 
 @pytest.mark.parametrize("fault", ["displaced", "fail", "hang"])
-def test_without_proof_of_the_lead_cooling_is_left_safe_and_the_watchdog_starves(rig, fault):
+def test_without_proof_of_the_lead_cooling_is_left_safe_and_heartbeats_end(rig, fault):
     rig.start()
     rig.wait_setting(60)
     if fault == "displaced":
@@ -185,10 +185,10 @@ def test_a_missing_policy_is_safe_and_a_new_one_is_followed(rig):
 
 def test_a_device_that_refuses_is_recorded_once_and_stops_releases(rig):
     rig.start()
-    eventually(lambda: rig.link.directive(time.time()).release)
+    eventually(lambda: rig.link.targets(time.time()).release)
     rig.plant.refused.add(FAN)
     eventually(lambda: not rig.plant.remote and rig.actions("cooling_failure"))
-    assert len(rig.actions("cooling_failure")) == 1 and not rig.link.directive(time.time()).release
+    assert len(rig.actions("cooling_failure")) == 1 and not rig.link.targets(time.time()).release
     assert "refuses to read holding register 0" in rig.status()["cooling"]["problem"]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nova_green.core.jobs.routing import ROUTING_FEATURES, Errand, Sites, green_surplus, routing_features
+from nova_green.core.jobs.routing import ROUTING_FEATURES, JobToRoute, Sites, green_surplus, routing_features
 from nova_green.core.placement.features import placement_features
 from nova_green.core.placement.rules import Hosts, Request
 from nova_green.core.power import CURVE_LOADS
@@ -22,17 +22,17 @@ def live_sites(rng, count, busy=None):
     return Sites(np.zeros(count), it_w, 2 * cpus, 8 * cpus, cpus, busy, awake, ones, ones)
 
 
-def live_errand(rng, count):
+def live_job(rng, count):
     duration_s = rng.choice([np.nan, 60, 3600, 30_000])
-    return Errand(rng.choice([1.0, 2.0, 8.0]), 4.0, duration_s, np.full(count, rng.choice([0.0, 120.0])))
+    return JobToRoute(rng.choice([1.0, 2.0, 8.0]), 4.0, duration_s, np.full(count, rng.choice([0.0, 120.0])))
 
 
 @pytest.fixture(scope="module", params=["rule", "shipped"])
 def choose(request):
     if request.param == "rule":
-        return lambda sites, errand: green_surplus(sites, errand).argmax()
+        return lambda sites, job: green_surplus(sites, job).argmax()
     policy = load_policy(SHIPPED, "routing")
-    return lambda sites, errand: policy.score(routing_features(sites, errand)).argmax()
+    return lambda sites, job: policy.score(routing_features(sites, job)).argmax()
 
 
 @pytest.mark.parametrize("count", [2, 5, 50])
@@ -46,7 +46,7 @@ class TestLiveSites:
                 rng.integers(count),
             )
             sites.solar_w[sunny] = sites.it_w[sunny] * rng.uniform(1.2, 3) + 100
-            assert choose(sites, live_errand(rng, count)) == sunny
+            assert choose(sites, live_job(rng, count)) == sunny
 
     def test_without_sun_the_lowest_tariff_wins(self, choose, count, tariffs):
         rng = np.random.default_rng(1)
@@ -54,7 +54,7 @@ class TestLiveSites:
             sites = live_sites(rng, count, rng.uniform(0.05, 0.7))._replace(
                 tariff=rng.uniform(*tariffs, count)
             )
-            paid = sites.tariff[choose(sites, live_errand(rng, count))]
+            paid = sites.tariff[choose(sites, live_job(rng, count))]
             assert paid <= sites.tariff.min() + 0.02 * np.ptp(sites.tariff)  # among 50, some nearly tie
 
     def test_a_much_lower_tariff_outweighs_unlike_loads(self, choose, count, tariffs):
@@ -65,25 +65,25 @@ class TestLiveSites:
                 rng.integers(count),
             )
             sites.tariff[cheap] = tariffs[0]
-            assert choose(sites, live_errand(rng, count)) == cheap
+            assert choose(sites, live_job(rng, count)) == cheap
 
 
 def test_with_one_tariff_the_rule_is_the_papers_greatest_surplus():
     rng = np.random.default_rng(3)
     for solar_w in (0, 100, 10**6):
         sites = live_sites(rng, 9)._replace(solar_w=rng.uniform(0, solar_w, 9))
-        assert green_surplus(sites, live_errand(rng, 9)).argmax() == (sites.solar_w - sites.it_w).argmax()
+        assert green_surplus(sites, live_job(rng, 9)).argmax() == (sites.solar_w - sites.it_w).argmax()
 
 
 def test_features_do_not_depend_on_units():
     rng = np.random.default_rng(4)
     sites = live_sites(rng, 6)._replace(solar_w=rng.uniform(0, 10**5, 6), tariff=rng.uniform(-20, 80, 6))
     fields = ("solar_w", "it_w", "idle_w", "peak_w", "speed", "tariff")
-    scaled, errand = (
+    scaled, job = (
         sites._replace(**{name: 1000 * getattr(sites, name) for name in fields}),
-        live_errand(rng, 6),
+        live_job(rng, 6),
     )
-    np.testing.assert_allclose(routing_features(scaled, errand), routing_features(sites, errand), atol=1e-6)
+    np.testing.assert_allclose(routing_features(scaled, job), routing_features(sites, job), atol=1e-6)
 
 
 @pytest.mark.parametrize("value", [0.0, -1.0, np.nan, np.inf])
@@ -92,7 +92,7 @@ def test_features_are_shares_whatever_a_site_reports(field, value):
     rng = np.random.default_rng(5)
     sites = live_sites(rng, 3)._replace(**{field: np.full(3, value)})
     with np.errstate(all="ignore"):
-        features = routing_features(sites, live_errand(rng, 3))
+        features = routing_features(sites, live_job(rng, 3))
     assert features.shape == (3, len(ROUTING_FEATURES))
     assert ((features >= 0) & (features <= 1)).all()
 

@@ -81,7 +81,7 @@ def test_the_hybrid_times_the_start_of_a_server(lag):
     assert hybrid.learned()["lag"] == lag
 
 
-def test_a_swamped_pool_does_not_seem_fast():
+def test_an_overloaded_pool_does_not_seem_fast():
     model = ModelValuer(UTILITY, 5, 100.0)
     model.values(Metrics(300.0, 1000.0, 1))
     assert model.rate_per_s == 100
