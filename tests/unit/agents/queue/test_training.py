@@ -14,7 +14,7 @@ from nova_green_sim.queue.run import simulate
 from nova_green_sim.queue.scenario import QueueScenario
 
 
-def test_training_learns_and_exports_what_it_practised(tmp_path, capsys):
+def test_training_learns_and_exports_what_it_trained(tmp_path, capsys):
     assert (
         main(
             [

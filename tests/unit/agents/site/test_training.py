@@ -49,7 +49,7 @@ def test_the_papers_advantage_is_the_return_less_the_mean_of_the_rollouts():
     assert advantages(rollouts, np.zeros((4, 2)), METHODS[GREENDRL]).tolist() == [[3, -3], [2, -2], [2, -2]]
 
 
-# CPUs round differently, so one seed takes another course on each. These settings pass by a wide margin on
+# CPUs round differently, so one seed gives another run on each. These settings pass by a wide margin on
 # any seed: in so short a run, the paper's method needs all its rollouts and its first, wide exploration.
 @pytest.mark.parametrize(
     ("name", "changes"),

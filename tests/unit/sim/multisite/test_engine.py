@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from nova_green_sim.multisite.small_setup import EVALUATION, TRAINING, load_setup
 
 from nova_green.core.jobs.routing import Errand, Sites, routing_features
 from nova_green.core.power import CURVE_LOADS, power_w
@@ -10,6 +9,7 @@ from nova_green_agents.routing.rewards import critical, energy_j
 from nova_green_sim.inputs.fleet import Fleet
 from nova_green_sim.multisite import engine, run
 from nova_green_sim.multisite.scenario import RULES, MultisiteScenario
+from nova_green_sim.multisite.setup import EVALUATION, TRAINING, load_setup
 from nova_green_sim.multisite.workflows import Graph, stream
 from nova_green_sim.multisite.world import NOWHERE, Federation, Links, initial_state, world_of
 
