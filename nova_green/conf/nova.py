@@ -10,13 +10,15 @@ from oslo_config import cfg, types
 GROUP = cfg.OptGroup(
     "green_nova",
     help="An admin's credentials for Nova and Placement, as keystoneauth takes them: `auth_type = password` "
-    "with `auth_url`, `username`, `password`, `project_name` and their domains, for example. Without "
-    "credentials, the controller only fits curves. keystoneauth's other session options work here too.",
+    "with `auth_url`, `username`, `password`, `project_name` and their domains, for example. "
+    "keystoneauth's other session options work here too.",
 )
 
 # Of the adapter's options, only those that choose an endpoint are taken. The rest describe one service,
 # but this group serves three, or they repeat requests, which could create a server twice.
 _HELP = {
+    "auth_type": "The keystoneauth plugin. Without one, the controller only fits curves.",
+    "auth_section": "Another group to read `auth_type` and the credentials from.",
     "region_name": "The region whose endpoints are used.",
     "interface": "The kind of endpoint to use: internal, public or admin.",
     "valid_interfaces": "The kinds of endpoint to use, best first. It is ignored if `interface` is set.",
@@ -35,14 +37,17 @@ def _options() -> list[cfg.Opt]:
     except ImportError:
         return []
     session = loading.get_session_conf_options(deprecated_opts={"timeout": [cfg.DeprecatedOpt("timeout_s")]})
-    by_name = {option.dest: option for option in session + loading.get_adapter_conf_options()}
+    auth = loading.get_auth_common_conf_options()
+    for option in auth:
+        option.type = types.String()  # the reference of options cannot describe a bare `str`
+    by_name = {option.dest: option for option in auth + session + loading.get_adapter_conf_options()}
     for name, text in _HELP.items():
         by_name[name].help = text
     # Older releases of keystoneauth take only whole seconds.
     by_name["timeout"].type, by_name["timeout"].default = types.Float(min=0.1), 90.0
     by_name["interface"].default = "internal"
     by_name["interface"].deprecated_for_removal, by_name["interface"].deprecated_reason = False, None
-    return [*loading.get_auth_common_conf_options(), *(by_name[name] for name in _HELP)]
+    return [by_name[name] for name in _HELP]
 
 
 def __getattr__(name: str) -> list[cfg.Opt]:

@@ -260,7 +260,8 @@ def open_gateway(conf: cfg.ConfigOpts) -> Gateway | None:
     """With the credentials of [green_nova], or None if there are none."""
     options.register(conf, options.nova)
     group = options.nova.GROUP.name
-    loading.register_auth_conf_options(conf, group)
+    if section := conf[group].auth_section:
+        loading.register_auth_conf_options(conf, section)
     conf.register_opts(
         [one for one in loading.get_session_conf_options() if one.dest not in conf[group]], group
     )
