@@ -12,7 +12,7 @@ from nova.scheduler import utils, weights
 from nova_green import conf
 from nova_green.conf.nova_weighers import is_ours
 from nova_green.core.arrays import Floats
-from nova_green.core.placement.features import OUTLOOK_FEATURE_VERSION, outlook_features, placement_features
+from nova_green.core.placement.features import FORECAST_FEATURE_VERSION, forecast_features, placement_features
 from nova_green.core.placement.rules import RULES, Hosts, Request, efficient
 from nova_green.policy.file import Policy, policy_path
 from nova_green.policy.watch import WatchedPolicy
@@ -216,7 +216,7 @@ class GreenWeigher(weights.BaseHostWeigher):
 def _policy_scores(
     policy: Policy, states: list[Any], hosts: Hosts, request: Request, spec: Any
 ) -> tuple[Floats, Floats | None]:
-    if policy.info.feature_version < OUTLOOK_FEATURE_VERSION:
+    if policy.info.feature_version < FORECAST_FEATURE_VERSION:
         return policy.score(placement_features(hosts, request)).astype(np.float64), None
     forecast = read_forecast(states, hosts, spec, policy.cohorts, time.time())
-    return policy.score(outlook_features(hosts, request, forecast)).astype(np.float64), forecast.stay_s
+    return policy.score(forecast_features(hosts, request, forecast)).astype(np.float64), forecast.stay_s

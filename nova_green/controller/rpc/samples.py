@@ -11,7 +11,7 @@ import oslo_messaging
 from nova_green import rpc
 from nova_green.controller.rpc.counters import REPORTS_RECEIVED
 from nova_green.controller.rpc.untrusted import is_name, number_in, text_in
-from nova_green.controller.site.ranks import SiteNews
+from nova_green.controller.site.ranks import SiteInfo
 from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
 from nova_green.core.records import HostReport, HostView
 from nova_green.core.units import DAY_S
@@ -43,7 +43,7 @@ class ReportEndpoint:
         self._refit_interval_s = refit_interval_s
         self._clock = clock
         self._cell = cell
-        self._sites = SiteNews(database, clock)
+        self._sites = SiteInfo(database, clock)
         self._default_carbon_g_per_kwh = carbon_g_per_kwh
 
     # The host is told, and keeps its samples. A traceback for each report would fill the log.
@@ -81,7 +81,7 @@ class ReportEndpoint:
     def _context_for(self, view: HostView | None) -> rpc.ReportReply:
         """What a host cannot know by itself: its site's state, its unmovable servers, and our time."""
         reply = rpc.ReportReply()
-        site = self._sites.of((view and view.zone) or "")
+        site = self._sites.for_zone((view and view.zone) or "")
         if "site_rank" in site:
             reply["site_rank"] = int(site["site_rank"])
         carbon_g_per_kwh = site.get("carbon_g_per_kwh", self._default_carbon_g_per_kwh)

@@ -96,7 +96,12 @@ def test_samples_outlive_a_dead_broker(calibrate, tmp_path):
     ("arguments", "more", "cause"),
     [
         ((), "meter = none", "nothing to measure"),
-        ((), "model_power_w = 1,2", "no usable meter: model: model_power_w must be 11"),
+        pytest.param(
+            (),
+            "model_power_w = 1,2",
+            "no usable meter: model: model_power_w must be 11",
+            marks=pytest.mark.logs_traceback("The meter step failed"),
+        ),
         ((), "interval_s = soon", "interval_s"),
         ((), "smoothing_s = nan", "smoothing_s must be a number"),
         ((), "model_noise_w =", "model_noise_w must be a number"),

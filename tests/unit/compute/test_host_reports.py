@@ -65,6 +65,7 @@ class Pair:
         return REPORTS.load(self.database)["a"]
 
 
+@pytest.mark.logs_traceback("The guests cannot be counted")
 @pytest.mark.parametrize(("meters", "power"), [(("model",), (200, "wall")), ((), (None, None))])
 def test_a_host_reports_with_or_without_a_meter(tmp_path, meters, power):
     pair = Pair(tmp_path, meters)
