@@ -1,4 +1,4 @@
-"""The WSGI application: tokens, the version document, and one form for all errors."""
+"""The WSGI application: routes, tokens, request ids, and one form for all errors."""
 
 import logging
 import time
@@ -14,10 +14,11 @@ from keystonemiddleware.auth_token import AuthProtocol
 from oslo_config import cfg
 from oslo_context.context import RequestContext
 from oslo_db.exception import DBError
+from oslo_middleware import request_id
 from werkzeug.exceptions import HTTPException
 
 from nova_green import conf as options
-from nova_green.api import policy, web
+from nova_green.api import openapi, policy, web
 from nova_green.api.handlers import (
     actions,
     decisions,
@@ -29,6 +30,7 @@ from nova_green.api.handlers import (
     removal,
     sites,
     usage,
+    versions,
 )
 from nova_green.db.database import open_database
 from nova_green.errors import GreenError
@@ -41,36 +43,56 @@ HTTP_CODES = {400: "bad_request", 404: "not_found", 405: "method_not_allowed", 4
 def create_app(conf: cfg.ConfigOpts, clock: Callable[[], float] = time.time) -> flask.Flask:
     options.register(conf, options.activation, options.jobs, options.pools)
     options.require(conf, options.jobs, options.pools)
-    gate = _open_gate(conf)
+    token_checker = _open_token_checker(conf)
     try:
         enforcer = policy.open_enforcer(conf)
     except (ValueError, AttributeError, yaml.YAMLError) as error:
         raise GreenError(f"[oslo_policy] policy_file: {' '.join(str(error).split())}") from error
 
-    app = flask.Flask(__name__, static_folder=None)
+    app = routes_only()
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.extensions["nova_green"] = web.Backend(open_database(conf), enforcer, conf, clock)
-    app.add_url_rule("/", "versions", lambda: {"versions": [_version()]})
-    app.add_url_rule("/v1/", "version", lambda: {"version": _version()}, strict_slashes=False)
-    v1 = flask.Blueprint("v1", __name__, url_prefix="/v1")
-    v1.before_request(lambda: _authenticate(gate))
-    for module in (hosts, actions, decisions, maintenance, removal, plan, sites, jobs, pools, usage):
-        v1.register_blueprint(module.routes)
-    app.register_blueprint(v1)
+    app.wsgi_app = request_id.RequestId(app.wsgi_app, conf)  # type: ignore[method-assign]
+    app.before_request(_log_with_request_id)
+    app.before_request(_serve_openapi)
+    app.before_request_funcs["v1"].append(lambda: _authenticate(token_checker))
     app.register_error_handler(Exception, _answer_error)
     app.after_request(_log_request)
     return app
 
 
-def _version() -> dict[str, Any]:
-    links = [{"rel": "self", "href": f"{flask.request.url_root}v1/"}]
-    return {"id": "v1.0", "status": "CURRENT", "links": links}
+def routes_only() -> flask.Flask:
+    """An application that has the routes but no backend. That is enough to describe them."""
+    app = flask.Flask(__name__, static_folder=None)
+    v1 = flask.Blueprint("v1", __name__, url_prefix="/v1")
+    for module in (hosts, actions, decisions, maintenance, removal, plan, sites, jobs, pools, usage):
+        v1.register_blueprint(module.routes)
+    app.register_blueprint(versions.routes)
+    app.register_blueprint(v1)
+    return app
 
 
-def _open_gate(conf: cfg.ConfigOpts) -> AuthProtocol:
-    """keystonemiddleware, in front of nothing, so that its refusals can be given our form."""
+def _log_with_request_id() -> None:
+    """oslo.log takes the ids for each line from the context that the thread made last."""
+    environ = flask.request.environ
+    RequestContext(
+        request_id=environ[request_id.ENV_REQUEST_ID], global_request_id=environ.get(request_id.GLOBAL_REQ_ID)
+    )
+
+
+def _serve_openapi() -> dict[str, Any] | None:
+    """The description is made from the map of routes, and is served beside it. It needs no token."""
+    if flask.request.path != openapi.PATH:
+        return None
+    if flask.request.method not in ("GET", "HEAD"):
+        flask.abort(405, valid_methods=["GET", "HEAD"])
+    return openapi.describe(flask.current_app)
+
+
+def _open_token_checker(conf: cfg.ConfigOpts) -> AuthProtocol:
+    """keystonemiddleware around an empty application, so that we can give its refusals our own form."""
     try:
-        gate = AuthProtocol(
+        token_checker = AuthProtocol(
             webob.Response(status=204),
             # A delayed decision would let a request with no token through.
             {"oslo_config_config": conf, "delay_auth_decision": "false"},
@@ -79,12 +101,12 @@ def _open_gate(conf: cfg.ConfigOpts) -> AuthProtocol:
         raise GreenError(f"[keystone_authtoken]: {error}") from error
     if not (conf.keystone_authtoken.auth_type or conf.keystone_authtoken.auth_section):
         raise GreenError("[keystone_authtoken] needs auth_type and credentials, to check tokens with")
-    return gate
+    return token_checker
 
 
-def _authenticate(gate: AuthProtocol) -> None:
+def _authenticate(token_checker: AuthProtocol) -> None:
     # It replaces any identity headers in the environment with those of the token.
-    verdict = webob.Request(flask.request.environ).get_response(gate)
+    verdict = webob.Request(flask.request.environ).get_response(token_checker)
     if verdict.status_code == 401:
         flask.g.challenge = verdict.headers["WWW-Authenticate"]
         raise web.ApiError(401, "unauthorized", "this needs a valid keystone token in X-Auth-Token")

@@ -39,7 +39,7 @@ def list_rules() -> list[policy.RuleDefault]:
     pool = "/v1/pools/{pool}"
     return [
         policy.RuleDefault("green:read", "role:admin", "Who may see the state of the whole cloud."),
-        policy.RuleDefault("green:change", "role:admin", "Who may change it."),
+        policy.RuleDefault("green:change", "role:admin", "Who may change the state of the whole cloud."),
         _rule(READ_HOSTS, "green:read", "List and show hosts.", "GET", "/v1/hosts", "/v1/hosts/{name}"),
         _rule(CLEAR_HOST, "green:change", "Clear or forget a host.", "POST", "/v1/hosts/{name}/clear"),
         _rule(READ_ACTIONS, "green:read", "List actions.", "GET", "/v1/actions"),
@@ -52,20 +52,46 @@ def list_rules() -> list[policy.RuleDefault]:
         policy.RuleDefault(
             "green:member", "role:member or role:_member_ or role:admin", "Who may use a project."
         ),
-        policy.RuleDefault("green:reader", "role:reader or rule:green:member", "Who may look at it."),
+        policy.RuleDefault("green:reader", "role:reader or rule:green:member", "Who may look at a project."),
         _rule(SUBMIT_JOBS, "green:member", "Submit jobs and workflows.", "POST", *jobs),
-        _rule(READ_JOBS, "green:reader", "List and show those of the project.", "GET", *jobs, *one),
-        _rule(CANCEL_JOBS, "green:member", "Cancel them.", "POST", *(f"{path}/cancel" for path in one)),
-        _rule(ALL_PROJECTS, "green:change", "Do the last two for any project.", "GET", *jobs),
-        _rule(READ_POOLS, "green:reader", "List and show the project's pools.", "GET", "/v1/pools", pool),
-        _rule(CHANGE_POOLS, "green:member", "Create, change and delete them.", "PATCH", pool),
-        _rule(REPORT_POOLS, "green:member", "Post their metrics.", "POST", f"{pool}/metrics"),
         _rule(
-            VALUE_POOLS, "green:change", "Set their utilities, and set or see their sources.", "PATCH", pool
+            READ_JOBS, "green:reader", "List and show the project's jobs and workflows.", "GET", *jobs, *one
         ),
-        _rule(ALL_POOLS, "green:change", "Do the same for any project.", "GET", "/v1/pools"),
+        _rule(
+            CANCEL_JOBS,
+            "green:member",
+            "Cancel the project's jobs and workflows.",
+            "POST",
+            *(f"{path}/cancel" for path in one),
+        ),
+        _rule(
+            ALL_PROJECTS,
+            "green:change",
+            "List, show and cancel the jobs and workflows of any project.",
+            "GET",
+            *jobs,
+        ),
+        _rule(READ_POOLS, "green:reader", "List and show the project's pools.", "GET", "/v1/pools", pool),
+        _rule(CHANGE_POOLS, "green:member", "Create, change and delete the project's pools.", "PATCH", pool),
+        _rule(
+            REPORT_POOLS,
+            "green:member",
+            "Post the metrics of the project's pools.",
+            "POST",
+            f"{pool}/metrics",
+        ),
+        _rule(
+            VALUE_POOLS,
+            "green:change",
+            "Set the utility of a pool, and set or see its sources.",
+            "PATCH",
+            pool,
+        ),
+        _rule(ALL_POOLS, "green:change", "Use the other rules for pools on any project.", "GET", "/v1/pools"),
         _rule(READ_USAGE, "green:reader", "Show the project's energy and carbon.", "GET", "/v1/usage"),
-        _rule(ALL_USAGE, "green:read", "Show those of any project or host.", "GET", "/v1/usage"),
+        _rule(
+            ALL_USAGE, "green:read", "Show the energy and carbon of any project or host.", "GET", "/v1/usage"
+        ),
     ]
 
 

@@ -15,7 +15,7 @@ from nova_green.core.units import DAY_S
 from nova_green.db import jobs
 from nova_green.db.settings import load_setting
 
-ALWAYS_ALLOWED_JOBS = 100  # so that no few projects can shut the others out
+ALWAYS_ALLOWED_JOBS = 100  # for each project, so that a few projects cannot fill the whole queue
 MAX_SERVER_KINDS = 50
 JOB_FIELDS = ("duration_s", "on_end", "retries", "require_status", "kind", "parents")
 
@@ -29,8 +29,8 @@ def submit(
 ) -> tuple[Submission, list[Job]]:
     options, context, now_s = backend.conf.green_jobs, flask.g.context, backend.clock()
     web.refuse_during_removal(backend)
-    desk = _open_desk(backend)
-    _check_room(backend, context.project_id, len(tasks))
+    details = _controller_details(backend)
+    _check_queue_limits(backend, context.project_id, len(tasks))
     allowed = {role.lower() for role in options.trust_roles}
     if not (roles := [role for role in context.roles if role.lower() in allowed]):
         raise web.ApiError(403, "forbidden", f"a job needs one of the roles {', '.join(options.trust_roles)}")
@@ -45,11 +45,10 @@ def submit(
                 if len(servers) >= MAX_SERVER_KINDS:
                     raise web.bad_request(f"a workflow may have {MAX_SERVER_KINDS} kinds of server")
                 servers[key] = len(servers), cloud.resolve(fields)
-            zones = _zones(task.get("sites", ()), desk["sites"], cloud)
+            zones = _zones(task.get("sites", ()), details["sites"], cloud)
         except web.ApiError as error:
-            raise web.ApiError(
-                error.status, error.code, f"task {task['name']!r}: " * is_workflow + str(error)
-            ) from None
+            where = f"task {task['name']!r}: " if is_workflow else ""
+            raise web.ApiError(error.status, error.code, f"{where}{error}") from None
         number, server = servers[key]
         job = Job(
             str(uuid.uuid4()) if is_workflow else submission_id,
@@ -70,7 +69,7 @@ def submit(
 
     expires_s = now_s + start_within_s + options.trust_days * DAY_S
     owner = context.project_id, context.user_id
-    trust_id = cloud.make_trust(context.user_id, context.project_id, desk["trustee"], roles, expires_s)
+    trust_id = cloud.make_trust(context.user_id, context.project_id, details["trustee"], roles, expires_s)
     requests = [server.body for _, server in servers.values()]
     submission = Submission(submission_id, *owner, name, is_workflow, now_s, expires_s, trust_id, requests)
     try:
@@ -81,15 +80,16 @@ def submit(
     return submission, made
 
 
-def _open_desk(backend: web.Backend) -> dict[str, Any]:
+def _controller_details(backend: web.Backend) -> dict[str, Any]:
+    """The trustee and the sites that the controller has stored. Refuses if no job could be started."""
     if not backend.conf.green_jobs.accept:
         raise web.ApiError(503, "jobs_closed", "this cloud takes no jobs for now")
-    if not (desk := load_setting(backend.database, jobs.DESK)):
+    if not (details := load_setting(backend.database, jobs.DESK)):
         raise web.ApiError(503, "jobs_closed", "no controller has run yet, so nothing could start a job")
-    return dict(desk)
+    return dict(details)
 
 
-def _check_room(backend: web.Backend, project_id: str, added: int) -> None:
+def _check_queue_limits(backend: web.Backend, project_id: str, added: int) -> None:
     options = backend.conf.green_jobs
     own = jobs.count_unfinished(backend.database, project_id=project_id) + added
     if own > options.max_jobs_per_project:

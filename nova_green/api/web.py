@@ -13,6 +13,9 @@ from oslo_policy.policy import Enforcer
 
 from nova_green.db.database import Database
 from nova_green.db.settings import MAINTENANCE, REMOVAL, load_setting
+from nova_green.formats import validate
+from nova_green.formats.schema import Schema
+from nova_green.formats.text import is_line
 
 MAX_BODY_BYTES = 64 * 1024
 MAX_PAGE = 1000
@@ -39,7 +42,7 @@ def bad_request(message: str) -> ApiError:
 
 
 def authorize(rule: str) -> Backend:
-    """Routes get the backend here alone, so none can forget the policy."""
+    """Refuses a caller whom the policy rule does not allow."""
     backend: Backend = flask.current_app.extensions["nova_green"]
     if not allows(backend, rule):
         raise ApiError(403, "forbidden", f"the policy {rule} does not allow this")
@@ -89,16 +92,6 @@ def project_scope(given: dict[str, str], rule_for_all: str) -> dict[str, str]:
     return {"project_id": flask.g.context.project_id or ""}
 
 
-def is_line(value: Any, most: int) -> bool:
-    # oslo.db talks to MariaDB in three-byte UTF-8, and so does Nova.
-    return (
-        isinstance(value, str)
-        and len(value) <= most
-        and value.isprintable()
-        and max(value, default="") <= "\uffff"
-    )
-
-
 def host_name(text: str) -> str:
     if not is_line(text, 255):
         raise bad_request("a host's name has at most 255 printable characters")
@@ -116,7 +109,14 @@ def refuse_during_removal(backend: Backend) -> None:
         raise ApiError(409, "being_removed", "nova-green is being removed from this cloud")
 
 
-def body(*known: str, most_bytes: int = MAX_BODY_BYTES) -> dict[str, Any]:
+def check(value: Any, schema: Schema, name: str = "the body") -> None:
+    try:
+        validate.check(value, schema, name)
+    except ValueError as error:
+        raise bad_request(str(error)) from None
+
+
+def read_body(schema: Schema, most_bytes: int) -> dict[str, Any]:
     # Werkzeug cuts a chunked body short at its limit, so it takes one byte more to notice a longer one.
     flask.request.max_content_length = most_bytes + 1
     data = flask.request.get_data()
@@ -126,8 +126,7 @@ def body(*known: str, most_bytes: int = MAX_BODY_BYTES) -> dict[str, Any]:
         values = json.loads(data)
     except (ValueError, RecursionError):
         raise bad_request("the body is not JSON") from None
-    if not isinstance(values, dict) or values.keys() - known:
-        raise bad_request(f"the body must be an object with no keys but {', '.join(known)}")
+    check(values, schema)
     return values
 
 

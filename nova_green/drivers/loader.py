@@ -1,4 +1,4 @@
-"""What the operator's TOML files share: a version, checked keys, secrets by reference, and drivers.
+"""Building a driver from a table of a file. The driver's keyword arguments are the keys of the table.
 
 Everything here raises ValueError, to which `place` and `read_toml` add where it was.
 """
@@ -6,13 +6,32 @@ Everything here raises ValueError, to which `place` and `read_toml` add where it
 import functools
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args, get_origin
 
 from stevedore import extension
 
-from nova_green.formats.validate import SECRETS, convert
+from nova_green.formats import schema
+from nova_green.formats.schema import Schema
+from nova_green.formats.validate import SECRETS, check
+
+MAX_TIMEOUT_S = 600
+_TIMEOUT: Schema = {
+    "type": "number",
+    "exclusiveMinimum": 0,
+    "maximum": MAX_TIMEOUT_S,
+    "description": f"a number of seconds above 0 and at most {MAX_TIMEOUT_S}",
+}
+_SCHEMA_OF_TYPE: dict[Any, Schema] = {
+    str: schema.TEXT,
+    Path: schema.TEXT,
+    bool: schema.SWITCH,
+    int: {"type": "integer", "description": "a whole number"},
+    float: schema.number(),
+    list: schema.TEXTS,
+    list[str]: schema.TEXTS,
+}
 
 
 def installed(namespace: str) -> dict[str, Any]:
@@ -42,15 +61,57 @@ def file_keys(driver: Any) -> set[str]:
     return paths | {secret_keys(name)[0] for name in SECRETS}
 
 
+def chosen_driver(
+    drivers: Mapping[str, Any], name: Any, table: Mapping[str, Any], ours: Collection[str]
+) -> Any:
+    """The driver called `name`. The table may have no keys but that driver's and `ours`."""
+    check(name, schema.choice(drivers), "driver")
+    check(dict(table), schema.only_keys(sorted({*ours, *driver_keys(drivers[name])})))
+    return drivers[name]
+
+
+def driver_schema(driver: Any) -> Schema:
+    """Made from its signature. Other keys are allowed, since a table may also have keys of ours."""
+    parameters = _parameters(driver)
+    return {
+        "properties": {key: parameter_schema(key, one.annotation) for key, one in parameters.items()},
+        "required": [
+            key for key, one in parameters.items() if one.default is one.empty and key not in SECRETS
+        ],
+    }
+
+
+def parameter_schema(key: str, annotation: Any) -> Schema:
+    """A driver must check a parameter of any other type by itself."""
+    if key.endswith("timeout_s"):
+        return _TIMEOUT
+    kind = _without_none(annotation)
+    if get_origin(kind) is Literal:
+        return schema.choice(get_args(kind))
+    return _SCHEMA_OF_TYPE.get(kind, schema.ANYTHING)
+
+
+def as_argument(key: str, value: Any, annotation: Any, folder: Path) -> Any:
+    """A checked value, in the type of its parameter. A relative path starts at `folder`."""
+    kind = _without_none(annotation)
+    if key.endswith("timeout_s"):
+        return value
+    if kind is Path:
+        return folder / value
+    return float(value) if kind is float else value
+
+
+def _without_none(annotation: Any) -> Any:
+    return get_args(annotation)[0] if type(None) in get_args(annotation) else annotation
+
+
 def driver_arguments(name: str, driver: Any, values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """A driver's keyword arguments are its keys. These are all but the secrets."""
-    arguments = {}
-    for key, parameter in _parameters(driver).items():
-        if key in values:
-            arguments[key] = convert(key, values[key], parameter.annotation, folder)
-        elif parameter.default is parameter.empty and key not in SECRETS:
-            raise ValueError(f"the {name} driver needs `{key}`")
-    return arguments
+    """All its keyword arguments but the secrets."""
+    check(dict(values), driver_schema(driver), f"the {name} driver")
+    parameters = _parameters(driver).items()
+    return {
+        key: as_argument(key, values[key], one.annotation, folder) for key, one in parameters if key in values
+    }
 
 
 def build_driver(name: str, driver: Any, values: Mapping[str, Any], folder: Path, failure: type) -> Any:
@@ -67,7 +128,7 @@ def _secret(what: str, table: Mapping[str, Any], folder: Path, failure: type) ->
     if len(keys) != 1:
         raise ValueError(f"give one of {what}_file and {what}_env")
     (key,) = keys
-    name = convert(key, table[key], str, folder)
+    check(name := table[key], schema.TEXT, key)
 
     def read() -> str:
         # No message repeats `name`, in case the secret itself was put there.

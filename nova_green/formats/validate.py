@@ -1,71 +1,101 @@
-"""Checking the keys and values of a file or a request."""
+"""Checking a file or the body of a request against its JSON Schema, and saying what is wrong in one line."""
 
 import contextlib
 import difflib
-import math
-from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+import reprlib
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from nova_green.errors import GreenError
+from nova_green.formats.schema import Schema
 
-MAX_TIMEOUT_S = 600
 SECRETS = ("password", "token")
-KINDS = {str: "text in quotes", bool: "true or false", int: "a whole number", list: "a list of quoted texts"}
+MAX_SHOWN_CHARS = 60
+
+WITHOUT_VALUE = "{subject} must be {rule}"
+WITH_VALUE = "{subject} is {value}, but must be {rule}"  # only for inputs that hold no secrets
+
+
+class _Step(NamedTuple):
+    """One level on the way from the whole input to a part of it."""
+
+    places: tuple[str, ...]  # such as ("task 'a'", "hints")
+    schema: Schema
+    value: Any
 
 
 @contextlib.contextmanager
 def place(name: str) -> Iterator[None]:
+    """Puts `name` before the message of an error."""
     try:
         yield
     except (ValueError, GreenError) as error:
         raise ValueError(f"{name}: {error}") from None
 
 
-def check_keys(table: Mapping[str, Any], known: Collection[str]) -> None:
-    for key in table:
-        if key in SECRETS:
-            raise ValueError(f"a {key} may not be written here: use {key}_file or {key}_env")
-        if key not in known:
-            hint = "".join(f": did you mean {near}?" for near in difflib.get_close_matches(key, known, 1))
-            raise ValueError(f"unknown key {key!r}{hint}")
+def check(value: Any, schema: Schema, name: str = "it", wording: str = WITHOUT_VALUE) -> None:
+    """Raises ValueError for the first mistake. `name` is what the message calls the whole value."""
+    # jsonschema is slow to import, and most commands read no such file.
+    from nova_green.formats.dialect import first_error
+
+    if (error := first_error(value, schema)) is None:
+        return
+    steps = _steps(value, schema, error.absolute_path)
+    last = steps[-1]
+    if error.validator == "additionalProperties":
+        message = _unknown_key(last.value, last.schema["properties"])
+    elif error.validator == "required":
+        message = _missing_key(last.value, last.schema, "it" if last.places else name)
+    elif "propertyNames" in error.absolute_schema_path:
+        message = f"each name must be {last.schema['propertyNames']['description']}"
+    else:
+        last = next((step for step in reversed(steps) if "description" in step.schema), last)
+        *places, subject = last.places or (name,)
+        rule = last.schema.get("description", "an object")
+        shown = reprlib.repr(last.value) if "{value}" in wording else ""
+        raise ValueError(": ".join((*places, wording.format(subject=subject, value=shown, rule=rule))))
+    raise ValueError(": ".join((*last.places, message)))
 
 
-def subtable(table: Mapping[str, Any], key: str) -> dict[str, Any]:
-    if not isinstance(found := table.get(key, {}), dict):
-        raise ValueError(f"{key} must be a table, with its name in single brackets")
-    return found
+def _steps(value: Any, schema: Schema, path: Iterable[str | int]) -> list[_Step]:
+    steps = [_Step((), schema, value)]
+    for key in path:
+        places, schema, value = steps[-1]
+        if key in schema.get("properties", ()):
+            steps.append(_Step((*places, str(key)), schema["properties"][key], value[key]))
+        else:
+            member = schema["items" if isinstance(key, int) else "additionalProperties"]
+            steps.append(_Step(_places_of_member(places, key, member, value[key]), member, value[key]))
+    return steps
 
 
-def number(key: str, value: Any, least: float = -math.inf, most: float = math.inf) -> float:
-    if type(value) not in (int, float) or not (abs(value) < 1e300 and least <= value <= most):
-        bounds = f" from {least:g} to {most:g}" if math.isfinite(least) else ""
-        raise ValueError(f"{key} must be a number{bounds}, without quotes")
-    return float(value)
+def _places_of_member(places: tuple[str, ...], key: str | int, schema: Schema, value: Any) -> tuple[str, ...]:
+    """A member whose schema has a title is called by it: "task 'a'", in place of "tasks: value 3"."""
+    if "title" not in schema:
+        return *places, f"value {key + 1}" if isinstance(key, int) else _quoted(key)
+    if isinstance(key, str):
+        name = _quoted(key)
+    elif isinstance(value, dict) and isinstance(value.get("name"), str):
+        name = _quoted(value["name"])
+    else:
+        name = f"number {key + 1}"
+    return *places[:-1], f"{schema['title'].lower()} {name}"
 
 
-def choice(key: str, value: Any, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{key} must be one of {', '.join(choices)}")
-    return value
+def _unknown_key(table: dict[str, Any], known: Collection[str]) -> str:
+    key = next(key for key in table if key not in known)
+    if key in SECRETS and f"{key}_file" in known:
+        return f"a {key} may not be written here: use {key}_file or {key}_env"
+    if near := difflib.get_close_matches(key[:MAX_SHOWN_CHARS], known, 1):
+        return f"unknown key {_quoted(key)}: did you mean {near[0]}?"
+    return f"unknown key {_quoted(key)}: there can be no keys but {', '.join(known)}"
 
 
-def convert(key: str, value: Any, annotation: Any, folder: Path) -> Any:
-    if key.endswith("timeout_s"):
-        if type(value) not in (int, float) or not 0 < value <= MAX_TIMEOUT_S:
-            raise ValueError(f"{key} must be a number of seconds above 0 and at most {MAX_TIMEOUT_S}")
-        return value
-    if type(None) in get_args(annotation):
-        annotation = get_args(annotation)[0]
-    if annotation is Path:
-        return folder / convert(key, value, str, folder)
-    if annotation is float:
-        return number(key, value)
-    if get_origin(annotation) is Literal:
-        return choice(key, value, get_args(annotation))
-    kind = list if annotation == list[str] else annotation
-    if kind in KINDS and (
-        type(value) is not kind or (kind is list and any(type(v) is not str for v in value))
-    ):
-        raise ValueError(f"{key} must be {KINDS[kind]}")
-    return value
+def _missing_key(table: dict[str, Any], schema: Schema, subject: str) -> str:
+    key = next(key for key in schema["required"] if key not in table)
+    rule = schema["properties"][key].get("description")
+    return f"{subject} needs `{key}`, which must be {rule}" if rule else f"{subject} needs `{key}`"
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= MAX_SHOWN_CHARS else f"{text[:MAX_SHOWN_CHARS]}...")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nova_green.core.site.thermal import Room
-from nova_green.formats import toml, validate
+from nova_green.formats import schema, toml, validate
 from nova_green.formats.atomic_write import write_output
 
 VERSION = 1
@@ -25,6 +25,15 @@ BOUNDS = {
     "ac_w": (0.0, 1e8),
     "limit_c": (10.0, 50.0),
 }
+CONSTANTS = {key: schema.number(*BOUNDS.get(key, ())) for key in Room._fields}
+CALIBRATION = {"error_c": schema.number(0, 100), "fitted": schema.TEXTS}
+ROOM_FILE = schema.table(
+    {
+        "version": schema.ANYTHING,
+        "room": schema.TOML_TABLE | schema.table(CONSTANTS),
+        "calibration": schema.TOML_TABLE | schema.table(CALIBRATION, required=CALIBRATION),
+    }
+)
 
 
 class RoomFile(NamedTuple):
@@ -44,8 +53,8 @@ def read_room_file(path: Path) -> RoomFile:
 
 def checked_constants(table: Mapping[str, Any]) -> dict[str, float]:
     """Raises ValueError."""
-    validate.check_keys(table, Room._fields)
-    return {key: validate.number(key, value, *BOUNDS.get(key, ())) for key, value in table.items()}
+    validate.check(dict(table), schema.table(CONSTANTS))
+    return {key: float(value) for key, value in table.items()}
 
 
 def write_room_file(path: Path, content: RoomFile) -> None:
@@ -61,16 +70,11 @@ def write_room_file(path: Path, content: RoomFile) -> None:
 
 
 def _build(document: dict[str, Any]) -> RoomFile:
-    validate.check_keys(document, ("version", "room", "calibration"))
-    with validate.place("[room]"):
-        constants = checked_constants(validate.subtable(document, "room"))
+    validate.check(document, ROOM_FILE)
+    constants = {key: float(value) for key, value in document.get("room", {}).items()}
     if "calibration" not in document:
         return RoomFile(Room(**constants))
-    with validate.place("[calibration]"):
-        table = validate.subtable(document, "calibration")
-        validate.check_keys(table, ("error_c", "fitted"))
-        error_c = validate.number("error_c", table.get("error_c"), 0, 100)
-        fitted = validate.convert("fitted", table.get("fitted"), list[str], Path())
-        if lacking := [key for key in fitted if key not in constants]:
-            raise ValueError(f"fitted names {lacking[0]!r}, which is not in [room]")
-    return RoomFile(Room(**constants), error_c, tuple(fitted))
+    error_c, fitted = document["calibration"]["error_c"], document["calibration"]["fitted"]
+    if lacking := [key for key in fitted if key not in constants]:
+        raise ValueError(f"calibration: fitted names {lacking[0]!r}, which is not in [room]")
+    return RoomFile(Room(**constants), float(error_c), tuple(fitted))

@@ -4,19 +4,16 @@ import base64
 import re
 from pathlib import Path
 
+from nova_green.core.units import DAY_S, HOUR_S, MINUTE_S, WEEK_S
+
 MAX_USER_DATA_BYTES = 49_149  # what fits Nova's 65,535 characters of base64
 UNITS_S = {
-    "s": 1,
-    "sec": 1,
-    "second": 1,
-    "m": 60,
-    "min": 60,
-    "minute": 60,
-    "h": 3600,
-    "hr": 3600,
-    "hour": 3600,
+    **dict.fromkeys(("s", "sec", "second"), 1.0),
+    **dict.fromkeys(("m", "min", "minute"), MINUTE_S),
+    **dict.fromkeys(("h", "hr", "hour"), HOUR_S),
+    **dict.fromkeys(("d", "day"), DAY_S),
+    **dict.fromkeys(("w", "week"), WEEK_S),
 }
-UNITS_S |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
 _PART = r"(\d{1,12}(?:[.,]\d{1,2})?|\d{0,12}\.\d{1,9})\s*([a-z]+)\s*"
 
 

@@ -10,7 +10,9 @@ import yaml
 
 from nova_green.core.jobs.dag import in_order
 from nova_green.errors import InputError
-from nova_green.formats.validate import check_keys, place
+from nova_green.formats import schema, validate
+from nova_green.formats.schema import ANYTHING, Schema
+from nova_green.formats.validate import place
 from nova_green.workflows import values
 from nova_green.workflows.wfformat_dax import format_of, read_bytes, read_recorded
 
@@ -38,52 +40,68 @@ class _Loader(yaml.BaseLoader):
         return mapping
 
 
-def _text(value: Any) -> str:
-    if not isinstance(value, str):
-        raise ValueError("must be one text")
-    return value
-
-
-def _texts(value: Any) -> list[str]:
-    """A list, or its one member."""
-    if isinstance(value, dict) or (isinstance(value, list) and len(value) > MAX_LISTED):
-        raise ValueError(f"must be a list of at most {MAX_LISTED} names")
-    return [_text(one) for one in value] if isinstance(value, list) else [value] * bool(value)
-
-
-def _table(value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict) and value != "":
-        raise ValueError("must be a table of `key: value` lines")
-    return value or {}
-
-
-def _switch(value: Any) -> bool:
-    if (word := _text(value).lower()) not in ("true", "yes", "on", "false", "no", "off"):
-        raise ValueError("must be true or false")
-    return word in ("true", "yes", "on")
-
-
-def _whole(value: Any) -> int:
-    if not (_text(value).isdecimal() and len(value) < 10):
-        raise ValueError("must be a whole number")
-    return int(value)
-
-
-# By key in a file: the API's field, and how to read it.
-KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    **{key: (key, _text) for key in ("flavor", "image", "key_name")},
-    **{key: (key, _texts) for key in ("ports", "security_groups", "tags", "sites")},
-    **{key: (key, _switch) for key in ("config_drive", "require_status")},
-    **{key: (key, _whole) for key in ("boot_from_volume_gb", "retries")},
-    "networks": ("networks", lambda value: value if value in ("auto", "none") else _texts(value)),
-    "properties": ("properties", lambda value: {key: _text(one) for key, one in _table(value).items()}),
-    "hints": (
-        "hints",
-        lambda value: {k: v if isinstance(v, str) else _texts(v) for k, v in _table(value).items()},
+# The loader gives every plain value as text, and a key with no value gives the empty text.
+_TEXT: Schema = {"type": "string", "description": "one text"}
+_TEXTS: Schema = {
+    "type": ["string", "array"],
+    "maxItems": MAX_LISTED,
+    "items": {"type": "string"},
+    "description": f"a name, or a list of at most {MAX_LISTED} names",
+}
+_TABLE: Schema = {
+    "type": ["object", "string"],
+    "maxLength": 0,
+    "description": "a table of `key: value` lines",
+}
+_SWITCH = _TEXT | {"pattern": r"(?ai)^(true|yes|on|false|no|off)\Z", "description": "true or false"}
+_WHOLE = _TEXT | {"pattern": r"^\d{1,9}\Z", "description": "a whole number"}
+SETTINGS: dict[str, Schema] = {
+    **dict.fromkeys(
+        ("flavor", "image", "key_name", "on_end", "duration", "user_data", "user_data_file"), _TEXT
     ),
-    "on_end": ("on_end", lambda value: _text(value).lower()),
-    "duration": ("duration_s", lambda value: values.duration_s(_text(value))),
-    "user_data": ("user_data", lambda value: values.encoded(_text(value).encode())),
+    **dict.fromkeys(("networks", "ports", "security_groups", "tags", "sites"), _TEXTS),
+    **dict.fromkeys(("config_drive", "require_status"), _SWITCH),
+    **dict.fromkeys(("boot_from_volume_gb", "retries"), _WHOLE),
+    "properties": _TABLE | {"additionalProperties": _TEXT},
+    "hints": _TABLE | {"additionalProperties": _TEXTS},
+    "<<": ANYTHING,  # YAML's key for merging another table into this one
+}
+WORKFLOW = schema.table({"name": _TEXT, "start_within": _TEXT, "defaults": _TABLE, "tasks": ANYTHING})
+TASKS: Schema = {
+    "type": ["object", "array"],
+    **dict.fromkeys(("minProperties", "minItems"), 1),
+    **dict.fromkeys(("maxProperties", "maxItems"), MAX_LISTED),
+    "items": {
+        "type": "object",
+        "properties": {"name": {"type": "string", "minLength": 1}},
+        "required": ["name"],
+    },
+    "description": f"1 to {MAX_LISTED}, each with its name",
+}
+MAPPING = schema.table({"defaults": _TABLE, "kinds": _TABLE})
+
+
+def _as_list(value: str | list[str]) -> list[str]:
+    if isinstance(value, list):
+        return list(value)
+    return [value] if value else []
+
+
+def _is_on(word: str) -> bool:
+    return word.lower() in ("true", "yes", "on")
+
+
+# By key in a file: the API's field, and the function that converts a checked value for it.
+KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    **{key: (key, str) for key in ("flavor", "image", "key_name")},
+    **{key: (key, _as_list) for key in ("ports", "security_groups", "tags", "sites")},
+    **{key: (key, _is_on) for key in ("config_drive", "require_status")},
+    **{key: (key, int) for key in ("boot_from_volume_gb", "retries")},
+    **{key: (key, dict) for key in ("properties", "hints")},
+    "networks": ("networks", lambda value: value if value in ("auto", "none") else _as_list(value)),
+    "on_end": ("on_end", str.lower),
+    "duration": ("duration_s", values.duration_s),
+    "user_data": ("user_data", lambda value: values.encoded(value.encode())),
 }
 
 
@@ -120,7 +138,10 @@ def _read_yaml(path: Path, build: Callable[[dict[str, Any]], dict[str, Any]]) ->
             raise ValueError(f"larger than the limit of {MAX_YAML_BYTES >> 20} MiB")
         depth = 0
         for event in yaml.parse(data, _Loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > MAX_DEPTH:
                 raise ValueError(f"nested more than {MAX_DEPTH} deep")
         document = yaml.load(data, _Loader)
@@ -136,68 +157,70 @@ def _read_yaml(path: Path, build: Callable[[dict[str, Any]], dict[str, Any]]) ->
         raise InputError(f"{path}: {error}") from None
 
 
+def _check(value: Any, form: Schema, name: str = "it") -> None:
+    wording = validate.WITHOUT_VALUE if form is _TABLE else "{subject}: must be {rule}"
+    validate.check(value, form, name, wording)
+
+
 def _fields(table: Any, folder: Path, *others: str) -> Fields:
-    table, fields = _table(table), {}
+    """`others` are keys that the caller reads."""
+    _check(table, _TABLE)
+    table, fields = table or {}, {}
     if merged := table.get("<<"):
-        table = _table(merged) | table
-    check_keys(table, (*KEYS, "user_data_file", "<<", *others))
+        _check(merged, _TABLE, "<<")
+        table = merged | table
+    _check(table, schema.table(SETTINGS | dict.fromkeys(others, ANYTHING)))
     for key, value in table.items():
         with place(key):
             if key == "user_data_file":
-                fields["user_data"] = values.user_data(folder / _text(value))
+                fields["user_data"] = values.user_data(folder / value)
             elif key in KEYS:
-                fields[KEYS[key][0]] = KEYS[key][1](value)
+                field, convert = KEYS[key]
+                fields[field] = convert(value)
     return fields
 
 
 def _kinds(document: dict[str, Any], folder: Path) -> dict[str, Fields]:
-    check_keys(document, ("defaults", "kinds"))
-    with place("kinds"):
-        tables = _table(document.get("kinds", ""))
+    _check(document, MAPPING)
     kinds = {}
-    for pattern, table in tables.items():
+    for pattern, table in dict(document.get("kinds", {})).items():
         with place(f"kind {pattern}"):
             kinds[pattern] = _fields(table, folder)
     with place("defaults"):
-        everything = _fields(document.get("defaults", ""), folder) | kinds.pop("*", {})
+        everything = _fields(document.get("defaults", {}), folder) | kinds.pop("*", {})
     return kinds | {"*": everything}
 
 
 def _own_form(document: dict[str, Any], path: Path, defaults: Fields) -> dict[str, Any]:
-    check_keys(document, ("name", "start_within", "defaults", "tasks"))
+    _check(document, WORKFLOW)
     with place("defaults"):
-        defaults = defaults | _fields(document.get("defaults", ""), path.parent)
+        defaults = defaults | _fields(document.get("defaults", {}), path.parent)
     with place("tasks"):
-        tables = _named_tables(document.get("tasks", ""))
+        tables = _named_tables(document.get("tasks"))
     tasks: list[Fields] = []
     for name, table in tables.items():
         with place(f"task {name!r}"):
             fields = _fields(table, path.parent, "after", "name")
-            with place("after"):
-                tasks.append(
-                    defaults | fields | {"name": name, "after": _texts(_table(table).get("after", []))}
-                )
+            _check(after := dict(table).get("after", []), _TEXTS, "after")
+            tasks.append(defaults | fields | {"name": name, "after": _as_list(after)})
     in_order({task["name"]: task["after"] for task in tasks})
-    request = _with_templates(tasks)
-    with place("name"):
-        request["name"] = _text(document.get("name", path.name.partition(".")[0]))
+    request = _with_templates(tasks) | {"name": document.get("name", path.name.partition(".")[0])}
     if "start_within" in document:
         with place("start_within"):
-            request["start_within_s"] = values.duration_s(_text(document["start_within"]))
+            request["start_within_s"] = values.duration_s(document["start_within"])
     return request
 
 
 def _named_tables(tasks: Any) -> dict[str, Any]:
     """From a table by name, or from a list whose members have a `name`."""
-    if not tasks or isinstance(tasks, str) or len(tasks) > MAX_LISTED:
-        raise ValueError(f"there must be 1 to {MAX_LISTED}, each with its name")
+    validate.check(tasks, TASKS, wording="there must be {rule}")
     if isinstance(tasks, dict):
         return tasks
     named: dict[str, Any] = {}
-    for table in map(_table, tasks):
-        if not (name := _text(table.get("name", ""))) or name in named:
-            raise ValueError(f"two are named {name!r}" if name else "one has no name")
-        named[name] = table
+    for table in tasks:
+        if table["name"] in named:
+            raise ValueError(f"two are named {table['name']!r}")
+        named[table["name"]] = table
     return named
 
 

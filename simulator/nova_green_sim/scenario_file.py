@@ -3,10 +3,13 @@
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 from nova_green.errors import InputError
+from nova_green.formats import schema, validate
+from nova_green.formats.schema import Schema
 
 MIXED_FLEET, PRODUCTION, PARASOL = "mixed-fleet", "production", "parasol"
 QUEUE, MULTISITE, POOLS = "queue", "multisite", "pools"
@@ -32,10 +35,20 @@ COMMON_KEYS: dict[str, Kind] = {
     "sleep": SWITCH,
     "seed": WHOLE,
 }
+_SCHEMA_TYPES: dict[type, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+    date: "date",
+    datetime: "datetime",
+}
 
 
 def base_of(name: str) -> str:
-    """The built-in scenario that a name or a file stands on."""
+    """The built-in scenario that a name or a file is based on."""
     base = name if name in BUILT_IN_NAMES else _read_toml(Path(name)).get("base", MIXED_FLEET)
     if base not in BUILT_IN_NAMES:
         raise InputError(f"{name}: base is {base!r}, but must be {' or '.join(BUILT_IN_NAMES)}")
@@ -63,19 +76,11 @@ def read_fields(
     def beside(file: str) -> Path:
         return path.parent / Path(file).expanduser()
 
+    _check(fields, schema.table({key: _schema_of(key, kind) for key, kind in keys.items()}), f"{path}: ")
     for key, value in fields.items():
-        if key not in keys:
-            raise InputError(f"{path}: unknown key {key!r}: the keys are version, {', '.join(keys)}")
-        types, rule = keys[key]
-        if type(value) not in types or value in ("", []):
-            raise InputError(f"{path}: {key} is {value!r}, but must be {rule}")
         if keys[key] == FILE:
-            if "\0" in value:
-                raise InputError(f"{path}: {key} is {value!r}, but must be {rule}")
             fields[key] = Path(value) if key in (changes or {}) else beside(value)
     if names := fields.get("policies"):
-        if not all(isinstance(name, str) for name in names):
-            raise InputError(f"{path}: policies is {names!r}, but must be a list of names")
         fields["policies"] = tuple(n if n in policy_names else str(beside(n)) for n in names)
     return fields
 
@@ -91,7 +96,7 @@ def own_scenario(
     """A dataclass of defaults, under the file that its `name` may be, under overrides that are not None."""
     name = usual.name  # type: ignore[attr-defined]
     if (found := base_of(name)) != base:
-        raise InputError(f"{name}: stands on {found}, where {base} is needed")
+        raise InputError(f"{name}: is based on {found}, where {base} is needed")
     keys = keys | {key: kind for key, (kind, _, _) in limits.items()}
     given = {key: value for key, value in overrides.items() if value is not None}
     fields = read_fields(Path(name), keys, policy_names, given.pop(CHANGES, None))
@@ -100,11 +105,36 @@ def own_scenario(
     return replace(usual, **fields | given)  # type: ignore[type-var]
 
 
+def _schema_of(key: str, kind: Kind) -> Schema:
+    types, rule = kind
+    found = {
+        "type": [_SCHEMA_TYPES[one] for one in types],
+        "minLength": 1,
+        "minItems": 1,
+        "description": rule,
+    }
+    if kind == FILE:
+        return found | {"pattern": r"^[^\x00]*$"}
+    return found | {"items": {"type": "string"}} if key == "policies" else found
+
+
+def _check(fields: Mapping[str, Any], form: Schema, prefix: str) -> None:
+    try:
+        validate.check(dict(fields), form, wording=validate.WITH_VALUE)
+    except ValueError as error:
+        raise InputError(f"{prefix}{error}") from None
+
+
 def _check_limits(name: str, limits: Limits, fields: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
-    for key, value in {**fields, **flags}.items():
-        if key in limits and not limits[key][1] <= value <= limits[key][2]:
-            source = f"--{key}" if key in flags else f"{name}: {key}"
-            raise InputError(f"{source} is {value}, but must be from {limits[key][1]} to {limits[key][2]}")
+    """A value of the file is not held to its limits if a flag replaces it."""
+    bounds = {
+        key: {"minimum": least, "maximum": most, "description": f"from {least} to {most}"}
+        for key, (_, least, most) in limits.items()
+    }
+    _check(
+        {key: value for key, value in fields.items() if key not in flags}, {"properties": bounds}, f"{name}: "
+    )
+    _check(flags, {"properties": bounds}, "--")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -6,15 +6,25 @@ from typing import Any
 import flask
 
 from nova_green.api import policy, web
+from nova_green.api.routing import HOST_AND_SERVER, PAGING, Reply, Request, route
+from nova_green.api.schemas import replies
+from nova_green.api.schemas.replies import NEXT_MARKER, record
 from nova_green.db import decisions
+from nova_green.formats.schema import list_of
 
 routes = flask.Blueprint("decisions", __name__)
 
 
-@routes.get("/decisions")
-def list_decisions() -> dict[str, Any]:
-    backend = web.authorize(policy.READ_DECISIONS)
-    given = web.query("server", "host", "marker", "limit")
+@route(
+    routes,
+    "GET /decisions",
+    policy.READ_DECISIONS,
+    record(decisions=list_of(replies.DECISION), next_marker=NEXT_MARKER),
+    query=HOST_AND_SERVER | PAGING,
+)
+def list_decisions(request: Request) -> Reply:
+    """List the weigher's decisions, newest first."""
+    backend, given = request.backend, request.query
     host, limit = web.host_name(given["host"]) if "host" in given else None, web.page_size(given)
     page = decisions.decision_page(backend.database, limit + 1, web.marker(given), web.server_id(given), host)
     return {
@@ -23,9 +33,18 @@ def list_decisions() -> dict[str, Any]:
     }
 
 
-@routes.get("/schedulers")
-def list_schedulers() -> dict[str, Any]:
-    backend = web.authorize(policy.READ_DECISIONS)
+@route(
+    routes,
+    "GET /schedulers",
+    policy.READ_DECISIONS,
+    record(
+        workers=list_of(replies.WORKER),
+        latest_decisions=record(weighed=replies.INTEGER, overruled=replies.INTEGER),
+    ),
+)
+def list_schedulers(request: Request) -> Reply:
+    """List the processes of nova-scheduler that have reported lately."""
+    backend = request.backend
     workers = [_dated(asdict(one)) for one in decisions.live_workers(backend.database, backend.clock())]
     for worker in workers:
         worker["started"] = web.timestamp(worker.pop("started_s"))

@@ -9,6 +9,9 @@ import flask
 from nova_green.api import policy, web
 from nova_green.api.handlers.actions import describe_action
 from nova_green.api.handlers.maintenance import describe_controller
+from nova_green.api.routing import PAGING, Reply, Request, route
+from nova_green.api.schemas import replies
+from nova_green.api.schemas.replies import CONTROLLER, NEXT_MARKER
 from nova_green.core.records import (
     Action,
     BmcReading,
@@ -26,17 +29,26 @@ from nova_green.db.curves import HostCurve, load_curves
 from nova_green.db.host_reports import READINGS, REPORTS, VIEWS
 from nova_green.db.hosts import host_names
 from nova_green.db.moves import load_moves, save_move
+from nova_green.formats.schema import list_of
 
 routes = flask.Blueprint("hosts", __name__)
 
 RECENT_ACTIONS = 10
 WRITE_ATTEMPTS = 10
+HOST_WITH_ACTIONS = replies.extended(replies.HOST, "HostWithActions", actions=list_of(replies.ACTION))
+NAME_ERRORS = ("bad_request", "host_not_found")
 
 
-@routes.get("/hosts")
-def list_hosts() -> dict[str, Any]:
-    backend = web.authorize(policy.READ_HOSTS)
-    given = web.query("marker", "limit")
+@route(
+    routes,
+    "GET /hosts",
+    policy.READ_HOSTS,
+    replies.record(hosts=list_of(replies.HOST), next_marker=NEXT_MARKER, controller=CONTROLLER),
+    query=PAGING,
+)
+def list_hosts(request: Request) -> Reply:
+    """List the hosts, in the order of their names."""
+    backend, given = request.backend, request.query
     limit = web.page_size(given)
     names = host_names(backend.database, web.host_name(given.get("marker", "")), limit + 1)
     return {
@@ -46,9 +58,16 @@ def list_hosts() -> dict[str, Any]:
     }
 
 
-@routes.get("/hosts/<name>")
-def show_host(name: str) -> dict[str, Any]:
-    backend = web.authorize(policy.READ_HOSTS)
+@route(
+    routes,
+    "GET /hosts/<name>",
+    policy.READ_HOSTS,
+    replies.record(host=HOST_WITH_ACTIONS, controller=CONTROLLER),
+    errors=NAME_ERRORS,
+)
+def show_host(request: Request, name: str) -> Reply:
+    """Show a host and its latest actions."""
+    backend = request.backend
     host = _find(backend, name)
     actions = db_actions.actions_of(backend.database, name, RECENT_ACTIONS)
     return {
@@ -57,10 +76,16 @@ def show_host(name: str) -> dict[str, Any]:
     }
 
 
-@routes.post("/hosts/<name>/clear")
-def clear_host(name: str) -> dict[str, Any]:
-    backend = web.authorize(policy.CLEAR_HOST)
-    database = backend.database
+@route(
+    routes,
+    "POST /hosts/<name>/clear",
+    policy.CLEAR_HOST,
+    replies.record(host=replies.STRING, cleared=replies.STRINGS),
+    errors=(*NAME_ERRORS, "conflict"),
+)
+def clear_host(request: Request, name: str) -> Reply:
+    """Clear a host's quarantine, hold, failures and failed moves, or forget a host that is missing."""
+    backend, database = request.backend, request.backend.database
 
     def action(cleared: list[str]) -> Action:
         text = f"by {web.caller()}: {', '.join(cleared) or 'nothing to clear'}"

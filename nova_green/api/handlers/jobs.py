@@ -1,4 +1,4 @@
-"""/v1/jobs and /v1/workflows. A project sees its own, and is told that there are no others."""
+"""/v1/jobs and /v1/workflows. For a project, those of other projects do not exist."""
 
 import re
 from collections import Counter
@@ -9,31 +9,67 @@ import flask
 
 from nova_green.api import policy, web
 from nova_green.api.handlers.maintenance import describe_controller
-from nova_green.api.schemas import jobs as job_request
+from nova_green.api.routing import PAGING, Reply, Request, all_projects, route
+from nova_green.api.schemas import replies
+from nova_green.api.schemas.jobs import (
+    JOB_REQUEST,
+    WORKFLOW_REQUEST,
+    checked_start_within_s,
+    complete,
+    ordered_tasks,
+    settings_in,
+)
+from nova_green.api.schemas.replies import NEXT_MARKER, record
 from nova_green.api.submission import submit
 from nova_green.core.jobs.records import ACTIVE, ZONE_SEPARATOR, Job, JobState, Submission, workflow_state
 from nova_green.db import jobs
+from nova_green.formats import schema
+from nova_green.formats.schema import list_of
 
 routes = flask.Blueprint("jobs", __name__)
 
 MAX_JOB_BYTES, MAX_WORKFLOW_BYTES = 128 * 2**10, 4 * 2**20
 _ID = re.compile(r"[0-9a-f-]{36}")
 
+ONE_JOB = record(job=replies.JOB, dispatching=replies.DISPATCHING)
+ONE_WORKFLOW = record(workflow=replies.WORKFLOW, dispatching=replies.DISPATCHING)
+JOB_FILTERS = {
+    "state": schema.described(replies.JOB_STATE, "List only the jobs in this state."),
+    "workflow": schema.described(replies.STRING, "List only the tasks of the workflow with this id."),
+}
+SUBMISSION_ERRORS = ("trust_refused", "being_removed", "queue_full", "cloud_unavailable", "jobs_closed")
 
-@routes.post("/jobs")
-def submit_job() -> tuple[dict[str, Any], int]:
-    backend = web.authorize(policy.SUBMIT_JOBS)
-    given = web.body("name", "start_within_s", *job_request.FIELDS, most_bytes=MAX_JOB_BYTES)
+
+@route(
+    routes,
+    "POST /jobs",
+    policy.SUBMIT_JOBS,
+    ONE_JOB,
+    status=201,
+    body=JOB_REQUEST,
+    most_bytes=MAX_JOB_BYTES,
+    errors=SUBMISSION_ERRORS,
+)
+def submit_job(request: Request) -> Reply:
+    """Submit a job. It needs a flavor and an image."""
+    backend, given = request.backend, request.body
     name, within_s = _name_and_time(backend, given, "job")
-    task = job_request.complete(job_request.checked_fields(given)) | {"name": name}
+    task = complete(settings_in(given)) | {"name": name}
     _, [job] = submit(backend, name, within_s, [task], is_workflow=False)
-    return _answer(backend, job=_describe(job, backend.clock())), 201
+    return _answer(backend, job=_describe(job, backend.clock()))
 
 
-@routes.get("/jobs")
-def list_jobs() -> dict[str, Any]:
-    backend = web.authorize(policy.READ_JOBS)
-    given = web.query("state", "workflow", "all_projects", "marker", "limit")
+@route(
+    routes,
+    "GET /jobs",
+    policy.READ_JOBS,
+    record(jobs=list_of(replies.JOB), next_marker=NEXT_MARKER, dispatching=replies.DISPATCHING),
+    query=JOB_FILTERS | all_projects(policy.ALL_PROJECTS) | PAGING,
+    errors=["workflow_not_found"],
+)
+def list_jobs(request: Request) -> Reply:
+    """List jobs, including the tasks of workflows."""
+    backend, given = request.backend, request.query
     equal, limit = web.project_scope(given, policy.ALL_PROJECTS), web.page_size(given)
     if "state" in given:
         if given["state"] not in tuple(JobState):
@@ -48,34 +84,51 @@ def list_jobs() -> dict[str, Any]:
     )
 
 
-@routes.get("/jobs/<name>")
-def show_job(name: str) -> dict[str, Any]:
-    backend = web.authorize(policy.READ_JOBS)
+@route(routes, "GET /jobs/<name>", policy.READ_JOBS, ONE_JOB, errors=["job_not_found"])
+def show_job(request: Request, name: str) -> Reply:
+    """Show a job."""
+    backend = request.backend
     return _answer(backend, job=_describe(_job(backend, name), backend.clock()))
 
 
-@routes.post("/jobs/<name>/cancel")
-def cancel_job(name: str) -> dict[str, Any]:
-    backend = web.authorize(policy.CANCEL_JOBS)
+@route(routes, "POST /jobs/<name>/cancel", policy.CANCEL_JOBS, ONE_JOB, errors=["job_not_found"])
+def cancel_job(request: Request, name: str) -> Reply:
+    """Cancel a job."""
+    backend = request.backend
     job = _job(backend, name)
     jobs.cancel(backend.database, job.submission, job.id, backend.clock())
     return _answer(backend, job=_describe(_job(backend, name), backend.clock()))
 
 
-@routes.post("/workflows")
-def submit_workflow() -> tuple[dict[str, Any], int]:
-    backend = web.authorize(policy.SUBMIT_JOBS)
-    given = web.body("name", "start_within_s", "templates", "tasks", most_bytes=MAX_WORKFLOW_BYTES)
+@route(
+    routes,
+    "POST /workflows",
+    policy.SUBMIT_JOBS,
+    ONE_WORKFLOW,
+    status=201,
+    body=WORKFLOW_REQUEST,
+    most_bytes=MAX_WORKFLOW_BYTES,
+    errors=SUBMISSION_ERRORS,
+)
+def submit_workflow(request: Request) -> Reply:
+    """Submit a workflow. Each task needs a flavor and an image, of its own or from its template."""
+    backend, given = request.backend, request.body
     name, within_s = _name_and_time(backend, given, "workflow")
-    tasks = job_request.checked_tasks(given.get("tasks"), given.get("templates", {}))
+    tasks = ordered_tasks(given)
     workflow, made = submit(backend, name, within_s, tasks, is_workflow=True)
-    return _answer(backend, workflow=_describe_workflow(workflow, Counter(job.state for job in made))), 201
+    return _answer(backend, workflow=_describe_workflow(workflow, Counter(job.state for job in made)))
 
 
-@routes.get("/workflows")
-def list_workflows() -> dict[str, Any]:
-    backend = web.authorize(policy.READ_JOBS)
-    given = web.query("all_projects", "marker", "limit")
+@route(
+    routes,
+    "GET /workflows",
+    policy.READ_JOBS,
+    record(workflows=list_of(replies.WORKFLOW), next_marker=NEXT_MARKER, dispatching=replies.DISPATCHING),
+    query=all_projects(policy.ALL_PROJECTS) | PAGING,
+)
+def list_workflows(request: Request) -> Reply:
+    """List workflows."""
+    backend, given = request.backend, request.query
     limit = web.page_size(given)
     found = jobs.workflow_page(
         backend.database, web.marker(given), limit + 1, **web.project_scope(given, policy.ALL_PROJECTS)
@@ -85,22 +138,25 @@ def list_workflows() -> dict[str, Any]:
     return _answer(backend, workflows=described, next_marker=_next(found, limit))
 
 
-@routes.get("/workflows/<name>")
-def show_workflow(name: str) -> dict[str, Any]:
-    return _progress(web.authorize(policy.READ_JOBS), name)
+@route(routes, "GET /workflows/<name>", policy.READ_JOBS, ONE_WORKFLOW, errors=["workflow_not_found"])
+def show_workflow(request: Request, name: str) -> Reply:
+    """Show a workflow and its progress."""
+    return _progress(request.backend, name)
 
 
-@routes.post("/workflows/<name>/cancel")
-def cancel_workflow(name: str) -> dict[str, Any]:
-    backend = web.authorize(policy.CANCEL_JOBS)
+@route(
+    routes, "POST /workflows/<name>/cancel", policy.CANCEL_JOBS, ONE_WORKFLOW, errors=["workflow_not_found"]
+)
+def cancel_workflow(request: Request, name: str) -> Reply:
+    """Cancel every task of a workflow that has not ended."""
+    backend = request.backend
     jobs.cancel(backend.database, _workflow(backend, name).id, None, backend.clock())
     return _progress(backend, name)
 
 
 def _name_and_time(backend: web.Backend, given: dict[str, Any], default: str) -> tuple[str, float]:
     most_days = backend.conf.green_jobs.max_start_within_days
-    name = job_request.checked_name(given.get("name", default), "name")
-    return name, job_request.checked_start_within_s(given.get("start_within_s"), most_days)
+    return given.get("name", default), checked_start_within_s(given["start_within_s"], most_days)
 
 
 def _next(found: Sequence[Job | Submission], limit: int) -> str | None:
@@ -132,25 +188,32 @@ def _progress(backend: web.Backend, name: str) -> dict[str, Any]:
 
 
 def _answer(backend: web.Backend, **content: Any) -> dict[str, Any]:
-    """Of the controller, users learn only whether one is at work."""
+    """Users are told only whether a controller is acting, and nothing else about it."""
     return content | {
         "dispatching": describe_controller(backend)["acting"] and not web.in_maintenance(backend)
     }
 
 
+def _reason(job: Job, now_s: float) -> str:
+    if job.cancel and job.state in ACTIVE:
+        return "it is being cancelled"
+    if job.reason:
+        return job.reason
+    if job.state == JobState.BLOCKED:
+        return "it waits for its parents"
+    if job.state == JobState.WAITING:
+        return (
+            "it waits for free capacity" if now_s >= job.deadline_s else "it waits for a site to release it"
+        )
+    return ""
+
+
 def _describe(job: Job, now_s: float) -> dict[str, Any]:
-    usual = {
-        JobState.BLOCKED: "it waits for its parents",
-        JobState.WAITING: "it waits for room"
-        if now_s >= job.deadline_s
-        else "it waits for a site to release it",
-    }
-    cancelling = job.cancel and job.state in ACTIVE
     return {
         "id": job.id,
         "name": job.name,
         "state": job.state,
-        "reason": "it is being cancelled" if cancelling else job.reason or usual.get(JobState(job.state), ""),
+        "reason": _reason(job, now_s),
         "project_id": job.project_id,
         "workflow": job.submission if job.is_task else None,
         "after": list(job.parents),

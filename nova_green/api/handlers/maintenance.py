@@ -5,20 +5,26 @@ from typing import Any
 import flask
 
 from nova_green.api import policy, web
+from nova_green.api.routing import Reply, Request, route
+from nova_green.api.schemas import replies
 from nova_green.core.records import Action, Event, Phase
 from nova_green.db.host_reports import VIEWS
 from nova_green.db.hosts import load_records
 from nova_green.db.settings import MAINTENANCE, REMOVAL, STATUS, load_setting, save_setting
+from nova_green.formats import schema
 
 routes = flask.Blueprint("maintenance", __name__)
 
 MAX_REASON_CHARS = 255
 MISSED_CYCLES = 3
 SLOW_CYCLE_S = 60
+MAINTENANCE_REQUEST = schema.table(
+    {"on": schema.SWITCH, "reason": schema.line(MAX_REASON_CHARS) | {"format": "printable"}}, required=["on"]
+)
 
 
 def describe_controller(backend: web.Backend) -> dict[str, Any]:
-    """The last word of the controller that led."""
+    """The status that the leading controller stored last."""
     status = load_setting(backend.database, STATUS) or {}
     patience_s = MISSED_CYCLES * status.get("interval_s", 0) + SLOW_CYCLE_S
     return {
@@ -46,20 +52,17 @@ def describe_maintenance(backend: web.Backend) -> dict[str, Any]:
     }
 
 
-@routes.get("/maintenance")
-def show_maintenance() -> dict[str, Any]:
-    return describe_maintenance(web.authorize(policy.READ_MAINTENANCE))
+@route(routes, "GET /maintenance", policy.READ_MAINTENANCE, replies.MAINTENANCE)
+def show_maintenance(request: Request) -> Reply:
+    """Show whether maintenance is on, and which hosts are not awake."""
+    return describe_maintenance(request.backend)
 
 
-@routes.put("/maintenance")
-def set_maintenance() -> dict[str, Any]:
-    backend = web.authorize(policy.SET_MAINTENANCE)
-    given = web.body("on", "reason")
-    on, reason = given.get("on"), given.get("reason", "")
-    if not isinstance(on, bool):
-        raise web.bad_request("on must be true or false")
-    if not (isinstance(reason, str) and len(reason) <= MAX_REASON_CHARS and reason.isprintable()):
-        raise web.bad_request(f"reason must be one line of at most {MAX_REASON_CHARS} printable characters")
+@route(routes, "PUT /maintenance", policy.SET_MAINTENANCE, replies.MAINTENANCE, body=MAINTENANCE_REQUEST)
+def set_maintenance(request: Request) -> Reply:
+    """Begin or end maintenance, which wakes every host and suspends all actions."""
+    backend, given = request.backend, request.body
+    on, reason = given["on"], given.get("reason", "")
     if not on:
         save_setting(backend.database, REMOVAL, False)
     switch(backend, on, reason)

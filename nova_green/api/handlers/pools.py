@@ -1,4 +1,4 @@
-"""/v1/pools. A project sees its own, and is told that there are no others."""
+"""/v1/pools. For a project, the pools of other projects do not exist."""
 
 import uuid
 from collections import defaultdict
@@ -9,38 +9,70 @@ import flask
 
 from nova_green.api import policy, web
 from nova_green.api.handlers.maintenance import describe_controller
-from nova_green.api.schemas import pools as pool_request
-from nova_green.api.schemas.pools import ADMINS_FIELDS, MAX_MEMBERS, MEMBER_FIELDS, OWNERS_FIELDS
+from nova_green.api.routing import PAGING, Reply, Request, all_projects, route
+from nova_green.api.schemas import replies
+from nova_green.api.schemas.pools import (
+    ADMINS_FIELDS,
+    MAX_MEMBERS,
+    MEMBER_FIELDS,
+    METRICS,
+    NEW_POOL,
+    OWNERS_FIELDS,
+    POOL_CHANGES,
+    PROJECT_ID,
+    with_changes,
+)
+from nova_green.api.schemas.replies import NEXT_MARKER, record
 from nova_green.api.user_cloud import UserCloud, only
 from nova_green.core.pools.records import Member, Pool, State, why_not_shelvable
 from nova_green.db import pools
 from nova_green.db.settings import Conflict
 from nova_green.drivers.signals.pool_sources import POSTED
+from nova_green.formats.schema import list_of
 
 routes = flask.Blueprint("pools", __name__)
 
 MAX_BODY_BYTES = 512 * 2**10
+ONE_POOL = record(pool=replies.POOL, arbitrating=replies.ARBITRATING)
+SAVING_ERRORS = ("conflict", "being_removed", "cloud_unavailable")
 
 
-@routes.post("/pools")
-def create_pool() -> tuple[dict[str, Any], int]:
-    backend = web.authorize(policy.CHANGE_POOLS)
-    given = web.body("project_id", "members", *OWNERS_FIELDS, *ADMINS_FIELDS, most_bytes=MAX_BODY_BYTES)
+@route(
+    routes,
+    "POST /pools",
+    policy.CHANGE_POOLS,
+    ONE_POOL,
+    status=201,
+    body=NEW_POOL,
+    most_bytes=MAX_BODY_BYTES,
+    errors=(*SAVING_ERRORS, "too_many_pools"),
+)
+def create_pool(request: Request) -> Reply:
+    """Create a pool.
+
+    The settings that are only for admins also need `green:pools:value`.
+    """
+    backend, given = request.backend, request.body
     project_id = given.get("project_id", flask.g.context.project_id)
-    if not (web.is_line(project_id, 64) and project_id):
-        raise web.bad_request("project_id must be a project's id")
+    web.check(project_id, PROJECT_ID, "project_id")  # a token may have no project
     if project_id != flask.g.context.project_id:
         web.authorize(policy.ALL_POOLS)
     most = backend.conf.green_pools.max_pools_per_project
     if len(pools.load_pools(backend.database, project_id=project_id)) >= most:
         raise web.ApiError(429, "too_many_pools", f"a project may have {most} pools")
-    return _save(backend, Pool(str(uuid.uuid4()), project_id, "", backend.clock()), {"name": ""} | given), 201
+    return _save(backend, Pool(str(uuid.uuid4()), project_id, "", backend.clock()), given)
 
 
-@routes.get("/pools")
-def list_pools() -> dict[str, Any]:
-    backend = web.authorize(policy.READ_POOLS)
-    given = web.query("all_projects", "marker", "limit")
+@route(
+    routes,
+    "GET /pools",
+    policy.READ_POOLS,
+    record(pools=list_of(replies.POOL), next_marker=NEXT_MARKER, arbitrating=replies.ARBITRATING),
+    query=all_projects(policy.ALL_POOLS) | PAGING,
+)
+def list_pools(request: Request) -> Reply:
+    """List pools."""
+    backend, given = request.backend, request.query
     scope, limit = web.project_scope(given, policy.ALL_POOLS), web.page_size(given)
     found = pools.load_pools(backend.database, web.marker(given), limit + 1, **scope)
     members = defaultdict(list)
@@ -53,31 +85,58 @@ def list_pools() -> dict[str, Any]:
     }
 
 
-@routes.get("/pools/<name>")
-def show_pool(name: str) -> dict[str, Any]:
-    return _show(web.authorize(policy.READ_POOLS), name)
+@route(routes, "GET /pools/<name>", policy.READ_POOLS, ONE_POOL, errors=["pool_not_found"])
+def show_pool(request: Request, name: str) -> Reply:
+    """Show a pool and its members."""
+    return _show(request.backend, name)
 
 
-@routes.patch("/pools/<name>")
-def set_pool(name: str) -> dict[str, Any]:
-    backend = web.authorize(policy.CHANGE_POOLS)
-    given = web.body(*MEMBER_FIELDS, *OWNERS_FIELDS, *ADMINS_FIELDS, most_bytes=MAX_BODY_BYTES)
+@route(
+    routes,
+    "PATCH /pools/<name>",
+    policy.CHANGE_POOLS,
+    ONE_POOL,
+    body=POOL_CHANGES,
+    most_bytes=MAX_BODY_BYTES,
+    errors=(*SAVING_ERRORS, "pool_not_found"),
+)
+def set_pool(request: Request, name: str) -> Reply:
+    """Change the settings or the members of a pool.
+
+    The settings that are only for admins also need `green:pools:value`.
+    """
+    backend, given = request.backend, request.body
     return _save(backend, _find(backend, name).pool, given)
 
 
-@routes.delete("/pools/<name>")
-def delete_pool(name: str) -> dict[str, Any]:
-    backend = web.authorize(policy.CHANGE_POOLS)
+@route(
+    routes,
+    "DELETE /pools/<name>",
+    policy.CHANGE_POOLS,
+    record(id=replies.STRING, name=replies.STRING, to_unshelve=replies.STRINGS),
+    errors=["pool_not_found"],
+)
+def delete_pool(request: Request, name: str) -> Reply:
+    """Delete a pool. The controller then unshelves the members that it has shelved."""
+    backend = request.backend
     pool = _find(backend, name).pool
     held = pools.load_members(backend.database, pool_id=pool.id, held=True)
     pools.delete_pool(backend.database, pool)
     return {"id": pool.id, "name": pool.name, "to_unshelve": [member.server_id for member in held]}
 
 
-@routes.post("/pools/<name>/metrics")
-def post_metrics(name: str) -> dict[str, Any]:
-    backend = web.authorize(policy.REPORT_POOLS)
-    metrics = pool_request.metrics(web.body(*POSTED.values()))
+@route(
+    routes,
+    "POST /pools/<name>/metrics",
+    policy.REPORT_POOLS,
+    record(metrics=METRICS),
+    body=METRICS,
+    errors=["pool_not_found"],
+)
+def post_metrics(request: Request, name: str) -> Reply:
+    """Post each of a pool's metrics that has no source."""
+    backend = request.backend
+    metrics = {key: float(value) for key, value in request.body.items()}
     pool = _find(backend, name).pool
     for signal, key in POSTED.items():
         if (key in metrics) == (signal in pool.sources):
@@ -105,7 +164,7 @@ def _save(backend: web.Backend, pool: Pool, given: Mapping[str, Any]) -> dict[st
     if given.keys() & ADMINS_FIELDS:
         web.authorize(policy.VALUE_POOLS)
     members = _members(backend, pool, given)
-    pool = pool_request.changed(pool, given, len(members))
+    pool = with_changes(pool, given, len(members))
     others = pools.load_pools(backend.database, project_id=pool.project_id)
     if any(one.pool.name == pool.name and one.pool.id != pool.id for one in others):
         raise web.ApiError(409, "conflict", f"the project has a pool named {pool.name!r} already")
@@ -121,7 +180,7 @@ def _members(backend: web.Backend, pool: Pool, given: Mapping[str, Any]) -> set[
         m.server_id: m.pool_id for m in pools.load_members(backend.database, project_id=pool.project_id)
     }
     before = {server for server, pool_id in pool_of.items() if pool_id == pool.id}
-    named, added, removed = (pool_request.server_names(given, key) for key in MEMBER_FIELDS)
+    named, added, removed = (given.get(key, []) for key in MEMBER_FIELDS)
     members = set() if "members" in given else set(before)
     if not (named or added or removed):
         return members
@@ -134,15 +193,17 @@ def _members(backend: web.Backend, pool: Pool, given: Mapping[str, Any]) -> set[
         raise web.bad_request(f"a pool may have {MAX_MEMBERS} members")
     chosen = [server for server in servers if server["id"] in members]
     for server in chosen:
-        cause = "it is in another pool" if pool_of.get(server["id"]) else _obstacle(server)
+        cause = "it is in another pool" if pool_of.get(server["id"]) else _why_unfit(server)
         if cause and server["id"] not in before:
             raise web.bad_request(f"server {server['name']!r} cannot be a member: {cause}")
     if members - before and len({(one["flavor"]["vcpus"], one["flavor"]["ram"]) for one in chosen}) > 1:
-        raise web.bad_request("members must be alike in vCPUs and memory, as any may stand in for another")
+        raise web.bad_request(
+            "members must be alike in vCPUs and memory, because any of them may replace another"
+        )
     return members
 
 
-def _obstacle(server: Mapping[str, Any]) -> str:
+def _why_unfit(server: Mapping[str, Any]) -> str:
     if "green:job" in server["metadata"]:
         return "it is a job's, and shelving would end the job"
     properties = server["flavor"].get("extra_specs", {}) | (server["image"] or {}).get("properties", {})
@@ -160,7 +221,7 @@ def _describe(backend: web.Backend, stored: pools.Stored, members: Sequence[Memb
     states = {m.server_id: status.get("members", {}).get(m.server_id, ("unknown", "")) for m in members}
     shown = {"id": pool.id, "project_id": pool.project_id}
     shown |= {key: getattr(pool, key) for key in (*OWNERS_FIELDS, *ADMINS_FIELDS)}
-    # Their addresses and queries are the operator's.
+    # The addresses and queries of sources are for admins only.
     if not web.allows(backend, policy.VALUE_POOLS):
         shown["sources"] = {name: {"driver": table["driver"]} for name, table in pool.sources.items()}  # type: ignore[assignment]
     return shown | {

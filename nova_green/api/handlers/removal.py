@@ -6,6 +6,8 @@ import flask
 
 from nova_green.api import policy, web
 from nova_green.api.handlers.maintenance import describe_maintenance, switch
+from nova_green.api.routing import Reply, Request, route
+from nova_green.api.schemas import replies
 from nova_green.db import jobs, pools
 from nova_green.db.moves import load_moves
 from nova_green.db.settings import REMOVAL, load_setting, save_setting
@@ -30,16 +32,16 @@ def _describe(backend: web.Backend) -> dict[str, Any]:
     return {"begun": begun, "done": done, "left": left, "controller": maintenance["controller"]}
 
 
-@routes.get("/removal")
-def show_removal() -> dict[str, Any]:
-    return _describe(web.authorize(policy.READ_MAINTENANCE))
+@route(routes, "GET /removal", policy.READ_MAINTENANCE, replies.REMOVAL)
+def show_removal(request: Request) -> Reply:
+    """Show what must still be undone before nova-green can be uninstalled."""
+    return _describe(request.backend)
 
 
-@routes.put("/removal")
-def advance_removal() -> dict[str, Any]:
-    """Takes the next step. It is repeated until `done`."""
-    backend = web.authorize(policy.REMOVE)
-    database = backend.database
+@route(routes, "PUT /removal", policy.REMOVE, replies.REMOVAL)
+def advance_removal(request: Request) -> Reply:
+    """Take the next step of the removal. Repeat it until `done` is true."""
+    backend, database = request.backend, request.backend.database
     save_setting(database, REMOVAL, True)
     for stored in pools.load_pools(database):
         pools.delete_pool(database, stored.pool)
@@ -47,5 +49,5 @@ def advance_removal() -> dict[str, Any]:
     # In maintenance the controller neither unshelves members nor removes trusts, so that comes last.
     left = _describe(backend)["left"]
     is_tidy = not (left["jobs"] or left["trusts"] or left["shelved_members"])
-    switch(backend, is_tidy, REASON * is_tidy)
+    switch(backend, is_tidy, REASON if is_tidy else "")
     return _describe(backend)

@@ -1,1 +1,1 @@
-"""The bodies of requests."""
+"""The JSON Schemas of requests and replies, and the checks across a request's fields."""

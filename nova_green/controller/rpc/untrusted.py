@@ -2,12 +2,7 @@
 
 import math
 
-
-def is_name(value: object, most: int = 255) -> bool:
-    # oslo.db talks to MariaDB in three-byte UTF-8.
-    return (
-        isinstance(value, str) and 0 < len(value) <= most and value.isprintable() and max(value) <= "\uffff"
-    )
+from nova_green.formats.text import is_name
 
 
 def text_in(value: object) -> str | None:

@@ -6,10 +6,19 @@ from typing import Any
 
 from nova_green.drivers import loader
 from nova_green.drivers.power import Bmc, BmcError
-from nova_green.formats import toml, validate
+from nova_green.formats import schema, toml, validate
 
 VERSION = 1
 PASSWORD_KEYS = loader.secret_keys("password")
+
+INVENTORY = schema.table(
+    {"version": schema.ANYTHING, "defaults": schema.TOML_TABLE, "hosts": schema.TOML_TABLE}
+)
+# A name with dots and no quotes makes a table within the host's table.
+HOST = schema.described(
+    schema.map_of({"not": {"type": "object"}}),
+    'written as [hosts."NAME"], with the quotes if the name has dots',
+)
 
 
 def load_inventory(path: Path) -> dict[str, Bmc]:
@@ -18,15 +27,14 @@ def load_inventory(path: Path) -> dict[str, Bmc]:
 
 
 def _build(document: dict[str, Any], folder: Path) -> dict[str, Bmc]:
-    validate.check_keys(document, ("version", "defaults", "hosts"))
+    validate.check(document, INVENTORY)
     defaults, hosts = document.get("defaults", {}), document.get("hosts", {})
-    if not (isinstance(defaults, dict) and isinstance(hosts, dict)):
-        raise ValueError('write [defaults] and [hosts."NAME"], each in single brackets')
     drivers = loader.installed("nova_green.power")
     bmcs: dict[str, Bmc] = {}
     owners: dict[Hashable, str] = {}
     with validate.place("[defaults]"):
-        validate.check_keys(defaults, set().union(*map(loader.driver_keys, drivers.values())))
+        keys = {key for driver in drivers.values() for key in loader.driver_keys(driver)}
+        validate.check(defaults, schema.only_keys(sorted(keys)))
     for host, entry in hosts.items():
         with validate.place(f"host {host!r}"):
             bmc = bmcs[host] = _build_bmc(entry, defaults, drivers, folder)
@@ -36,10 +44,9 @@ def _build(document: dict[str, Any], folder: Path) -> dict[str, Bmc]:
 
 
 def _build_bmc(entry: Any, defaults: dict[str, Any], drivers: Mapping[str, Any], folder: Path) -> Bmc:
-    if not isinstance(entry, dict) or any(isinstance(value, dict) for value in entry.values()):
-        raise ValueError('write each host as [hosts."NAME"], with the quotes if the name has dots')
-    name = validate.choice("driver", entry.get("driver", defaults.get("driver")), drivers)
-    validate.check_keys(entry, loader.driver_keys(drivers[name]))
+    validate.check(entry, HOST)
+    name = entry.get("driver", defaults.get("driver"))
+    driver = loader.chosen_driver(drivers, name, entry, ours=())
     if entry.keys() & PASSWORD_KEYS:
         defaults = {key: value for key, value in defaults.items() if key not in PASSWORD_KEYS}
-    return loader.build_driver(name, drivers[name], defaults | entry, folder, BmcError)
+    return loader.build_driver(name, driver, defaults | entry, folder, BmcError)

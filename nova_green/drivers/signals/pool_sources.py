@@ -7,7 +7,7 @@ from typing import Any
 
 from nova_green.drivers import loader
 from nova_green.drivers.signals import SignalError, Source
-from nova_green.formats import validate
+from nova_green.formats import schema, validate
 
 NAMESPACE = "nova_green.signals"
 # The factor from each unit to requests a second, and to milliseconds.
@@ -16,11 +16,9 @@ POSTED = {"demand": "demand_per_s", "response": "response_ms"}  # each one's key
 
 
 def check_source(name: str, table: Mapping[str, Any]) -> Any:
-    """Its driver. Raises ValueError, and opens nothing."""
-    drivers = loader.installed(NAMESPACE)
-    driver = drivers[validate.choice("driver", table.get("driver"), drivers)]
-    validate.choice("unit", table.get("unit"), UNITS[name])
-    validate.check_keys(table, {"unit", *loader.driver_keys(driver)})
+    """Returns the class of its driver, or raises ValueError. It opens nothing."""
+    driver = loader.chosen_driver(loader.installed(NAMESPACE), table.get("driver"), table, ours=["unit"])
+    validate.check(table.get("unit"), schema.choice(UNITS[name]), "unit")
     for key, value in table.items():
         if key.endswith("_env"):
             raise ValueError(f"{key} is not allowed here: use a file")
@@ -31,8 +29,7 @@ def check_source(name: str, table: Mapping[str, Any]) -> Any:
 
 
 def open_source(name: str, table: Mapping[str, Any], folder: Path) -> tuple[Source, float]:
-    """And the factor to our unit. Raises ValueError or SignalError."""
+    """Returns the source and the factor to our unit. Raises ValueError or SignalError."""
     driver = check_source(name, table)
-    return loader.build_driver(table["driver"], driver, table, folder, SignalError), UNITS[name][
-        table["unit"]
-    ]
+    source = loader.build_driver(table["driver"], driver, table, folder, SignalError)
+    return source, UNITS[name][table["unit"]]

@@ -15,6 +15,7 @@ from werkzeug.serving import make_server
 
 from nova_green.api.app import create_app
 from tests.support.commands import run_command
+from tests.support.openapi import faults_of_reply
 
 NOW_S = 1_800_000_000.0  # 2027-01-15T08:00:00Z
 PASSWORD = "s3cret-word"
@@ -104,12 +105,22 @@ def config_file(tmp_path, keystone):
 
 @pytest.fixture
 def start(config_file):
+    """Any reply that differs from the OpenAPI description fails the test."""
+    faults = []
+
+    def compare(response):
+        faults.extend(faults_of_reply(flask.request, response))
+        return response
+
     def start():
         conf = cfg.ConfigOpts()
         conf(["--config-file", str(config_file)])
-        return create_app(conf, clock=lambda: NOW_S)
+        app = create_app(conf, clock=lambda: NOW_S)
+        app.after_request(compare)
+        return app
 
-    return start
+    yield start
+    assert faults == []
 
 
 @pytest.fixture

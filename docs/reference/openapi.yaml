@@ -1,0 +1,2231 @@
+# Written by `python -m nova_green.api.openapi`. Do not edit it.
+openapi: 3.1.0
+info: {title: nova-green API, version: '1.0', description: 'Hosts, sites, jobs and pools of an OpenStack cloud that runs nova-green.
+    `x-policy-rule` names the oslo.policy rule of each operation. In a request, an integer must be written without a decimal
+    point. A text of the format `printable` has only printable characters, a `line` also has none above U+FFFF, and a `name`
+    is a line that is not empty and has no space at either end.'}
+security:
+- keystone: []
+paths:
+  /:
+    get:
+      operationId: list_versions
+      summary: List the versions of the API.
+      security: []
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  versions:
+                    type: array
+                    items: {$ref: '#/components/schemas/Version'}
+                required: [versions]
+        '500': {$ref: '#/components/responses/internal_error'}
+  /v1/:
+    get:
+      operationId: show_version
+      summary: Show this version of the API.
+      security: []
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  version: {$ref: '#/components/schemas/Version'}
+                required: [version]
+        '500': {$ref: '#/components/responses/internal_error'}
+  /v1/actions:
+    get:
+      operationId: list_actions
+      summary: List what was done or advised, newest first.
+      x-policy-rule: green:actions:read
+      parameters:
+      - name: host
+        in: query
+        description: List only what concerns this host.
+        schema: {type: string, maxLength: 255}
+      - name: server
+        in: query
+        description: List only what concerns this server.
+        schema: {type: string, format: uuid}
+      - name: marker
+        in: query
+        description: The `next_marker` of the page before.
+        schema: {type: string}
+      - name: limit
+        in: query
+        description: The size of a page, at most 1000.
+        schema: {type: integer, minimum: 1}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  actions:
+                    type: array
+                    items: {$ref: '#/components/schemas/NumberedAction'}
+                  next_marker:
+                    type: [string, 'null']
+                    description: The `marker` of the next page. It is null on the last page.
+                required: [actions, next_marker]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/decisions:
+    get:
+      operationId: list_decisions
+      summary: List the weigher's decisions, newest first.
+      x-policy-rule: green:decisions:read
+      parameters:
+      - name: host
+        in: query
+        description: List only what concerns this host.
+        schema: {type: string, maxLength: 255}
+      - name: server
+        in: query
+        description: List only what concerns this server.
+        schema: {type: string, format: uuid}
+      - name: marker
+        in: query
+        description: The `next_marker` of the page before.
+        schema: {type: string}
+      - name: limit
+        in: query
+        description: The size of a page, at most 1000.
+        schema: {type: integer, minimum: 1}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  decisions:
+                    type: array
+                    items: {$ref: '#/components/schemas/Decision'}
+                  next_marker:
+                    type: [string, 'null']
+                    description: The `marker` of the next page. It is null on the last page.
+                required: [decisions, next_marker]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts:
+    get:
+      operationId: list_hosts
+      summary: List the hosts, in the order of their names.
+      x-policy-rule: green:hosts:read
+      parameters:
+      - name: marker
+        in: query
+        description: The `next_marker` of the page before.
+        schema: {type: string}
+      - name: limit
+        in: query
+        description: The size of a page, at most 1000.
+        schema: {type: integer, minimum: 1}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  hosts:
+                    type: array
+                    items: {$ref: '#/components/schemas/Host'}
+                  next_marker:
+                    type: [string, 'null']
+                    description: The `marker` of the next page. It is null on the last page.
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [hosts, next_marker, controller]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}:
+    get:
+      operationId: show_host
+      summary: Show a host and its latest actions.
+      x-policy-rule: green:hosts:read
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {$ref: '#/components/schemas/HostWithActions'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [host, controller]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/host_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}/clear:
+    post:
+      operationId: clear_host
+      summary: Clear a host's quarantine, hold, failures and failed moves, or forget a host that is missing.
+      x-policy-rule: green:hosts:clear
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {type: string}
+                  cleared:
+                    type: array
+                    items: {type: string}
+                required: [host, cleared]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/host_not_found'}
+        '409': {$ref: '#/components/responses/conflict'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/jobs:
+    post:
+      operationId: submit_job
+      summary: Submit a job. It needs a flavor and an image.
+      x-policy-rule: green:jobs:submit
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 128 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space
+                    at either end'}
+                start_within_s: {type: number, minimum: 0, description: 'a number of seconds, 0 or more'}
+                flavor:
+                  type: [string, 'null']
+                  maxLength: 255
+                  format: name
+                  description: a name or an id
+                image:
+                  type: [string, 'null']
+                  maxLength: 255
+                  format: name
+                  description: a name or an id
+                key_name:
+                  type: [string, 'null']
+                  maxLength: 255
+                  format: name
+                  description: a name or an id
+                networks:
+                  anyOf:
+                  - anyOf:
+                    - enum: [auto, none]
+                    - type: array
+                      maxItems: 16
+                      items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with
+                          no space at either end'}
+                      description: a list of at most 16 names
+                    description: auto, none or a list of at most 16 names
+                  - {type: 'null'}
+                  description: auto, none or a list of at most 16 names
+                ports:
+                  type: [array, 'null']
+                  maxItems: 16
+                  items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no
+                      space at either end'}
+                  description: a list of at most 16 names
+                security_groups:
+                  type: [array, 'null']
+                  maxItems: 16
+                  items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no
+                      space at either end'}
+                  description: a list of at most 16 names
+                user_data:
+                  type: [string, 'null']
+                  maxLength: 65535
+                  format: base64
+                  description: base64, of at most 65535 characters
+                config_drive:
+                  type: [boolean, 'null']
+                  description: true or false
+                boot_from_volume_gb:
+                  type: [integer, 'null']
+                  minimum: 1
+                  maximum: 1048576
+                  description: a whole number from 1 to 1048576
+                properties:
+                  maxProperties: 64
+                  propertyNames: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters,
+                      with no space at either end'}
+                  type: [object, 'null']
+                  additionalProperties: {type: string, maxLength: 255, format: line, description: one line of at most 255
+                      printable characters}
+                  description: an object of at most 64 names, each with a short text
+                hints:
+                  maxProperties: 64
+                  propertyNames: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters,
+                      with no space at either end'}
+                  type: [object, 'null']
+                  additionalProperties:
+                    type: [string, array]
+                    maxLength: 255
+                    format: name
+                    description: a name or a list of at most 16 names
+                    maxItems: 16
+                    items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with
+                        no space at either end'}
+                  description: an object of at most 64 names, each with a text or a list
+                tags:
+                  type: [array, 'null']
+                  maxItems: 16
+                  items: {type: string, maxLength: 60, format: name, description: 'a text of up to 60 characters, with no
+                      / or comma', pattern: '^[^/,]*$'}
+                  description: a list of at most 16 tags
+                sites:
+                  type: [array, 'null']
+                  maxItems: 16
+                  items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no
+                      space at either end'}
+                  description: a list of at most 16 names
+                duration_s:
+                  type: [number, 'null']
+                  minimum: 0.001
+                  maximum: 31622400
+                  description: a number of seconds above 0, and at most a year
+                on_end:
+                  type: [string, 'null']
+                  enum: [delete, shelve, null]
+                  description: delete or shelve
+                retries:
+                  type: [integer, 'null']
+                  minimum: 0
+                  maximum: 10
+                  description: a whole number from 0 to 10
+                require_status:
+                  type: [boolean, 'null']
+                  description: true or false
+              required: [start_within_s]
+      responses:
+        '201':
+          description: Created
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  job: {$ref: '#/components/schemas/Job'}
+                  dispatching: {type: boolean, description: 'False while no job can start: in maintenance, or with no acting
+                      controller.'}
+                required: [job, dispatching]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden_or_trust_refused'}
+        '409': {$ref: '#/components/responses/being_removed'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '429': {$ref: '#/components/responses/queue_full'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/cloud_unavailable_or_database_unavailable_or_jobs_closed_or_keystone_unavailable'}
+    get:
+      operationId: list_jobs
+      summary: List jobs, including the tasks of workflows.
+      x-policy-rule: green:jobs:read
+      parameters:
+      - name: state
+        in: query
+        description: List only the jobs in this state.
+        schema:
+          type: string
+          enum: [blocked, waiting, starting, running, ending, succeeded, failed, cancelled, skipped]
+      - name: workflow
+        in: query
+        description: List only the tasks of the workflow with this id.
+        schema: {type: string}
+      - name: all_projects
+        in: query
+        description: Include every project. This needs `green:jobs:all_projects`.
+        schema: {type: boolean}
+      - name: marker
+        in: query
+        description: The `next_marker` of the page before.
+        schema: {type: string}
+      - name: limit
+        in: query
+        description: The size of a page, at most 1000.
+        schema: {type: integer, minimum: 1}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  jobs:
+                    type: array
+                    items: {$ref: '#/components/schemas/Job'}
+                  next_marker:
+                    type: [string, 'null']
+                    description: The `marker` of the next page. It is null on the last page.
+                  dispatching: {type: boolean, description: 'False while no job can start: in maintenance, or with no acting
+                      controller.'}
+                required: [jobs, next_marker, dispatching]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/workflow_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/jobs/{name}:
+    get:
+      operationId: show_job
+      summary: Show a job.
+      x-policy-rule: green:jobs:read
+      parameters:
+      - name: name
+        in: path
+        description: The id of the job.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  job: {$ref: '#/components/schemas/Job'}
+                  dispatching: {type: boolean, description: 'False while no job can start: in maintenance, or with no acting
+                      controller.'}
+                required: [job, dispatching]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/job_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/jobs/{name}/cancel:
+    post:
+      operationId: cancel_job
+      summary: Cancel a job.
+      x-policy-rule: green:jobs:cancel
+      parameters:
+      - name: name
+        in: path
+        description: The id of the job.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  job: {$ref: '#/components/schemas/Job'}
+                  dispatching: {type: boolean, description: 'False while no job can start: in maintenance, or with no acting
+                      controller.'}
+                required: [job, dispatching]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/job_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/maintenance:
+    get:
+      operationId: show_maintenance
+      summary: Show whether maintenance is on, and which hosts are not awake.
+      x-policy-rule: green:maintenance:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Maintenance'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+    put:
+      operationId: set_maintenance
+      summary: Begin or end maintenance, which wakes every host and suspends all actions.
+      x-policy-rule: green:maintenance:update
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                'on': {type: boolean, description: true or false}
+                reason: {type: string, maxLength: 255, format: printable, description: one line of at most 255 printable characters}
+              required: ['on']
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Maintenance'}
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/openapi.json:
+    get:
+      operationId: show_openapi
+      summary: Show this description.
+      security: []
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema: {type: object}
+        '500': {$ref: '#/components/responses/internal_error'}
+  /v1/plan:
+    get:
+      operationId: show_plan
+      summary: Show the live migrations that consolidation intends or advises.
+      x-policy-rule: green:plan:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  plan:
+                    anyOf:
+                    - {$ref: '#/components/schemas/Plan'}
+                    - {type: 'null'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [plan, controller]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/pools:
+    post:
+      operationId: create_pool
+      summary: Create a pool.
+      description: The settings that are only for admins also need `green:pools:value`.
+      x-policy-rule: green:pools:update
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 512 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                project_id: {type: string, maxLength: 64, format: line, description: a project's id, minLength: 1}
+                members:
+                  type: array
+                  maxItems: 1000
+                  items: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+                  description: a list of at most 1000 names or ids of servers
+                name: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no slash,
+                    and no space at either end', pattern: '^[^/]*$'}
+                minimum: {type: integer, minimum: 0, maximum: 1000, description: a whole number from 0 to 1000}
+                maximum:
+                  type: [integer, 'null']
+                  minimum: 0
+                  maximum: 1000
+                  description: a whole number from 0 to 1000
+                startup_s: {type: number, minimum: 0.0, maximum: 86400.0, description: 'a number from 0 to 86400, without
+                    quotes'}
+                expiry_s: {type: number, minimum: 1.0, maximum: 86400.0, description: 'a number from 1 to 86400, without quotes'}
+                service_rate_per_s: {type: number, minimum: 0.001, maximum: 1000000000.0, description: 'a number from 0.001
+                    to 1e+09, without quotes'}
+                max_demand_per_s: {type: number, minimum: 0.001, maximum: 1000000000.0, description: 'a number from 0.001
+                    to 1e+09, without quotes'}
+                switch_cost: {type: number, minimum: 0.0, maximum: 1000000000.0, description: 'a number from 0 to 1e+09, without
+                    quotes'}
+                utility:
+                  type: [object, 'null']
+                  additionalProperties: false
+                  properties:
+                    table:
+                      type: array
+                      minItems: 2
+                      maxItems: 1001
+                      items: {type: number, minimum: -1000000000.0, maximum: 1000000000.0, description: 'a number from -1e+09
+                          to 1e+09, without quotes'}
+                      description: a list of 2 to 1001 values, one for each number of servers from 0 up
+                    target_ms: {type: number, minimum: 0.001, maximum: 1000000000.0, description: 'a number from 0.001 to
+                        1e+09, without quotes'}
+                    width_ms: {type: number, minimum: 0.0001, maximum: 1000000000.0, description: 'a number from 0.0001 to
+                        1e+09, without quotes'}
+                    best: {type: number, minimum: -1000000000.0, maximum: 1000000000.0, description: 'a number from -1e+09
+                        to 1e+09, without quotes'}
+                    worst: {type: number, minimum: -1000000000.0, maximum: 1000000000.0, description: 'a number from -1e+09
+                        to 1e+09, without quotes'}
+                  anyOf:
+                  - required: [table]
+                  - required: [target_ms]
+                  dependentSchemas:
+                    table: {maxProperties: 1}
+                  description: null, an object with a table and nothing else, or an object with target_ms
+                method:
+                  type: string
+                  enum: [model, sarsa, hybrid]
+                  description: one of model, sarsa, hybrid
+                sources:
+                  type: object
+                  additionalProperties: false
+                  properties:
+                    demand:
+                      type: [object, 'null']
+                      description: null, or an object with a driver, its keys and a unit
+                    response:
+                      type: [object, 'null']
+                      description: null, or an object with a driver, its keys and a unit
+                  description: an object
+              required: [name]
+      responses:
+        '201':
+          description: Created
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  pool: {$ref: '#/components/schemas/Pool'}
+                  arbitrating: {type: boolean, description: 'Whether a controller is acting, and so can resize pools.'}
+                required: [pool, arbitrating]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '409': {$ref: '#/components/responses/being_removed_or_conflict'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '429': {$ref: '#/components/responses/too_many_pools'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/cloud_unavailable_or_database_unavailable_or_keystone_unavailable'}
+    get:
+      operationId: list_pools
+      summary: List pools.
+      x-policy-rule: green:pools:read
+      parameters:
+      - name: all_projects
+        in: query
+        description: Include every project. This needs `green:pools:all_projects`.
+        schema: {type: boolean}
+      - name: marker
+        in: query
+        description: The `next_marker` of the page before.
+        schema: {type: string}
+      - name: limit
+        in: query
+        description: The size of a page, at most 1000.
+        schema: {type: integer, minimum: 1}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  pools:
+                    type: array
+                    items: {$ref: '#/components/schemas/Pool'}
+                  next_marker:
+                    type: [string, 'null']
+                    description: The `marker` of the next page. It is null on the last page.
+                  arbitrating: {type: boolean, description: 'Whether a controller is acting, and so can resize pools.'}
+                required: [pools, next_marker, arbitrating]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/pools/{name}:
+    get:
+      operationId: show_pool
+      summary: Show a pool and its members.
+      x-policy-rule: green:pools:read
+      parameters:
+      - name: name
+        in: path
+        description: The id of the pool, or its name in the caller's project.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  pool: {$ref: '#/components/schemas/Pool'}
+                  arbitrating: {type: boolean, description: 'Whether a controller is acting, and so can resize pools.'}
+                required: [pool, arbitrating]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/pool_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+    patch:
+      operationId: set_pool
+      summary: Change the settings or the members of a pool.
+      description: The settings that are only for admins also need `green:pools:value`.
+      x-policy-rule: green:pools:update
+      parameters:
+      - name: name
+        in: path
+        description: The id of the pool, or its name in the caller's project.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 512 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                members:
+                  type: array
+                  maxItems: 1000
+                  items: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+                  description: a list of at most 1000 names or ids of servers
+                add_members:
+                  type: array
+                  maxItems: 1000
+                  items: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+                  description: a list of at most 1000 names or ids of servers
+                remove_members:
+                  type: array
+                  maxItems: 1000
+                  items: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+                  description: a list of at most 1000 names or ids of servers
+                name: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no slash,
+                    and no space at either end', pattern: '^[^/]*$'}
+                minimum: {type: integer, minimum: 0, maximum: 1000, description: a whole number from 0 to 1000}
+                maximum:
+                  type: [integer, 'null']
+                  minimum: 0
+                  maximum: 1000
+                  description: a whole number from 0 to 1000
+                startup_s: {type: number, minimum: 0.0, maximum: 86400.0, description: 'a number from 0 to 86400, without
+                    quotes'}
+                expiry_s: {type: number, minimum: 1.0, maximum: 86400.0, description: 'a number from 1 to 86400, without quotes'}
+                service_rate_per_s: {type: number, minimum: 0.001, maximum: 1000000000.0, description: 'a number from 0.001
+                    to 1e+09, without quotes'}
+                max_demand_per_s: {type: number, minimum: 0.001, maximum: 1000000000.0, description: 'a number from 0.001
+                    to 1e+09, without quotes'}
+                switch_cost: {type: number, minimum: 0.0, maximum: 1000000000.0, description: 'a number from 0 to 1e+09, without
+                    quotes'}
+                utility:
+                  type: [object, 'null']
+                  additionalProperties: false
+                  properties:
+                    table:
+                      type: array
+                      minItems: 2
+                      maxItems: 1001
+                      items: {type: number, minimum: -1000000000.0, maximum: 1000000000.0, description: 'a number from -1e+09
+                          to 1e+09, without quotes'}
+                      description: a list of 2 to 1001 values, one for each number of servers from 0 up
+                    target_ms: {type: number, minimum: 0.001, maximum: 1000000000.0, description: 'a number from 0.001 to
+                        1e+09, without quotes'}
+                    width_ms: {type: number, minimum: 0.0001, maximum: 1000000000.0, description: 'a number from 0.0001 to
+                        1e+09, without quotes'}
+                    best: {type: number, minimum: -1000000000.0, maximum: 1000000000.0, description: 'a number from -1e+09
+                        to 1e+09, without quotes'}
+                    worst: {type: number, minimum: -1000000000.0, maximum: 1000000000.0, description: 'a number from -1e+09
+                        to 1e+09, without quotes'}
+                  anyOf:
+                  - required: [table]
+                  - required: [target_ms]
+                  dependentSchemas:
+                    table: {maxProperties: 1}
+                  description: null, an object with a table and nothing else, or an object with target_ms
+                method:
+                  type: string
+                  enum: [model, sarsa, hybrid]
+                  description: one of model, sarsa, hybrid
+                sources:
+                  type: object
+                  additionalProperties: false
+                  properties:
+                    demand:
+                      type: [object, 'null']
+                      description: null, or an object with a driver, its keys and a unit
+                    response:
+                      type: [object, 'null']
+                      description: null, or an object with a driver, its keys and a unit
+                  description: an object
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  pool: {$ref: '#/components/schemas/Pool'}
+                  arbitrating: {type: boolean, description: 'Whether a controller is acting, and so can resize pools.'}
+                required: [pool, arbitrating]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/pool_not_found'}
+        '409': {$ref: '#/components/responses/being_removed_or_conflict'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/cloud_unavailable_or_database_unavailable_or_keystone_unavailable'}
+    delete:
+      operationId: delete_pool
+      summary: Delete a pool. The controller then unshelves the members that it has shelved.
+      x-policy-rule: green:pools:update
+      parameters:
+      - name: name
+        in: path
+        description: The id of the pool, or its name in the caller's project.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id: {type: string}
+                  name: {type: string}
+                  to_unshelve:
+                    type: array
+                    items: {type: string}
+                required: [id, name, to_unshelve]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/pool_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/pools/{name}/metrics:
+    post:
+      operationId: post_metrics
+      summary: Post each of a pool's metrics that has no source.
+      x-policy-rule: green:pools:report
+      parameters:
+      - name: name
+        in: path
+        description: The id of the pool, or its name in the caller's project.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                demand_per_s: {type: number, minimum: 0, maximum: 1000000000.0, description: 'a number from 0 to 1e+09, without
+                    quotes'}
+                response_ms: {type: number, minimum: 0, maximum: 1000000000.0, description: 'a number from 0 to 1e+09, without
+                    quotes'}
+              minProperties: 1
+              description: an object with demand_per_s, response_ms or both
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  metrics:
+                    type: object
+                    additionalProperties: false
+                    properties:
+                      demand_per_s: {type: number, minimum: 0, maximum: 1000000000.0, description: 'a number from 0 to 1e+09,
+                          without quotes'}
+                      response_ms: {type: number, minimum: 0, maximum: 1000000000.0, description: 'a number from 0 to 1e+09,
+                          without quotes'}
+                    minProperties: 1
+                    description: an object with demand_per_s, response_ms or both
+                required: [metrics]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/pool_not_found'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/removal:
+    get:
+      operationId: show_removal
+      summary: Show what must still be undone before nova-green can be uninstalled.
+      x-policy-rule: green:maintenance:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Removal'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+    put:
+      operationId: advance_removal
+      summary: Take the next step of the removal. Repeat it until `done` is true.
+      x-policy-rule: green:removal:update
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Removal'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/schedulers:
+    get:
+      operationId: list_schedulers
+      summary: List the processes of nova-scheduler that have reported lately.
+      x-policy-rule: green:decisions:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  workers:
+                    type: array
+                    items: {$ref: '#/components/schemas/Worker'}
+                  latest_decisions:
+                    type: object
+                    properties:
+                      weighed: {type: integer}
+                      overruled: {type: integer}
+                    required: [weighed, overruled]
+                required: [workers, latest_decisions]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/sites:
+    get:
+      operationId: list_sites
+      summary: List the sites, with their readings, targets and cooling.
+      x-policy-rule: green:sites:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  sites:
+                    type: array
+                    items: {$ref: '#/components/schemas/Site'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [sites, controller]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/usage:
+    get:
+      operationId: list_usage
+      summary: Sum the metered energy and its carbon, by project, server or host.
+      x-policy-rule: green:usage:read
+      parameters:
+      - name: by
+        in: query
+        description: What each row sums. `host` needs `green:usage:all_projects`.
+        schema:
+          type: string
+          enum: [project, server, host]
+      - name: since
+        in: query
+        description: The first day. By default it is the first of the last day's month.
+        schema: {type: string, format: date}
+      - name: until
+        in: query
+        description: The last day, in UTC. By default it is today.
+        schema: {type: string, format: date}
+      - name: project_id
+        in: query
+        description: Sum only this project. This needs `green:usage:all_projects`.
+        schema: {type: string}
+      - name: all_projects
+        in: query
+        description: Include every project. This needs `green:usage:all_projects`.
+        schema: {type: boolean}
+      - name: marker
+        in: query
+        description: The `next_marker` of the page before.
+        schema: {type: string}
+      - name: limit
+        in: query
+        description: The size of a page, at most 1000.
+        schema: {type: integer, minimum: 1}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  since: {type: string, format: date}
+                  until: {type: string, format: date}
+                  usage:
+                    type: array
+                    items: {$ref: '#/components/schemas/Usage'}
+                  next_marker:
+                    type: [string, 'null']
+                    description: The `marker` of the next page. It is null on the last page.
+                required: [since, until, usage, next_marker]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/workflows:
+    post:
+      operationId: submit_workflow
+      summary: Submit a workflow. Each task needs a flavor and an image, of its own or from its template.
+      x-policy-rule: green:jobs:submit
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 4096 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space
+                    at either end'}
+                start_within_s: {type: number, minimum: 0, description: 'a number of seconds, 0 or more'}
+                templates:
+                  type: object
+                  additionalProperties: {$ref: '#/components/schemas/Template'}
+                  description: an object
+                tasks:
+                  type: array
+                  minItems: 1
+                  maxItems: 2000
+                  items: {$ref: '#/components/schemas/Task'}
+                  description: a list of 1 to 2000 objects
+              required: [start_within_s, tasks]
+      responses:
+        '201':
+          description: Created
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  workflow: {$ref: '#/components/schemas/Workflow'}
+                  dispatching: {type: boolean, description: 'False while no job can start: in maintenance, or with no acting
+                      controller.'}
+                required: [workflow, dispatching]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden_or_trust_refused'}
+        '409': {$ref: '#/components/responses/being_removed'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '429': {$ref: '#/components/responses/queue_full'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/cloud_unavailable_or_database_unavailable_or_jobs_closed_or_keystone_unavailable'}
+    get:
+      operationId: list_workflows
+      summary: List workflows.
+      x-policy-rule: green:jobs:read
+      parameters:
+      - name: all_projects
+        in: query
+        description: Include every project. This needs `green:jobs:all_projects`.
+        schema: {type: boolean}
+      - name: marker
+        in: query
+        description: The `next_marker` of the page before.
+        schema: {type: string}
+      - name: limit
+        in: query
+        description: The size of a page, at most 1000.
+        schema: {type: integer, minimum: 1}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  workflows:
+                    type: array
+                    items: {$ref: '#/components/schemas/Workflow'}
+                  next_marker:
+                    type: [string, 'null']
+                    description: The `marker` of the next page. It is null on the last page.
+                  dispatching: {type: boolean, description: 'False while no job can start: in maintenance, or with no acting
+                      controller.'}
+                required: [workflows, next_marker, dispatching]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/workflows/{name}:
+    get:
+      operationId: show_workflow
+      summary: Show a workflow and its progress.
+      x-policy-rule: green:jobs:read
+      parameters:
+      - name: name
+        in: path
+        description: The id of the workflow.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  workflow: {$ref: '#/components/schemas/Workflow'}
+                  dispatching: {type: boolean, description: 'False while no job can start: in maintenance, or with no acting
+                      controller.'}
+                required: [workflow, dispatching]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/workflow_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/workflows/{name}/cancel:
+    post:
+      operationId: cancel_workflow
+      summary: Cancel every task of a workflow that has not ended.
+      x-policy-rule: green:jobs:cancel
+      parameters:
+      - name: name
+        in: path
+        description: The id of the workflow.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  workflow: {$ref: '#/components/schemas/Workflow'}
+                  dispatching: {type: boolean, description: 'False while no job can start: in maintenance, or with no acting
+                      controller.'}
+                required: [workflow, dispatching]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/workflow_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+components:
+  securitySchemes:
+    keystone: {type: apiKey, in: header, name: X-Auth-Token}
+  headers:
+    RequestId:
+      description: The id of this request in the log.
+      schema: {type: string}
+  parameters:
+    GlobalRequestId:
+      name: X-OpenStack-Request-Id
+      in: header
+      description: The caller's own id, as req-UUID.
+      schema: {type: string}
+  responses:
+    bad_request:
+      description: The code is bad_request.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [bad_request]
+    being_removed:
+      description: The code is being_removed.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [being_removed]
+    being_removed_or_conflict:
+      description: The code is being_removed or conflict.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [being_removed, conflict]
+    body_too_large:
+      description: The code is body_too_large.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [body_too_large]
+    cloud_unavailable_or_database_unavailable_or_jobs_closed_or_keystone_unavailable:
+      description: The code is cloud_unavailable or database_unavailable or jobs_closed or keystone_unavailable.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [cloud_unavailable, database_unavailable, jobs_closed, keystone_unavailable]
+    cloud_unavailable_or_database_unavailable_or_keystone_unavailable:
+      description: The code is cloud_unavailable or database_unavailable or keystone_unavailable.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [cloud_unavailable, database_unavailable, keystone_unavailable]
+    conflict:
+      description: The code is conflict.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [conflict]
+    database_unavailable_or_keystone_unavailable:
+      description: The code is database_unavailable or keystone_unavailable.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [database_unavailable, keystone_unavailable]
+    forbidden:
+      description: The code is forbidden.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [forbidden]
+    forbidden_or_trust_refused:
+      description: The code is forbidden or trust_refused.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [forbidden, trust_refused]
+    host_not_found:
+      description: The code is host_not_found.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [host_not_found]
+    internal_error:
+      description: The code is internal_error.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [internal_error]
+    job_not_found:
+      description: The code is job_not_found.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [job_not_found]
+    pool_not_found:
+      description: The code is pool_not_found.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [pool_not_found]
+    queue_full:
+      description: The code is queue_full.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [queue_full]
+    too_many_pools:
+      description: The code is too_many_pools.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [too_many_pools]
+    unauthorized:
+      description: The code is unauthorized.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [unauthorized]
+    workflow_not_found:
+      description: The code is workflow_not_found.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [workflow_not_found]
+  schemas:
+    Action:
+      title: Action
+      type: object
+      properties:
+        time:
+          type: [string, 'null']
+          format: date-time
+        host:
+          type: [string, 'null']
+        action: {type: string}
+        advised: {type: boolean, description: 'Whether it was only advised, and not done.'}
+        saving_w:
+          type: [number, 'null']
+        reason: {type: string}
+      required: [time, host, action, advised, saving_w, reason]
+    Candidate:
+      title: Candidate
+      type: object
+      properties:
+        host: {type: string}
+        rank: {type: integer}
+        score:
+          type: [number, 'null']
+        load_pct:
+          type: [number, 'null']
+        power_w:
+          type: [number, 'null']
+        added_w:
+          type: [number, 'null']
+        idle_w:
+          type: [number, 'null']
+        empty: {type: boolean}
+        stay_h:
+          type: [number, 'null']
+        avoided: {type: string}
+      required: [host, rank, score, load_pct, power_w, added_w, idle_w, empty, stay_h, avoided]
+    Controller:
+      title: Controller
+      type: object
+      properties:
+        acting: {type: boolean, description: Whether a controller has finished a cycle lately.}
+        name:
+          type: [string, 'null']
+        mode:
+          type: [string, 'null']
+        last_cycle:
+          type: [string, 'null']
+          format: date-time
+        sleep_suspended:
+          type: array
+          items: {type: string}
+          description: The reasons why no host is put to sleep.
+      required: [acting, name, mode, last_cycle, sleep_suspended]
+    Cooling:
+      title: Cooling
+      type: object
+      properties:
+        mode: {type: string}
+        setting:
+          type: [string, 'null']
+        confirmed:
+          type: [string, 'null']
+        problem:
+          type: [string, 'null']
+        safe: {type: string}
+        limit_c: {type: number}
+        error_c:
+          type: [number, 'null']
+        redline_c: {type: number}
+      required: [mode, setting, confirmed, problem, safe, limit_c, error_c, redline_c]
+    Decision:
+      title: Decision
+      type: object
+      properties:
+        id: {type: string}
+        time:
+          type: [string, 'null']
+          format: date-time
+        server: {type: string}
+        host:
+          type: [string, 'null']
+          description: The first host in Nova's sum of all weighers, if that is known.
+        preferred:
+          type: [string, 'null']
+          description: The first host in the order of nova-green's weigher.
+        mode: {type: string}
+        scheduler: {type: string}
+        policy: {type: string}
+        vcpus: {type: number}
+        ram_gb: {type: number}
+        hosts: {type: integer, description: The number of hosts that were weighed.}
+        candidates:
+          type: array
+          items: {$ref: '#/components/schemas/Candidate'}
+        over_limit:
+          type: array
+          items: {type: string}
+          description: Some of the hosts that the filter found too busy.
+      required: [id, time, server, host, preferred, mode, scheduler, policy, vcpus, ram_gb, hosts, candidates, over_limit]
+    Drain:
+      title: Drain
+      type: object
+      properties:
+        host: {type: string}
+        relief: {type: boolean, description: 'Whether the moves only relieve an overload, and do not empty the host.'}
+        saving_w: {type: number}
+        gain_kwh: {type: number}
+        moves:
+          type: array
+          items:
+            type: object
+            properties:
+              server: {type: string}
+              target: {type: string}
+            required: [server, target]
+      required: [host, relief, saving_w, gain_kwh, moves]
+    Error:
+      title: Error
+      type: object
+      properties:
+        error:
+          type: object
+          properties:
+            status: {type: integer}
+            code: {type: string}
+            message: {type: string}
+          required: [status, code, message]
+      required: [error]
+    Host:
+      title: Host
+      type: object
+      properties:
+        host: {type: string}
+        state: {type: string, description: 'The phase, or quarantined, disabled, down, unreachable, missing or unknown.'}
+        managed: {type: boolean}
+        zone:
+          type: [string, 'null']
+        phase:
+          type: string
+          enum: [awake, disabling, stopping, asleep, waking, enabling]
+        phase_since:
+          type: [string, 'null']
+          format: date-time
+        phase_reason:
+          type: [string, 'null']
+        awake_because:
+          type: array
+          items: {type: string}
+          description: The reasons why it does not sleep.
+        hold_until:
+          type: [string, 'null']
+          format: date-time
+        hold_reason:
+          type: [string, 'null']
+        quarantine:
+          type: [string, 'null']
+        failures: {type: integer}
+        wake_s:
+          type: [number, 'null']
+          description: The last measured time from power-on to service.
+        saving_w:
+          type: [number, 'null']
+        saved_kwh: {type: number}
+        advised_kwh: {type: number}
+        power_w:
+          type: [number, 'null']
+        power_scope:
+          type: [string, 'null']
+        power_source:
+          type: [string, 'null']
+        inlet_c:
+          type: [number, 'null']
+        sensor_problem:
+          type: [string, 'null']
+        bmc_unreachable: {type: boolean}
+        report_age_s:
+          type: [number, 'null']
+        load_pct:
+          type: [number, 'null']
+        nova_version:
+          type: [integer, 'null']
+        curve_status:
+          type: [string, 'null']
+        curve_scope:
+          type: [string, 'null']
+        curve_w:
+          type: [array, 'null']
+          items: {type: number}
+          description: The watts at 0%, 10% and so on up to 100% of load.
+        last_action:
+          anyOf:
+          - {$ref: '#/components/schemas/Action'}
+          - {type: 'null'}
+      required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, quarantine,
+        failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w, power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable,
+        report_age_s, load_pct, nova_version, curve_status, curve_scope, curve_w, last_action]
+    HostWithActions:
+      title: HostWithActions
+      type: object
+      properties:
+        host: {type: string}
+        state: {type: string, description: 'The phase, or quarantined, disabled, down, unreachable, missing or unknown.'}
+        managed: {type: boolean}
+        zone:
+          type: [string, 'null']
+        phase:
+          type: string
+          enum: [awake, disabling, stopping, asleep, waking, enabling]
+        phase_since:
+          type: [string, 'null']
+          format: date-time
+        phase_reason:
+          type: [string, 'null']
+        awake_because:
+          type: array
+          items: {type: string}
+          description: The reasons why it does not sleep.
+        hold_until:
+          type: [string, 'null']
+          format: date-time
+        hold_reason:
+          type: [string, 'null']
+        quarantine:
+          type: [string, 'null']
+        failures: {type: integer}
+        wake_s:
+          type: [number, 'null']
+          description: The last measured time from power-on to service.
+        saving_w:
+          type: [number, 'null']
+        saved_kwh: {type: number}
+        advised_kwh: {type: number}
+        power_w:
+          type: [number, 'null']
+        power_scope:
+          type: [string, 'null']
+        power_source:
+          type: [string, 'null']
+        inlet_c:
+          type: [number, 'null']
+        sensor_problem:
+          type: [string, 'null']
+        bmc_unreachable: {type: boolean}
+        report_age_s:
+          type: [number, 'null']
+        load_pct:
+          type: [number, 'null']
+        nova_version:
+          type: [integer, 'null']
+        curve_status:
+          type: [string, 'null']
+        curve_scope:
+          type: [string, 'null']
+        curve_w:
+          type: [array, 'null']
+          items: {type: number}
+          description: The watts at 0%, 10% and so on up to 100% of load.
+        last_action:
+          anyOf:
+          - {$ref: '#/components/schemas/Action'}
+          - {type: 'null'}
+        actions:
+          type: array
+          items: {$ref: '#/components/schemas/Action'}
+      required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, quarantine,
+        failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w, power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable,
+        report_age_s, load_pct, nova_version, curve_status, curve_scope, curve_w, last_action, actions]
+    Job:
+      title: Job
+      type: object
+      properties:
+        id: {type: string}
+        name: {type: string}
+        state:
+          type: string
+          enum: [blocked, waiting, starting, running, ending, succeeded, failed, cancelled, skipped]
+        reason: {type: string}
+        project_id: {type: string}
+        workflow:
+          type: [string, 'null']
+        after:
+          type: array
+          items: {type: string}
+        flavor: {type: string}
+        sites:
+          type: array
+          items: {type: string}
+        zone:
+          type: [string, 'null']
+        server_id:
+          type: [string, 'null']
+        exit_status:
+          type: [integer, 'null']
+        failures: {type: integer}
+        retries: {type: integer}
+        on_end: {type: string}
+        duration_s:
+          type: [number, 'null']
+        submitted:
+          type: [string, 'null']
+          format: date-time
+        deadline:
+          type: [string, 'null']
+          format: date-time
+        started:
+          type: [string, 'null']
+          format: date-time
+        ended:
+          type: [string, 'null']
+          format: date-time
+      required: [id, name, state, reason, project_id, workflow, after, flavor, sites, zone, server_id, exit_status, failures,
+        retries, on_end, duration_s, submitted, deadline, started, ended]
+    Maintenance:
+      title: Maintenance
+      type: object
+      properties:
+        'on': {type: boolean}
+        reason: {type: string}
+        since:
+          type: [string, 'null']
+          format: date-time
+        not_awake:
+          type: object
+          additionalProperties: {type: string}
+          description: The phase of each host that is not awake.
+        controller: {$ref: '#/components/schemas/Controller'}
+      required: ['on', reason, since, not_awake, controller]
+    NumberedAction:
+      title: NumberedAction
+      type: object
+      properties:
+        time:
+          type: [string, 'null']
+          format: date-time
+        host:
+          type: [string, 'null']
+        action: {type: string}
+        advised: {type: boolean, description: 'Whether it was only advised, and not done.'}
+        saving_w:
+          type: [number, 'null']
+        reason: {type: string}
+        id: {type: integer}
+      required: [time, host, action, advised, saving_w, reason, id]
+    Plan:
+      title: Plan
+      type: object
+      properties:
+        time:
+          type: [string, 'null']
+          format: date-time
+        mode: {type: string}
+        suspended:
+          type: array
+          items: {type: string}
+        saving_w: {type: number}
+        moves: {type: integer}
+        drains:
+          type: array
+          items: {$ref: '#/components/schemas/Drain'}
+      required: [time, mode, suspended, saving_w, moves, drains]
+    Pool:
+      title: Pool
+      type: object
+      properties:
+        id: {type: string}
+        project_id: {type: string}
+        name: {type: string}
+        minimum: {type: integer}
+        maximum:
+          type: [integer, 'null']
+        startup_s: {type: number}
+        expiry_s: {type: number}
+        utility:
+          type: [object, 'null']
+        method: {type: string}
+        service_rate_per_s:
+          type: [number, 'null']
+        max_demand_per_s:
+          type: [number, 'null']
+        switch_cost: {type: number}
+        sources:
+          type: object
+          additionalProperties: {type: object}
+          description: Without green:pools:value, only the driver of each is shown.
+        created:
+          type: [string, 'null']
+          format: date-time
+        serving: {type: integer}
+        target:
+          type: [integer, 'null']
+        mode:
+          type: [string, 'null']
+        reason:
+          type: [string, 'null']
+        demand_per_s:
+          type: [number, 'null']
+        response_ms:
+          type: [number, 'null']
+        values:
+          type: [array, 'null']
+          items: {type: number}
+          description: The value of each number of servers, from 0 up.
+        members:
+          type: array
+          items:
+            type: object
+            properties:
+              id: {type: string}
+              state: {type: string}
+              problem: {type: string}
+            required: [id, state, problem]
+      required: [id, project_id, name, minimum, maximum, startup_s, expiry_s, utility, method, service_rate_per_s, max_demand_per_s,
+        switch_cost, sources, created, serving, target, mode, reason, demand_per_s, response_ms, values, members]
+    Removal:
+      title: Removal
+      type: object
+      properties:
+        begun: {type: boolean}
+        done: {type: boolean}
+        left:
+          type: object
+          properties:
+            jobs: {type: integer}
+            trusts: {type: integer}
+            pools: {type: integer}
+            shelved_members: {type: integer}
+            moves: {type: integer}
+            hosts_not_awake: {type: integer}
+          required: [jobs, trusts, pools, shelved_members, moves, hosts_not_awake]
+        controller: {$ref: '#/components/schemas/Controller'}
+      required: [begun, done, left, controller]
+    Signal:
+      title: Signal
+      type: object
+      properties:
+        value:
+          type: [number, 'null']
+        unit: {type: string}
+        age_s:
+          type: [number, 'null']
+        stale: {type: boolean}
+        problem:
+          type: [string, 'null']
+      required: [value, unit, age_s, stale, problem]
+    Site:
+      title: Site
+      type: object
+      properties:
+        site: {type: string}
+        time:
+          type: [string, 'null']
+          format: date-time
+        current: {type: boolean, description: 'Whether the last check is recent. If it is not, the other fields are old.'}
+        zone:
+          type: [string, 'null']
+        objective: {type: string}
+        policy: {type: string}
+        state: {type: string}
+        why: {type: string}
+        doubts:
+          type: array
+          items: {type: string}
+          description: Every reason for the safe setting in this slot.
+        signals:
+          type: object
+          additionalProperties: {$ref: '#/components/schemas/Signal'}
+        cloud:
+          type: [object, 'null']
+          properties:
+            busy: {type: number}
+            awake: {type: number}
+            it_w: {type: number}
+          required: [busy, awake, it_w]
+        targets:
+          type: [object, 'null']
+          properties:
+            by: {type: string}
+            capacity: {type: number}
+            release: {type: number}
+            thermal_shutdown: {type: boolean}
+          required: [by, capacity, release, thermal_shutdown]
+        cooling:
+          anyOf:
+          - {$ref: '#/components/schemas/Cooling'}
+          - {type: 'null'}
+      required: [site, time, current, zone, objective, policy, state, why, doubts, signals, cloud, targets, cooling]
+    Task:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space at either
+            end'}
+        kind: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space at either
+            end'}
+        template: {description: the name of one of the templates}
+        after:
+          type: array
+          items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space at
+              either end'}
+          description: a list of tasks' names
+        input_bytes:
+          type: object
+          additionalProperties: {type: number, minimum: 0, maximum: 1.0e+18, description: 'a number from 0 to 1e+18, without
+              quotes'}
+          description: an object with a number of bytes for tasks that it comes after
+        flavor:
+          type: [string, 'null']
+          maxLength: 255
+          format: name
+          description: a name or an id
+        image:
+          type: [string, 'null']
+          maxLength: 255
+          format: name
+          description: a name or an id
+        key_name:
+          type: [string, 'null']
+          maxLength: 255
+          format: name
+          description: a name or an id
+        networks:
+          anyOf:
+          - anyOf:
+            - enum: [auto, none]
+            - type: array
+              maxItems: 16
+              items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space
+                  at either end'}
+              description: a list of at most 16 names
+            description: auto, none or a list of at most 16 names
+          - {type: 'null'}
+          description: auto, none or a list of at most 16 names
+        ports:
+          type: [array, 'null']
+          maxItems: 16
+          items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space at
+              either end'}
+          description: a list of at most 16 names
+        security_groups:
+          type: [array, 'null']
+          maxItems: 16
+          items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space at
+              either end'}
+          description: a list of at most 16 names
+        user_data:
+          type: [string, 'null']
+          maxLength: 65535
+          format: base64
+          description: base64, of at most 65535 characters
+        config_drive:
+          type: [boolean, 'null']
+          description: true or false
+        boot_from_volume_gb:
+          type: [integer, 'null']
+          minimum: 1
+          maximum: 1048576
+          description: a whole number from 1 to 1048576
+        properties:
+          maxProperties: 64
+          propertyNames: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no
+              space at either end'}
+          type: [object, 'null']
+          additionalProperties: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable
+              characters}
+          description: an object of at most 64 names, each with a short text
+        hints:
+          maxProperties: 64
+          propertyNames: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no
+              space at either end'}
+          type: [object, 'null']
+          additionalProperties:
+            type: [string, array]
+            maxLength: 255
+            format: name
+            description: a name or a list of at most 16 names
+            maxItems: 16
+            items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space
+                at either end'}
+          description: an object of at most 64 names, each with a text or a list
+        tags:
+          type: [array, 'null']
+          maxItems: 16
+          items: {type: string, maxLength: 60, format: name, description: 'a text of up to 60 characters, with no / or comma',
+            pattern: '^[^/,]*$'}
+          description: a list of at most 16 tags
+        sites:
+          type: [array, 'null']
+          maxItems: 16
+          items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space at
+              either end'}
+          description: a list of at most 16 names
+        duration_s:
+          type: [number, 'null']
+          minimum: 0.001
+          maximum: 31622400
+          description: a number of seconds above 0, and at most a year
+        on_end:
+          type: [string, 'null']
+          enum: [delete, shelve, null]
+          description: delete or shelve
+        retries:
+          type: [integer, 'null']
+          minimum: 0
+          maximum: 10
+          description: a whole number from 0 to 10
+        require_status:
+          type: [boolean, 'null']
+          description: true or false
+      required: [name]
+      description: an object
+      title: Task
+    Template:
+      type: object
+      additionalProperties: false
+      properties:
+        flavor:
+          type: [string, 'null']
+          maxLength: 255
+          format: name
+          description: a name or an id
+        image:
+          type: [string, 'null']
+          maxLength: 255
+          format: name
+          description: a name or an id
+        key_name:
+          type: [string, 'null']
+          maxLength: 255
+          format: name
+          description: a name or an id
+        networks:
+          anyOf:
+          - anyOf:
+            - enum: [auto, none]
+            - type: array
+              maxItems: 16
+              items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space
+                  at either end'}
+              description: a list of at most 16 names
+            description: auto, none or a list of at most 16 names
+          - {type: 'null'}
+          description: auto, none or a list of at most 16 names
+        ports:
+          type: [array, 'null']
+          maxItems: 16
+          items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space at
+              either end'}
+          description: a list of at most 16 names
+        security_groups:
+          type: [array, 'null']
+          maxItems: 16
+          items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space at
+              either end'}
+          description: a list of at most 16 names
+        user_data:
+          type: [string, 'null']
+          maxLength: 65535
+          format: base64
+          description: base64, of at most 65535 characters
+        config_drive:
+          type: [boolean, 'null']
+          description: true or false
+        boot_from_volume_gb:
+          type: [integer, 'null']
+          minimum: 1
+          maximum: 1048576
+          description: a whole number from 1 to 1048576
+        properties:
+          maxProperties: 64
+          propertyNames: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no
+              space at either end'}
+          type: [object, 'null']
+          additionalProperties: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable
+              characters}
+          description: an object of at most 64 names, each with a short text
+        hints:
+          maxProperties: 64
+          propertyNames: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no
+              space at either end'}
+          type: [object, 'null']
+          additionalProperties:
+            type: [string, array]
+            maxLength: 255
+            format: name
+            description: a name or a list of at most 16 names
+            maxItems: 16
+            items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space
+                at either end'}
+          description: an object of at most 64 names, each with a text or a list
+        tags:
+          type: [array, 'null']
+          maxItems: 16
+          items: {type: string, maxLength: 60, format: name, description: 'a text of up to 60 characters, with no / or comma',
+            pattern: '^[^/,]*$'}
+          description: a list of at most 16 tags
+        sites:
+          type: [array, 'null']
+          maxItems: 16
+          items: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space at
+              either end'}
+          description: a list of at most 16 names
+        duration_s:
+          type: [number, 'null']
+          minimum: 0.001
+          maximum: 31622400
+          description: a number of seconds above 0, and at most a year
+        on_end:
+          type: [string, 'null']
+          enum: [delete, shelve, null]
+          description: delete or shelve
+        retries:
+          type: [integer, 'null']
+          minimum: 0
+          maximum: 10
+          description: a whole number from 0 to 10
+        require_status:
+          type: [boolean, 'null']
+          description: true or false
+      description: an object
+      title: Template
+    Usage:
+      title: Usage
+      type: object
+      properties:
+        project_id: {type: string}
+        server: {type: string}
+        host: {type: string}
+        energy_kwh: {type: number}
+        co2_kg: {type: number}
+        rated_kwh: {type: number, description: The part of the energy whose carbon intensity is known.}
+        partial_kwh: {type: number, description: The part of the energy from meters that cover only a part of the host.}
+      required: [energy_kwh, co2_kg, rated_kwh, partial_kwh]
+    Version:
+      title: Version
+      type: object
+      properties:
+        id: {type: string}
+        status: {type: string}
+        links:
+          type: array
+          items:
+            type: object
+            properties:
+              rel: {type: string}
+              href: {type: string}
+            required: [rel, href]
+      required: [id, status, links]
+    Worker:
+      title: Worker
+      type: object
+      properties:
+        scheduler: {type: string}
+        pid: {type: integer}
+        time:
+          type: [string, 'null']
+          format: date-time
+        started:
+          type: [string, 'null']
+          format: date-time
+        nova_version:
+          type: [integer, 'null']
+        settings: {type: object, description: The options of nova-scheduler that affect the weigher.}
+        policy:
+          type: [string, 'null']
+        policy_problem: {type: string}
+        dropped: {type: integer, description: 'The number of decisions that were not recorded, because its buffer was full.'}
+      required: [scheduler, pid, time, started, nova_version, settings, policy, policy_problem, dropped]
+    Workflow:
+      title: Workflow
+      type: object
+      properties:
+        id: {type: string}
+        name: {type: string}
+        state:
+          type: string
+          enum: [blocked, waiting, starting, running, ending, succeeded, failed, cancelled, skipped]
+        project_id: {type: string}
+        tasks: {type: integer}
+        progress:
+          type: object
+          additionalProperties: {type: integer}
+          description: The number of tasks in each state.
+        submitted:
+          type: [string, 'null']
+          format: date-time
+        ended:
+          type: [string, 'null']
+          format: date-time
+      required: [id, name, state, project_id, tasks, progress, submitted, ended]
