@@ -105,7 +105,10 @@ def _operation(
     found: dict[str, Any] = {"operationId": operation_id, "summary": summary}
     if more:
         found["description"] = " ".join(more.split())
-    found |= {"x-policy-rule": operation.rule} if operation.rule else {"security": []}
+    if operation.rule:
+        found["x-policy-rule"] = operation.rule
+    else:
+        found["security"] = []
     found["parameters"] = [*parameters, {"$ref": "#/components/parameters/GlobalRequestId"}]
     if operation.body:
         limit = f"At most {operation.most_bytes >> 10} KiB."

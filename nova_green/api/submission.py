@@ -84,7 +84,7 @@ def _controller_details(backend: web.Backend) -> dict[str, Any]:
     """The trustee and the sites that the controller has stored. Refuses if no job could be started."""
     if not backend.conf.green_jobs.accept:
         raise web.ApiError(503, "jobs_closed", "this cloud takes no jobs for now")
-    if not (details := load_setting(backend.database, jobs.DESK)):
+    if not (details := load_setting(backend.database, jobs.CONTROLLER_INFO)):
         raise web.ApiError(503, "jobs_closed", "no controller has run yet, so nothing could start a job")
     return dict(details)
 

@@ -66,7 +66,9 @@ SETTINGS: dict[str, Schema] = {
     "hints": _TABLE | {"additionalProperties": _TEXTS},
     "<<": ANYTHING,  # YAML's key for merging another table into this one
 }
-WORKFLOW = schema.table({"name": _TEXT, "start_within": _TEXT, "defaults": _TABLE, "tasks": ANYTHING})
+WORKFLOW = schema.table(
+    {"version": ANYTHING, "name": _TEXT, "start_within": _TEXT, "defaults": _TABLE, "tasks": ANYTHING}
+)
 TASKS: Schema = {
     "type": ["object", "array"],
     **dict.fromkeys(("minProperties", "minItems"), 1),
@@ -78,7 +80,7 @@ TASKS: Schema = {
     },
     "description": f"1 to {MAX_LISTED}, each with its name",
 }
-MAPPING = schema.table({"defaults": _TABLE, "kinds": _TABLE})
+MAPPING = schema.table({"version": ANYTHING, "defaults": _TABLE, "kinds": _TABLE})
 
 
 def _as_list(value: str | list[str]) -> list[str]:

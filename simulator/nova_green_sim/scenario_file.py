@@ -35,6 +35,7 @@ COMMON_KEYS: dict[str, Kind] = {
     "sleep": SWITCH,
     "seed": WHOLE,
 }
+_NOT_CHANGED: Schema = {"not": {}, "description": "left as the file has it"}
 _SCHEMA_TYPES: dict[type, str] = {
     str: "string",
     int: "integer",
@@ -76,7 +77,8 @@ def read_fields(
     def beside(file: str) -> Path:
         return path.parent / Path(file).expanduser()
 
-    _check(fields, schema.table({key: _schema_of(key, kind) for key, kind in keys.items()}), f"{path}: ")
+    properties = {key: _schema_of(key, kind) for key, kind in keys.items()}
+    _check(fields, schema.table({"version": _NOT_CHANGED} | properties), f"{path}: ")
     for key, value in fields.items():
         if keys[key] == FILE:
             fields[key] = Path(value) if key in (changes or {}) else beside(value)

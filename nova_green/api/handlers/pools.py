@@ -146,7 +146,7 @@ def post_metrics(request: Request, name: str) -> Reply:
     return {"metrics": metrics}
 
 
-def _find(backend: web.Backend, name: str) -> pools.Stored:
+def _find(backend: web.Backend, name: str) -> pools.StoredPool:
     """By id, or by its name in the caller's project."""
     own = flask.g.context.project_id or ""
     found = pools.load_pools(backend.database, id=name) if name.isascii() and name.isprintable() else []
@@ -216,7 +216,7 @@ def _show(backend: web.Backend, name: str) -> dict[str, Any]:
     return {"pool": pool, "arbitrating": describe_controller(backend)["acting"]}
 
 
-def _describe(backend: web.Backend, stored: pools.Stored, members: Sequence[Member]) -> dict[str, Any]:
+def _describe(backend: web.Backend, stored: pools.StoredPool, members: Sequence[Member]) -> dict[str, Any]:
     pool, status = stored.pool, stored.status or {"reason": "no controller has seen it yet"}
     states = {m.server_id: status.get("members", {}).get(m.server_id, ("unknown", "")) for m in members}
     shown = {"id": pool.id, "project_id": pool.project_id}

@@ -45,7 +45,7 @@ def advance_removal(request: Request) -> Reply:
     save_setting(database, REMOVAL, True)
     for stored in pools.load_pools(database):
         pools.delete_pool(database, stored.pool)
-    jobs.give_up_all(database, backend.clock())
+    jobs.cancel_for_removal(database, backend.clock())
     # In maintenance the controller neither unshelves members nor removes trusts, so that comes last.
     left = _describe(backend)["left"]
     is_tidy = not (left["jobs"] or left["trusts"] or left["shelved_members"])
