@@ -1,10 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+IN_PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist worksteal
 
 export ORT_DISABLE_TELEMETRY := 1
+# Tests start many interpreters, and beside each other the libraries' extra threads only spin.
+test%: export OMP_NUM_THREADS := 1
+test%: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test test-unit test-functional test-cloud test-releases test-nova fuzz cloud packages lint config policies clean
+.PHONY: demo test test-unit test-functional test-training test-cloud test-releases test-nova fuzz cloud packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
@@ -13,12 +17,16 @@ demo: $(VENV)/.demo
 test: test-unit test-functional
 
 test-unit: $(VENV)/.dev
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest tests/unit -m 'not training' $(IN_PARALLEL)
+
+test-training: $(VENV)/.dev
+	$(BIN)/pytest tests/unit -m training $(IN_PARALLEL)
 
 # With --jobs, this and mypy yield to the unit tests, which would otherwise end alone on one core.
 test-functional: $(VENV)/.dev
 	nice -n 4 $(BIN)/pytest tests/functional
-	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_boots.py -k 'curves or corrupt or dead'
+	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_boots.py tests/functional/test_tracebacks.py \
+		-k 'curves or corrupt or dead or test_tracebacks'
 
 test-cloud: packages $(VENV)/.cloud
 	$(BIN)/pytest tests/cloud
@@ -46,7 +54,7 @@ cloud: packages $(VENV)/.cloud
 	$(BIN)/python -m tests.cloud.harness $(MODE)
 
 # The test cloud's servers, what libvirt-python needs to build, a browser for the report, and promtool.
-PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config prometheus rabbitmq-server shellcheck
+PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config prometheus python3-dev rabbitmq-server shellcheck
 MISSING = $(shell for name in $(PACKAGES); do \
 	dpkg-query --show --showformat '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done)
 APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes
@@ -63,6 +71,8 @@ lint: $(VENV)/.dev
 config: $(VENV)/.dev
 	$(BIN)/oslo-config-generator --config-file etc/config-generator.conf
 	$(BIN)/oslopolicy-sample-generator --namespace nova_green --output-file etc/policy.yaml.sample
+	$(BIN)/python -m nova_green.api.openapi >docs/reference/openapi.yaml
+	$(BIN)/python tools/reference.py
 
 policies: $(VENV)/.dev
 	$(BIN)/nova-green train placement --out nova_green/policy/shipped/placement.onnx

@@ -76,6 +76,8 @@ def _serve_old_objects(module: ModuleType, old_paths: Sequence[str]) -> None:
     by_name = {path.partition(":")[2]: path for path in old_paths}
 
     def find(name: str) -> Any:
+        if name == "__all__":  # for `from module import *`
+            return [*(present for present in vars(module) if not present.startswith("_")), *by_name]
         if name not in by_name:
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
         old, new = by_name[name], OBJECTS[by_name[name]]

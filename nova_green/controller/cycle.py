@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.notifications import FailedBuilds
 from nova_green.controller.cloud.objects import CloudError, Snapshot
+from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.consolidation.task import ConsolidationTask
 from nova_green.controller.site.task import SiteTask
 from nova_green.controller.sleep.state_machine import RunHooks, SleepStateMachine
@@ -34,7 +34,7 @@ class Cycle:
         self,
         name: str,
         store: LeaderStore,
-        gateway: Gateway,
+        gateway: CloudGateway,
         bmcs: Mapping[str, Bmc],
         config: Any,
         failed_builds: FailedBuilds,

@@ -17,7 +17,7 @@ from oslo_config import cfg
 from nova_green import conf as options
 from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.job_servers import JobServerClient
-from nova_green.controller.cloud.notifications import POOL, FailedBuilds
+from nova_green.controller.cloud.notifications import QUEUE, FailedBuilds
 from nova_green.controller.cloud.servers import ShelveClient
 from nova_green.controller.cycle import Cycle
 from nova_green.controller.jobs.task import JobTask, open_policies
@@ -127,7 +127,7 @@ class LeaderService:
         transport = oslo_messaging.get_notification_transport(self._conf, url)
         exchange, topics = self._options.notification_exchange, self._options.notification_topics
         targets = [oslo_messaging.Target(exchange=exchange, topic=topic) for topic in topics]
-        return oslo_messaging.get_notification_listener(transport, targets, [self._failed_builds], pool=POOL)
+        return oslo_messaging.get_notification_listener(transport, targets, [self._failed_builds], pool=QUEUE)
 
 
 def _check(conf: cfg.ConfigOpts) -> None:

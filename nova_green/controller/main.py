@@ -17,8 +17,7 @@ def main(argv: list[str] | None = None) -> int:
     try:
         conf(argv, project="nova-green", prog="nova-green-controller", version=version("nova-green"))
         # pymodbus logs every failed poll, and we log when a failure begins and ends.
-        # For debugging, novaclient would log Nova's lists of servers, with their user data.
-        quiet = ["alembic.runtime.plugins=WARN", "pymodbus=CRITICAL", "novaclient=WARN"]
+        quiet = ["alembic.runtime.plugins=WARN", "pymodbus=CRITICAL"]
         log.set_defaults(default_log_levels=[*log.get_default_log_levels(), *quiet])
         log.setup(conf, "nova-green")
         return _serve(conf)

@@ -58,6 +58,7 @@ def compiled(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For a step of an inner loop that allocates nothing. Counting references would take most of its time."""
+    # PRIVATE API of numba: `_nrt`.
     return register_jitable(_nrt=False, forceinline=True, **OPTIONS)(function)
 
 

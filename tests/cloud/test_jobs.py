@@ -52,7 +52,9 @@ class Desk:
             "green_jobs": {"lead_s": 2} | options,
         }
         self.controller = self.cloud.start_controller(config)
-        self.rig.wait(lambda: settings.load_setting(self.rig.database, jobs.DESK), "the desk to open")
+        self.rig.wait(
+            lambda: settings.load_setting(self.rig.database, jobs.CONTROLLER_INFO), "the desk to open"
+        )
 
     def cli(self, *words, user=None):
         return self.cloud.cli(*words, env=(user or self.member).environment)

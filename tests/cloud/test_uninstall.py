@@ -1,7 +1,7 @@
 """Removal by the runbook leaves a plain Nova, with every server running."""
 
 from nova_green import rpc
-from nova_green.controller.cloud.notifications import POOL
+from nova_green.controller.cloud.notifications import QUEUE
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE
 from nova_green.core.records import Phase
 from nova_green.core.site.thermal import AC
@@ -24,7 +24,7 @@ def test_nothing_of_ours_is_left(cloud, rig, tmp_path):
         return sorted(server.status for server in member.servers())
 
     def queues():
-        names = (rpc.TOPIC, f"{rpc.TOPIC}.any", POOL)
+        names = (rpc.TOPIC, f"{rpc.TOPIC}.any", QUEUE)
         return [
             name for vhost in (API_VHOST, *CELLS) for name in names if cloud.broker.has_queue(vhost, name)
         ]
@@ -44,7 +44,7 @@ def test_nothing_of_ours_is_left(cloud, rig, tmp_path):
             "green_site": {"file": write_site(tmp_path, slot_s=1, **tables)},
         }
         controller = cloud.start_controller(config)
-        rig.wait(lambda: settings.load_setting(rig.database, jobs.DESK), "the desk to open")
+        rig.wait(lambda: settings.load_setting(rig.database, jobs.CONTROLLER_INFO), "the desk to open")
         usual = {"flavor": "c2", "image": "blank", "networks": "none"}
         running, waiting = (
             call("POST", "jobs", **usual, start_within_s=within_s)["job"] for within_s in (0, 43_200)
@@ -55,7 +55,7 @@ def test_nothing_of_ours_is_left(cloud, rig, tmp_path):
         assert (
             plant.remote
             and len(admin.keystone.get("/OS-TRUST/trusts").json()["trusts"]) == 2
-            and POOL in queues()
+            and QUEUE in queues()
         )
 
         assert cloud.cli("uninstall", "prepare", "--yes", "--timeout", 120)["done"]

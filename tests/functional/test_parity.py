@@ -7,7 +7,7 @@ import pytest
 from nova import context, objects
 
 from nova_green import stats
-from nova_green.core.placement.features import OUTLOOK_FEATURES
+from nova_green.core.placement.features import FORECAST_FEATURES
 from nova_green.core.placement.lifetimes import AGE_BINS, Cohorts, cohort_keys, project_number
 from nova_green.demo.cloud import GREEN_NOVA_CONF, InProcessCloud
 from nova_green.policy.file import Policy
@@ -116,9 +116,9 @@ def test_the_weigher_has_the_simulators_features_and_loads_no_server(cloud, tmp_
     known = engine.lifetime_table(Policy(model, "p").cohorts, trace)
     expected = engine.next_features(world, engine.initial_state(world), known, np.inf, engine.NOWHERE)
     assert seen["rows"][np.argsort(seen["hosts"])] == pytest.approx(expected, abs=1e-5)
-    stays = expected[:, OUTLOOK_FEATURES.index("stay")]
+    stays = expected[:, FORECAST_FEATURES.index("stay")]
     assert stays[1] > stays[0] > stays[2] == 0 and expected[
-        0, OUTLOOK_FEATURES.index("expected_use")
+        0, FORECAST_FEATURES.index("expected_use")
     ] == pytest.approx(0.1)
     # Nova gave the weigher servers that are only an id, and any look at one would have loaded it.
     assert len(seen["bare"]) == len(residents) - 1 and not loads

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 
-from nova_green.core.placement.features import OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES
+from nova_green.core.placement.features import FORECAST_FEATURE_VERSION, FORECAST_FEATURES
 from nova_green.policy.file import METADATA_KEY, PolicyInfo, cohorts_metadata, policy_path
 
 
@@ -23,7 +23,7 @@ def placement_model(times=1.0, **metadata):
 
 def linear_model(seed=0, cohorts=None, validation=None, **weights):
     """A policy that scores a host by some of its features."""
-    vector = np.array([weights.pop(name, 0) for name in OUTLOOK_FEATURES], np.float32)
+    vector = np.array([weights.pop(name, 0) for name in FORECAST_FEATURES], np.float32)
     assert not weights
     graph = onnx.helper.make_graph(
         [onnx.helper.make_node("MatMul", ["features", "weights"], ["scores"])],
@@ -33,6 +33,8 @@ def linear_model(seed=0, cohorts=None, validation=None, **weights):
         [onnx.numpy_helper.from_array(vector, "weights")],
     )
     model = onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 17)])
-    info = PolicyInfo("placement", OUTLOOK_FEATURE_VERSION, OUTLOOK_FEATURES, "test", seed, validation or {})
+    info = PolicyInfo(
+        "placement", FORECAST_FEATURE_VERSION, FORECAST_FEATURES, "test", seed, validation or {}
+    )
     onnx.helper.set_model_props(model, info.to_metadata() | (cohorts_metadata(cohorts) if cohorts else {}))
     return model.SerializeToString()

@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
-from nova_green.controller.cloud.gateway import ENDED_MIGRATIONS, Gateway
+from nova_green.controller.cloud.gateway import ENDED_MIGRATIONS
 from nova_green.controller.cloud.objects import Migration, Snapshot
+from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.records import Action, Event, Move, MoveState
 from nova_green.db.moves import save_move
@@ -18,7 +19,7 @@ UNHEARD_AFTER_S = 120
 
 class MigrationTracker:
     def __init__(
-        self, store: LeaderStore, gateway: Gateway, timeout_s: float, clock: Callable[[], float]
+        self, store: LeaderStore, gateway: CloudGateway, timeout_s: float, clock: Callable[[], float]
     ) -> None:
         self._store, self._gateway, self._timeout_s, self._clock = store, gateway, timeout_s, clock
 

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from nova_green import conf
-from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Server, ServerGroup
+from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.consolidation.live_migration import MigrationTracker
 from nova_green.controller.consolidation.planner_inputs import PlannerInputs
 from nova_green.controller.consolidation.server_arrays import ServerArrays
@@ -39,7 +39,7 @@ class ConsolidationTask(CycleTask):
     def __init__(
         self,
         store: LeaderStore,
-        gateway: Gateway,
+        gateway: CloudGateway,
         options: Any,
         activation: Any,
         clock: Callable[[], float],

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nova_green.controller.site.signals import Observation, Signal, SignalConfig
+from nova_green.controller.signals import Observation, Signal, SignalConfig
 from nova_green.controller.tasks.threads import TaskThreads
 from nova_green.db.pools import StoredPool
 from nova_green.drivers.signals import SignalError

@@ -10,11 +10,12 @@ import oslo_messaging
 
 from nova_green import rpc
 from nova_green.controller.rpc.counters import DECISIONS_RECEIVED
-from nova_green.controller.rpc.untrusted import is_name, number_in
+from nova_green.controller.rpc.untrusted import number_in
 from nova_green.core.records import Decision, Worker
 from nova_green.db import decisions as db_decisions
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.host_reports import from_json
+from nova_green.formats.text import is_name
 
 MAX_RECORD_CHARS = 16_384
 MAX_TIME_S = 1e11

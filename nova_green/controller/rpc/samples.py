@@ -10,7 +10,7 @@ import oslo_messaging
 
 from nova_green import rpc
 from nova_green.controller.rpc.counters import REPORTS_RECEIVED
-from nova_green.controller.rpc.untrusted import is_name, number_in, text_in
+from nova_green.controller.rpc.untrusted import number_in, text_in
 from nova_green.controller.site.ranks import SiteInfo
 from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
 from nova_green.core.records import HostReport, HostView
@@ -21,6 +21,7 @@ from nova_green.curves.sensor import Samples
 from nova_green.db.curves import HostCurve, load_known, load_window, save_curve
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.usage import add_usage
+from nova_green.formats.text import is_name
 
 LOG = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from nova_green.controller.site.signals import SignalConfig
+from nova_green.controller.signals import SignalConfig
 from nova_green.core.site.guards import Guards
 from nova_green.core.site.quantities import QUANTITIES, conversion
 from nova_green.core.site.solar_rule import SOLAR_RULE

@@ -8,11 +8,11 @@ import logging
 import threading
 from collections.abc import Callable
 
+from nova_green.controller.signals import Signal
 from nova_green.controller.site.config import SiteConfig
 from nova_green.controller.site.control import LOCAL, Decision, SiteControl, State, safe_setting
 from nova_green.controller.site.cooling_thread import CoolingThread
 from nova_green.controller.site.policy import SitePolicy, Values
-from nova_green.controller.site.signals import Signal
 from nova_green.controller.site.status import Changes, describe
 from nova_green.controller.state.site_link import SiteLink, SiteLoad, SiteTargets
 from nova_green.controller.tasks.threads import log_and_continue

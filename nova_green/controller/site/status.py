@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from nova_green.controller.signals import Signal
 from nova_green.controller.site.config import SiteConfig
 from nova_green.controller.site.control import Decision, State, setting_name
 from nova_green.controller.site.cooling_thread import CoolingThread
 from nova_green.controller.site.policy import Slot
-from nova_green.controller.site.signals import Signal
 from nova_green.controller.state.site_link import SiteLoad, SiteTargets
 from nova_green.core.records import Action, Event
 

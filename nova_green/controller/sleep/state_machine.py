@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.objects import CloudError, Service
+from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.records import Action, Event, HostRecord, HostReport, Phase
 from nova_green.core.sleep import bmc_identity
@@ -26,7 +26,7 @@ class SleepStateMachine:
     def __init__(
         self,
         store: LeaderStore,
-        gateway: Gateway,
+        gateway: CloudGateway,
         bmcs: Mapping[str, Bmc],
         options: Any,
         clock: Callable[[], float],

@@ -10,7 +10,13 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from nova_green.core.jobs.routing import ROUTING_FEATURE_COUNT, Errand, Sites, green_surplus, routing_features
+from nova_green.core.jobs.routing import (
+    ROUTING_FEATURE_COUNT,
+    JobToRoute,
+    Sites,
+    green_surplus,
+    routing_features,
+)
 from nova_green.core.placement.features import placement_features
 from nova_green.core.placement.rules import Hosts, Request, efficient
 from nova_green.core.power import CURVE_POINTS
@@ -155,7 +161,7 @@ def advance(world: World, state: State) -> bool:
 
 
 @internal
-def site_view(world: World, state: State) -> tuple[Sites, Errand]:
+def site_view(world: World, state: State) -> tuple[Sites, JobToRoute]:
     """The sites that can take the task whose turn it is."""
     work, task, slot = world.work, state.ready[state.now[0].started], int(state.now[0].time_s // SLOT_S)
     table, n = np.empty((10, len(world.sites))), 0
@@ -180,7 +186,7 @@ def site_view(world: World, state: State) -> tuple[Sites, Errand]:
         speed=table[7, :n],
         tariff=table[8, :n],
     )
-    return sites, Errand(work.cpus[task], work.ram_gb[task], work.estimate_s[task], table[9, :n])
+    return sites, JobToRoute(work.cpus[task], work.ram_gb[task], work.estimate_s[task], table[9, :n])
 
 
 @internal

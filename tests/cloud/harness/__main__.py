@@ -30,7 +30,7 @@ def main(mode):
         print(f"  {BIN}/nova list --fields name,status,host")
         print(f"  {BIN}/nova-green host list\n")
         if mode == "advise":
-            print("The controller only advises. To let it switch hosts off, run `make cloud MODE=act`.")
+            print("The controller switches no host off. To let it do so, run `make cloud MODE=act`.")
         print(f"Clouds `admin` and `member`: {clouds_yaml}")
         print(f"Logs: {cloud.site.state / 'log'}")
         print("BMCs take the user and password of the openrc:")

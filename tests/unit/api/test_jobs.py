@@ -55,7 +55,7 @@ def cloud(keystone, database, serve):
         found = next((one for one in THINGS[kind] if one["id"] == key), None) or flask.abort(404)
         return found if kind == "images" else {kind[:-1]: found}
 
-    settings.save_setting(database, jobs.DESK, {"trustee": "controller", "sites": {"roof": "az1"}})
+    settings.save_setting(database, jobs.CONTROLLER_INFO, {"trustee": "controller", "sites": {"roof": "az1"}})
     with serve(app) as url:
         keystone.catalogue |= {"compute": f"{url}/v2.1", "image": url, "network": url}
         yield keystone

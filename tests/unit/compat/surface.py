@@ -30,12 +30,12 @@ from nova_green.policy.file import KNOWN_FEATURES
 LISTING = Path(__file__).with_name("surface.txt")
 ROOT = Path(nova_green.__file__).parents[1]
 
-# A module's `__all__` takes the place of its names here.
+# Not in each module's `__all__`, which would take names from programs that use `from module import *`.
 PUBLIC_NAMES = {
     "nova_green.api.wsgi": ["application"],
     "nova_green.core.jobs.queue": ["QUEUE_FEATURES"],
     "nova_green.core.jobs.routing": ["ROUTING_FEATURES"],
-    "nova_green.core.placement.features": ["OUTLOOK_FEATURES", "PLACEMENT_FEATURES"],
+    "nova_green.core.placement.features": ["FORECAST_FEATURES", "PLACEMENT_FEATURES"],
     "nova_green.core.site.features": ["SITE_ACTIONS", "SITE_FEATURES"],
     "nova_green.drivers.cooling": ["Cooling", "CoolingError"],
     "nova_green.drivers.meters": ["Meter", "MeterError", "MeterSetup"],
@@ -94,7 +94,7 @@ def members(subject, owner):
 def python_names():
     for module_name, names in PUBLIC_NAMES.items():
         module = importlib.import_module(module_name)
-        for name in getattr(module, "__all__", names):
+        for name in names:
             subject, value = f"python {module_name}:{name}", getattr(module, name)
             yield f"{subject} = {value!r}" if isinstance(value, str) else subject
             if inspect.isfunction(value):

@@ -19,7 +19,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from nova_green.controller.site.signals import Signal
+from nova_green.controller.signals import Signal
 from nova_green.core.site.thermal import AC, OFF
 from nova_green.drivers.cooling import CoolingError
 from nova_green.drivers.cooling.command import CommandCooling

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nova_green.core.jobs.routing import Errand, Sites, routing_features
+from nova_green.core.jobs.routing import JobToRoute, Sites, routing_features
 from nova_green.core.power import CURVE_LOADS, power_w
 from nova_green.core.site.thermal import SLOT_S
 from nova_green_agents.routing.episodes import varied_episode
@@ -48,7 +48,7 @@ def test_compiled_features_are_those_of_the_controller():
     world = diamond()
     rows = engine.next_site_rows(world, initial_state(world), NOWHERE)
     columns = [[0, 70], [0, 0], [50, 50], [100, 100], [4, 4], [0, 0], [0, 0], [1, 2], [1, 1]]
-    errand = Errand(4, 4, world.work.estimate_s[0], np.zeros(2))
+    errand = JobToRoute(4, 4, world.work.estimate_s[0], np.zeros(2))
     np.testing.assert_allclose(
         rows, routing_features(Sites(*np.array(columns, dtype=float)), errand), atol=1e-6
     )
