@@ -1,9 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-IN_PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist worksteal
+IN_PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 export ORT_DISABLE_TELEMETRY := 1
+# Most of what is installed is never imported, so only what is imported is compiled, and then kept.
+export PIP_COMPILE := 0
+unexport PYTHONDONTWRITEBYTECODE
 # Tests start many interpreters, and beside each other the libraries' extra threads only spin.
 test%: export OMP_NUM_THREADS := 1
 test%: export OPENBLAS_NUM_THREADS := 1
@@ -14,7 +17,8 @@ demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
 
 # Nova's fixtures patch the interpreter, so the tests that use them get a process of their own.
-test: test-unit test-functional
+test: $(VENV)/.dev
+	$(MAKE) $(if $(findstring -j,$(MAKEFLAGS)),,--jobs 2) --output-sync test-unit test-functional
 
 test-unit: $(VENV)/.dev
 	$(BIN)/pytest tests/unit -m 'not training' $(IN_PARALLEL)
@@ -22,9 +26,8 @@ test-unit: $(VENV)/.dev
 test-training: $(VENV)/.dev
 	$(BIN)/pytest tests/unit -m training $(IN_PARALLEL)
 
-# With --jobs, this and mypy yield to the unit tests, which would otherwise end alone on one core.
 test-functional: $(VENV)/.dev
-	nice -n 4 $(BIN)/pytest tests/functional
+	$(BIN)/pytest tests/functional
 	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_boots.py tests/functional/test_tracebacks.py \
 		-k 'curves or corrupt or dead or test_tracebacks'
 

@@ -2,10 +2,26 @@ import gc
 import os
 from importlib.util import find_spec
 
+import pytest
+
 # Other suites run beside this one, so a pool of workers would only take their core.
 os.environ["NOVA_GREEN_JOBS"] = "1"
 # With Nova, JAX and numba loaded, the default spends a fifth of the time looking for cycles.
 gc.set_threshold(100_000, 20, 50)
+
+ENGINES = {
+    "cloud": (
+        "sim/cloud/",
+        "sim/importing/",
+        "sim/policy_check/",
+        "sim/report/",
+        "sim/test_",
+        "agents/placement/",
+    ),
+    "site": ("sim/site/", "agents/site/"),
+    "multisite": ("sim/multisite/", "core/jobs/test_routing"),
+    "queue": ("sim/queue/", "agents/queue/"),
+}
 
 
 def pytest_configure(config):
@@ -13,6 +29,16 @@ def pytest_configure(config):
     config.pluginmanager.import_plugin("tests.support.tracebacks")
     if find_spec("hypothesis"):  # the test cloud's environment does not have it
         make_hypothesis_repeatable()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Give the tests of one engine to one worker, so that numba compiles the engine only once."""
+    if config.pluginmanager.has_plugin("xdist"):
+        for item in items:
+            for engine, folders in ENGINES.items():
+                if item.nodeid.removeprefix("tests/unit/").startswith(folders):
+                    item.add_marker(pytest.mark.xdist_group(engine))
 
 
 def make_hypothesis_repeatable():

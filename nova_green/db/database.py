@@ -30,11 +30,20 @@ class Database:
         self.engine.hide_parameters = True
         # SQLite has one writer, and makes the others poll and time out. Queueing here is faster and fair.
         self._turn = threading.Lock() if self.engine.name == "sqlite" else contextlib.nullcontext()
+        self._thread = threading.local()
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        """Inside another transaction of the same thread, this is part of that one."""
+        if outer := getattr(self._thread, "connection", None):
+            yield outer
+            return
         with self._turn, self.engine.begin() as connection:
-            yield connection
+            self._thread.connection = connection
+            try:
+                yield connection
+            finally:
+                self._thread.connection = None
 
     def upgrade(self) -> None:
         config = alembic.config.Config()

@@ -39,15 +39,16 @@ class LeaderStore:
                         self.database, self.records[host], *self._unsaved[host], leader=self.token
                     )
                 del self._unsaved[host]
-            records = hosts.load_records(self.database)
-            self.reports = host_reports.REPORTS.load(self.database)
-            self.views = host_reports.VIEWS.load(self.database)
-            self.curves = curves.fitted_curves(self.database)
-            self.open_moves = moves.load_moves(self.database, only_open=True)
-            self.recent_actions = db_actions.actions_since(self.database, actions_since_s)
-            self.maintenance = bool(
-                (settings.load_setting(self.database, settings.MAINTENANCE) or {}).get("on")
-            )
+            with self.database.transaction():
+                records = hosts.load_records(self.database)
+                self.reports = host_reports.REPORTS.load(self.database)
+                self.views = host_reports.VIEWS.load(self.database)
+                self.curves = curves.fitted_curves(self.database)
+                self.open_moves = moves.load_moves(self.database, only_open=True)
+                self.recent_actions = db_actions.actions_since(self.database, actions_since_s)
+                self.maintenance = bool(
+                    (settings.load_setting(self.database, settings.MAINTENANCE) or {}).get("on")
+                )
         except DATABASE_ERRORS as error:
             if self.online:
                 LOG.error("Nothing sleeps until the database is back: %s", str(error).partition("\n")[0])

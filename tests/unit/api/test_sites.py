@@ -17,7 +17,7 @@ def check(database, tmp_path):
             plant.inlet_c, plant.inlet_broken = 29.5, inlet_broken
             config = load_site(write_site(tmp_path, **plant_tables(tmp_path, plant.address, mode="advise")))
             loop = SiteLoop(config, database, "mine", None, 30, lambda: time_s)
-            loop.link.observed(SiteLoad(time_s, 640, 4160, 2000, 0.4, 0.5))
+            loop.link.set_load(SiteLoad(time_s, 640, 4160, 2000, 0.4, 0.5))
             for signal in loop.signals.values():
                 signal.poll()
             loop.check()

@@ -37,6 +37,7 @@ def poll(database):
         poller.stop()
 
 
+@pytest.mark.logs_traceback("ZeroDivisionError")
 def test_more_dead_bmcs_than_threads_delay_no_other(database, poll, monkeypatch):
     monkeypatch.setattr(bmc_poller, "THREADS_PER_LANE", 2)
     database.upgrade()
