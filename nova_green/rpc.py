@@ -1,6 +1,6 @@
 """The messages to the controller.
 
-Version 1.0 has two calls. From a compute host:
+Any controller answers two calls on `target()`. From a compute host:
 
     report_samples(host: str, scope: str | None, cpus: int, samples: [[time_s, load, power_w], ...],
                    calibration: bool = False, state: `ReportState` | None = None) -> `ReportReply`
@@ -20,8 +20,19 @@ From each worker of a scheduler:
     report_decisions(worker: `core.records.Worker`, decisions: [`core.records.Decision`, ...]) -> {}
 
 Both are dicts. It is a call and no cast, so that it too expires in the broker while no controller runs.
+
+Only the leader answers on `leader_target()`, and never waits for its database to do so. From a scheduler that
+holds a request, about once a second:
+
+    hold_request(request: `HoldRequest`) -> `HoldReply`
+
+The leader forgets a request that it has not heard of for `HOLD_LEASE_S`. Each call says everything, so a new
+leader can continue a hold. When the scheduler has placed the request, or gives it up, it casts:
+
+    end_hold(id: str, outcome: `HoldOutcome`, reason: str)
 """
 
+import enum
 from typing import Any, NamedTuple, TypedDict
 
 import oslo_messaging
@@ -31,9 +42,16 @@ MAX_DECISIONS_PER_CALL = 200
 MAX_USAGE_ROWS = 10_000
 HEARTBEAT_S = 30.0  # of a scheduler's worker
 
+MAX_HOLD_CANDIDATES = 2000
+MAX_HOLD_SERVERS = 1000
+HOLD_LEASE_S = 30.0
+# The global request id of each live migration that we ask for starts with this, so that it wakes no host.
+OWN_REQUEST_PREFIX = "req-6e677265-"
+
 # The controller may run without nova.conf, so the exchange cannot follow Nova's `control_exchange`.
 EXCHANGE = "nova-green"
 TOPIC = "nova-green-controller"
+LEADER_TOPIC = "nova-green-leader"
 VERSION = "1.0"
 
 
@@ -73,6 +91,46 @@ class ReportReply(TypedDict, total=False):
     site_rank: int
     carbon_g_per_kwh: float
     anchors: list[str]  # the servers that consolidation will not move
+
+
+class HoldRequest(TypedDict):
+    """A request that Nova would refuse, and that hosts which we put to sleep could serve."""
+
+    id: str
+    project_id: str
+    servers: list[str]  # their ids, for the record
+    count: int  # of servers
+    flavor: str
+    operation: str  # for the record, such as "boot" or "evacuation"
+    waited_s: float
+    can_wait: bool  # false if the scheduler will refuse it now, and only asks for hosts to be woken
+    group: str | None  # the id of its server group, if that has the policy anti-affinity or affinity
+    together: bool  # the policy is affinity
+    candidates: list[list[Any]]  # best first. Each has the fields of `core.sleep.holds.Candidate`
+
+
+class HoldStatus(enum.StrEnum):
+    WAIT = "wait"  # its hosts are waking
+    GO = "go"  # schedule it now
+    REFUSE = "refuse"  # it is not held. The leader has recorded that, so no `end_hold` follows
+
+
+class HoldReply(TypedDict, total=False):
+    status: str  # a `HoldStatus`
+    # With GO: hosts that are ready for it. They stay disabled a moment longer, to keep newcomers off them.
+    hosts: list[str]
+    reason: str  # with REFUSE: a sentence for the request's owner. It names no host
+    retry_after_s: float  # until its hosts are expected to be awake. Missing if none is being woken
+
+
+class HoldOutcome(enum.StrEnum):
+    SERVED = "served"
+    DELETED = "deleted"  # its owner deleted the servers
+    REFUSED = "refused"
+
+
+def leader_target(server: str | None = None) -> oslo_messaging.Target:
+    return oslo_messaging.Target(exchange=EXCHANGE, topic=LEADER_TOPIC, version=VERSION, server=server)
 
 
 def target(server: str | None = None) -> oslo_messaging.Target:

@@ -96,6 +96,36 @@ OPTS = [
         "each remembered hour, and uses this quantile of them, so 1 means the largest of all. A lower "
         "value saves energy, but Nova then refuses more servers.",
     ),
+    cfg.FloatOpt(
+        "lean_burst_quantile",
+        default=_DEFAULT.lean_burst_quantile,
+        min=0,
+        max=1,
+        help="While every scheduler holds requests, the headroom is this quantile of the hours' largest "
+        "bursts, with no margin. A lower value saves energy, but more requests then wait for a host.",
+    ),
+    cfg.IntOpt(
+        "max_held_requests",
+        default=32,
+        min=0,
+        help="At most this many requests are held at once, in the whole cloud. Each keeps a thread of a "
+        "nova-conductor busy, so keep this at no more than half of its `executor_thread_pool_size`. "
+        "Hosts are still woken for a request over the limit, but it is refused with a time to try again.",
+    ),
+    cfg.IntOpt(
+        "max_held_requests_per_project",
+        default=16,
+        min=0,
+        help="At most this many requests of one project are held at once. A request for several servers "
+        "counts as one.",
+    ),
+    cfg.IntOpt(
+        "min_awake_hosts",
+        default=0,
+        min=0,
+        help="At least this many hosts stay awake in each availability zone. The metadata "
+        "`green:min_awake_hosts` sets such a minimum for the hosts of one aggregate.",
+    ),
     cfg.BoolOpt(
         "evacuation_reserve",
         default=_DEFAULT.evacuation_reserve,

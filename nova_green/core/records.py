@@ -23,6 +23,11 @@ class Phase(enum.StrEnum):
     ENABLING = "enabling"  # waiting for Placement to offer it again
 
 
+class Order(enum.StrEnum):
+    WAKE = "wake"
+    SLEEP = "sleep"
+
+
 @dataclass(frozen=True)
 class HostRecord:
     host: str
@@ -44,6 +49,9 @@ class HostRecord:
     saved_kwh: float = 0.0  # by finished sleeps: idle power less sleep power
     advised_kwh: float = 0.0  # the same, for sleeps that were only advised
     thermal: bool = False  # this is a shutdown for heat, so the host may have servers
+    order: str = ""  # an `Order` of the operator's that the controller has yet to carry out
+    order_reason: str = ""  # who gave it, and why
+    asleep_by_order: bool = False  # only the operator, maintenance or a held request wakes it
 
     @property
     def is_advised_asleep(self) -> bool:
@@ -195,6 +203,14 @@ class Event(enum.StrEnum):
     RESIZE = "resize"  # of a pool, decided
     SHELVE = "shelve"  # asked of Nova, as is the next
     UNSHELVE = "unshelve"
+    REQUEST_HELD = "request_held"  # it waits for hosts to wake
+    REQUEST_SERVED = "request_served"
+    REQUEST_DELETED = "request_deleted"  # by its owner, while it was held
+    REQUEST_REFUSED = "request_refused"  # although a sleeping host could have served it
+    NO_CAPACITY = "no_capacity"  # Nova refused a request that no sleeping host could have served
+    ORDER = "order"  # the operator asked for a host to wake, to sleep, to be held awake or to be released
+    BOOKING = "booking"  # the operator added or deleted one
+    FORGET = "forget"  # the operator had a burst forgotten
 
 
 @dataclass(frozen=True)
@@ -240,3 +256,4 @@ class Worker:
     policy: str | None = None  # the digest of its file, or a rule's name. None if it has no weigher.
     policy_problem: str = ""
     dropped: int = 0  # decisions that found its buffer full
+    holds: bool = False  # it holds requests while hosts wake

@@ -117,3 +117,4 @@ class Snapshot:
     flavors: tuple[Flavor, ...] = ()
     unreachable: frozenset[str] = frozenset()  # the hosts of cells that do not answer
     hypervisors: Mapping[str, Hypervisor] = field(default_factory=dict)
+    schedulers: frozenset[str] = frozenset()  # the hosts on which a nova-scheduler is up

@@ -36,6 +36,7 @@ class ActivationSettings:
     burst_quantile: float = 1.0
     evacuation_reserve: bool = True
     warm_up_s: float = HOUR_S
+    lean_burst_quantile: float = 0.95
 
 
 class Fleet(NamedTuple):
@@ -68,6 +69,9 @@ class Situation(NamedTuple):
     # Each wakes a fitting host at once, unless one is on its way: a failed build, or a host that was lost.
     urgent: Sequence[Demand] = ()
     minimums: Sequence[AwakeMinimum] = ()  # of sites, which share no host
+    requests_are_held: bool = False  # by every scheduler, so the headroom may be lean
+    # The operator's minimums. They may overlap, and no budget delays them.
+    firm_minimums: Sequence[AwakeMinimum] = ()
 
 
 class Plan(NamedTuple):
