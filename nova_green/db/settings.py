@@ -12,10 +12,17 @@ from nova_green.db.models import SETTINGS
 
 LEADER = "leader"  # the token of the one controller whose writes are accepted
 MAINTENANCE = "maintenance"  # {"on": bool, "reason": str, "time_s": float}
-STATUS = "status"  # {"controller": str, "mode": str, "time_s", "interval_s": float, "sleep_suspended": [str]}
+# {"controller": str, "mode": str, "time_s", "interval_s": float, "sleep_suspended": [str],
+#  "held_requests": int}
+STATUS = "status"
 REMOVAL = "removal"  # true from `uninstall prepare` until `maintenance off`
 PLANNER = "planner"
 PLAN = "plan"  # the latest plan of moves, as the API shows it
+# {"time_s": float, "lean": bool, "why": str,
+#  "demands": [{"reason": str, "size": {resource: amount}, "wanted": float, "free": float}],
+#  "bursts": [{"group": str, "hour": int, "rise": {resource: amount}}]}, with hours counted from the epoch
+HEADROOM = "headroom"
+FORGOTTEN_BURSTS = "forgotten_bursts"  # [[group, hour]], which the leader takes out of its history
 
 
 class Conflict(Exception):
