@@ -1,0 +1,3 @@
+"""Commands are tested against the real API, so they share its fixtures."""
+
+from tests.unit.api.conftest import *  # noqa: F403

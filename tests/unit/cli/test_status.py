@@ -1,0 +1,147 @@
+"""`status`, through the real API."""
+
+from dataclasses import asdict, replace
+from types import SimpleNamespace
+
+import flask
+import pytest
+
+from nova_green.conf.nova_weighers import WEIGHER
+from nova_green.controller.rpc.decisions import DecisionEndpoint
+from nova_green.core.records import BmcReading, Decision, HostRecord, HostReport, HostView, Worker
+from nova_green.db import host_reports, hosts
+from nova_green.db import settings as db_settings
+from nova_green.db.curves import HostCurve, save_curve
+from tests.support.data import ROOT, public_file
+
+SERVER = "0a1b2c3d-0000-4000-8000-000000000001"
+SETTINGS = {
+    "weight_classes": [WEIGHER],
+    "host_subset_size": 1,
+    "rivals": {"ram": 1, "cpu": 1},
+    "mode": "on",
+    "multiplier": 100,
+}
+DOCUMENTED = str(ROOT / "nova_green/demo/nova.conf")
+
+
+@pytest.fixture(autouse=True)
+def nova(keystone, serve, cli):
+    app = flask.Flask("nova")
+    app.add_url_rule("/os-services", "services", lambda: {"services": [{"host": "s1", "state": "up"}]})
+    with serve(app) as url:
+        keystone.catalogue["compute"] = url
+        yield
+
+
+@pytest.fixture
+def report(database, now_s):
+    def report(*made, time_s=now_s, **changes):
+        worker = replace(
+            Worker("s1", 7, now_s - 99, nova_version=70, settings=SETTINGS, policy="aaa"), **changes
+        )
+        endpoint = DecisionEndpoint(database, lambda: time_s)
+        endpoint.report_decisions(
+            {}, asdict(worker), [one if isinstance(one, dict) else asdict(one) for one in made]
+        )
+
+    return report
+
+
+def decision(number, now_s, **changes):
+    figures = {"score": 0.0, "load_pct": 20.0, "idle_w": 50.0, "empty": False, "stay_h": None, "avoided": ""}
+    candidates = [
+        figures | {"host": "a", "rank": 1, "power_w": 140.0, "added_w": 6.5},
+        figures | {"host": "b", "rank": 9, "power_w": 320.0, "added_w": 16.0, "empty": True},
+    ]
+    made = Decision(
+        f"d{number}", now_s - 50, SERVER, "a", "a", "on", "s1", "aaa", 4, 8, 30, candidates, ["c"]
+    )
+    return replace(made, **changes)
+
+
+@pytest.fixture
+def healthy(database, report, now_s, tmp_path):
+    status = {"controller": "c:1", "mode": "act", "time_s": now_s, "interval_s": 30, "sleep_suspended": []}
+    db_settings.save_setting(database, db_settings.STATUS, status)
+    host_reports.VIEWS.save(database, {"a": HostView("awake"), "b": HostView("asleep")})
+    host_reports.REPORTS.save(
+        database, {"a": HostReport(now_s, "", nova_version=70), "b": HostReport(1, "", nova_version=70)}
+    )
+    hosts.save_record(database, HostRecord("b", phase="asleep"), leader=None)
+    report()
+    # One of an earlier start, with another policy.
+    report(pid=3, started_s=1.0, policy="old")
+    (tmp_path / "placement.conf").write_text("[placement]\nallocation_conflict_retry_count = 1\n")
+    return SimpleNamespace(
+        database=database, report=report, now_s=now_s, placement=tmp_path / "placement.conf"
+    )
+
+
+def fact(table, host, kind, age_s=0, **fields):
+    return lambda cloud: table.save(cloud.database, {host: kind(cloud.now_s - age_s, **fields)})
+
+
+def settings(**changes):
+    return lambda cloud: cloud.report(settings=SETTINGS | changes)
+
+
+MISTAKES = {
+    "weight_classes lacks": (
+        "Weigher loaded",
+        2,
+        settings(weight_classes=["nova.scheduler.weights.all_weighers"]),
+    ),
+    "mode is shadow": ("Weigher loaded", 1, settings(mode="shadow")),
+    "can outweigh": ("Weigher in effect", 2, settings(multiplier=1)),
+    "host_subset_size = 3": ("Weigher in effect", 1, settings(host_subset_size=3)),
+    "overruled 12 of": (
+        "Weigher in effect",
+        1,
+        lambda c: c.report(*(decision(n, c.now_s, host="b") for n in range(12))),
+    ),
+    "retry_count is 10": ("Placement race", 2, lambda cloud: cloud.placement.write_text("[DEFAULT]\n")),
+    "bbb is loaded on s2": ("Policy", 2, lambda cloud: cloud.report(scheduler="s2", policy="bbb")),
+    "s1 refuses its file": (
+        "Policy",
+        2,
+        lambda cloud: cloud.report(policy_problem="p.onnx: is a site policy"),
+    ),
+    "gone silent on a": ("Meters", 2, fact(host_reports.REPORTS, "a", HostReport, 900, cell="")),
+    "is stuck on a": (
+        "Meters",
+        1,
+        lambda cloud: save_curve(cloud.database, HostCurve("a", 0, "wall", 8, "stuck")),
+    ),
+    "nothing can wake b": ("BMCs", 2, fact(host_reports.READINGS, "b", BmcReading, unreachable=True)),
+    "The BMC of a": ("BMCs", 1, fact(host_reports.READINGS, "a", BmcReading, unreachable=True)),
+    "(version 71): b": ("Nova on sleeping hosts", 2, lambda cloud: cloud.report(nova_version=71)),
+    "`rescue` wakes b": (
+        "Controller",
+        2,
+        lambda cloud: db_settings.save_setting(cloud.database, db_settings.STATUS, {}),
+    ),
+}
+
+
+def test_status_of_a_healthy_cloud(cli, healthy):
+    done = cli("status", "--placement-conf", healthy.placement, "--nova-conf", DOCUMENTED)
+    assert done.status == 0 and {row["result"] for row in done.out} == {"success"}
+    assert {"check": "Policy", "result": "success", "details": "aaa is loaded on s1."} in done.out
+    assert cli("status", "--policy", "learned").status == 2
+
+
+@pytest.mark.parametrize("words", MISTAKES)
+def test_status_finds_each_mistake_and_no_other(cli, healthy, words):
+    check, exit_status, make = MISTAKES[words]
+    make(healthy)
+    done = cli("status", "--placement-conf", healthy.placement)
+    (found,) = [row for row in done.out if row["result"] != "success"]
+    assert (found["check"], done.status) == (check, exit_status) and words in found["details"]
+
+
+def test_status_reads_a_real_nova_conf_where_we_are_not_installed(cli, keystone):
+    del keystone.catalogue["nova-green"]
+    done = cli("status", "--nova-conf", public_file("openstack/nova.conf.juju-compute"))
+    assert [row["check"] for row in done.out if row["result"] == "failure"] == ["Weigher loaded"]
+    assert [row["check"] for row in done.out if row["result"] == "success"] == ["Weigher in effect"]
