@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Set
 from datetime import datetime
 from typing import Any
+from uuid import uuid4
 
 from keystoneauth1 import exceptions, loading, session
 from oslo_config import cfg
 
 from nova_green import conf as options
-from nova_green import paging
+from nova_green import paging, rpc
 from nova_green.controller.cloud.objects import (
     DISABLED_TRAIT,
     DRAINING_AGGREGATE,
@@ -19,6 +20,7 @@ from nova_green.controller.cloud.objects import (
     CloudError,
     Flavor,
     Hypervisor,
+    LastMove,
     Migration,
     Server,
     ServerGroup,
@@ -36,6 +38,10 @@ from nova_green.transport import Transport, error_message
 MICROVERSION = "2.87"
 # `done` is an evacuation away from a host, which stays so until the host's next start.
 ENDED_MIGRATIONS = frozenset({"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"})
+# The hypervisors of the libvirt driver and of the fake one. Both give Placement the sizes that Nova lists, as
+# the total and as the largest unit. Other drivers, such as VMware's, do not.
+PLAIN_HYPERVISORS = frozenset({"QEMU", "LXC", "fake"})
+SIZE_FIELDS = {"VCPU": "vcpus", "MEMORY_MB": "memory_mb", "DISK_GB": "local_gb"}
 
 
 @contextlib.contextmanager
@@ -59,19 +65,33 @@ class Gateway(CloudGateway):
         self._placement = PlacementApi(Transport(keystone, "placement", log=True, **self.where))
         self._nodes: dict[str, str] = {}  # by host, as last listed
         self._hypervisors: dict[str, Hypervisor] = {}
+        self._sizes: dict[str, dict[str, int]] = {}  # by node
 
     @cloud_errors()
     def observe(self) -> Snapshot:
-        services, unreachable = self.services()
+        listed = list(self.pages("/os-services", "services"))
+        services, unreachable = _compute_services([one for one in listed if one["binary"] == "nova-compute"])
+        # A scheduler can have an old record in another cell's database, so one that is up is enough.
+        schedulers = frozenset(
+            one["host"] for one in listed if one["binary"] == "nova-scheduler" and one.get("state") == "up"
+        )
         # Listing hypervisors fails outright while any cell is down, and hosts of the others must still wake.
         if not unreachable:
-            nodes = defaultdict(list)
+            nodes, sizes = defaultdict(list), {}
             for hypervisor in self.pages("/os-hypervisors/detail", "hypervisors"):
                 nodes[hypervisor["service"]["host"]].append(hypervisor["id"])
                 self._hypervisors[hypervisor["service"]["host"]] = _hypervisor(hypervisor)
+                if hypervisor["hypervisor_type"] in PLAIN_HYPERVISORS:
+                    sizes[hypervisor["id"]] = {
+                        name: hypervisor[field]
+                        for name, field in SIZE_FIELDS.items()
+                        if hypervisor.get(field)
+                    }
+            self._sizes = sizes
             self._nodes = {host: uuids[0] for host, uuids in nodes.items() if len(uuids) == 1}
         roots = {uuid: host for host, uuid in self._nodes.items() if host in services}
-        providers = {roots[root]: found for root, found in self._placement.providers(roots).items()}
+        found = self._placement.providers(roots, self._sizes)
+        providers = {roots[root]: provider for root, provider in found.items()}
         aggregates = self._aggregates()
         flavors = tuple(
             Flavor(
@@ -83,28 +103,15 @@ class Gateway(CloudGateway):
             )
             for entry in self.pages("/flavors/detail", "flavors", is_public="none")
         )
-        return Snapshot(services, providers, aggregates, flavors, unreachable, dict(self._hypervisors))
+        return Snapshot(
+            services, providers, aggregates, flavors, unreachable, dict(self._hypervisors), schedulers
+        )
 
     @cloud_errors()
     def services(self, host: str | None = None) -> tuple[dict[str, Service], frozenset[str]]:
         """The compute services by host, and the hosts of cells that do not answer."""
         where = {"host": host} if host else {}
-        entries = list(self.pages("/os-services", "services", **where, binary="nova-compute"))
-        services = {
-            entry["host"]: Service(
-                id=entry["id"],
-                host=entry["host"],
-                zone=entry["zone"],
-                up=entry["state"] == "up",
-                enabled=entry["status"] == "enabled",
-                disabled_reason=entry["disabled_reason"] or "",
-                forced_down=entry["forced_down"],
-                heartbeat=entry["updated_at"],
-            )
-            for entry in entries
-            if entry["status"] != "UNKNOWN"
-        }
-        return services, frozenset(entry["host"] for entry in entries) - services.keys()
+        return _compute_services(list(self.pages("/os-services", "services", **where, binary="nova-compute")))
 
     def service(self, host: str) -> Service:
         services, _ = self.services(host)
@@ -176,10 +183,33 @@ class Gateway(CloudGateway):
         ]
 
     @cloud_errors()
+    def last_move(self, server: str) -> LastMove | None:
+        """None if the server has been deleted, or was never moved. Nova lists the latest migration first."""
+        response = self._nova.call("GET", f"/servers/{server}", 404)
+        migration = next(self.pages("/os-migrations", "migrations", instance_uuid=server, limit=1), None)
+        if not response.ok or migration is None:
+            return None
+        entry = response.json()["server"]
+        found = server_of(entry)
+        return LastMove(
+            type=migration["migration_type"],
+            status=migration["status"],
+            source=found.host,
+            target=migration["dest_compute"],
+            flavor=found.flavor,
+            zone=entry["OS-EXT-AZ:availability_zone"] or None,
+            project_id=entry["tenant_id"],
+        )
+
+    @cloud_errors()
     def live_migrate(self, server: str, target: str) -> str:
         """Nova's reason if it refuses outright, else "". A move cannot be forced: the scheduler checks it."""
         body = {"os-migrateLive": {"host": target, "block_migration": "auto"}}
-        response = self._nova.call("POST", f"/servers/{server}/action", 400, 403, 404, 409, json=body)
+        # Nova passes this id to its scheduler and into notifications. It drops one that is not `req-UUID`.
+        request_id = rpc.OWN_REQUEST_PREFIX + str(uuid4()).partition("-")[2]
+        response = self._nova.call(
+            "POST", f"/servers/{server}/action", 400, 403, 404, 409, json=body, global_request_id=request_id
+        )
         return "" if response.ok else error_message(response)
 
     @cloud_errors()
@@ -228,6 +258,24 @@ class Gateway(CloudGateway):
 
     def _update_service(self, service: Service, **fields: str) -> None:
         self._nova.call("PUT", f"/os-services/{service.id}", json=fields)
+
+
+def _compute_services(entries: list[dict[str, Any]]) -> tuple[dict[str, Service], frozenset[str]]:
+    services = {
+        entry["host"]: Service(
+            id=entry["id"],
+            host=entry["host"],
+            zone=entry["zone"],
+            up=entry["state"] == "up",
+            enabled=entry["status"] == "enabled",
+            disabled_reason=entry["disabled_reason"] or "",
+            forced_down=entry["forced_down"],
+            heartbeat=entry["updated_at"],
+        )
+        for entry in entries
+        if entry["status"] != "UNKNOWN"
+    }
+    return services, frozenset(entry["host"] for entry in entries) - services.keys()
 
 
 def _hypervisor(entry: dict[str, Any]) -> Hypervisor:

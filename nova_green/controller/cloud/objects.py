@@ -110,6 +110,19 @@ class Migration:
 
 
 @dataclass(frozen=True)
+class LastMove:
+    """A server's latest migration, resize or evacuation, and the server as it is now."""
+
+    type: str  # Nova's `migration_type`
+    status: str
+    source: str | None
+    target: str | None
+    flavor: Flavor
+    zone: str | None
+    project_id: str
+
+
+@dataclass(frozen=True)
 class Snapshot:
     services: Mapping[str, Service]  # by host, as is the next
     providers: Mapping[str, Provider]  # only of hosts with exactly one node

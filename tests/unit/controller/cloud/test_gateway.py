@@ -1,10 +1,13 @@
 """Every call of the gateway: what it sends, and what it makes of the answer."""
 
 import logging
+import re
 
 import pytest
 import requests
+from oslo_middleware import request_id
 
+from nova_green import rpc
 from nova_green.controller.cloud.job_servers import JobServerClient
 from nova_green.controller.cloud.objects import (
     DISABLED_TRAIT,
@@ -13,6 +16,7 @@ from nova_green.controller.cloud.objects import (
     CloudError,
     Flavor,
     Hypervisor,
+    LastMove,
     Migration,
     ServerGroup,
     Service,
@@ -23,8 +27,13 @@ from nova_green.core.records import DISABLED_REASON, OVERHEATED_REASON
 NOVA, PLACEMENT = "https://nova.test", "https://placement.test"
 SERVICE = Service("id-a", "a", "z", True, True, "", False, "then")
 SERVICE_ENTRY = {"id": "id-a", "host": "a", "zone": "z", "state": "up", "status": "enabled"}
-SERVICE_ENTRY |= {"disabled_reason": None, "forced_down": False, "updated_at": "then"}
-IN_A_DEAD_CELL = {"host": "b", "status": "UNKNOWN"}
+SERVICE_ENTRY |= {
+    "binary": "nova-compute",
+    "disabled_reason": None,
+    "forced_down": False,
+    "updated_at": "then",
+}
+IN_A_DEAD_CELL = {"host": "b", "binary": "nova-compute", "status": "UNKNOWN"}
 SERVER = {
     "id": "s",
     "flavor": {"original_name": "f", "vcpus": 2, "ram": 512, "disk": 10, "ephemeral": 5, "swap": 1},
@@ -108,6 +117,21 @@ def test_hypervisors_are_not_listed_while_a_cell_is_down(gateway, one_host, requ
     requests_mock.get(f"{NOVA}/os-hypervisors/detail", **fault(500))
     snapshot = gateway.observe()
     assert (snapshot.unreachable, list(snapshot.providers)) == ({"b"}, ["a"])
+
+
+def test_a_scheduler_is_up_if_any_of_its_records_is(gateway, one_host, requests_mock):
+    others = [
+        SERVICE_ENTRY | {"binary": f"nova-{binary}", "host": host, "state": state}
+        for binary, host, state in [
+            ("scheduler", "a", "up"),
+            ("scheduler", "a", "down"),
+            ("scheduler", "retired", "down"),
+            ("conductor", "c", "up"),
+        ]
+    ]
+    requests_mock.get(f"{NOVA}/os-services", json={"services": [SERVICE_ENTRY, *others]})
+    snapshot = gateway.observe()
+    assert (snapshot.schedulers, snapshot.services, snapshot.unreachable) == ({"a"}, {"a": SERVICE}, set())
 
 
 def test_services(gateway, requests_mock):
@@ -223,6 +247,25 @@ def test_live_migrate(gateway, requests_mock, answer, reason):
     assert gateway.live_migrate("s", "b") == reason
     body = {"os-migrateLive": {"host": "b", "block_migration": "auto"}}
     assert sent(requests_mock) == [("POST", "/servers/s/action", body)]
+
+
+def test_our_migrations_have_request_ids_that_nova_accepts(gateway, requests_mock):
+    requests_mock.post(f"{NOVA}/servers/s/action", status_code=202)
+    for _ in range(2):
+        gateway.live_migrate("s", "b")
+    ids = {one.headers[request_id.INBOUND_HEADER] for one in requests_mock.request_history}
+    assert len(ids) == 2
+    assert all(re.match(request_id.ID_FORMAT, one) and one.startswith(rpc.OWN_REQUEST_PREFIX) for one in ids)
+
+
+def test_last_move(gateway, requests_mock):
+    server = {"json": {"server": SERVER | {"OS-EXT-AZ:availability_zone": "z", "tenant_id": "p"}}}
+    requests_mock.get(f"{NOVA}/servers/s", [server, fault(404), server])
+    entry = {"migration_type": "evacuation", "status": "error", "dest_compute": "b"}
+    answers = [{"json": {"migrations": entries}} for entries in ([entry], [entry], [])]
+    requests_mock.get(f"{NOVA}/os-migrations?instance_uuid=s&limit=1", answers)
+    move = LastMove("evacuation", "error", "a", "b", Flavor("f", 2, 512, 16), "z", "p")
+    assert [gateway.last_move("s") for _ in answers] == [move, None, None]
 
 
 def test_a_migration_that_may_have_started_is_an_error(gateway, requests_mock):
