@@ -1,10 +1,28 @@
-"""How fast demand has grown lately, which is how much room must be free while a host wakes."""
+"""How fast demand has grown lately, which is how much capacity must be free while a host wakes."""
 
 import math
 from collections import deque
-from typing import Any
+from typing import Any, NamedTuple
 
 from nova_green.core.units import HOUR_S
+
+
+class Burst(NamedTuple):
+    """The largest rise in use that a group of hosts saw in one hour."""
+
+    group: str
+    hour: int  # since the epoch
+    rise: dict[str, float]  # by resource, without those that did not rise
+
+
+def series_name(group: str, resource: str) -> str:
+    return f"{group}/{resource}"
+
+
+def _group_and_resource(series: str) -> tuple[str, str]:
+    """The name of an aggregate may have a slash in it, but that of a resource may not."""
+    group, _, resource = series.rpartition("/")
+    return group, resource
 
 
 class BurstHistory:
@@ -37,6 +55,26 @@ class BurstHistory:
     def rise(self, name: str, quantile: float) -> float:
         peaks = sorted(self._peaks.get(name, {0: 0.0}).values())
         return peaks[math.ceil(quantile * (len(peaks) - 1))]
+
+    def bursts(self) -> list[Burst]:
+        """In the order of their groups' names, and then the oldest first."""
+        rises: dict[tuple[str, int], dict[str, float]] = {}
+        for name, peaks in self._peaks.items():
+            group, resource = _group_and_resource(name)
+            for hour, rise in peaks.items():
+                if rise > 0:
+                    rises.setdefault((group, hour), {})[resource] = rise
+        return [Burst(group, hour, rises[group, hour]) for group, hour in sorted(rises)]
+
+    def forget(self, group: str, hour: int) -> None:
+        """The hour then counts as a calm one, until use rises again in it."""
+        for name, peaks in self._peaks.items():
+            if _group_and_resource(name)[0] == group and hour in peaks:
+                peaks[hour] = 0.0
+                # The readings from before the burst would show the same rise again.
+                recent = self._recent.get(name, deque())
+                while len(recent) > 1 and recent[1][0] < (hour + 1) * HOUR_S:
+                    recent.popleft()
 
     def to_saved(self) -> dict[str, Any]:
         return {name: sorted(peaks.items()) for name, peaks in self._peaks.items()}

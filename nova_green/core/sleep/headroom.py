@@ -1,4 +1,4 @@
-"""Headroom: the capacity that must stay free on awake hosts, as a build that finds none fails for good."""
+"""Headroom: the capacity that must stay free on awake hosts, as a build that finds none fails or waits."""
 
 import math
 import zlib
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.arrays import Floats, Mask
-from nova_green.core.sleep.bursts import BurstHistory
+from nova_green.core.sleep.bursts import BurstHistory, series_name
 
 # Capacity counts in pieces of about this share of a host: small gaps are of no use to large servers.
 PIECE_SHARE = 1 / 2
@@ -17,6 +17,7 @@ USUAL_QUANTILE = 0.5
 # The largest burst of the last n hours is beaten about once in n hours, so capacity is kept for a larger one.
 BURST_MARGIN = 1.5
 USUAL_RESOURCES = ("VCPU", "MEMORY_", "DISK_")
+ZONE = "zone"  # the first word in the name of an availability zone's group
 
 
 class Capacity(NamedTuple):
@@ -33,6 +34,10 @@ class Group(NamedTuple):
 
     name: str
     hosts: Mask
+
+    @property
+    def is_zone(self) -> bool:
+        return self.name.startswith(f"{ZONE} ")
 
 
 class Shape(NamedTuple):
@@ -144,15 +149,22 @@ class HostGroups:
             for resource, used in zip(
                 capacity.resources, (group.hosts @ capacity.used).tolist(), strict=True
             ):
-                history.observe(f"{group.name}/{resource}", group.members, now_s, used, lead_s)
+                history.observe(series_name(group.name, resource), group.members, now_s, used, lead_s)
 
     def burst_demands(
-        self, capacity: Capacity, history: BurstHistory, quantile: float, evacuate: bool, down: Mask
+        self,
+        capacity: Capacity,
+        history: BurstHistory,
+        quantile: float,
+        evacuate: bool,
+        down: Mask,
+        margin: float | None = None,
     ) -> Iterator[Demand]:
-        """In each group, headroom for a burst and an evacuation together."""
+        """In each group, headroom for a burst, by default `BURST_MARGIN` times, and an evacuation."""
+        margin = BURST_MARGIN if margin is None else margin
         for group in self._groups:
-            series = [f"{group.name}/{resource}" for resource in capacity.resources]
-            need = np.array([BURST_MARGIN * history.rise(name, quantile) for name in series])
+            series = [series_name(group.name, resource) for resource in capacity.resources]
+            need = np.array([margin * history.rise(name, quantile) for name in series])
             hosts, reason = group.hosts, "a burst"
             if evacuate:
                 # Servers on a host that is down are yet to be evacuated, and another may fail meanwhile.
@@ -184,6 +196,17 @@ class HostGroups:
                 if not covered[index]:
                     shape = self._shapes[index]
                     yield Demand(f"room for {shape.name} in {group.name}", hosts, shape.size, 1)
+
+
+def zone_demands(capacity: Capacity, groups: Sequence[Group]) -> Iterator[Demand]:
+    """The least capacity in each zone, which keeps one of its hosts in service.
+
+    Nova's API refuses a request for a zone in which every host is disabled, before a scheduler can hold it.
+    """
+    for zone in groups:
+        if zone.is_zone:
+            one_of_each = (capacity.total[zone.hosts] > 0).all(axis=0).astype(float)
+            yield Demand(f"one host that keeps {zone.name} available", zone.hosts, one_of_each, 1)
 
 
 def in_pieces(capacity: Capacity, reason: str, hosts: Mask, need: Floats) -> Demand:

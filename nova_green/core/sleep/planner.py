@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats, Mask
 from nova_green.core.sleep import headroom
-from nova_green.core.sleep.bursts import BurstHistory
+from nova_green.core.sleep.bursts import Burst, BurstHistory
 from nova_green.core.sleep.headroom import Capacity, Demand, Group, Shape
 from nova_green.core.units import DAY_S, HOUR_S
 
@@ -54,11 +54,15 @@ class Fleet(NamedTuple):
 
 
 class AwakeMinimum(NamedTuple):
-    """CPUs that a site policy wants awake, whatever the headroom. It can only add to that."""
+    """How much must be awake, whatever the headroom. A site policy counts CPUs, and the operator hosts."""
 
     reason: str
-    cpus: Floats  # of each host; 0 outside the site
+    cpus: Floats  # what each host counts for; 0 if the minimum does not cover it
     wanted: float
+
+    @classmethod
+    def of_hosts(cls, reason: str, hosts: Mask, count: int) -> "AwakeMinimum":
+        return cls(reason, hosts.astype(float), count)
 
 
 class Situation(NamedTuple):
@@ -96,6 +100,13 @@ class Planner:
     def to_saved(self) -> dict[str, Any]:
         return {"version": SAVED_VERSION, "bursts": self._history.to_saved(), "watched_s": self._watched_s}
 
+    def bursts(self) -> list[Burst]:
+        """The remembered bursts, from which the headroom is sized."""
+        return self._history.bursts()
+
+    def forget_burst(self, group: str, hour: int) -> None:
+        self._history.forget(group, hour)
+
     def demands(
         self, fleet: Fleet, groups: Sequence[Group], shapes: Sequence[Shape], situation: Situation
     ) -> list[Demand]:
@@ -111,21 +122,34 @@ class Planner:
         if arrangement != self._arrangement:
             self._groups, self._arrangement = headroom.HostGroups(capacity, groups, shapes), arrangement
         self._groups.observe_bursts(self._history, capacity, now_s, lead_s)
-        quantile, evacuate = settings.burst_quantile, settings.evacuation_reserve
+        history, evacuate = self._history, settings.evacuation_reserve
+        if situation.requests_are_held:
+            quantile = settings.lean_burst_quantile
+            return [
+                *self._groups.burst_demands(capacity, history, quantile, evacuate, fleet.down, margin=1.0),
+                *headroom.zone_demands(capacity, groups),
+            ]
         return [
-            *self._groups.burst_demands(capacity, self._history, quantile, evacuate, fleet.down),
+            *self._groups.burst_demands(capacity, history, settings.burst_quantile, evacuate, fleet.down),
             *self._groups.shape_demands(capacity, fleet.awake),
         ]
 
     def plan(self, fleet: Fleet, demands: Sequence[Demand], situation: Situation) -> Plan:
         planning = _Planning(fleet, demands, situation, self.settings)
         planning.wake_for_emergencies(situation.urgent)
+        planning.wake_for_firm_minimums()
         planning.wake_spares()
         wanted = planning.wake_for_efficiency()
         planning.wake_for_minimums()
         planning.wake_long_sleepers()
         planning.sleep_the_rest(wanted, warm=self._watched_s >= self.settings.warm_up_s)
         return planning.plan
+
+    def plan_urgent(self, fleet: Fleet, situation: Situation) -> dict[int, str]:
+        """Only the wakes for `situation.urgent`. It changes nothing, so any thread may call it."""
+        planning = _Planning(fleet, (), situation._replace(firm_minimums=()), self.settings)
+        planning.wake_for_emergencies(situation.urgent)
+        return planning.plan.wake
 
 
 def hourly_budget(configured: int | None, hosts: int) -> int:
@@ -170,6 +194,8 @@ class _Planning:
         self._grade = np.rint(np.log(fleet.w_per_cpu / fleet.w_per_cpu.min()) / math.log(EFFICIENCY_STEP))
         self._order = np.lexsort((fleet.w_per_cpu, self._idle, ~self._on, self._grade))
         # Those with the fewest hosts first, as what they wake serves the others too.
+        self._firm = sorted(situation.firm_minimums, key=lambda minimum: np.count_nonzero(minimum.cpus))
+        self._keep_for_firm_minimums()
         demands = sorted(demands, key=lambda demand: np.count_nonzero(demand.hosts))
         self._preferred = [self._candidates(demand) for demand in demands if demand.efficient]
         # What is met by hosts that cannot sleep has no bearing on the plan. Most demands are.
@@ -179,6 +205,21 @@ class _Planning:
             for demand in demands
             if not demand.efficient and self._fit(demand) @ (demand.hosts & fixed) < _with_margin(demand)
         ]
+
+    def _keep_for_firm_minimums(self) -> None:
+        """The hosts that they keep are no longer idle, so they serve as spares before any other host does."""
+        for minimum in self._firm:
+            for host in self._best_for(minimum, self._idle, counted=self._fleet.awake & ~self._idle):
+                self.plan.kept[host] = minimum.reason
+                self._idle[host] = False
+
+    def _best_for(self, minimum: AwakeMinimum, among: Mask, counted: Mask) -> list[int]:
+        """The most efficient hosts that make up what the `counted` hosts lack."""
+        missing = minimum.wanted - minimum.cpus @ counted
+        if missing <= 0:
+            return []
+        hosts = self._order[(among & (minimum.cpus > 0))[self._order]]
+        return list(hosts[: minimum.cpus[hosts].cumsum().searchsorted(missing) + 1].tolist())
 
     def _fit(self, demand: Demand) -> Floats:
         key = demand.size.tobytes()
@@ -202,6 +243,12 @@ class _Planning:
             missing = need.demand.pieces - need.on(self._on & ~self._fleet.awake)
             for host in need.best(self._fleet.asleep & ~self._on, missing)[: max(self._wakes_left, 0)]:
                 self._wake(host, need.demand.reason)
+
+    def wake_for_firm_minimums(self) -> None:
+        """Whatever the budget, since the operator has asked for them."""
+        for minimum in self._firm:
+            for host in self._best_for(minimum, self._rested, counted=self._on):
+                self._wake(host, minimum.reason)
 
     def wake_spares(self) -> None:
         """Whatever the budget: a refused server costs more than a power cycle."""

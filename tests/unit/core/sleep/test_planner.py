@@ -8,8 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from nova_green.core.sleep.bursts import Burst
 from nova_green.core.sleep.headroom import BURST_MARGIN, Capacity, Demand, Group, Shape
-from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
+from nova_green.core.sleep.planner import ActivationSettings, AwakeMinimum, Fleet, Planner, Situation
 
 RESOURCES = ("VCPU", "MEMORY_GB", "VGPU", "PCPU")
 PLAIN, HUGE, GPU, PINNED = (64, 256, 0, 0), (256, 1024, 0, 0), (64, 256, 4, 0), (0, 256, 0, 64)
@@ -26,11 +27,12 @@ class Cloud:
         self.used, self.awake = np.zeros_like(self.total), np.ones(self.count, dtype=bool)
         self.w_per_cpu = np.array(np.arange(2, self.count + 2) if w_per_cpu is None else w_per_cpu, float)
         self.everywhere = self.mask(range(self.count))
-        self.groups = [Group("zone", self.everywhere)]
+        self.groups = [Group("zone a", self.everywhere)]
         self.groups += [Group(f"group {n}", self.mask(hosts)) for n, hosts in enumerate(groups)]
         self.shapes = [Shape(str(size), np.array(size, float), self.everywhere) for size in flavors]
         self.planner = Planner(replace(AT_ONCE, **options))
         self.now_s, self.wake_s = 0.0, 300.0
+        self.holding, self.firm = False, []
 
     def mask(self, hosts):
         return np.isin(np.arange(self.count), list(hosts))
@@ -40,7 +42,8 @@ class Cloud:
         capacity, nobody = Capacity(RESOURCES, self.total, self.used, self.total), ~self.everywhere
         roles = self.awake, nobody, ~self.awake, nobody, self.everywhere
         fleet = Fleet(capacity, self.w_per_cpu, *roles, *np.full((2, self.count), 3600.0))._replace(**changes)
-        situation = Situation(self.now_s, self.wake_s, sleeps, wakes, urgent)
+        situation = Situation(self.now_s, self.wake_s, sleeps, wakes, urgent, (), self.holding, self.firm)
+        self.urgent_wakes = self.planner.plan_urgent(fleet, situation)
         self.demands = self.planner.demands(fleet, self.groups, self.shapes, situation)
         plan = self.planner.plan(fleet, self.demands, situation)
         self.awake = (self.awake | self.mask(plan.wake)) & ~self.mask(plan.sleep)
@@ -214,3 +217,102 @@ def test_steady_load_comes_to_rest_with_room_for_every_flavor_in_every_group(see
         for _, size, hosts in cloud.shapes:
             able = group.hosts & hosts
             assert bool(cloud.room(size, able & cloud.awake)) == bool(cloud.room(size, able))
+
+
+def with_bursts(*vcpus_by_hour, **options):
+    cloud = Cloud([PLAIN] * 8, evacuation_reserve=False, **options)
+    for hour, vcpus in enumerate(vcpus_by_hour):
+        cloud.now_s, cloud.used[0, 0] = hour * 3600.0, 0
+        cloud.cycle()
+        cloud.used[0, 0] = vcpus
+        cloud.cycle()
+    return cloud
+
+
+def test_the_headroom_is_lean_only_while_requests_are_held():
+    cloud = with_bursts(8, 16, 60, lean_burst_quantile=0.5)
+    wanted = []
+    for cloud.holding in (False, True, False):
+        cloud.cycle()
+        wanted += [demand.size[0] * demand.pieces for demand in cloud.demands if "burst" in demand.reason]
+    assert wanted == [90, 16, 90]
+
+
+def test_while_requests_are_held_no_host_stays_on_for_a_flavor():
+    cloud = Cloud([PLAIN, PLAIN, HUGE], flavors=(SMALL, (128, 512, 0, 0)))
+    assert 2 in cloud.settle()
+    cloud.holding = True
+    assert cloud.settle() == {0}, "Nova refuses requests for a zone that has no enabled host"
+    cloud.holding = False
+    assert 2 in cloud.settle()
+
+
+@pytest.mark.parametrize(("reserve", "awake"), [(True, {0, 1}), (False, {0})])
+def test_a_lean_headroom_keeps_the_evacuation_reserve(reserve, awake):
+    cloud = Cloud([PLAIN] * 4, evacuation_reserve=reserve)
+    cloud.holding, cloud.used[0] = True, (16, 64, 0, 0)
+    assert cloud.settle() == awake
+
+
+def test_firm_minimums_overlap_and_their_hosts_serve_as_spares():
+    cloud = Cloud([PLAIN] * 6)
+    cloud.firm = [
+        AwakeMinimum.of_hosts("three in the zone", cloud.everywhere, 3),
+        AwakeMinimum.of_hosts("two in the rack", cloud.mask([3, 4, 5]), 2),
+    ]
+    assert cloud.settle() == {0, 3, 4}
+    assert cloud.cycle().kept == {0: "three in the zone", 3: "two in the rack", 4: "two in the rack"}
+    del cloud.firm[0]
+    assert cloud.settle() == {3, 4}
+
+
+def test_a_firm_minimum_wakes_what_there_is_whatever_the_budget():
+    cloud = Cloud([PLAIN] * 4, max_wakes_per_hour=0)
+    cloud.settle()
+    cloud.firm = [AwakeMinimum.of_hosts("the operator's", cloud.mask([1, 2]), 5)]
+    assert cloud.cycle().wake == {1: "the operator's", 2: "the operator's"}
+
+
+def test_a_waking_host_does_not_yet_relieve_one_that_a_firm_minimum_keeps():
+    cloud = Cloud([PLAIN] * 3, flavors=())
+    cloud.firm = [AwakeMinimum.of_hosts("one", cloud.everywhere, 1)]
+    plan = cloud.cycle(awake=cloud.mask([2]), waking=cloud.mask([0]), asleep=cloud.mask([1]))
+    assert plan == ({}, {}, {2: "one"})
+
+
+def test_the_urgent_plan_has_only_the_urgent_wakes():
+    cloud = Cloud([PLAIN] * 4)
+    cloud.settle()
+    cloud.firm = [AwakeMinimum.of_hosts("all", cloud.everywhere, 4)]
+    plan = cloud.cycle([Demand("a build failed", cloud.mask([2, 3]), np.array(SMALL, float), 1)])
+    assert cloud.urgent_wakes == {2: "a build failed"}
+    assert plan.wake == {1: "all", 2: "a build failed", 3: "all"}
+
+
+def test_bursts_are_listed_by_group_and_hour():
+    assert with_bursts(8, 0, 60).planner.bursts() == [
+        Burst("zone a", 0, {"VCPU": 8}),
+        Burst("zone a", 2, {"VCPU": 60}),
+    ]
+
+
+@pytest.mark.parametrize("next_cycle_s", [3700, 7200])
+def test_a_forgotten_burst_does_not_come_back_but_a_new_one_counts(next_cycle_s):
+    cloud = with_bursts(8, 60)
+    cloud.wake_s = 7200
+    cloud.planner.forget_burst("zone a", 1)
+    cloud.now_s = next_cycle_s
+    cloud.cycle()
+    assert cloud.planner.bursts() == [Burst("zone a", 0, {"VCPU": 8})]
+    assert cloud.burst_vcpus() == pytest.approx(8)
+    cloud.used[1, 0] = 20
+    cloud.cycle()
+    assert cloud.burst_vcpus() == pytest.approx(20)
+
+
+def test_forgetting_leaves_other_groups_and_hours_alone():
+    peaks = {"aggregate a/b/VCPU": [[5, 4.0], [6, 2.0]], "aggregate a/VCPU": [[5, 1.0]]}
+    planner = Planner(AT_ONCE, {"version": 1, "watched_s": 0.0, "bursts": peaks})
+    planner.forget_burst("aggregate a/b", 5)
+    planner.forget_burst("aggregate a", 7)
+    assert planner.bursts() == [Burst("aggregate a", 5, {"VCPU": 1}), Burst("aggregate a/b", 6, {"VCPU": 2})]
