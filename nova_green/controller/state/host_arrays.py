@@ -1,5 +1,7 @@
 """A snapshot of the cloud as the arrays that the planners take."""
 
+import functools
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
@@ -7,14 +9,18 @@ import numpy as np
 
 from nova_green import stats
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Aggregate, Flavor, Snapshot
+from nova_green.controller.state.isolation import closed_hosts, isolated_hosts
 from nova_green.core.arrays import Floats, Mask
 from nova_green.core.curve_choice import choose_curves
 from nova_green.core.flavors import needs_devices, needs_of
 from nova_green.core.power import CURVE_POINTS, SCOPES, WALL
 from nova_green.core.records import HostReport
-from nova_green.core.sleep.headroom import Capacity, Group, Shape, pieces_that_fit
+from nova_green.core.sleep.headroom import ZONE, Capacity, Group, Shape, pieces_that_fit
+
+LOG = logging.getLogger(__name__)
 
 MANAGED_METADATA_KEY = "green:managed"
+MIN_AWAKE_METADATA_KEY = "green:min_awake_hosts"
 
 _NO_CURVE = [np.nan] * CURVE_POINTS
 
@@ -36,11 +42,17 @@ class HostArrays:
         self.capacity = self._capacity()
         self.curves_w, self.curve_is_guess = self._curves(curves)
         self.cells = self._group_by("cell", lambda name: reports[name].cell if name in reports else "unknown")
-        self.zones = self._group_by("zone", lambda name: snapshot.services[name].zone)
+        self.zones = self._group_by(ZONE, lambda name: snapshot.services[name].zone)
         self.groups = [*self.zones, *self.cells] + [
-            Group(f"aggregate {aggregate.name}", self.mask(aggregate.hosts))
+            self._group_of(aggregate) for aggregate in snapshot.aggregates if _may_confine_requests(aggregate)
+        ]
+        self.groups += _open_parts(self.groups, self.mask(isolated_hosts(snapshot.aggregates)))
+        self.min_awake: list[tuple[Group, int]] = [
+            (self._group_of(aggregate), count)
             for aggregate in snapshot.aggregates
-            if _may_confine_requests(aggregate)
+            if (
+                count := _min_awake_hosts(aggregate.name, aggregate.metadata.get(MIN_AWAKE_METADATA_KEY, "0"))
+            )
         ]
 
     def mask(self, hosts: Iterable[str]) -> Mask:
@@ -86,6 +98,10 @@ class HostArrays:
             return np.zeros(len(self.capacity.resources)), self.mask(())
         return shape.size, shape.hosts & (pieces_that_fit(self.capacity, shape.size, self.capacity.total) > 0)
 
+    def open_to(self, flavor: Flavor, project_id: str | None) -> Mask:
+        """The hosts that isolation does not close to such a request. The project may be unknown."""
+        return ~self.mask(closed_hosts(self._snapshot.aggregates, flavor, project_id))
+
     def peers(self, host: int) -> Mask:
         """The hosts that are in every group that this one is in."""
         return np.all([group.hosts for group in self.groups if group.hosts[host]], axis=0)
@@ -122,6 +138,9 @@ class HostArrays:
         scopes = np.array([SCOPES.index(curve[0]) if curve else -1 for curve in measured])
         return choose_curves(self.cpus, measured_w, scopes, declared_w)
 
+    def _group_of(self, aggregate: Aggregate) -> Group:
+        return Group(f"aggregate {aggregate.name}", self.mask(aggregate.hosts))
+
     def _group_by(self, kind: str, key: Callable[[str], str]) -> list[Group]:
         members = defaultdict(list)
         for name in self.names:
@@ -140,6 +159,28 @@ def managed_hosts(snapshot: Snapshot) -> set[str]:
         if aggregate.metadata.get(MANAGED_METADATA_KEY, "").strip().lower() == "true"
         for host in aggregate.hosts
     }
+
+
+def _open_parts(groups: Iterable[Group], isolated: Mask) -> list[Group]:
+    """Most requests cannot use isolated hosts, so the other hosts of a group need headroom of their own."""
+    return [
+        Group(f"the open hosts of {group.name}", group.hosts & ~isolated)
+        for group in groups
+        if (group.hosts & isolated).any() and (group.hosts & ~isolated).any()
+    ]
+
+
+@functools.cache  # so that a bad value is logged once, and not in every cycle
+def _min_awake_hosts(aggregate: str, value: str) -> int:
+    if value.strip().isdecimal():
+        return int(value)
+    LOG.warning(
+        "%s of aggregate %s is ignored, because %r is not a whole number of 0 or more",
+        MIN_AWAKE_METADATA_KEY,
+        aggregate,
+        value,
+    )
+    return 0
 
 
 def _may_confine_requests(aggregate: Aggregate) -> bool:

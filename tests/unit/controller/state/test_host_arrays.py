@@ -21,8 +21,7 @@ HOSTS = {
 }
 
 
-def awake_for(*flavors, aggregates=(), used=()):
-    """The hosts that an empty cloud keeps on. With no curves, ties go to the first name."""
+def arrays_of(*flavors, aggregates=(), used=()):
     providers = {}
     for name, (total, traits) in HOSTS.items():
         cpus = total.get("PCPU") or total["VCPU"] // 4
@@ -31,7 +30,12 @@ def awake_for(*flavors, aggregates=(), used=()):
             name, cpus, total, {"VCPU": 4 * (name in used)}, largest, frozenset(traits)
         )
     services = {name: Service(name, name, "nova", True, True) for name in HOSTS}
-    layout = HostArrays(Snapshot(services, providers, aggregates, flavors), {}, {})
+    return HostArrays(Snapshot(services, providers, aggregates, flavors), {}, {})
+
+
+def awake_for(*flavors, aggregates=(), used=()):
+    """The hosts that an empty cloud keeps on. With no curves, ties go to the first name."""
+    layout = arrays_of(*flavors, aggregates=aggregates, used=used)
     every, long_s = np.ones(len(HOSTS), bool), np.full(len(HOSTS), 1e6)
     fleet = Fleet(layout.capacity, np.ones(len(HOSTS)), every, ~every, ~every, ~every, every, long_s, long_s)
     planner, situation = (
@@ -117,3 +121,54 @@ def test_while_some_room_is_left_a_spare_waits_for_its_rest(off_s, woken):
     fleet = Fleet(capacity, np.ones(2), awake, none, ~awake, none, ~none, times_s, times_s)
     room = Demand("burst", ~none, np.array([4.0]), 3)
     assert list(Planner(ActivationSettings()).plan(fleet, [room], Situation(0, 300, 0, 0)).wake) == woken
+
+
+def aggregate(metadata, name="some", hosts=("a-plain",)):
+    return Aggregate(1, name, frozenset(hosts), metadata)
+
+
+PROJECTS = aggregate({"filter_tenant_id": "p1, p2", "filter_tenant_id_more": "p3"})
+LICENSED = aggregate({"trait:CUSTOM_WINDOWS": "required"})
+LEASED = aggregate({"blazar:owner": "p1", "p2": "blazar:project", "availability_zone": "blazar_1"})
+FREE_HOSTS = aggregate({}, "freepool")
+
+
+@pytest.mark.parametrize("isolating", [PROJECTS, LICENSED, LEASED, FREE_HOSTS])
+def test_an_isolated_host_is_no_spare_for_the_others(isolating):
+    flavor = Flavor("f", 4, 4096)
+    assert awake_for(flavor, aggregates=(isolating,)) - awake_for(flavor) == {"b-plain"}
+
+
+@pytest.mark.parametrize(
+    ("aggregates", "extra_specs", "project", "is_open"),
+    [
+        ([aggregate({"ssd": "true", "trait:CUSTOM_A": "forbidden"})], {}, "p1", True),
+        ([PROJECTS], {}, "p2", True),
+        ([PROJECTS], {}, "p3", True),
+        ([PROJECTS], {}, "p4", False),
+        ([PROJECTS], {}, None, False),
+        ([PROJECTS, aggregate({"filter_tenant_id": "p4"})], {}, "p4", True),
+        ([LICENSED], {}, "p1", False),
+        ([LICENSED], {"trait:CUSTOM_WINDOWS": "required"}, None, True),
+        ([LICENSED, PROJECTS], {"trait:CUSTOM_WINDOWS": "required"}, "p4", False),
+        ([LEASED], {}, "p1", True),
+        ([LEASED], {}, "p2", True),
+        ([LEASED], {}, "p3", False),
+        ([aggregate({"availability_zone": "blazar_1"})], {}, None, False),
+        ([FREE_HOSTS], {}, "p1", False),
+        ([FREE_HOSTS], {"blazar:preemptible": "True"}, "p1", True),
+        ([FREE_HOSTS], {"aggregate_instance_extra_specs:reservation": "r"}, "p1", True),
+    ],
+)
+def test_which_requests_an_isolated_host_is_open_to(aggregates, extra_specs, project, is_open):
+    hosts = arrays_of(aggregates=aggregates).open_to(Flavor("f", 4, 4096, 0, extra_specs), project)
+    assert hosts.tolist() == [is_open] + [True] * 6
+
+
+def test_a_minimum_of_awake_hosts_comes_from_metadata_and_a_bad_one_is_logged_once(caplog):
+    values = {"good": " 2", "none": "0", "negative": "-1", "words": "two"}
+    aggregates = [aggregate({"green:min_awake_hosts": value}, name) for name, value in values.items()]
+    for _ in range(2):
+        [(group, count)] = arrays_of(aggregates=aggregates).min_awake
+        assert (group.name, group.hosts.sum(), count) == ("aggregate good", 1, 2)
+    assert [record.args[1] for record in caplog.records] == ["negative", "words"]
