@@ -16,8 +16,9 @@ from nova_green.core.records import Move, MoveState
 
 
 class PlannerInputs:
-    def __init__(self, store: LeaderStore, options: Any, sleep_w: float) -> None:
-        """`options` is [green_consolidation]."""
+    def __init__(self, store: LeaderStore, options: Any, sleep_w: float, min_awake_hosts: int = 0) -> None:
+        """`options` is [green_consolidation], and `min_awake_hosts` applies to each zone."""
+        self._min_awake_hosts = min_awake_hosts
         self._store, self._options, self._sleep_w = store, options, sleep_w
         self._overloaded_since_s: dict[str, float] = {}
 
@@ -41,8 +42,8 @@ class PlannerInputs:
     ) -> Hosts:
         """`listed` are all servers by id, and `marked` are the hosts in the draining aggregate."""
         roles = np.array([statuses.role(host) for host in arrays.names])
-        troubled = arrays.mask(host for move in moves if move.went_wrong for host in move.blocks)
-        usable = (roles == Role.AWAKE) & arrays.mask(statuses.eligible) & ~troubled
+        usable = (roles == Role.AWAKE) & _may_take_part(arrays, statuses, moves)
+        minimums = [*arrays.min_awake, *((zone, self._min_awake_hosts) for zone in arrays.zones)]
         may_sleep = np.array([not statuses.lasting_sleep_blockers(host) for host in arrays.names])
         kind, compatible = _kinds(arrays, statuses, self._options.compare_cpus)
         return Hosts(
@@ -53,13 +54,13 @@ class PlannerInputs:
             sleep_w=np.full(len(arrays.names), self._sleep_w),
             awake=roles == Role.AWAKE,
             asleep=roles == Role.ASLEEP,
-            # A host that could not be emptied this time is still meant to be, so it must not be filled.
-            may_receive=usable & ~arrays.mask(move.source for move in servers.failed_moves),
+            may_receive=usable & ~_still_to_be_emptied(arrays, servers),
             may_drain=usable & may_sleep & servers.accounted,
             draining=arrays.mask(marked),
             overloaded=usable & arrays.mask(self._in_need_of_relief(moves, statuses.now_s)),
             kind=kind,
             compatible=compatible,
+            min_awake=[(group.hosts, count) for group, count in minimums if count],
         )
 
     def _in_need_of_relief(self, moves: Sequence[Move], now_s: float) -> set[str]:
@@ -95,6 +96,24 @@ class PlannerInputs:
                 if move.is_under_way or arrived_unmeasured:
                     busy[arrays.index[move.target]] += carried
         return busy.clip(0)
+
+
+def wakeable_targets(
+    arrays: HostArrays, statuses: HostStatus, servers: ServerArrays, moves: Sequence[Move]
+) -> Mask:
+    """The hosts that sleep or are waking, and may receive servers once they are awake."""
+    wakeable = arrays.mask(host for host in arrays.names if statuses.role(host) in (Role.ASLEEP, Role.WAKING))
+    return wakeable & _may_take_part(arrays, statuses, moves) & ~_still_to_be_emptied(arrays, servers)
+
+
+def _may_take_part(arrays: HostArrays, statuses: HostStatus, moves: Sequence[Move]) -> Mask:
+    troubled = arrays.mask(host for move in moves if move.went_wrong for host in move.blocks)
+    return arrays.mask(statuses.eligible) & ~troubled
+
+
+def _still_to_be_emptied(arrays: HostArrays, servers: ServerArrays) -> Mask:
+    """A host that could not be emptied this time is still meant to be, so it must not be filled."""
+    return arrays.mask(move.source for move in servers.failed_moves)
 
 
 def _kinds(arrays: HostArrays, statuses: HostStatus, compare_cpus: bool) -> tuple[Ints, Mask]:

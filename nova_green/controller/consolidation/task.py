@@ -5,7 +5,7 @@ It runs on a thread of its own, because listing a large cloud's servers must not
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -14,7 +14,7 @@ from nova_green import conf
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Server, ServerGroup
 from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.consolidation.live_migration import MigrationTracker
-from nova_green.controller.consolidation.planner_inputs import PlannerInputs
+from nova_green.controller.consolidation.planner_inputs import PlannerInputs, wakeable_targets
 from nova_green.controller.consolidation.server_arrays import ServerArrays
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
@@ -22,6 +22,7 @@ from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import CycleContext, CycleTask, Demands
 from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.migration.planner import ConsolidationSettings, Drain, Hosts, next_moves, plan_moves
+from nova_green.core.migration.relief import relief_targets
 from nova_green.core.migration.time_windows import is_open, parse_windows
 from nova_green.core.placement.lifetimes import OLDEST
 from nova_green.core.records import Action, Event, Move
@@ -33,6 +34,14 @@ from nova_green.db import settings as db_settings
 THREAD_NAME = "the consolidation task"  # it has spaces, so no host can have the same
 MAX_SHOWN_MOVES = 5000
 NOT_WORTH_IT = "moving its servers would not save enough, or they fit nowhere else"
+
+
+class _Relief(NamedTuple):
+    """The hosts that the last plan wants awake, to take servers from the overloaded `sources`."""
+
+    sources: frozenset[str] = frozenset()
+    demands: Sequence[Demand] = ()
+    made_for: object = None  # the hosts and resources that the demands' arrays refer to
 
 
 class ConsolidationTask(CycleTask):
@@ -50,16 +59,23 @@ class ConsolidationTask(CycleTask):
         self._settings = conf.settings_from(options, ConsolidationSettings)
         self._windows = parse_windows(options.windows)
         self._migrations = MigrationTracker(store, gateway, options.move_timeout_s, clock)
-        self._inputs = PlannerInputs(store, options, activation.sleep_w)
+        self._inputs = PlannerInputs(store, options, activation.sleep_w, activation.min_awake_hosts)
         self._servers: dict[str, Server] = {}
         self._groups: list[ServerGroup] = []
         self._listed_s = -np.inf
         self._sources: set[str] = set()  # of the latest plan
+        self._relief = _Relief()
         # The marks of an earlier controller on this database are ours to lift, whatever the mode is now.
         earlier_plan = db_settings.load_setting(store.database, db_settings.PLAN) or {}
         self._has_old_marks = earlier_plan.get("mode") == "act"
         self.notes: dict[str, str] = {}  # by host: why it still has servers
         self.unmovable_servers: dict[str, list[str]] = {}  # by each host that may be drained
+
+    def capacity_demands(self, context: CycleContext) -> Sequence[Demand]:
+        relief, arrays = self._relief, context.arrays
+        return (
+            relief.demands if arrays and relief.made_for == (arrays.names, arrays.capacity.resources) else ()
+        )
 
     def act(self, context: CycleContext, demands: Demands) -> None:
         if context.arrays and context.may_start(THREAD_NAME):
@@ -82,7 +98,9 @@ class ConsolidationTask(CycleTask):
         marked = set(aggregate.hosts) if aggregate and acting else set()
         local_time = datetime.fromtimestamp(now_s, ZoneInfo(self._options.time_zone))
         may_start = acting and is_open(self._windows, local_time)
-        changing = touched | self._sources | marked if may_start else touched
+        if not may_start:
+            self._relief = _Relief()
+        changing = touched | self._sources | self._relief.sources | marked if may_start else touched
         to_empty: set[str] = set()
         if self._options.mode == "off" or statuses.suspend_reasons:
             self._drop_plan(statuses)
@@ -98,6 +116,7 @@ class ConsolidationTask(CycleTask):
             )
             self._explain(drains, arrays, statuses, servers, hosts, touched)
             if may_start:
+                self._relief = self._plan_relief(drains, arrays, statuses, servers, hosts, moves)
                 # A drain's moves wait for the run after its mark, when its servers have just been listed.
                 ready = [drain for drain in drains if drain.relief or arrays.names[drain.host] in marked]
                 self._start(ready, arrays, servers, moves, now_s)
@@ -118,7 +137,28 @@ class ConsolidationTask(CycleTask):
     def _drop_plan(self, statuses: HostStatus) -> None:
         # The list of servers goes too: one that was made while a cell was down has holes.
         self._listed_s, self._sources, self.notes, self.unmovable_servers = -np.inf, set(), {}, {}
+        self._relief = _Relief()
         self._publish([], statuses)
+
+    def _plan_relief(
+        self,
+        drains: Sequence[Drain],
+        arrays: HostArrays,
+        statuses: HostStatus,
+        servers: ServerArrays,
+        hosts: Hosts,
+        moves: Sequence[Move],
+    ) -> _Relief:
+        if not (servers.listed and hosts.overloaded.any()):
+            return _Relief()
+        names, wakeable = arrays.names, wakeable_targets(arrays, statuses, servers, moves)
+        targets = relief_targets(hosts, servers.arrays, drains, wakeable, self._settings)
+        demands = [
+            one.demand(f"capacity to relieve the overload of {names[one.source]}", hosts, servers.arrays)
+            for one in targets
+        ]
+        sources = frozenset(names[one.source] for one in targets)
+        return _Relief(sources, demands, (names, arrays.capacity.resources))
 
     def _list_servers(self, now_s: float, changing: set[str]) -> bool:
         """All of them if that is due, else those of the `changing` hosts. Returns whether any were listed."""

@@ -60,6 +60,7 @@ class Hosts(NamedTuple):
     overloaded: Mask  # for long enough to act on
     kind: Ints  # hosts of one kind share cell, zone, CPU and hypervisor
     compatible: Mask  # [source kind, target kind]
+    min_awake: Sequence[tuple[Mask, int]] = ()  # the operator's: that many of these hosts stay awake
 
 
 class Servers(NamedTuple):
@@ -169,6 +170,8 @@ class _Planning:
         self._receiving &= (self._free >= self._smallest).all(axis=1)
         self._headroom = _Headroom(hosts, [demand for demand in demands if not demand.efficient])
         self._price_drains()
+        # The hosts that stay on if no drain empties them.
+        self._staying = hosts.awake & (self._occupied | self._held_awake)
 
     def _price_drains(self) -> None:
         """By host: the watts that emptying it frees, and how many of them must be saved for that to pay."""
@@ -197,7 +200,7 @@ class _Planning:
         return relief + [(host, False) for host in order[drainable[order]].tolist()]
 
     def drain(self, host: int) -> Drain | None:
-        if self._received[host]:
+        if self._received[host] or self._is_kept_by_a_minimum(host):
             return None
         servers, on_it = self._servers, self._servers_on(host)
         freed_w, needed_w = self._freed_w[host], self._needed_w[host]
@@ -212,9 +215,16 @@ class _Planning:
         if (saving_w := saving_w - change.cost_w) <= needed_w:
             return None
         self._headroom.accept(change)
+        self._staying[host] = False
         self._accept(host, moves)
         return Drain(
             host, moves, float(saving_w), float(saving_w * self._stays_s[host] / HOUR_S - self._cost_wh[host])
+        )
+
+    def _is_kept_by_a_minimum(self, host: int) -> bool:
+        return any(
+            members[host] and np.count_nonzero(members & self._staying) <= count
+            for members, count in self._hosts.min_awake
         )
 
     def relieve(self, host: int) -> Drain | None:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from nova_green.controller.cloud.objects import Hypervisor, ServerGroup
+from nova_green.core.records import Event
 from nova_green.db import host_reports, moves
 from nova_green.db import settings as db_settings
 from tests.support.moving_cloud import MovingCloud, spread
@@ -200,6 +201,44 @@ def test_a_host_that_stays_overloaded_is_relieved():
     assert not cloud.migrations
     cloud.run(1800)
     assert sum(cloud.machines["h0"].servers) == 20, "the fewest that bring it clearly under 80%"
+
+
+def overloaded_among_sleepers(**settings):
+    cloud = MovingCloud(3, **settings)
+    for _ in range(7):
+        cloud.add("h0")
+    cloud.run(1800)
+    assert len(cloud.off()) == 2
+    cloud.loads["h0"] = 1.1
+    return cloud
+
+
+def relief_wakes(cloud):
+    return [
+        one for one in cloud.actions() if one.action == Event.WAKE and "relieve the overload" in one.reason
+    ]
+
+
+def test_one_sleeper_wakes_once_to_relieve_an_overloaded_host():
+    cloud = overloaded_among_sleepers()
+    cloud.run(7200)
+    assert len(cloud.migrations) == 2 and len(cloud.off()) == 1
+    assert len(relief_wakes(cloud)) == 1
+
+
+@pytest.mark.parametrize("settings", [{"mode": "advise"}, {"max_moves_per_server_per_day": 0}])
+def test_no_sleeper_wakes_for_servers_that_would_not_move(settings):
+    cloud = overloaded_among_sleepers(**settings)
+    cloud.run(2400)
+    assert not relief_wakes(cloud) and len(cloud.off()) == 2
+
+
+def test_no_host_is_emptied_if_a_minimum_would_keep_it_awake():
+    cloud = MovingCloud(3)
+    cloud.configure(min_awake_hosts=2)
+    spread(cloud, 1)
+    cloud.run(3600)
+    assert len(cloud.hosts_in_use()) == 2
 
 
 def test_killed_before_or_after_any_call():

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, next_moves, plan_moves
+from nova_green.core.migration.relief import relief_targets
 from nova_green.core.sleep.headroom import Capacity, Demand
 from nova_green.server_models import SERVER_MODELS
 
@@ -139,3 +140,24 @@ def test_every_plan_keeps_every_rule_and_planning_comes_to_rest(seed):
         assert (site.capacity.used <= site.capacity.total).all()
         assert len(set(servers.host[group])) == 3
     assert not drains
+
+
+@pytest.mark.parametrize(
+    ("states", "moves_per_hour", "targets"),
+    [
+        (("asleep", "asleep"), 120, [2]),  # the more efficient
+        (("waking", "asleep"), 120, [1]),
+        (("awake", "asleep"), 120, [1]),  # which must stay awake until the moves start
+        (("unusable", "unusable"), 120, []),
+        (("asleep", "asleep"), 0, []),
+    ],
+)
+def test_which_empty_host_an_overloaded_one_needs(states, moves_per_hour, targets):
+    site, servers = cloud(["r730", "r820", "r7425"], [(0, 8)] * 11, use=1.0)
+    states, options = np.array(["awake", *states]), ConsolidationSettings(max_moves_per_hour=moves_per_hour)
+    awake, wakeable = states == "awake", np.isin(states, ["asleep", "waking"])
+    site = site._replace(
+        awake=awake, may_receive=awake, asleep=states == "asleep", overloaded=np.arange(3) == 0
+    )
+    found = relief_targets(site, servers, plan_moves(site, servers, (), options), wakeable, options)
+    assert [one.target for one in found] == targets
