@@ -25,9 +25,15 @@ def curves(running_cloud):
 
 
 @pytest.fixture
+def stock_scheduler():
+    """Has `cloud` run nova-scheduler. It holds no request, so builds fail and the headroom is not lean."""
+
+
+@pytest.fixture
 def cloud(running_cloud, request):
     """The session's cloud, with every service running and no servers."""
-    running_cloud.reset(start_controller="rig" not in request.fixturenames)
+    used = request.fixturenames
+    running_cloud.reset(start_controller="rig" not in used, stock_scheduler="stock_scheduler" in used)
     marks = {name: service.mark() for name, service in running_cloud.services.items()}
     request.node.stash[CLOUD] = running_cloud, marks
     logs = request.node.stash[LOGS] = LogFolder(running_cloud.site.state / "log")
@@ -44,6 +50,11 @@ def rig(curves, cloud):
         rig.check_and_wake_all()
     finally:
         rig.close()
+
+
+def pytest_collection_modifyitems(items):
+    """Tests of the stock scheduler come last, so that the scheduler is changed only once."""
+    items.sort(key=lambda item: "stock_scheduler" in getattr(item, "fixturenames", ()))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -88,6 +88,7 @@ def whereabouts(rig):
     return dict(expected.keys())
 
 
+@pytest.mark.usefixtures("stock_scheduler")
 def test_servers_spread_by_stock_nova_end_on_the_efficient_hosts_and_the_rest_sleep(cloud, rig):
     cloud.start_scheduler(STOCK_SPREADING)
     cloud.member.create(min_count=len(cloud.hosts))

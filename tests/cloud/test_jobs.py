@@ -100,6 +100,7 @@ def desk(cloud, rig, tmp_path):
         cloud.admin.keystone.delete(f"/OS-TRUST/trusts/{trust['id']}", raise_exc=False)
 
 
+@pytest.mark.usefixtures("stock_scheduler")
 def test_one_job_waits_for_the_sun_and_another_wakes_a_host_for_its_deadline(desk, cloud, rig, tmp_path):
     cloud.admin.boot(vcpus=64, host="r7425")
     rig.seed_asleep("r740")

@@ -79,6 +79,7 @@ def reasons(rig, event):
     return [action.reason for action in actions.actions_since(rig.database, 0) if action.action == event]
 
 
+@pytest.mark.usefixtures("stock_scheduler")
 def test_a_day_with_a_failed_sensor_and_a_killed_controller(plant, cloud, rig, tmp_path):
     tables = plant_tables(tmp_path, plant.address, expiry_s=1, watchdog_s=WATCHDOG_S)
     log = write_log(tmp_path / "log.csv", log_rows(ROOM, peak_w=900))
@@ -128,6 +129,7 @@ def test_a_day_with_a_failed_sensor_and_a_killed_controller(plant, cloud, rig, t
     assert "site lab: ac: the inlet signal is stale" in reasons(rig, "cooling")
 
 
+@pytest.mark.usefixtures("stock_scheduler")
 def test_the_floor_wakes_a_host_and_rescue_undoes_a_thermal_shutdown(plant, cloud, rig, tmp_path):
     hall = ("r7425", "r740", "hpc-node")
     aggregate = cloud.admin.nova.aggregates.create("hall", "hall")

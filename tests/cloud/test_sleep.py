@@ -9,6 +9,8 @@ from nova_green.core.records import DISABLED_REASON, Phase
 from tests.cloud.harness.openstack import API_VHOST
 from tests.cloud.harness.sleep import SPARE
 
+pytestmark = pytest.mark.usefixtures("stock_scheduler")
+
 ROUND_TRIP = ["sleep", "power_off", "asleep", "wake", "awake"]
 
 

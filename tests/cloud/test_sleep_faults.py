@@ -3,11 +3,15 @@
 A stalled before-sleep command holds a host at the worst moment: disabled, proved empty, about to lose power.
 """
 
+import pytest
+
 from nova_green.controller.leader import LOCK_NAME
 from nova_green.core.records import DISABLED_REASON, Phase
 from tests.cloud.harness.cloud import GREEN_DATABASE
 from tests.cloud.harness.openstack import API_VHOST
 from tests.cloud.harness.sleep import SPARE
+
+pytestmark = pytest.mark.usefixtures("stock_scheduler")
 
 
 def stall_before_power_off(rig, *names, **options):
@@ -157,6 +161,33 @@ def test_with_our_database_down_hosts_wake_but_do_not_sleep(cloud, rig):
     assert rig.reasons("r820", "cancel") == ["the database does not answer"]
     assert rig.reasons("hpc-node", "wake") == ["a build of flavor wide120 failed"]
     assert rig.switched("r820") == []
+
+
+def test_with_our_database_hung_a_failed_build_powers_a_host_on(cloud, rig):
+    rig.seed_asleep("hpc-node")
+    cloud.admin.boot(vcpus=32, host="r7425")
+    rig.start()
+    rig.wait(lambda: rig.status() and cloud.broker.consumers(API_VHOST, "nova-green"), "the listener")
+    with cloud.databases.hung(GREEN_DATABASE):
+        rig.fail_build(vcpus=120)
+        rig.wait(lambda: cloud.hosts["hpc-node"].is_on, "the power-on", timeout_s=10)
+    rig.wait_back("hpc-node")
+    assert rig.reasons("hpc-node", "wake") == ["a build of flavor wide120 failed"]
+
+
+def test_a_failed_evacuation_wakes_the_host_that_it_names(cloud, rig):
+    server = cloud.admin.boot(vcpus=1, host="r740")
+    rig.seed_asleep("r820")
+    with cloud.services["r740"].killed():
+        # Before any controller runs, so that none wakes a host in place of the lost one.
+        rig.wait(lambda: rig.service("r740").state == "down", "r740 to be down")
+        rig.start()
+        rig.wait(lambda: rig.status() and cloud.broker.consumers(API_VHOST, "nova-green"), "the listener")
+        rig.wait_cycles(2)
+        assert rig.switched("r820") == []
+        rig.nova.servers.evacuate(server, host="r820")
+        cloud.admin.wait(server, "ERROR")
+        rig.wait_back("r820")
 
 
 def test_with_a_cells_database_down_hosts_of_other_cells_wake_and_none_sleeps(cloud, rig):

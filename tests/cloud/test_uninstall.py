@@ -24,7 +24,7 @@ def test_nothing_of_ours_is_left(cloud, rig, tmp_path):
         return sorted(server.status for server in member.servers())
 
     def queues():
-        names = (rpc.TOPIC, f"{rpc.TOPIC}.any", QUEUE)
+        names = (rpc.TOPIC, f"{rpc.TOPIC}.any", rpc.LEADER_TOPIC, QUEUE)
         return [
             name for vhost in (API_VHOST, *CELLS) for name in names if cloud.broker.has_queue(vhost, name)
         ]

@@ -1,6 +1,6 @@
 """A mock keystone, Nova and Placement over HTTP on loopback, for a cloud of any size.
 
-Use `MockNova` as a context manager, or run `python -m tests.support.mock_nova --hosts N`. When it is ready, that
+Use `MockNova` as a context manager, or run `python -m tests.support.mock_nova --hosts N`. Once ready, that
 prints the options for `[green_nova]` as one line of JSON. Any password is accepted. Its own routes are:
 
     GET /mock/calls          the calls so far, counted by method and route

@@ -158,6 +158,14 @@ class Databases:
             self._link(name).symlink_to(self._socket)
 
     @contextlib.contextmanager
+    def hung(self, name):
+        """Let every read and write of one database wait, without an error."""
+        tables = ", ".join(f"`{table}` WRITE" for (table,) in self.query(name, "SHOW TABLES"))
+        with self._cursor(name) as cursor:
+            cursor.execute(f"LOCK TABLES {tables}")
+            yield
+
+    @contextlib.contextmanager
     def inserts_stalled(self, name, table):
         """Hold up writes to a table, but not reads. Gives a check of whether an insert is waiting."""
         sql = "SELECT 1 FROM information_schema.processlist WHERE info LIKE %s"

@@ -188,7 +188,7 @@ class Cloud:
             self.site.write("clouds.yaml", json.dumps({"clouds": clouds}, indent=2)),
         )
 
-    def reset(self, start_controller=True):
+    def reset(self, start_controller=True, stock_scheduler=False):
         """Undo what a test did to servers, aggregates, services and hosts. The learned curves stay."""
         for name in self.controllers.keys() - {"controller"}:
             self.controllers.pop(name)
@@ -211,6 +211,11 @@ class Cloud:
             service.spawn()
         for service in stopped:
             service.wait_ready()
+        if stock_scheduler != self.openstack.stock_scheduler:
+            self.openstack.stock_scheduler = stock_scheduler
+            self.start_scheduler()
+            # Or the last scheduler's reports would say for a while that requests are held.
+            self.databases.query(GREEN_DATABASE, "DELETE FROM workers")
         self._reset_nova()
 
     def _reset_nova(self):

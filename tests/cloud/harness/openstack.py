@@ -44,6 +44,7 @@ class OpenStack:
 
     def __init__(self, site, broker, databases):
         self._site, self._broker, self._databases = site, broker, databases
+        self.stock_scheduler = False  # which of the two the next start runs
         self._ports = {
             name: site.port() for name in ("keystone", "placement", "glance", "neutron", "nova-api")
         }
@@ -127,8 +128,6 @@ class OpenStack:
 
     def start_placement(self):
         config = {
-            # With the default of 10, racing claims overfill a host.
-            "placement": {"allocation_conflict_retry_count": 1},
             "placement_database": {"connection": self._databases.url("placement"), "sync_on_startup": True},
         }
         self._site.write_config("placement", config, self.authtoken_config)
@@ -180,7 +179,7 @@ class OpenStack:
 
     def start_nova_api(self):
         self._site.write("etc/api-paste.ini", (PASTE_FILES / "nova/api-paste.ini").read_text())
-        self._serve("nova-api", "load('nova.wsgi.osapi_compute')", env=THREADS)
+        self._serve("nova-api", "load_and_log('nova.wsgi.osapi_compute')", env=THREADS)
 
     def start_conductor(self, cell=None, config=None):
         """Start a cell's conductor, or the super-conductor, afresh and with `config` on top."""
@@ -201,7 +200,7 @@ class OpenStack:
         queue = "scheduler" if name == "scheduler" else f"scheduler.{name}"
         self._site.service(
             name,
-            BIN / "nova-scheduler",
+            BIN / ("nova-scheduler" if self.stock_scheduler else "nova-green-scheduler"),
             *(f"--config-file={path}" for path in paths),
             ready=lambda: self._broker.consumers(API_VHOST, queue) == SCHEDULER_WORKERS,
             template=NOVA_TEMPLATE,
@@ -235,7 +234,6 @@ class OpenStack:
             name,
             BIN / "gunicorn",
             "--no-control-socket",
-            *(["--access-logfile=-", "--access-logformat=request: %(r)s"] if name == "nova-api" else []),
             f"--bind={LOOPBACK}:{self._ports[name]}",
             # An idle connection that gunicorn closes just as it is reused fails that request.
             "--keep-alive=0",

@@ -15,7 +15,7 @@ from tests.cloud.harness.cloud import GREEN_DATABASE
 from tests.cloud.harness.processes import wait_until
 
 HOOK = Path(__file__).parent / "programs/hook.sh"
-# Each cell's most efficient host has room for every flavor but c128, so these three are not needed.
+# Each cell's most efficient host can take every flavor but c128, so these three are not needed.
 SPARE = ("r740", "r820", "hpc-node")
 QUICK = {
     "mode": "act",
@@ -133,6 +133,11 @@ class SleepRig:
     def reasons(self, name, event):
         return [action.reason for action in self.actions(name) if action.action == event]
 
+    def request_events(self, server):
+        """The actions that name the server."""
+        found = db_actions.action_page(self.database, None, None, 1000, server.id)
+        return [action.action for action in reversed(found.values())]
+
     def switched(self, name):
         """What the host's BMC was told to do."""
         return [record["action"] for record in self.cloud.hosts[name].power_log()]
@@ -168,6 +173,9 @@ class SleepRig:
     def wait_event(self, event, *names, hurry=True):
         for name in names:
             self.wait(lambda name=name: event in self.events(name), f"{event} of {name}", hurry)
+
+    def wait_request(self, event, server):
+        self.wait(lambda: event in self.request_events(server), f"{event} of {server.id}")
 
     def wait_phase(self, phase, *names, hurry=True):
         for name in names:

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import json
+import os
 import sys
 
 
@@ -11,6 +12,17 @@ def load(module):
     del sys.argv[1:]
     gc.set_threshold(20_000)
     return importlib.import_module(module).application
+
+
+def load_and_log(module):
+    """A request is logged before its reply. gunicorn logs it afterwards, when a test may have moved on."""
+    application = load(module)
+
+    def logged(environ, start_response):
+        os.write(1, f"request: {environ['REQUEST_METHOD']} {environ['RAW_URI']} HTTP\n".encode())
+        return application(environ, start_response)
+
+    return logged
 
 
 def neutron(environ, start_response):
