@@ -5,6 +5,7 @@ none for an unshelve. None names the server's host or a host that was asked for,
 has no flavor either, so the rest is read from Nova's API.
 """
 
+import ast
 import logging
 import threading
 import time
@@ -36,9 +37,9 @@ OPERATION_OF_MIGRATION_TYPE = {
     "migration": "migration",
     "resize": "resize",
 }
-# Nova's exceptions, and how their texts begin. A legacy notification has only the text.
+# Nova's exceptions. The name of one that has crossed the broker has a suffix.
 NO_VALID_HOST, HOST_IS_DOWN = "NoValidHost", "ComputeServiceUnavailable"
-TEXT_OF_EXCEPTION = {NO_VALID_HOST: "No valid host", HOST_IS_DOWN: "Compute service of"}
+REMOTE_SUFFIX = "_Remote"
 
 
 class FailedBuild(NamedTuple):
@@ -170,24 +171,30 @@ def _read_versioned(payload: Any) -> _Failure:
         _flavor(spec.get("flavor")),
         spec.get("availability_zone"),
         spec.get("project_id") or "",
-        # An exception that crossed the broker has this suffix.
-        fault.get("exception", NO_VALID_HOST).removesuffix("_Remote"),
+        fault.get("exception", NO_VALID_HOST).removesuffix(REMOTE_SUFFIX),
         _first_line(fault.get("exception_message", "")),
     )
 
 
 def _read_legacy(payload: Any) -> _Failure:
-    properties, fault = payload["instance_properties"], payload.get("reason") or ""
-    reason = _first_line(fault if isinstance(fault, str) else fault.get("message", "unknown"))
-    named = (name for name, text in TEXT_OF_EXCEPTION.items() if reason.startswith(text))
+    properties = payload["instance_properties"]
+    fault = _legacy_fault(payload["reason"]) if "reason" in payload else {"class": NO_VALID_HOST}
     return _Failure(
         payload["instance_id"],
         _flavor(payload["request_spec"].get("instance_type")),
         properties.get("availability_zone"),
         properties.get("project_id") or "",
-        next(named, "") if "reason" in payload else NO_VALID_HOST,
-        reason,
+        fault.get("class", "").removesuffix(REMOTE_SUFFIX),
+        _first_line(fault.get("message", "")),
     )
+
+
+def _legacy_fault(text: str) -> Any:
+    """The text is the exception's `repr`. For Nova's own, that is a dict with the class and message."""
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return {}
 
 
 def _fields(value: Any) -> Any:

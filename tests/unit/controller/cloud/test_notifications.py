@@ -30,7 +30,9 @@ def legacy(task, exception, text, live):
     properties = {"uuid": "s"} | ({} if live else {"availability_zone": "z", "project_id": "p"})
     spec = {} if live else {"instance_type": {"name": "new", "vcpus": 4, "memory_mb": 512}}
     payload = {"instance_id": "s", "instance_properties": properties, "request_spec": spec}
-    return f"compute_task.{task}", payload | {"reason": {"kwargs": {"code": 500}, "message": text}}
+    # Nova sends the exception's `repr`, which only its own exceptions write as a dict.
+    fault = repr({"kwargs": {"code": 500}, "message": text, "class": exception})
+    return f"compute_task.{task}", payload | {"reason": "KeyError('x')" if exception == "KeyError" else fault}
 
 
 @pytest.fixture(params=[versioned, legacy])
@@ -63,7 +65,11 @@ def test_a_boot(hear):
 @pytest.mark.parametrize("task", ["build_instances", "migrate_server", "rebuild_server"])
 @pytest.mark.parametrize(
     "fault",
-    [("MaxRetriesExceeded", "Exceeded maximum number of retries."), ("TooManyInstances", "Quota exceeded")],
+    [
+        ("MaxRetriesExceeded", "Exceeded maximum number of retries."),
+        ("TooManyInstances", "Quota exceeded"),
+        ("KeyError", "x"),
+    ],
 )
 def test_other_failures_wake_nothing(hear, task, fault):
     assert hear(task, fault) == []
