@@ -42,6 +42,13 @@ def add_control_arguments(parser: argparse.ArgumentParser) -> None:
         help="the seconds that a host takes to wake. If this is above 0, the controller's planner decides "
         f"which hosts sleep (default: 0, which is the ideal case; 300 in {PRODUCTION}; 15 in {PARASOL})",
     )
+    add(
+        "--hold",
+        action="store_true",
+        default=None,
+        help="let a request that fits no awake host wait while one wakes, as nova-green-scheduler does. "
+        "The headroom is then lean",
+    )
     add("--consolidate", action="store_true", default=None, help="live-migrate VMs as the controller does")
     add(
         "--cpu-use",

@@ -26,7 +26,7 @@ STEP_FLAGS = {
     "deferrable_pct": "the percentage of short-lived VMs that may wait "
     "(default: only those that the trace marks)",
 }
-PLACEMENT_FLAGS = ("consolidate", "cpu_use", "decisions", "steps", *STEP_FLAGS)
+PLACEMENT_FLAGS = ("hold", "consolidate", "cpu_use", "decisions", "steps", *STEP_FLAGS)
 TARIFF_FLAGS = ("carbon", "price")
 # The flags of a site, each with its type, the name of its value and its help.
 SITE_FLAGS: dict[str, tuple[type, str, str]] = {

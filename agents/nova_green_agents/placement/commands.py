@@ -40,8 +40,8 @@ class TrainPlacement(Lister):
 
         scenario = scenario_from(parsed_args)
         own_cloud = parsed_args.scenario or scenario.fleet or scenario.trace
-        if not own_cloud and (scenario.wake_time_s or scenario.consolidate):
-            raise InputError("--wake-time and --consolidate need a scenario, --fleet or --trace")
+        if not own_cloud and (scenario.wake_time_s or scenario.consolidate or scenario.hold):
+            raise InputError("--hold, --wake-time and --consolidate need a scenario, --fleet or --trace")
         config = QUICK if parsed_args.quick else ONE_SCENARIO if own_cloud else TrainingConfig()
         config = with_rounds(config, parsed_args.rounds)
         check_output(parsed_args.out, scenario.inputs)

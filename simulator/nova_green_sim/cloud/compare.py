@@ -34,7 +34,7 @@ def compare_policies(
         write_decisions(decisions, world, outcomes[0])
     floor = floor_of(world)
     rows = [
-        row_of(name, world, outcome, floor, requests)
+        row_of(name, world, outcome, floor, requests, scenario.hold)
         for name, outcome in zip(scenario.policies, outcomes, strict=True)
     ]
     if report:
@@ -51,7 +51,9 @@ def floor_of(world: World) -> float | None:
     return None if _is_overcommitted(world) else round(floor_kwh(world.fleet, world.trace), 6)
 
 
-def row_of(name: str, world: World, outcome: Outcome, floor: float | None, requests: int) -> dict[str, Any]:
+def row_of(
+    name: str, world: World, outcome: Outcome, floor: float | None, requests: int, hold: bool = False
+) -> dict[str, Any]:
     # These scenarios have no generation of their own, so all energy is from the grid.
     energy_kwh = round(outcome.energy_kwh, 6)
     row = {
@@ -64,6 +66,8 @@ def row_of(name: str, world: World, outcome: Outcome, floor: float | None, reque
         "moves": len(outcome.moves),
         "run_s": round(outcome.run_s, 6),
     }
+    if hold:
+        row |= {"held": len(outcome.waits), "max_hold_s": round(outcome.max_hold_s, 1)}
     if outcome.mean_hosts_on is not None:
         row |= {"wakes": outcome.wakes, "mean_hosts_on": round(outcome.mean_hosts_on, 2)}
     if _is_overcommitted(world):

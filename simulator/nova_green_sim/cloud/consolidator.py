@@ -7,6 +7,7 @@ import numpy as np
 
 from nova_green.core.arrays import Mask
 from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, next_moves, plan_moves
+from nova_green.core.migration.relief import relief_targets
 from nova_green.core.sleep.headroom import Capacity, Demand
 from nova_green.core.sleep.planner import ActivationSettings
 from nova_green.core.units import DAY_S, HOUR_S
@@ -38,7 +39,8 @@ class Consolidator:
         self._overload_cpus = fleet.cpus * settings.overload_pct / 100 + 1e-6
         self._listed = self._listed_on = np.zeros(0, dtype=np.int64)  # VMs, and their hosts
         self._listed_s = -np.inf
-        self._sources: list[int] = []  # of the latest plan
+        self._sources: list[int] = []  # of the latest plan, with the overloaded hosts that wait for a wake
+        self.relief_demands: list[Demand] = []
         self._calm_s = np.zeros(hosts)  # when it was last seen not overloaded
         self._left_s = np.full(hosts, -np.inf)  # when a server was last seen leaving
         self._emptying = np.zeros(hosts, dtype=bool)  # and whether that was for a drain
@@ -46,7 +48,10 @@ class Consolidator:
         self._last_day: deque[Move] = deque()
         self._moves_of = np.zeros(len(world.arrivals), dtype=np.int64)  # in that day
 
-    def run(self, now_s: float, awake: Mask, asleep: Mask, demands: Sequence[Demand]) -> None:
+    def run(
+        self, now_s: float, awake: Mask, asleep: Mask, demands: Sequence[Demand], wakeable: Mask | None = None
+    ) -> None:
+        """`wakeable` are the hosts that may be woken to relieve others; by default, those asleep."""
         state, moves = self._state, self._moves
         self._calm_s[state.busy_cpus <= self._overload_cpus] = now_s
         touched = moves.ended + [move for _, move in moves.under_way]
@@ -69,7 +74,9 @@ class Consolidator:
         servers, settings = self._servers(now_s), self._settings
         hosts = self._hosts(now_s, awake, asleep)
         drains = plan_moves(hosts, servers, demands, settings, settings.max_moves_per_hour)
-        self._sources = [drain.host for drain in drains]
+        targets = relief_targets(hosts, servers, drains, asleep if wakeable is None else wakeable, settings)
+        self.relief_demands = [one.demand("relief of an overload", hosts, servers) for one in targets]
+        self._sources = [drain.host for drain in drains] + [one.source for one in targets]
         # A drain's moves wait for the round after its mark.
         ready = [drain for drain in drains if drain.relief or state.draining[drain.host]]
         budgets = len(moves.under_way), (), len(self._last_hour_s), settings

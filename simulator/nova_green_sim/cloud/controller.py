@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nova_green.core.arrays import Mask
 from nova_green.core.migration.planner import ConsolidationSettings
 from nova_green.core.power import CURVE_POINTS
-from nova_green.core.sleep.headroom import Capacity, Demand, Group, Shape
+from nova_green.core.sleep.headroom import ZONE, Capacity, Demand, Group, Shape
 from nova_green.core.sleep.planner import ActivationSettings, Fleet, Plan, Planner, Situation
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.consolidator import RESOURCES, Consolidator
 from nova_green_sim.cloud.engine import ARRIVED, NOWHERE, State, World
+from nova_green_sim.cloud.holds import Holds
 from nova_green_sim.cloud.migrations import Moves
 from nova_green_sim.cloud.scenario import Scenario
 from nova_green_sim.cloud.watcher_baseline import WatcherConsolidator, watcher_plan
@@ -38,6 +40,11 @@ class Control(NamedTuple):
     consolidation: ConsolidationSettings | None = None
     watcher_period_s: float | None = None  # Watcher's consolidation, in place of ours
     sleep: bool = True
+    max_hold_s: float | None = None  # how long a request may wait for a host. With None it is refused at once
+
+    @property
+    def holds_requests(self) -> bool:
+        return self.switches_hosts and self.max_hold_s is not None
 
     @property
     def switches_hosts(self) -> bool:
@@ -63,6 +70,7 @@ def control_of(scenario: Scenario, trace: Trace) -> Control | None:
         scenario.consolidation if scenario.consolidate else None,
         scenario.watcher_period_s,
         scenario.sleep,
+        scenario.max_hold_s if scenario.hold else None,
     )
 
 
@@ -83,7 +91,7 @@ class Controller:
             np.column_stack((world.trace.vcpus, world.trace.ram_gb)), axis=0, return_inverse=True
         )
         self._shapes = [Shape(f"flavor {size[0]:g}x{size[1]:g}", size, self._everywhere) for size in sizes]
-        self._groups = [Group("the cloud", self._everywhere)]
+        self._groups = [Group(f"{ZONE} nova", self._everywhere)]
         # A host that has booted is enabled by the first cycle after that.
         interval_s = control.settings.interval_s
         self._wake_s = (control.wake_time_s // interval_s + 1) * interval_s
@@ -94,6 +102,7 @@ class Controller:
         self._cycles = self._asleep_cycles = self._requests_seen = 0
         self._demands: list[Demand] = []
         self.moves = Moves(world, state, instant=not control.wake_time_s)
+        self.holds = Holds(world, state, self, control.max_hold_s or 0.0) if world.holds else None
         self._consolidator: Consolidator | WatcherConsolidator | None = None
         if (moving := control.consolidation) and control.watcher_period_s:
             pace = control.watcher_period_s, moving.max_concurrent_moves
@@ -119,12 +128,36 @@ class Controller:
             if self._control.switches_hosts:
                 self._carry_out(self._plan(self._observe(now_s), now_s), now_s)
             if self._consolidator:
-                self._consolidator.run(now_s, self._phase == AWAKE, self._phase == ASLEEP, self._demands)
+                wakeable = (self._phase != AWAKE) & (self._phase != STOPPING)
+                self._consolidator.run(
+                    now_s, self._phase == AWAKE, self._phase == ASLEEP, self._demands, wakeable
+                )
             # After planning, as in the controller: a plan counts on a host from the cycle after this.
             self._step_hosts(now_s)
             self._cycles += 1
             self._asleep_cycles += int(np.count_nonzero(self._phase == ASLEEP))
         advance_to(end_s)
+
+    def finish_holds(self, advance_to: Callable[[float], None]) -> None:
+        """Go on past the end of a run, without planning, until every held request is placed or refused."""
+        advance_to = self.moves.advancer(advance_to)
+        while self.holds and self.holds.waiting:
+            advance_to(now_s := self._cycles * float(self._control.settings.interval_s))
+            self._step_hosts(now_s)
+            self._cycles += 1
+
+    def nearly_awake(self) -> Mask:
+        return np.isin(self._phase, (WAKING, DISABLING))
+
+    def wake_now(self, host: int, now_s: float) -> None:
+        """At any time, and outside the budget. The host is enabled by the first cycle after it has booted."""
+        if self._phase[host] == DISABLING:  # still on, and only has to be enabled again
+            self._enter(host, WAKING, now_s, 0.0)
+        elif self._phase[host] == ASLEEP:
+            interval_s = self._control.settings.interval_s
+            enabled_s = ((now_s + self._control.wake_time_s + 1e-6) // interval_s + 1) * interval_s
+            self._enter(host, WAKING, now_s, enabled_s - now_s)
+            self.wakes += 1
 
     def _observe(self, now_s: float) -> Fleet:
         state, phase = self._state, self._phase
@@ -150,9 +183,17 @@ class Controller:
         for times_s in (self._sleeps_s, self._wakes_s):
             while times_s and now_s - times_s[0] >= HOUR_S:
                 times_s.popleft()
-        situation = Situation(now_s, self._wake_s, len(self._sleeps_s), len(self._wakes_s), self._unplaced())
+        situation = Situation(
+            now_s,
+            self._wake_s,
+            len(self._sleeps_s),
+            len(self._wakes_s),
+            self._unplaced(),
+            requests_are_held=self._world.holds,
+        )
         self._demands = self._planner.demands(fleet, self._groups, self._shapes, situation)
-        return self._planner.plan(fleet, self._demands, situation)
+        relief = self._consolidator.relief_demands if self._consolidator else []
+        return self._planner.plan(fleet, [*self._demands, *relief], situation)
 
     def _unplaced(self) -> list[Demand]:
         vms = self._world.arrivals[self._requests_seen : self._state.progress[ARRIVED]]
@@ -167,12 +208,9 @@ class Controller:
 
     def _carry_out(self, plan: Plan, now_s: float) -> None:
         for host in plan.wake:
-            if self._phase[host] == DISABLING:  # still on, and only has to be enabled again
-                self._enter(host, WAKING, now_s, 0.0)
-            else:
-                self._enter(host, WAKING, now_s, self._wake_s)
+            if self._phase[host] == ASLEEP:
                 self._wakes_s.append(now_s)
-                self.wakes += 1
+            self.wake_now(host, now_s)
         for host in plan.sleep:
             self._enter(host, DISABLING, now_s, SETTLE_S)
             self._sleeps_s.append(now_s)
@@ -183,6 +221,8 @@ class Controller:
                 self._enter(host, STOPPING, now_s, SHUTDOWN_S)
             else:
                 self._enter(host, ASLEEP if self._phase[host] == STOPPING else AWAKE, now_s, np.inf)
+        if self.holds:
+            self.holds.serve(now_s)
 
     def _enter(self, host: int, phase: int, now_s: float, lasts_s: float) -> None:
         fleet, state = self._world.fleet, self._state

@@ -45,7 +45,7 @@ RULE_NAMES = ("spread", "pack", "marginal", "efficient")
 
 
 class World(NamedTuple):
-    """What a run never changes."""
+    """What a run never changes, unless it holds requests."""
 
     fleet: Fleet
     trace: Trace
@@ -57,6 +57,7 @@ class World(NamedTuple):
     use: CpuUse = CONSTANT
     base_count: int = 0  # of the first arrivals, which are on their hosts when the run starts
     consolidates: bool = False  # then only unmovable VMs count towards how long a host is needed
+    holds: bool = False  # then a request that fits no host stops the run, and the driver holds or refuses it
 
 
 class LifetimeTable(NamedTuple):
@@ -301,7 +302,7 @@ def next_request(world: World, state: State, until_s: float) -> int:
         count = _gather(world.fleet, state, state.in_service, trace.vcpus[vm], trace.ram_gb[vm])
         if count > 1 and (world.load_limit < np.inf or state.draining.any()):
             return _prefer(world, state, count)
-        if count:
+        if count or world.holds:
             return count
         progress[ARRIVED] += 1  # refused
 

@@ -43,6 +43,8 @@ def _notes(scenario: Scenario, world: World) -> list[str]:
         sleep = "No host sleeps."
     elif scenario.wake_time_s:
         sleep = f"A host takes {scenario.wake_time_s:g} s to wake."
+        if scenario.hold:
+            sleep += f" A request that fits no awake host waits for up to {scenario.max_hold_s:g} s."
     else:
         sleep = (
             "The ideal case, which overstates what a real cloud saves: "

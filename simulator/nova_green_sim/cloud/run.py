@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.controller import Control, Controller
 from nova_green_sim.cloud.engine import NOWHERE, RULE_NAMES, State, World
+from nova_green_sim.cloud.holds import Holds, Wait, holding
 from nova_green_sim.cloud.migrations import Move
 from nova_green_sim.cloud.recorder import Record, Recorder
 from nova_green_sim.inputs.cpu_use import SAMPLE_S
@@ -31,6 +32,12 @@ class Outcome:
     moves: Sequence[Move] = ()
     overloaded_pct: float = 0.0  # of all hosts' time, awake or not
     record: Record | None = None
+    waits: Sequence[Wait] = ()  # of the requests that were held
+    arrivals: Ints | None = None  # the order in which the VMs were decided on, if any was held
+
+    @property
+    def max_hold_s(self) -> float:
+        return max((wait.length_s for wait in self.waits), default=0.0)
 
     @property
     def refused(self) -> int:
@@ -55,9 +62,12 @@ def find_policy(name: str) -> str | Policy:
     return load_policy(path, "placement")
 
 
-def advancer(world: World, state: State, policy: str | Policy) -> Callable[[float], None]:
+def advancer(
+    world: World, state: State, policy: str | Policy, holds: Holds | None = None
+) -> Callable[[float], None]:
     """A function that handles all that happens up to and including a time."""
-    return with_cpu_use(world, state, _placer(world, state, policy))
+    place_to = _placer(world, state, policy)
+    return with_cpu_use(world, state, holds.advancer(place_to) if holds else place_to)
 
 
 def with_cpu_use(world: World, state: State, place_to: Callable[[float], None]) -> Callable[[float], None]:
@@ -106,9 +116,11 @@ def simulate(
         world = world._replace(sleep_after_s=np.inf)
     if control and control.consolidation:
         world = world._replace(consolidates=True)
+    if control and control.holds_requests:
+        world = holding(world)
     state, end_s = engine.initial_state(world), world.trace.span_s
-    advance_to = advancer(world, state, policy)
     controller = Controller(world, state, control) if control else None
+    advance_to = advancer(world, state, policy, controller.holds if controller else None)
     switching = controller if control and control.switches_hosts else None
     recorder = Recorder(world, state, switching, step_s) if step_s else None
     if recorder:
@@ -120,7 +132,7 @@ def simulate(
         advance_to(end_s)
     run_s = time.perf_counter() - started
     energy_kwh = engine.energy_kwh(world, state, end_s)
-    return Outcome(
+    outcome = Outcome(
         energy_kwh,
         state.host_of,
         run_s,
@@ -130,12 +142,19 @@ def simulate(
         overloaded_pct=engine.overloaded_pct(world, state, end_s),
         record=recorder.record() if recorder else None,
     )
+    if not (controller and controller.holds):
+        return outcome
+    controller.finish_holds(advance_to)
+    return replace(outcome, waits=controller.holds.log, arrivals=world.arrivals)
 
 
 def write_decisions(path: Path, world: World, outcome: Outcome) -> None:
     """A row for each VM that was placed and for each move, in the order of the decisions."""
-    first_host, vms = outcome.hosts_at(-np.inf), world.arrivals
-    placed = zip(world.trace.arrival_s[vms].tolist(), vms.tolist(), first_host[vms].tolist(), strict=True)
+    first_host, placed_s = outcome.hosts_at(-np.inf), world.trace.arrival_s.copy()
+    vms = world.arrivals if outcome.arrivals is None else outcome.arrivals
+    for wait in outcome.waits:
+        placed_s[wait.vm] = wait.ended_s
+    placed = zip(placed_s[vms].tolist(), vms.tolist(), first_host[vms].tolist(), strict=True)
     rows = [(move.arrived, move.started_s, move.vm, move.target) for move in outcome.moves]
     rows += [(arrived, *row) for arrived, row in enumerate(placed) if row[2] != NOWHERE]
     rows.sort(key=lambda row: row[0])

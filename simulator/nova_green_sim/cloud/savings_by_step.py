@@ -72,7 +72,9 @@ def compare_steps(
     saved = -np.diff(totals, axis=0, prepend=totals[:1])
     floor, rows = floor_of(world), []
     for step, outcome, savings in zip(steps, outcomes, saved.tolist(), strict=True):
-        usual = row_of(STOCK_RULE if step == "stock" else name, world, outcome, floor, requests)
+        usual = row_of(
+            STOCK_RULE if step == "stock" else name, world, outcome, floor, requests, scenario.hold
+        )
         rows.append(
             {"step": step}
             | {column: round(value, 2) + 0.0 for column, value in zip(SAVINGS, savings, strict=True)}

@@ -38,6 +38,7 @@ HOSTS_PER_MODEL = 12
 LIMITS = {
     "seed": MAX_SEED,
     "wake_time_s": int(DAY_S),
+    "max_hold_s": int(DAY_S),
     "watcher_spare_pct": 1000,
     "watcher_period_s": 10**9,
     "load_limit_pct": 100,
@@ -55,6 +56,8 @@ KEYS: dict[str, Kind] = {
     "fleet": FILE,
     "activation": ((dict,), "a table of [green_activation] options"),
     "watcher_spare_pct": NUMBER,
+    "hold": SWITCH,
+    "max_hold_s": NUMBER,
     "consolidate": SWITCH,
     "consolidation": ((dict,), "a table of [green_consolidation] options"),
     "watcher_period_s": NUMBER,
@@ -100,6 +103,9 @@ class Scenario:
     carbon_g_per_kwh: float | None = None
     deferrable_pct: float = 0.0  # of the short-lived VMs, besides those that the trace marks
     defer_within_h: float = 12.0
+    # Whether a request that fits no awake host waits for one, and for how long at most:
+    hold: bool = False
+    max_hold_s: float = 900.0
 
     @property
     def inputs(self) -> tuple[Path | None, ...]:
@@ -152,6 +158,8 @@ def find_scenario(name: str, **overrides: Any) -> Scenario:
         raise InputError(f"{name}: activation and watcher_spare_pct need a wake_time_s above 0")
     if moves_are_tuned and not (scenario.consolidate or "consolidate" in given):
         raise InputError(f"{name}: consolidation and watcher_period_s need consolidate = true")
+    if scenario.max_hold_s != Scenario.max_hold_s and not scenario.hold:
+        raise InputError(f"{name}: max_hold_s needs hold = true, or --hold")
     if scenario.watcher_period_s == 0:
         raise InputError(f"{name}: watcher_period_s is 0, but must be above 0")
     if scenario.cpu_use and scenario.base != PRODUCTION:

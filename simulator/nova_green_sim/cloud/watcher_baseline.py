@@ -31,13 +31,17 @@ def watcher_plan(fleet: Fleet, spare_pct: float, rng: np.random.Generator) -> Pl
 class WatcherConsolidator:
     """An audit every period, whose moves run in order. Unlike our controller, it knows each VM's use."""
 
+    relief_demands: Sequence[Demand] = ()  # it wakes no host
+
     def __init__(self, world: World, state: State, moves: Moves, period_s: float, at_once: int) -> None:
         self._world, self._state, self._moves = world, state, moves
         self._period_s, self._at_once = period_s, at_once
         self._due_s = min(period_s, HOUR_S)  # it needs an hour of measurements
         self._waiting: deque[tuple[int, int]] = deque()
 
-    def run(self, now_s: float, awake: Mask, asleep: Mask, demands: Sequence[Demand]) -> None:
+    def run(
+        self, now_s: float, awake: Mask, asleep: Mask, demands: Sequence[Demand], wakeable: Mask | None = None
+    ) -> None:
         moves = self._moves
         moves.ended.clear()
         if not (self._waiting or moves.under_way):

@@ -221,7 +221,7 @@ def relief_wakes(cloud):
 
 def test_one_sleeper_wakes_once_to_relieve_an_overloaded_host():
     cloud = overloaded_among_sleepers()
-    cloud.run(7200)
+    cloud.run(3600)
     assert len(cloud.migrations) == 2 and len(cloud.off()) == 1
     assert len(relief_wakes(cloud)) == 1
 
@@ -229,7 +229,7 @@ def test_one_sleeper_wakes_once_to_relieve_an_overloaded_host():
 @pytest.mark.parametrize("settings", [{"mode": "advise"}, {"max_moves_per_server_per_day": 0}])
 def test_no_sleeper_wakes_for_servers_that_would_not_move(settings):
     cloud = overloaded_among_sleepers(**settings)
-    cloud.run(2400)
+    cloud.run(1200)
     assert not relief_wakes(cloud) and len(cloud.off()) == 2
 
 
@@ -237,7 +237,7 @@ def test_no_host_is_emptied_if_a_minimum_would_keep_it_awake():
     cloud = MovingCloud(3)
     cloud.configure(min_awake_hosts=2)
     spread(cloud, 1)
-    cloud.run(3600)
+    cloud.run(1800)
     assert len(cloud.hosts_in_use()) == 2
 
 

@@ -136,6 +136,15 @@ def test_overload_is_metered_and_relieved(period_s, overloaded_s):
     assert outcome.overloaded_pct == pytest.approx(100 * overloaded_s / 12_000)
 
 
+def test_a_host_wakes_to_relieve_an_overloaded_one():
+    cloud = overcommitted([(0, NEVER, 6), (0, NEVER, 6), (9000, 1, 1)], [0.1] * 3 + [1.0] * 50)
+    eager = ActivationSettings(warm_up_s=0, min_on_s=0, min_empty_s=0, evacuation_reserve=False)
+    outcome = simulate(cloud, "pack", Control(300, eager, consolidation=ConsolidationSettings()))
+    # It is overloaded from 900 s, which counts at 1,800 s. The next cycle wakes a host, which takes 330 s.
+    assert [(move.started_s, move.target) for move in outcome.moves] == [(2190, 1)]
+    assert outcome.wakes == 1
+
+
 def test_the_production_world():
     use = CpuUse(np.array([0.1, 0.2, 0.3, 0.5]), np.array([0, 3, 4]))
     trace = world([(0, 9, 2)] * 5).trace
