@@ -1,4 +1,4 @@
-"""The tables. Old actions, decisions, usage and ended jobs are purged, and no other table grows with time.
+"""The tables. Old actions, decisions, usage, jobs and bookings are purged, and no other grows with time.
 
 Samples are packed as `curves.window.SAMPLE` records. The schema's revision versions that layout too.
 """
@@ -147,6 +147,20 @@ POOL_MEMBERS = sa.Table(
     sa.Column("pool_id", sa.String(36)),
     sa.Column("held", sa.Boolean, nullable=False),
     sa.Column("member", sa.JSON, nullable=False),
+    mysql_charset="utf8mb4",
+)
+
+# The API writes the booking, and the controller its `status`.
+BOOKINGS = sa.Table(
+    "bookings",
+    METADATA,
+    sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("id", sa.String(36), nullable=False, unique=True),
+    sa.Column("name", sa.String(64), unique=True),
+    sa.Column("start_s", sa.Double),
+    sa.Column("duration_s", sa.Double, nullable=False),
+    sa.Column("booking", sa.JSON, nullable=False),
+    sa.Column("status", sa.JSON(none_as_null=True)),
     mysql_charset="utf8mb4",
 )
 

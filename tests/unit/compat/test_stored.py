@@ -12,7 +12,9 @@ import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
-from nova_green.db import migrations
+from nova_green.core.records import Action, Event
+from nova_green.core.sleep.bookings import Booking
+from nova_green.db import bookings, migrations
 from nova_green.db.models import VERSION_TABLE
 from tests.unit.compat.stored_files import POLICIES, READERS, scores_of, upgraded_database
 
@@ -61,3 +63,12 @@ def test_the_database_is_upgraded_to_the_newest_revision_and_loses_no_row():
         for table in re.findall(r"CREATE TABLE (\w+)", dump):
             rows = connection.scalar(sa.text(f"SELECT count(*) FROM {table}"))
             assert rows == dump.count(f'INSERT INTO "{table}" ') > 0, table
+
+
+def test_the_upgraded_database_takes_bookings():
+    booking = Booking(
+        "b1", "m1.large", 40, 3600.0, weekly="Mon 09:00", time_zone="Europe/Berlin", name="class"
+    )
+    with upgraded_database(FOLDER) as database:
+        bookings.add_booking(database, booking, Action(0.0, None, Event.BOOKING, "created"), most=1)
+        assert bookings.load_bookings(database) == [(booking, None)]

@@ -1,0 +1,1 @@
+"""Capacity that the operator has booked ahead."""
