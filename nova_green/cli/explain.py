@@ -2,9 +2,11 @@
 
 import argparse
 import itertools
+import math
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from cliff.lister import Lister
@@ -12,6 +14,7 @@ from cliff.lister import Lister
 from nova_green.api_command import ApiCommand
 from nova_green.cli.base import action_name, table
 from nova_green.client import Client
+from nova_green.core.records import Event
 from nova_green.errors import GreenError, InputError
 
 COLUMNS = ("time", "event", "server", "host", "rank", "score", "power_w", "added_w", "detail")
@@ -19,10 +22,20 @@ NO_RECORD = (
     "there is no record of {}. A server has no record if no controller was running when it was placed, if "
     "its record is too old to be kept, or if Nova had only one host to choose from and GreenFilter was off"
 )
+# After these actions, Nova did not use the hosts that it had just chosen for the request.
+VOIDING: dict[str, str] = {
+    Event.REQUEST_HELD: "held",
+    Event.REQUEST_REFUSED: "refused",
+    Event.NO_CAPACITY: "refused",
+}
+SAME_REQUEST_S = 15.0  # at most, from the decision about a single server to the refusal of its request
+CLOCK_SLACK_S = 1.0  # the API gives whole seconds
+MAX_SHOWN_IDS = 3
+_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 class Explain(ApiCommand, Lister):
-    """Show the recorded decisions that placed or moved a server, or that concern a host."""
+    """Show the records of how a server was placed, held, refused or moved, or those that concern a host."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
@@ -73,12 +86,54 @@ def _server_named(client: Client, name: str) -> str | None:
 def _events(client: Client, limit: int, **about: str) -> list[list[dict[str, Any]]]:
     """The rows of each decision and action."""
 
-    def latest(kind: str) -> Iterator[dict[str, Any]]:
-        pages = client.pages(kind, limit=limit, **about)
-        return itertools.islice((one for page in pages for one in page[kind]), limit)
+    def latest(kind: str, **query: str) -> list[dict[str, Any]]:
+        pages = client.pages(kind, limit=limit, **query)
+        return list(itertools.islice((one for page in pages for one in page[kind]), limit))
 
-    actions = [[_action_row(action, about.get("server"))] for action in latest("actions")]
-    return actions + [list(_decision_rows(decision)) for decision in latest("decisions")]
+    actions, decisions = latest("actions", **about), latest("decisions", **about)
+    voided: dict[str, str] = {}
+    if "server" in about:
+        voided = _voided(decisions, actions)
+    else:
+        for server in sorted({one["server"] for one in decisions if re.fullmatch(_ID, one["server"])}):
+            if of_server := latest("actions", server=server):
+                voided |= _voided(latest("decisions", server=server), of_server)
+    return [
+        *([_action_row(action, about.get("server"))] for action in actions),
+        *(list(_decision_rows(decision, voided.get(decision["id"], ""))) for decision in decisions),
+    ]
+
+
+def _voided(decisions: Sequence[Mapping[str, Any]], actions: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """Of one server's decisions, those that came to nothing, and why. Both lists have the newest first.
+
+    A decision does not name its request, so it is matched with the actions by time.
+    """
+    voided: dict[str, str] = {}
+    for action in reversed(actions):
+        before = [one for one in decisions if _time_s(one) <= _time_s(action) + CLOCK_SLACK_S]
+        if action["action"] == Event.REQUEST_SERVED and before:
+            voided.pop(before[0]["id"], None)
+        elif action["action"] in VOIDING:
+            # Only a boot has several servers, and none of them has been placed before it.
+            is_first_request = len(set(re.findall(_ID, action["reason"]))) > 1
+            since_s = -math.inf if is_first_request else _time_s(action) - SAME_REQUEST_S
+            voided |= {one["id"]: VOIDING[action["action"]] for one in before if _time_s(one) >= since_s}
+    return voided
+
+
+def _time_s(record: Mapping[str, Any]) -> float:
+    return datetime.fromisoformat(record["time"]).timestamp()
+
+
+def _with_few_ids(reason: str) -> str:
+    """A request can have a thousand servers."""
+
+    def shorten(run: re.Match[str]) -> str:
+        ids = re.findall(_ID, run[0])
+        return f"{', '.join(ids[:MAX_SHOWN_IDS])} and {len(ids) - MAX_SHOWN_IDS} more"
+
+    return re.sub(f"{_ID}(?:[, ]+{_ID}){{{MAX_SHOWN_IDS},}}", shorten, reason)
 
 
 def _action_row(action: Mapping[str, Any], server: str | None) -> dict[str, Any]:
@@ -88,7 +143,7 @@ def _action_row(action: Mapping[str, Any], server: str | None) -> dict[str, Any]
         "server": server,
         "host": action["host"],
         "added_w": -action["saving_w"] if action["saving_w"] else None,
-        "detail": action["reason"],
+        "detail": _with_few_ids(action["reason"]),
     }
 
 
@@ -101,12 +156,15 @@ def _candidate_event(is_chosen: bool, is_preferred: bool, shadow: bool) -> str:
     return "candidate"
 
 
-def _decision_rows(decision: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def _decision_rows(decision: Mapping[str, Any], voided: str) -> Iterator[dict[str, Any]]:
+    """`voided` is what became of the request, if Nova did not use the chosen host."""
+    but_then = f", but then {voided}" if voided else ""
     shadow, chosen = decision["mode"] == "shadow", decision["host"]
     common = {"time": decision["time"], "server": decision["server"]}
     size = f"{decision['vcpus']:g} vCPUs and {decision['ram_gb']:g} GB"
     if not decision["candidates"]:
-        yield common | {"event": "chosen", "host": chosen, "detail": f"the only host left for {size}"}
+        detail = f"the only host left for {size}"
+        yield common | {"event": f"chosen{but_then}", "host": chosen, "detail": detail}
     for number, one in enumerate(decision["candidates"]):
         is_preferred, is_chosen = one["host"] == decision["preferred"], one["host"] == chosen
         facts = []
@@ -121,7 +179,7 @@ def _decision_rows(decision: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         ]
         if one["stay_h"]:
             facts.append(f"needed for about {one['stay_h']:g} h more")
-        event = _candidate_event(is_chosen, is_preferred, shadow)
+        event = _candidate_event(is_chosen, is_preferred, shadow) + (but_then if is_chosen else "")
         figures = {key: one[key] for key in ("host", "rank", "score", "power_w", "added_w")}
         yield common | figures | {"event": event, "detail": "; ".join(filter(None, facts))}
     for host in decision["over_limit"]:
