@@ -21,10 +21,13 @@ from nova_green import conf as options
 from nova_green.api import openapi, policy, web
 from nova_green.api.handlers import (
     actions,
+    bookings,
     decisions,
+    headroom,
     hosts,
     jobs,
     maintenance,
+    orders,
     plan,
     pools,
     removal,
@@ -65,7 +68,8 @@ def routes_only() -> flask.Flask:
     """An application that has the routes but no backend. That is enough to describe them."""
     app = flask.Flask(__name__, static_folder=None)
     v1 = flask.Blueprint("v1", __name__, url_prefix="/v1")
-    for module in (hosts, actions, decisions, maintenance, removal, plan, sites, jobs, pools, usage):
+    for_operators = (hosts, orders, bookings, headroom, actions, decisions, maintenance, removal, plan, sites)
+    for module in (*for_operators, jobs, pools, usage):
         v1.register_blueprint(module.routes)
     app.register_blueprint(versions.routes)
     app.register_blueprint(v1)

@@ -28,11 +28,15 @@ STATUS_OF_ERROR = {
     "job_not_found": 404,
     "workflow_not_found": 404,
     "pool_not_found": 404,
+    "booking_not_found": 404,
+    "burst_not_found": 404,
     "conflict": 409,
+    "order_refused": 409,
     "being_removed": 409,
     "body_too_large": 413,
     "queue_full": 429,
     "too_many_pools": 429,
+    "too_many_bookings": 429,
     "internal_error": 500,
     "database_unavailable": 503,
     "keystone_unavailable": 503,
@@ -42,6 +46,7 @@ STATUS_OF_ERROR = {
 ERRORS_WITH_TOKEN = ("unauthorized", "forbidden", "database_unavailable", "keystone_unavailable")
 PATH_PARAMETERS = {
     "hosts": "Nova's name for the host.",
+    "bookings": "The id or the name of the booking.",
     "jobs": "The id of the job.",
     "workflows": "The id of the workflow.",
     "pools": "The id of the pool, or its name in the caller's project.",

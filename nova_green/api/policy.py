@@ -7,6 +7,15 @@ from oslo_policy import policy
 
 READ_HOSTS = "green:hosts:read"
 CLEAR_HOST = "green:hosts:clear"
+WAKE_HOST = "green:hosts:wake"
+SLEEP_HOST = "green:hosts:sleep"
+HOLD_HOST = "green:hosts:hold"
+RELEASE_HOST = "green:hosts:release"
+READ_BOOKINGS = "green:bookings:read"
+CREATE_BOOKING = "green:bookings:create"
+DELETE_BOOKING = "green:bookings:delete"
+READ_HEADROOM = "green:headroom:read"
+FORGET_BURSTS = "green:bursts:forget"
 READ_ACTIONS = "green:actions:read"
 READ_PLAN = "green:plan:read"
 READ_SITES = "green:sites:read"
@@ -42,6 +51,15 @@ def list_rules() -> list[policy.RuleDefault]:
         policy.RuleDefault("green:change", "role:admin", "Who may change the state of the whole cloud."),
         _rule(READ_HOSTS, "green:read", "List and show hosts.", "GET", "/v1/hosts", "/v1/hosts/{name}"),
         _rule(CLEAR_HOST, "green:change", "Clear or forget a host.", "POST", "/v1/hosts/{name}/clear"),
+        _rule(WAKE_HOST, "green:change", "Order a host to wake.", "POST", "/v1/hosts/{name}/wake"),
+        _rule(SLEEP_HOST, "green:change", "Order a host to sleep.", "POST", "/v1/hosts/{name}/sleep"),
+        _rule(HOLD_HOST, "green:change", "Keep a host awake.", "POST", "/v1/hosts/{name}/hold"),
+        _rule(RELEASE_HOST, "green:change", "End a hold or an order.", "POST", "/v1/hosts/{name}/release"),
+        _rule(READ_BOOKINGS, "green:read", "List bookings.", "GET", "/v1/bookings"),
+        _rule(CREATE_BOOKING, "green:change", "Book capacity.", "POST", "/v1/bookings"),
+        _rule(DELETE_BOOKING, "green:change", "Delete a booking.", "DELETE", "/v1/bookings/{name}"),
+        _rule(READ_HEADROOM, "green:read", "Show headroom and bursts.", "GET", "/v1/headroom", "/v1/bursts"),
+        _rule(FORGET_BURSTS, "green:change", "Forget bursts.", "POST", "/v1/bursts/forget"),
         _rule(READ_ACTIONS, "green:read", "List actions.", "GET", "/v1/actions"),
         _rule(READ_PLAN, "green:read", "Show the plan of moves.", "GET", "/v1/plan"),
         _rule(READ_SITES, "green:read", "Show sites.", "GET", "/v1/sites"),

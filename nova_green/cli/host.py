@@ -29,6 +29,17 @@ def _brief(action: dict[str, Any]) -> str:
     return f"{action['time']} {action_name(action)}"
 
 
+def host_path(name: str) -> str:
+    # Such a name would turn the URL into that of another route.
+    if not name.strip(".") or "/" in name:
+        raise InputError(f"{name!r} is not a host's name")
+    return f"hosts/{quoted(name)}"
+
+
+def shown_hold(until: str | None) -> Any:
+    return Shown(until, "until it is released") if until and until.startswith("9999") else until
+
+
 class HostList(ApiCommand, Lister):
     """List the hosts, each with its state, power, saving and last action."""
 
@@ -52,11 +63,7 @@ class HostCommand(ApiCommand, ShowOne):
         return parser
 
     def call(self, parsed_args: argparse.Namespace, method: str, suffix: str = "") -> dict[str, Any]:
-        name = parsed_args.host
-        # Such a name would turn the URL into that of another route.
-        if not name.strip(".") or "/" in name:
-            raise InputError(f"{name!r} is not a host's name")
-        return self.connect(parsed_args).call(method, f"hosts/{quoted(name)}{suffix}")
+        return self.connect(parsed_args).call(method, f"{host_path(parsed_args.host)}{suffix}")
 
 
 class HostShow(HostCommand):
@@ -70,6 +77,7 @@ class HostShow(HostCommand):
         host["last_action"] = Shown(last, _brief(last) if last else "")
         host["actions"] = Shown(actions, "\n".join(f"{_brief(one)}: {one['reason']}" for one in actions))
         host["awake_because"] = Shown(host["awake_because"], "\n".join(host["awake_because"]))
+        host["hold_until"] = shown_hold(host["hold_until"])
         return tuple(host), tuple(host.values())
 
 

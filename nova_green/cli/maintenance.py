@@ -1,65 +1,69 @@
 """`nova-green maintenance on`, `off` and `show`"""
 
 import argparse
-import time
 from typing import Any
 
 from cliff.show import ShowOne
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import Shown, seconds, warn_unless_acting
-from nova_green.client import Client, Unavailable
+from nova_green.cli.base import Shown, warn_unless_acting
+from nova_green.cli.waiting import DEFAULT_TIMEOUT_S, NO_CONTROLLER, Polling, add_wait_flags, timeout_of
+from nova_green.client import Client
 from nova_green.console import progress
-from nova_green.errors import GreenError, InputError
+from nova_green.errors import GreenError
 
 POLL_S = 2.0
-DEFAULT_TIMEOUT_S = 1800.0
 
 
-def _names(state: dict[str, Any]) -> str:
-    return ", ".join(f"{host} ({phase})" for host, phase in state["not_awake"].items())
+def _names(phases: dict[str, str], causes: dict[str, str]) -> str:
+    return ", ".join(
+        f"{host} ({phase}; {causes[host]})" if host in causes else f"{host} ({phase})"
+        for host, phase in phases.items()
+    )
+
+
+def _causes(state: dict[str, Any]) -> dict[str, str]:
+    """An older API does not send them."""
+    return dict(state.get("cannot_wake", {}))
 
 
 def _result(state: dict[str, Any]) -> tuple[Any, Any]:
-    controller = state["controller"]
+    controller, causes = state["controller"], _causes(state)
+    if not controller["acting"]:
+        causes = dict.fromkeys(state["not_awake"], NO_CONTROLLER) | causes
     fields = {
         "on": state["on"],
         "reason": state["reason"],
         "since": state["since"],
-        "not_awake": Shown(state["not_awake"], _names(state)),
+        "not_awake": Shown(state["not_awake"], _names(state["not_awake"], {})),
+        "cannot_wake": Shown(causes, "\n".join(f"{host}: {cause}" for host, cause in causes.items())),
         "controller": controller["name"],
         "acting": controller["acting"],
         "mode": controller["mode"],
         "last_cycle": controller["last_cycle"],
         "sleep_suspended": Shown(controller["sleep_suspended"], "\n".join(controller["sleep_suspended"])),
+        "held_requests": controller.get("held_requests", 0),
     }
     return tuple(fields), tuple(fields.values())
 
 
-def _wait(client: Client, state: dict[str, Any], timeout_s: float) -> dict[str, Any]:
-    deadline_s, last_names = time.monotonic() + timeout_s, ""
-    while state["not_awake"]:
-        if time.monotonic() >= deadline_s:
-            idle = "" if state["controller"]["acting"] else "; no controller is acting"
-            raise GreenError(
-                f"maintenance is on, but these hosts are not back after {timeout_s:g} s: "
-                f"{_names(state)}{idle}"
-            )
-        if last_names != _names(state):
-            last_names = _names(state)
-            progress(f"Waiting for {last_names}")
-        time.sleep(POLL_S)
-        was_acting = state["controller"]["acting"]
-        try:
-            state = client.call("GET", "maintenance")
-        except Unavailable as error:
-            progress(str(error))
-            continue
+def _wait(client: Client, first: dict[str, Any], timeout_s: float) -> dict[str, Any]:
+    polling, shown = Polling(client, "maintenance", first, timeout_s, POLL_S), ""
+    for state in polling:
         if not state["on"]:
             raise GreenError("someone has turned maintenance off")
-        if was_acting:
-            warn_unless_acting(state["controller"])
-    return state
+        if not state["not_awake"]:
+            return state
+        names = _names(state["not_awake"], _causes(state))
+        if state["not_awake"].keys() <= _causes(state).keys() and polling.has_new_cycle:
+            raise GreenError(f"maintenance is on, but these hosts cannot be woken: {names}")
+        if shown != names:
+            shown = names
+            progress(f"Waiting for {shown}")
+    raise GreenError(
+        f"maintenance is on, but these hosts are not back after {polling.waited_s:g} s: "
+        f"{shown}{polling.controller_note}"
+    )
 
 
 class MaintenanceOn(ApiCommand, ShowOne):
@@ -70,25 +74,16 @@ class MaintenanceOn(ApiCommand, ShowOne):
         parser.add_argument(
             "--reason", default="", help="Store this text as the reason in the record of actions."
         )
-        parser.add_argument("--wait", action="store_true", help="Wait until every host is back in service.")
-        parser.add_argument(
-            "--timeout",
-            type=seconds,
-            metavar="S",
-            help="With --wait, fail after this many seconds. Maintenance stays on. The default is "
-            f"{DEFAULT_TIMEOUT_S:g}.",
-        )
+        add_wait_flags(parser, "every host is back in service", "Maintenance stays on.")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        timeout_s = parsed_args.timeout
-        if timeout_s is not None and not parsed_args.wait:
-            raise InputError("--timeout needs --wait")
+        timeout_s = timeout_of(parsed_args, DEFAULT_TIMEOUT_S)
         client = self.connect(parsed_args)
         state = client.call("PUT", "maintenance", json={"on": True, "reason": parsed_args.reason})
         warn_unless_acting(state["controller"])
         if parsed_args.wait:
-            state = _wait(client, state, DEFAULT_TIMEOUT_S if timeout_s is None else timeout_s)
+            state = _wait(client, state, timeout_s)
         return _result(state)
 
 

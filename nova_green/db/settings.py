@@ -1,8 +1,10 @@
 """The few settings that controllers and the API share, and the fence against a former leader's writes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
+from oslo_db.api import wrap_db_retry
 from oslo_db.exception import DBDuplicateEntry
 
 from nova_green.core.records import Action
@@ -49,6 +51,22 @@ def save_setting(database: Database, name: str, value: Any, *actions: Action) ->
             insert_actions(connection, actions)
     except DBDuplicateEntry:
         save_setting(database, name, value, *actions)  # the row exists now
+
+
+# Two writers that both find no row end in a duplicate or a deadlock. On Galera, any two can deadlock.
+@wrap_db_retry(
+    retry_interval=0.05,
+    max_retry_interval=0.5,
+    retry_on_deadlock=True,
+    exception_checker=lambda error: isinstance(error, DBDuplicateEntry),
+)
+def change_setting(database: Database, name: str, change: Callable[[Any], Any], *actions: Action) -> None:
+    """Store what `change` makes of the present value. Of two changes at the same time, neither is lost."""
+    with database.transaction() as connection:
+        # This changes nothing, but takes the lock for writing. SQLite has no other way to take it.
+        connection.execute(SETTINGS.update().where(SETTINGS.c.name == name).values(value=SETTINGS.c.value))
+        write_setting(connection, name, change(read_setting(connection, name, lock=True)))
+        insert_actions(connection, actions)
 
 
 def write_setting(connection: sa.Connection, name: str, value: Any) -> None:

@@ -8,7 +8,7 @@ import flask
 
 from nova_green.api import policy, web
 from nova_green.api.handlers.actions import describe_action
-from nova_green.api.handlers.maintenance import describe_controller
+from nova_green.api.handlers.maintenance import describe_controller, why_it_cannot_wake
 from nova_green.api.routing import PAGING, Reply, Request, route
 from nova_green.api.schemas import replies
 from nova_green.api.schemas.replies import CONTROLLER, NEXT_MARKER
@@ -35,6 +35,7 @@ routes = flask.Blueprint("hosts", __name__)
 
 RECENT_ACTIONS = 10
 WRITE_ATTEMPTS = 10
+UNTIL_RELEASED_S = 253_402_300_799.0  # the end of the year 9999, as JSON has no infinity
 HOST_WITH_ACTIONS = replies.extended(replies.HOST, "HostWithActions", actions=list_of(replies.ACTION))
 NAME_ERRORS = ("bad_request", "host_not_found")
 
@@ -68,7 +69,7 @@ def list_hosts(request: Request) -> Reply:
 def show_host(request: Request, name: str) -> Reply:
     """Show a host and its latest actions."""
     backend = request.backend
-    host = _find(backend, name)
+    host = find_host(backend, name)
     actions = db_actions.actions_of(backend.database, name, RECENT_ACTIONS)
     return {
         "host": host | {"actions": [describe_action(action) for action in actions]},
@@ -91,7 +92,7 @@ def clear_host(request: Request, name: str) -> Reply:
         text = f"by {web.caller()}: {', '.join(cleared) or 'nothing to clear'}"
         return Action(backend.clock(), name, Event.CLEAR, text)
 
-    if _find(backend, name)["state"] == "missing":
+    if find_host(backend, name)["state"] == "missing":
         db_hosts.forget_host(database, name)
         db_actions.add_actions(database, action(["forgotten"]))
         return {"host": name, "cleared": ["forgotten"]}
@@ -122,7 +123,7 @@ def _clear_record(backend: web.Backend, name: str) -> list[str]:
     return [what for what, present in found.items() if present]
 
 
-def _find(backend: web.Backend, name: str) -> dict[str, Any]:
+def find_host(backend: web.Backend, name: str) -> dict[str, Any]:
     for host in _describe(backend, [web.host_name(name)]):
         return host
     raise web.ApiError(404, "host_not_found", f"nova-green knows no host named {name}")
@@ -169,6 +170,10 @@ def _state(record: HostRecord, view: HostView | None, now_s: float) -> dict[str,
         "awake_because": view.awake_because,
         "hold_until": web.timestamp(record.hold_until_s) if held else None,
         "hold_reason": record.hold_reason if held else None,
+        "order": record.order or None,
+        "order_reason": record.order_reason or None,
+        "asleep_by_order": record.asleep_by_order,
+        "cannot_wake": why_it_cannot_wake(record, view),
         "quarantine": record.quarantine or None,
         "failures": record.failures,
         "wake_s": _rounded(record.wake_s),

@@ -7,7 +7,7 @@ import flask
 from nova_green.api import policy, web
 from nova_green.api.routing import Reply, Request, route
 from nova_green.api.schemas import replies
-from nova_green.core.records import Action, Event, Phase
+from nova_green.core.records import Action, Event, HostCondition, HostRecord, HostView, Phase
 from nova_green.db.host_reports import VIEWS
 from nova_green.db.hosts import load_records
 from nova_green.db.settings import MAINTENANCE, REMOVAL, STATUS, load_setting, save_setting
@@ -18,6 +18,8 @@ routes = flask.Blueprint("maintenance", __name__)
 MAX_REASON_CHARS = 255
 MISSED_CYCLES = 3
 SLOW_CYCLE_S = 60
+DISABLED_BY_OTHER = "someone else has disabled it or forced it down in Nova"
+NOT_LISTED = "Nova no longer lists it"
 MAINTENANCE_REQUEST = schema.table(
     {"on": schema.SWITCH, "reason": schema.line(MAX_REASON_CHARS) | {"format": "printable"}}, required=["on"]
 )
@@ -33,21 +35,38 @@ def describe_controller(backend: web.Backend) -> dict[str, Any]:
         "mode": status.get("mode"),
         "last_cycle": web.timestamp(status.get("time_s")),
         "sleep_suspended": status.get("sleep_suspended", []),
+        "held_requests": status.get("held_requests", 0),
     }
+
+
+def why_it_cannot_wake(record: HostRecord, view: HostView | None) -> str | None:
+    """Why a host that is not awake will not come back without the operator's help."""
+    state = view.state if view else None
+    if record.phase == Phase.AWAKE:
+        return None
+    if state == HostCondition.MISSING:
+        return NOT_LISTED
+    # In the other phases the host runs, and the controller leaves it to whoever disabled it.
+    if state == HostCondition.DISABLED and record.phase in (Phase.STOPPING, Phase.ASLEEP, Phase.WAKING):
+        return DISABLED_BY_OTHER
+    if record.quarantine and record.failures:
+        return f"it is in quarantine after {record.failures} failures to wake ({record.quarantine})"
+    return None
 
 
 def describe_maintenance(backend: web.Backend) -> dict[str, Any]:
     setting = load_setting(backend.database, MAINTENANCE) or {}
+    views, records = VIEWS.load(backend.database), load_records(backend.database)
     # A host can be asleep with no record, if the database has been replaced.
-    phases = {
-        host: view.state for host, view in VIEWS.load(backend.database).items() if view.state == Phase.ASLEEP
-    }
-    phases |= {host: r.phase for host, r in load_records(backend.database).items() if r.phase != Phase.AWAKE}
+    phases = {host: view.state for host, view in views.items() if view.state == Phase.ASLEEP}
+    phases |= {host: record.phase for host, record in records.items() if record.phase != Phase.AWAKE}
+    causes = {host: why_it_cannot_wake(records[host], views.get(host)) for host in sorted(records)}
     return {
         "on": setting.get("on", False),
         "reason": setting.get("reason", ""),
         "since": web.timestamp(setting.get("time_s")),
         "not_awake": dict(sorted(phases.items())),
+        "cannot_wake": {host: cause for host, cause in causes.items() if cause},
         "controller": describe_controller(backend),
     }
 

@@ -1,7 +1,7 @@
 """The JSON Schemas of what the API returns. A title gives one a name in the OpenAPI description."""
 
 from nova_green.core.jobs.records import JobState
-from nova_green.core.records import Phase
+from nova_green.core.records import Order, Phase
 from nova_green.formats.schema import Schema, described, list_of, map_of, nullable
 
 
@@ -34,6 +34,7 @@ CONTROLLER = record(
     mode=STRING_OR_NULL,
     last_cycle=TIME,
     sleep_suspended=described(STRINGS, "The reasons why no host is put to sleep."),
+    held_requests=described(INTEGER, "The number of requests that waited for hosts in the last cycle."),
 )
 
 ACTION = record(
@@ -55,8 +56,15 @@ HOST = record(
     phase_since=TIME,
     phase_reason=STRING_OR_NULL,
     awake_because=described(STRINGS, "The reasons why it does not sleep."),
-    hold_until=TIME,
+    hold_until=described(TIME, "A hold that lasts until it is released ends in the year 9999."),
     hold_reason=STRING_OR_NULL,
+    order=described(
+        nullable(STRING | {"enum": [order.value for order in Order]}),
+        "The operator's order that the controller has yet to carry out.",
+    ),
+    order_reason=STRING_OR_NULL,
+    asleep_by_order=described(BOOLEAN, "Whether it sleeps by an order, and so is not woken for headroom."),
+    cannot_wake=described(STRING_OR_NULL, "Why it will not come back without the operator's help."),
     quarantine=STRING_OR_NULL,
     failures=INTEGER,
     wake_s=described(NUMBER_OR_NULL, "The last measured time from power-on to service."),
@@ -83,6 +91,7 @@ MAINTENANCE = record(
     reason=STRING,
     since=TIME,
     not_awake=described(map_of(STRING), "The phase of each host that is not awake."),
+    cannot_wake=described(map_of(STRING), "The cause, for each of those that needs the operator's help."),
     controller=CONTROLLER,
 )
 REMOVAL = record(
@@ -153,6 +162,7 @@ WORKER = record(
     dropped=described(
         INTEGER, "The number of decisions that were not recorded, because its buffer was full."
     ),
+    holds=described(BOOLEAN, "Whether it holds requests while hosts wake."),
 )
 
 _AMOUNTS = record(

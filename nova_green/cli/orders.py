@@ -1,0 +1,163 @@
+"""`nova-green host wake`, `host sleep`, `host hold` and `host release`"""
+
+import argparse
+import itertools
+import time
+from collections.abc import Callable
+from typing import Any
+
+from nova_green.cli import times
+from nova_green.cli.base import warn_unless_acting
+from nova_green.cli.host import HostCommand, host_path, shown_hold
+from nova_green.cli.waiting import Polling, add_wait_flags, timeout_of
+from nova_green.console import progress
+from nova_green.core.records import Event, Order, Phase
+from nova_green.errors import GreenError
+
+POLL_S = 2.0
+FIELDS = ("host", "state", "phase", "order", "order_reason", "asleep_by_order", "hold_until", "hold_reason")
+
+Host = dict[str, Any]
+
+
+def _result(host: Host) -> tuple[Any, Any]:
+    host = host | {"hold_until": shown_hold(host["hold_until"])}
+    return FIELDS, tuple(host[field] for field in FIELDS)
+
+
+def _reason_since_order(host: Host, *events: Event) -> str:
+    """That of the first such action after the latest order. The reply to the order itself has no actions."""
+    since = itertools.takewhile(lambda one: one["action"] != Event.ORDER, host.get("actions", ()))
+    reasons = [one["reason"] for one in since if one["action"] in events]
+    return reasons[-1] if reasons else ""
+
+
+def _why_order_ended(host: Host) -> str:
+    """The controller has called it off, or a later order has replaced it."""
+    last = host["last_action"]
+    return (
+        _reason_since_order(host, Event.CANCEL) or f"its last action is {last['action']} ({last['reason']})"
+    )
+
+
+def _is_awake(host: Host) -> bool:
+    return bool(host["phase"] == Phase.AWAKE and host["order"] != Order.WAKE)
+
+
+def _is_asleep(host: Host) -> bool:
+    return bool(host["phase"] == Phase.ASLEEP and host["order"] is None)
+
+
+def _why_it_will_not_wake(host: Host) -> str:
+    if host["cannot_wake"]:
+        return str(host["cannot_wake"])
+    on_its_way = host["order"] == Order.WAKE or host["phase"] in (Phase.WAKING, Phase.ENABLING)
+    return "" if on_its_way else _why_order_ended(host)
+
+
+def _why_it_will_not_sleep(host: Host) -> str:
+    if host["order"] == Order.SLEEP:
+        return ""
+    if reason := _reason_since_order(host, Event.CANCEL, Event.FAILURE):
+        return reason
+    has_begun = host["asleep_by_order"] or host["phase"] in (Phase.DISABLING, Phase.STOPPING)
+    on_its_way = host["order"] is None and has_begun
+    return "" if on_its_way else _why_order_ended(host)
+
+
+class OrderCommand(HostCommand):
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            "--reason", default="", help="Store this text as the reason in the record of actions."
+        )
+        return parser
+
+    def send(self, parsed_args: argparse.Namespace, verb: str, **body: str) -> dict[str, Any]:
+        path = f"{host_path(parsed_args.host)}/{verb}"
+        answer = self.connect(parsed_args).call("POST", path, json={"reason": parsed_args.reason, **body})
+        warn_unless_acting(answer["controller"])
+        return answer
+
+    def order_and_wait(
+        self,
+        parsed_args: argparse.Namespace,
+        order: Order,
+        is_done: Callable[[Host], bool],
+        why_not: Callable[[Host], str],
+    ) -> tuple[Any, Any]:
+        timeout_s, name = timeout_of(parsed_args), parsed_args.host
+        first = self.send(parsed_args, order)
+        if not parsed_args.wait:
+            return _result(first["host"])
+        polling, shown = Polling(self.connect(parsed_args), host_path(name), first, timeout_s, POLL_S), ""
+        for answer in polling:
+            host = answer["host"]
+            if is_done(host):
+                return _result(host)
+            if reason := why_not(host):
+                raise GreenError(f"{name} did not {order}: {reason}")
+            if shown != host["phase"]:
+                shown = host["phase"]
+                progress(f"Waiting for {name} ({shown})")
+        raise GreenError(
+            f"{name} is still {shown} after {polling.waited_s:g} s, and the order stands"
+            f"{polling.controller_note}"
+        )
+
+
+class HostWake(OrderCommand):
+    """Wake a host. It may sleep again later, unless you also give it a hold."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        add_wait_flags(parser, "the host is back in service", "The order still stands.")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        return self.order_and_wait(parsed_args, Order.WAKE, _is_awake, _why_it_will_not_wake)
+
+
+class HostSleep(OrderCommand):
+    """Put an empty host to sleep, even if it provides headroom, and do not wake it to restore headroom."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        add_wait_flags(parser, "the host is off", "The order still stands.")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        return self.order_and_wait(parsed_args, Order.SLEEP, _is_asleep, _why_it_will_not_sleep)
+
+
+class HostHold(OrderCommand):
+    """Keep a host awake until a time, or until `host release`. A host that sleeps is woken."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            "--until",
+            metavar="TIME",
+            help=f"End the hold at this time, such as {times.EXAMPLES}. Without this flag, the hold lasts "
+            "until you release the host.",
+        )
+        times.add_time_zone_flag(parser)
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        body = {}
+        if parsed_args.until is not None:
+            body["until"] = times.read_moment(
+                "--until", parsed_args.until, parsed_args.time_zone, time.time()
+            )
+        host = self.send(parsed_args, "hold", **body)["host"]
+        if host["cannot_wake"]:
+            progress(f"The hold is stored, but {host['host']} cannot be woken: {host['cannot_wake']}.")
+        return _result(host)
+
+
+class HostRelease(OrderCommand):
+    """End a host's hold and any order to wake or sleep, so that the controller decides about it again."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        return _result(self.send(parsed_args, "release")["host"])
