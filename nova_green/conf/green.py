@@ -1,11 +1,11 @@
-"""[green]: the filter and the weigher."""
+"""[green]: the filter, the weigher and the holds of nova-green-scheduler."""
 
 from oslo_config import cfg
 
 GROUP = cfg.OptGroup(
     "green",
-    help="These options control GreenFilter and GreenWeigher. nova-scheduler reads them from its "
-    "nova.conf. nova-green-compute reads `mode` from its own nova.conf.",
+    help="These options control GreenFilter, GreenWeigher and nova-green-scheduler. The scheduler reads them "
+    "from its nova.conf. nova-green-compute reads `mode` from its own nova.conf.",
 )
 
 OPTS = [
@@ -14,11 +14,11 @@ OPTS = [
         default="on",
         ignore_case=True,
         choices=[
-            ("on", "Filter and weigh the hosts."),
+            ("on", "Filter and weigh the hosts, and hold requests while hosts wake."),
             ("shadow", "Log what nova-green would choose, but leave Nova's choice as it is."),
             ("off", "Do nothing. On a compute host, this also turns the sampler off."),
         ],
-        help="This decides whether the filter and the weigher take effect.",
+        help="This decides whether the filter, the weigher and the holds take effect.",
     ),
     cfg.StrOpt(
         "policy",
@@ -94,5 +94,19 @@ OPTS = [
         min=1,
         help="The scheduler ignores a host's measured load, or the rank of its site, when it is older than "
         "this many seconds.",
+    ),
+    cfg.BoolOpt(
+        "hold_requests",
+        default=True,
+        help="If true, nova-green-scheduler keeps a request waiting while hosts wake for it, where Nova "
+        "would refuse it. This needs `mode = on` and a controller. Stock nova-scheduler ignores it.",
+    ),
+    cfg.FloatOpt(
+        "max_hold_s",
+        default=900.0,
+        min=1,
+        help="A request that has waited for this many seconds is refused. Allow for two hosts to start, one "
+        "after the other, in case the first fails. The limit is never more than 80% of Nova's "
+        "`long_rpc_timeout`.",
     ),
 ]

@@ -122,12 +122,15 @@ class InProcessCloud(integrated_helpers.ProviderUsageBaseTestCase):
         base = BASE_NOVA_CONF.format(directory=self._directory, prefix=sys.prefix)
         self._nova_conf.write_text(base + settings)
 
-    def restart_scheduler(self, settings: str) -> None:
-        """As an operator would: put these lines at the end of nova.conf, and restart nova-scheduler."""
+    def restart_scheduler(self, settings: str, manager: str | None = None) -> None:
+        """As an operator would: put these lines at the end of nova.conf, and restart nova-scheduler.
+
+        `manager` is the dotted path of what builds its manager, if that is not Nova's own.
+        """
         self.scheduler_service.stop()
         self._write_conf(settings)
         CONF.reload_config_files()
-        self.scheduler_service = self.start_service("scheduler")
+        self.scheduler_service = self.start_service("scheduler", manager=manager)
 
     def add_host(self, name: str, model: ServerModel) -> None:
         size = {"vcpus": model.vcpus, "memory_mb": int(model.ram_gb * 1024), "local_gb": 2000}

@@ -2,7 +2,8 @@
 
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ MAX_OVER_LIMIT = 10
 AVOIDED = ("", "it is being emptied", "it is over the load limit")
 # Set on a RequestSpec, which lives for one request.
 RECORDED, OVER_LIMIT = "green_recorded", "green_over_limit"
+DRY_RUN, KEPT = "green_dry_run", "green_kept"
 
 
 class Ranking(NamedTuple):
@@ -35,8 +37,31 @@ class Ranking(NamedTuple):
     policy: str
 
 
+def clone_for_dry_run(spec: Any) -> Any:
+    clone = spec.obj_clone()
+    setattr(clone, DRY_RUN, True)
+    return clone
+
+
+def is_dry_run(spec: Any) -> bool:
+    return getattr(spec, DRY_RUN, False)
+
+
+def keep_back(spec: Any) -> None:
+    """Keep this request's decisions until `send_kept`, so that an attempt that fails leaves no record."""
+    setattr(spec, KEPT, [])
+
+
+def send_kept(spec: Any, selections: Mapping[str, Any]) -> None:
+    """`selections` has Nova's Selection for each server. It differs from the decision if a claim failed."""
+    for decision in getattr(spec, KEPT):
+        SENDER.add(replace(decision, host=selections[decision.server].service_host))
+
+
 def is_wanted(spec: Any) -> bool:
     """Once for each server. To find alternates for a multi-create, Nova weighs the last one again."""
+    if is_dry_run(spec):
+        return False
     if not CONF.green.record_decisions or getattr(spec, RECORDED, None) == spec.instance_uuid:
         return False
     setattr(spec, RECORDED, spec.instance_uuid)
@@ -82,20 +107,22 @@ def record_only_host(spec: Any, state: Any) -> None:
 def _record(
     spec: Any, host: str | None, preferred: str, policy: str, hosts: int, candidates: Sequence[dict[str, Any]]
 ) -> None:
-    SENDER.add(
-        Decision(
-            uuid.uuid4().hex,
-            time.time(),
-            spec.instance_uuid,
-            host,
-            preferred,
-            CONF.green.mode.lower(),
-            CONF.host,
-            policy,
-            float(spec.vcpus),
-            spec.memory_mb / 1024,
-            hosts,
-            list(candidates),
-            getattr(spec, OVER_LIMIT, [])[:MAX_OVER_LIMIT],
-        )
+    decision = Decision(
+        uuid.uuid4().hex,
+        time.time(),
+        spec.instance_uuid,
+        host,
+        preferred,
+        CONF.green.mode.lower(),
+        CONF.host,
+        policy,
+        float(spec.vcpus),
+        spec.memory_mb / 1024,
+        hosts,
+        list(candidates),
+        getattr(spec, OVER_LIMIT, [])[:MAX_OVER_LIMIT],
     )
+    if hasattr(spec, KEPT):
+        getattr(spec, KEPT).append(decision)
+    else:
+        SENDER.add(decision)

@@ -21,6 +21,7 @@ MAX_WAITING = 2000
 TIMEOUT_S = 10.0
 TICK_S = 1.0
 MAX_PAUSE_S = 60.0
+LAST_REPORT_S = 2.0  # the longest that a stop waits for the controller
 
 # The policy in force, and what is wrong with its file.
 DescribePolicy = Callable[[], tuple[str | None, str]]
@@ -31,6 +32,7 @@ class Sender:
 
     def __init__(self) -> None:
         self.describe_policy: DescribePolicy = lambda: (None, "")
+        self.holds = False
         self._waiting: deque[Decision] = deque(maxlen=MAX_WAITING)
         self._started_s, self._dropped = time.time(), 0
         self._threads: dict[int, threading.Thread] = {}  # by process
@@ -47,6 +49,18 @@ class Sender:
             self._dropped += 1
         self._waiting.append(decision)
         self.start()
+
+    def report_now(self) -> None:
+        """For a worker that is about to exit, and cannot wait for the next tick."""
+        thread = threading.Thread(target=self._report_once, name="green-last-report", daemon=True)
+        thread.start()
+        thread.join(LAST_REPORT_S)
+
+    def _report_once(self) -> None:
+        try:
+            _send(self._worker(), [])
+        except Exception as error:
+            self._log_once(logging.WARNING, "No controller took this worker's last report: %s", error)
 
     def _run(self) -> None:
         batch: list[Decision] = []
@@ -77,6 +91,7 @@ class Sender:
             policy=policy,
             policy_problem=problem,
             dropped=self._dropped,
+            holds=self.holds,
         )
 
 

@@ -24,8 +24,9 @@ from nova_green.scheduler.candidates import (
     read_site_ranks,
     zone_of,
 )
-from nova_green.scheduler.explanation import Ranking, is_wanted, record_ranking
+from nova_green.scheduler.explanation import Ranking, is_dry_run, is_wanted, record_ranking
 from nova_green.scheduler.filter import OVERLOADED
+from nova_green.scheduler.recent import RecentChoices
 from nova_green.scheduler.sender import SENDER
 from nova_green.scheduler.settings import CONF, LOG, LogOnce
 from nova_green.stats import DRAINING_METADATA_KEY
@@ -70,6 +71,7 @@ class GreenWeigher(weights.BaseHostWeigher):
         # Only then do the hosts arrive with the sum of all the other weighers.
         self._is_last = is_ours((CONF.filter_scheduler.weight_classes or [""])[-1])
         self._has_multipliers = False
+        self._recent = RecentChoices()
         SENDER.describe_policy = self._describe_policy
         outranked = [
             name for name in OUTRANKING_MULTIPLIERS if 0 < CONF.filter_scheduler[name] <= self._multiplier
@@ -103,6 +105,8 @@ class GreenWeigher(weights.BaseHostWeigher):
                 best = ", ".join(ranking.states[index].host for index in ranking.order[:3])
                 LOG.info("Shadow: for server %s, would choose %s", weight_properties.instance_uuid, best)
             else:
+                if not is_dry_run(weight_properties):
+                    ranking = self._recent.reorder(ranking, weight_properties)
                 for rank, index in enumerate(ranking.order, 1):
                     result[places[index]] = 1 / rank
         except Exception:
