@@ -3,10 +3,10 @@
 import logging
 from typing import Any
 
-from os_traits import MISC_SHARES_VIA_AGGREGATE
-
 from nova_green.scheduler import private_nova
 from nova_green.scheduler.settings import LOG, LogOnce
+
+SHARED_TRAIT = "MISC_SHARES_VIA_AGGREGATE"
 
 _LOG_ONCE = LogOnce()
 
@@ -93,7 +93,7 @@ class CheckedPlacement:
         del self._claims[server]
 
     def _is_shared(self, provider: str) -> bool:
-        return MISC_SHARES_VIA_AGGREGATE in self._summaries[provider]["traits"]
+        return SHARED_TRAIT in self._summaries[provider]["traits"]
 
     def _allocations(self, context: Any, server: str) -> Any:
         return self._client.get_allocs_for_consumer(context, server)

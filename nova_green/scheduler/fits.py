@@ -8,7 +8,7 @@ from nova_green import rpc
 from nova_green.scheduler import explanation
 from nova_green.scheduler.private_nova import Summaries
 
-# If a host passes the filters with this many servers, and with all of the request's, Placement decides the rest.
+# A host that takes this many servers, and all of the request's, is taken to be limited only by Placement.
 MIN_ROUNDS = 32
 
 Amounts = Counter[tuple[str, str]]  # by provider and resource class
@@ -17,7 +17,7 @@ Amounts = Counter[tuple[str, str]]  # by provider and resource class
 class FitCounter:
     """Places one server after another on a HostState, and runs Nova's filters each time, as Nova would.
 
-    That respects NUMA cells, devices and limits on the number of servers. Hosts that are alike are tried once.
+    That respects NUMA cells, devices and limits on servers. Hosts that are alike are tried only once.
     """
 
     def __init__(self, host_manager: Any, spec: Any, count: int, summaries: Summaries) -> None:

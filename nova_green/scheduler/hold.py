@@ -129,6 +129,7 @@ class Hold:
         self._failed_goes += 1
         # Each failure adds a pause, so that a passing cause, such as a limit on builds at once, can pass.
         self._stopping.wait(min(self._failed_goes * POLL_S, LOOK_S))
+        self._end_if_due()
         return self.look()
 
     def _end_if_due(self) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import oslo_messaging
-from keystoneauth1.exceptions import ClientException
 from nova import exception
 from nova.scheduler import manager, utils
 
@@ -101,7 +100,6 @@ class GreenSchedulerManager(manager.SchedulerManager):
         except Exception:
             LOG.exception("This worker cannot report to the nova-green controller")
 
-    @oslo_messaging.expected_exceptions(exception.NoValidHost)
     def select_destinations(self, context: Any, *args: Any, **kwargs: Any) -> Any:
         spec, servers = kwargs.get("spec_obj"), kwargs.get("instance_uuids")
         # A rebuild, or a call in the form of an old conductor, claims nothing.
@@ -115,12 +113,23 @@ class GreenSchedulerManager(manager.SchedulerManager):
             return place(request)
         except exception.NoValidHost as error:
             refusal = error
-        except (exception.NovaException, ClientException):
+        except exception.NovaException:
             raise
         except Exception:
-            LOG.exception("nova-green failed, so Nova schedules %s by itself", servers)
+            LOG.exception("Scheduling %s failed, so Nova tries again without nova-green", servers)
             return super().select_destinations(context, *args, **kwargs)
-        return self.green_holder.hold(request, refusal)
+        try:
+            return self.green_holder.hold(request, refusal)
+        except exception.NoValidHost as error:
+            raise _expected(error) from None
+
+
+def _expected(refusal: Exception) -> Exception:
+    """As `expected_exceptions` would wrap it, but with no traceback to suggest a fault of ours."""
+    refusal.__traceback__, refusal.__suppress_context__ = None, True
+    wrapped: Any = oslo_messaging.ExpectedException()
+    wrapped.exc_info = (type(refusal), refusal, None)
+    return wrapped
 
 
 def _end_holds(service_manager: Any) -> None:

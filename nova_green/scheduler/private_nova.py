@@ -10,7 +10,8 @@ from typing import Any
 import oslo_messaging
 from nova import service
 from nova.scheduler import manager
-from os_traits import COMPUTE_STATUS_DISABLED
+
+DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 
 Summaries = dict[str, Any]  # Placement's provider summaries, by the provider's id
 
@@ -45,7 +46,7 @@ class SchedulingPass(manager.SchedulerManager):
     def choose(
         self, context: Any, spec: Any, servers: list[str], requests: Any, summaries: Summaries, *rest: Any
     ) -> Any:
-        """All that follows the query to Placement. `requests` has the allocation requests of each provider."""
+        """All that follows the query to Placement. `requests` has each provider's allocation requests."""
         return super()._select_destinations(context, spec, servers, requests, summaries, *rest)
 
     def host_states(self, context: Any, spec: Any, summaries: Summaries) -> Iterable[Any]:
@@ -60,7 +61,7 @@ class SchedulingPass(manager.SchedulerManager):
 
 def include_disabled_hosts(resources: Any) -> None:
     """Change a query for allocation candidates. Its limit goes too, or the hosts we want might be cut off."""
-    resources._root_forbidden = resources._root_forbidden - {COMPUTE_STATUS_DISABLED}
+    resources._root_forbidden = resources._root_forbidden - {DISABLED_TRAIT}
     resources._limit = None
 
 

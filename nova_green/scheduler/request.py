@@ -55,7 +55,7 @@ class Request:
     def release_deleted(self) -> None:
         """During a resize, the migration holds the server's allocation on its old host.
 
-        When the resize fails, Nova hands that back to the server even if it is deleted, and it stays for ever.
+        When the resize fails, Nova hands that back even to a deleted server, where it stays for ever.
         """
         admin = self.context.elevated(read_deleted="yes")
         for mapping in self._mappings():

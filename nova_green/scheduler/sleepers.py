@@ -3,14 +3,13 @@
 from typing import Any
 
 from nova.scheduler.host_manager import ReadOnlyDict
-from os_traits import COMPUTE_STATUS_DISABLED
 
 from nova_green.core.records import DISABLED_REASON
-from nova_green.scheduler.private_nova import Summaries
+from nova_green.scheduler.private_nova import DISABLED_TRAIT, Summaries
 
 
 def has_disabled_trait(summaries: Summaries, node: str) -> bool:
-    return COMPUTE_STATUS_DISABLED in summaries[node]["traits"]
+    return DISABLED_TRAIT in summaries[node]["traits"]
 
 
 def nodes_by_trait(summaries: Summaries) -> tuple[list[str], list[str]]:
