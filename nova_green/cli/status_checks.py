@@ -64,7 +64,8 @@ def weigher_loaded(evidence: Evidence) -> Iterable[Finding]:
         yield (
             Code.WARNING,
             f"There is no report from {_named(silent) or 'any scheduler'}. A scheduler reports only if it "
-            "has the weigher, and has placed a server since it started. Boot a server, or give --nova-conf.",
+            "is nova-green-scheduler, or has the weigher and has placed a server since it started. "
+            "Boot a server, or give --nova-conf.",
         )
 
 
@@ -97,12 +98,36 @@ def placement_race(evidence: Evidence) -> Iterable[Finding]:
     if not evidence.retry_counts:
         yield Code.WARNING, "This was not checked, because no API shows the setting. Give --placement-conf."
     for path, count in evidence.retry_counts.items():
-        if count != 1:
+        if count <= 1:
             yield (
-                Code.FAILURE,
-                f"{path}: [placement] allocation_conflict_retry_count is {count}. Set it to 1, or "
-                "simultaneous boots can overfill a packed host.",
+                Code.WARNING,
+                f"{path}: [placement] allocation_conflict_retry_count is {count}, which can put a resized or "
+                "migrated server in ERROR. Remove the setting. nova-green-scheduler keeps simultaneous "
+                "boots from overfilling a host.",
             )
+
+
+def holds(evidence: Evidence) -> Iterable[Finding]:
+    if evidence.workers is None:
+        yield Code.WARNING, "This was not checked, because it needs nova-green-api."
+        return
+    running = set(evidence.schedulers)
+    refusing = {worker["scheduler"] for worker in evidence.workers if not worker.get("holds")}
+    holding = (running & {worker["scheduler"] for worker in evidence.workers}) - refusing
+    if not holding:
+        yield (
+            Code.SUCCESS,
+            "No scheduler holds requests, so a request that needs a sleeping host fails. To hold it while "
+            "the host wakes, run nova-green-scheduler.",
+        )
+        return
+    yield Code.SUCCESS, f"Requests are held by {_named(holding)}."
+    if others := running - holding:
+        yield (
+            Code.WARNING,
+            f"They are not held by {_named(others)}, so the full headroom stays awake. Run "
+            "nova-green-scheduler there, with [green] hold_requests = true and mode = on.",
+        )
 
 
 def policy(evidence: Evidence) -> Iterable[Finding]:
@@ -166,6 +191,7 @@ CHECKS = {
     "Controller": controller,
     "Weigher loaded": weigher_loaded,
     "Weigher in effect": weigher_in_effect,
+    "Holds": holds,
     "Placement race": placement_race,
     "Policy": policy,
     "Meters": meters,

@@ -68,7 +68,9 @@ def test_stack_installs_registers_and_starts(tmp_path):
         ),
         "wait_for_service 60 http://127.0.0.1:8797",
     ]
-    assert read_ini(devstack.placement_conf) == {"placement": {"allocation_conflict_retry_count": ["1"]}}
+    assert not devstack.placement_conf.exists()
+    command = f"{tmp_path}/bin/nova-green-scheduler --config-file {devstack.nova_conf}"
+    assert devstack.drop_ins()["devstack@n-sch.service.d"].endswith(f"ExecStart={command}\n")
     green = read_ini(devstack.green_conf)
     assert green["green_activation"]["mode"] == ["advise"]
     assert green["green_nova"]["password"] == ["se&cret"]
@@ -155,7 +157,7 @@ def test_each_fake_host_gets_a_drop_in_and_stale_ones_go(tmp_path):
     devstack.run(*STACK)
     assert {name: text.split()[-1] for name, text in devstack.drop_ins().items()} == {
         f"devstack@n-cpu-{i}.service.d": f"{tmp_path}/nova-fake.conf-{i}" for i in (1, 2)
-    }
+    } | {"devstack@n-sch.service.d": str(devstack.nova_conf)}
 
 
 def test_phases_can_be_repeated(tmp_path):
@@ -183,7 +185,7 @@ def test_every_option_that_is_written_or_shipped_exists(tmp_path):
         ENABLED_SERVICES="rabbit,n-api,n-sch,n-cpu,placement-api,tls-proxy",
         SERVICE_LISTEN_ADDRESS="[::1]",
     )
-    written = [devstack.nova_conf, devstack.placement_conf, devstack.green_conf]
+    written = [devstack.nova_conf, devstack.green_conf]
     shipped = [ROOT / "etc/systemd/nova-green.conf", ROOT / "etc/kolla/rabbit.conf"]
     texts = [path.read_text() for path in (*written, *shipped, *ROOT.glob("etc/kolla/config/**/*.conf"))]
     texts.append((ROOT / "devstack/local.conf.sample").read_text().partition("$NOVA_GREEN_CONF]]")[2])
@@ -214,6 +216,9 @@ def test_kolla_gets_the_documented_settings_and_real_commands():
     services = yaml.safe_load((ROOT / "etc/kolla/compose.yaml").read_text())["services"]
     commands = {service["command"][0] for service in services.values()}
     assert len(commands) == 2 and commands <= entry_points(group="console_scripts").names
+    overrides = (ROOT / "etc/kolla/template-overrides.j2").read_text()
+    for name in ("compute", "scheduler"):
+        assert re.search(rf"cp \S+/nova-green-{name} \S+/nova-{name} ", overrides)
     rule = (ROOT / "etc/systemd/nova-green-ipmi.sudoers").read_text().splitlines()[-1]
     assert all(
         rule in (ROOT / path).read_text()
@@ -224,7 +229,8 @@ def test_kolla_gets_the_documented_settings_and_real_commands():
 @needs("systemd-analyze")
 def test_systemd_accepts_the_units(tmp_path):
     shutil.copytree(ROOT / "etc/systemd", tmp_path, dirs_exist_ok=True)
-    (tmp_path / "nova-compute.service").write_text("[Service]\nExecStart=/replaced/by/the/drop-in\n")
+    for name in ("nova-compute", "nova-scheduler"):
+        (tmp_path / f"{name}.service").write_text("[Service]\nExecStart=/replaced/by/the/drop-in\n")
     units = list(tmp_path.glob("*.service"))
     for path in (*units, *tmp_path.glob("*.d/*")):
         # It checks that the programs exist.

@@ -20,6 +20,7 @@ PLACES = {
     "nova_green/drivers/meters/native.py": "eventlet",
     "nova_green/drivers/power/ipmi_session.py": "pyghmi",
     "nova_green/drivers/power/redfish_session.py": "sushy",
+    "nova_green/scheduler/private_nova.py": "nova-scheduler",
     "simulator/nova_green_sim/jit.py": "numba",
 }
 # Python documents these, in spite of the underscore.
@@ -109,7 +110,31 @@ def test_novas_resource_tracker():
 def test_novas_table_of_managers():
     source = ast.unparse(nova_source("service.py"))
     assert "'nova-compute': 'nova.compute.manager.ComputeManager'" in source
+    assert "'nova-scheduler': 'nova.scheduler.manager.SchedulerManager'" in source
     assert "manager = SERVICE_MANAGERS.get(binary)" in source
+
+
+def test_novas_scheduler():
+    methods = functions_in(nova_source("scheduler/manager.py"))
+    assert arguments_of(methods["_get_all_host_states"]) == [
+        "self",
+        "context",
+        "spec_obj",
+        "provider_summaries",
+    ]
+    for method, part in [
+        ("select_destinations", "self.placement_client.get_allocation_candidates(context, resources)"),
+        (
+            "select_destinations",
+            "self._select_destinations(context, spec_obj, instance_uuids, alloc_reqs_by_rp_uuid, ",
+        ),
+        ("_schedule", "self._get_all_host_states(elevated, spec_obj, provider_summaries)"),
+        ("_schedule", "utils.claim_resources(elevated, self.placement_client, "),
+        ("_schedule", "alloc_req = host.allocation_candidates[0]"),
+    ]:
+        assert part in ast.unparse(methods[method])
+    query = ast.unparse(functions_in(nova_source("scheduler/utils.py"))["to_querystring"])
+    assert "if self._limit is not None" in query and "sorted(self._root_forbidden)" in query
 
 
 def test_the_method_that_novas_weighers_must_have():

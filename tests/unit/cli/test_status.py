@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import flask
 import pytest
 
+from nova_green.cli import status_checks
 from nova_green.conf.nova_weighers import WEIGHER
 from nova_green.controller.rpc.decisions import DecisionEndpoint
 from nova_green.core.records import BmcReading, Decision, HostRecord, HostReport, HostView, Worker
@@ -72,7 +73,7 @@ def healthy(database, report, now_s, tmp_path):
     report()
     # One of an earlier start, with another policy.
     report(pid=3, started_s=1.0, policy="old")
-    (tmp_path / "placement.conf").write_text("[placement]\nallocation_conflict_retry_count = 1\n")
+    (tmp_path / "placement.conf").write_text("[placement]\n")
     return SimpleNamespace(
         database=database, report=report, now_s=now_s, placement=tmp_path / "placement.conf"
     )
@@ -100,7 +101,11 @@ MISTAKES = {
         1,
         lambda c: c.report(*(decision(n, c.now_s, host="b") for n in range(12))),
     ),
-    "retry_count is 10": ("Placement race", 2, lambda cloud: cloud.placement.write_text("[DEFAULT]\n")),
+    "retry_count is 1, which": (
+        "Placement race",
+        1,
+        lambda cloud: cloud.placement.write_text("[placement]\nallocation_conflict_retry_count = 1\n"),
+    ),
     "bbb is loaded on s2": ("Policy", 2, lambda cloud: cloud.report(scheduler="s2", policy="bbb")),
     "s1 refuses its file": (
         "Policy",
@@ -138,6 +143,20 @@ def test_status_finds_each_mistake_and_no_other(cli, healthy, words):
     done = cli("status", "--placement-conf", healthy.placement)
     (found,) = [row for row in done.out if row["result"] != "success"]
     assert (found["check"], done.status) == (check, exit_status) and words in found["details"]
+
+
+def test_status_shows_which_schedulers_hold(cli, healthy):
+    healthy.report(holds=True)
+    assert {"check": "Holds", "result": "success", "details": "Requests are held by s1."} in cli("status").out
+
+
+def test_a_scheduler_holds_only_if_all_its_workers_do():
+    workers = [
+        {"scheduler": name, "holds": holds} for name, holds in [("s1", True), ("s2", True), ("s2", False)]
+    ]
+    held, others = status_checks.holds(status_checks.Evidence(workers=workers, schedulers=["s1", "s2", "s3"]))
+    assert held == (0, "Requests are held by s1.")
+    assert others[0] == 1 and "not held by s2, s3" in others[1]
 
 
 def test_status_reads_a_real_nova_conf_where_we_are_not_installed(cli, keystone):
