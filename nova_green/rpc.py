@@ -47,6 +47,8 @@ MAX_HOLD_SERVERS = 1000
 HOLD_LEASE_S = 30.0
 # The global request id of each live migration that we ask for starts with this, so that it wakes no host.
 OWN_REQUEST_PREFIX = "req-6e677265-"
+# This is in the reason of every NoValidHost that our scheduler raises although a sleeping host could serve.
+REFUSAL_MARK = "nova-green: "
 
 # The controller may run without nova.conf, so the exchange cannot follow Nova's `control_exchange`.
 EXCHANGE = "nova-green"

@@ -27,6 +27,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.host }} is off and cannot be woken, because its BMC does not answer."
+      - alert: NovaGreenRequestsRefused
+        expr: max(nova_green_actions_last_hour{action="request_refused"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A request has failed in the last hour, although a sleeping host could have served it.
+      - alert: NovaGreenRequestsHeld
+        expr: max(nova_green_requests_held) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests have been waiting for hosts to wake for 15 minutes.
       - alert: NovaGreenRedline
         expr: max by (site) (nova_green_site_state{state="redline"}) == 1
         labels: {severity: critical}

@@ -17,4 +17,11 @@ OPTS = [
         "`mysql+pymysql://USER:PASSWORD@HOST/nova_green`. The controller creates and upgrades its "
         "tables when it starts.",
     ),
+    cfg.IntOpt(
+        "timeout_s",
+        default=30,
+        min=1,
+        help="A call to MariaDB or MySQL fails if it gets no answer for this many seconds. The limit "
+        "does not apply to an upgrade of the tables.",
+    ),
 ]

@@ -12,6 +12,7 @@ from nova_green.controller.consolidation.task import ConsolidationTask
 from nova_green.controller.site.task import SiteTask
 from nova_green.controller.sleep.state_machine import RunHooks, SleepStateMachine
 from nova_green.controller.sleep.task import SleepTask
+from nova_green.controller.sleep.urgent_path import UrgentPath
 from nova_green.controller.state.host_arrays import HostArrays, plannable_hosts
 from nova_green.controller.state.host_status import HostStatus
 from nova_green.controller.state.site_link import SiteLink
@@ -51,7 +52,10 @@ class Cycle:
         self._sleep = SleepTask(store, state_machine, failed_builds, options, clock)
         self._sites = SiteTask(store, sites, options.sleep_w, state_machine.begin_thermal_shutdown)
         self._consolidation = ConsolidationTask(store, gateway, config.green_consolidation, options, clock)
-        self._tasks = [self._sleep, self._sites, self._consolidation, *tasks]
+        self.urgent_path = UrgentPath(
+            store, state_machine, self._sleep, gateway, bmcs, options, threads, clock
+        )
+        self._tasks = [self.urgent_path, self._sleep, self._sites, self._consolidation, *tasks]
         self._missing_since_s: dict[str, float] = {}
         self._had_provider: set[str] = set()
         self._suspend_reasons: list[str] = []
@@ -80,6 +84,7 @@ class Cycle:
         targets = [link.targets(now_s) for link in self._site_links]
         statuses = HostStatus(snapshot, store, self._bmcs, self._options, missing, now_s, targets)
         arrays = HostArrays(snapshot, store.reports, store.curves) if plannable_hosts(snapshot) else None
+        busy = {*busy, *store.urgent_this_cycle}
         return CycleContext(statuses, arrays, self._sleep.wake_time_s(), self._threads, busy, store.online)
 
     def _run_tasks(self, context: CycleContext) -> None:
@@ -122,7 +127,8 @@ class Cycle:
         views |= {host: replace(views[host], anchors=unmovable[host]) for host in unmovable.keys() & known}
         changed = {host: view for host, view in views.items() if view != store.views.get(host)}
         host_reports.VIEWS.save(store.database, changed)
-        self._sleep.save_burst_history()
+        self._sleep.publish()
+        store.save_notes()
         actions.purge_actions(store.database, statuses.now_s - self._options.keep_actions_days * DAY_S)
 
     def _publish_status(self, suspend_reasons: list[str]) -> None:
@@ -138,6 +144,7 @@ class Cycle:
             "time_s": self._clock(),
             "interval_s": self._options.interval_s,
             "sleep_suspended": suspend_reasons,
+            "held_requests": self.store.held_requests,
         }
         if self.store.online:
             with log_and_continue("the status"):

@@ -42,12 +42,15 @@ class Leadership:
         self._lock: Any = None
         self._displaced = False
         self.token: str | None = None
+        # It has lost the lock or the database, and does not know of another leader. So it still wakes hosts.
+        self.may_still_lead = False
 
     def check(self) -> str | None:
         """The token if this controller leads, after trying to take the lead if it does not."""
         try:
             if self.token is None:
                 self._take()
+                self.may_still_lead = self.token is not None
             elif not self._still_leads():
                 LOG.warning("This controller has lost the lead")
                 self.resign()
@@ -92,4 +95,5 @@ class Leadership:
         except DATABASE_ERRORS:
             # With the lock's word for it, hosts can still be woken while the database is away.
             return bool(holds_lock)
-        return holds_lock is not False and not self._displaced
+        self.may_still_lead = holds_lock is not False and not self._displaced
+        return self.may_still_lead

@@ -7,6 +7,7 @@ import socket
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -15,6 +16,8 @@ import oslo_messaging
 from oslo_config import cfg
 
 from nova_green import conf as options
+from nova_green import rpc
+from nova_green.controller.bookings.task import BookingTask
 from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.job_servers import JobServerClient
 from nova_green.controller.cloud.notifications import QUEUE, FailedBuilds
@@ -25,10 +28,13 @@ from nova_green.controller.leader import Leadership, check_url
 from nova_green.controller.pools.members import MemberManager
 from nova_green.controller.pools.metrics import PoolMetrics
 from nova_green.controller.pools.task import PoolTask
+from nova_green.controller.rpc.holds import HoldEndpoint
 from nova_green.controller.rpc.listener import Listener, stop_all
+from nova_green.controller.rpc.service import SERVER
 from nova_green.controller.site.service import SiteService
 from nova_green.controller.sleep.bmc_poller import BmcPoller
 from nova_green.controller.sleep.hooks import run_hooks
+from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import TaskThreads, log_and_continue
 from nova_green.core.migration.time_windows import parse_windows
@@ -39,6 +45,7 @@ from nova_green.errors import GreenError
 STOP_WAIT_S = 5.0
 # However many builds fail, cycles are at least this far apart.
 MIN_PAUSE_S = 1.0
+DATABASE_PATIENCE_S = 1.0
 CHECKED = options.activation, options.consolidation, options.jobs, options.pools
 
 
@@ -58,8 +65,10 @@ class LeaderService:
             database, self._bmcs, settings.sensor_interval_s, lambda: self._leadership.token is not None
         )
         self._due, self._stopping = threading.Event(), threading.Event()
-        self._failed_builds = FailedBuilds(self._due.set)
+        self._failed_builds = FailedBuilds(self._on_failed_build, gateway.last_move)
         self._threads = TaskThreads()
+        self._token: str | None = None
+        self._links: Sequence[SiteLink] = ()
         self._cycle: Cycle | None = None
         self._listeners: list[Listener] = []
         self._thread = threading.Thread(target=self._run, name="leader", daemon=True)
@@ -90,32 +99,61 @@ class LeaderService:
             self._due.clear()
             with log_and_continue("The cycle"):
                 self._follow(self._leadership.check())
-                if self._cycle:
+                if self._cycle and self._token:
                     self._cycle.run()
             pause_s = min(MIN_PAUSE_S, self._options.interval_s)
             self._stopping.wait(pause_s)
             self._due.wait(self._options.interval_s - pause_s)
+        if self._cycle:
+            self._cycle.urgent_path.stop()
         self._leadership.resign()
 
     def _follow(self, token: str | None) -> None:
-        if token == (self._cycle and self._cycle.store.token):
-            return
-        links = self._sites.follow(token)
-        # Only the leader listens: the queue gives each message to one of its consumers.
+        if token != self._token:
+            self._links, self._token = self._sites.follow(token), token
+        if token and token != (self._cycle and self._cycle.store.token):
+            self._lead(token)
+        elif not token and not self._leadership.may_still_lead:
+            self._stop_leading()
+
+    def _lead(self, token: str) -> None:
+        store = LeaderStore(self._database, token, DATABASE_PATIENCE_S)
+        servers = JobServerClient(self._gateway)
+        jobs = JobTask(store, servers, self._links, self._job_policies, self._conf, time.time)
+        tasks = BookingTask(store), jobs, self._pool_task(store)
+        name = f"{socket.gethostname()}:{os.getpid()}"
+        peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._threads)
+        cycle = Cycle(name, store, *peers, time.time, run_hooks, self._links, tasks)
+        if self._cycle:
+            store.inherit(self._cycle.store)
+        self._stop_leading()
+        self._cycle = cycle
+        threading.Thread(target=cycle.urgent_path.run, name="urgent wakes", daemon=True).start()
+        # Only the leader listens: a queue gives each message to one of its consumers.
+        holds = HoldEndpoint(cycle.urgent_path.held_requests)
+        for number, url in enumerate([None, *filter(None, self._conf.green_controller.cell_transport_urls)]):
+            where = f"cell transport {number}" if url else "the default transport"
+            self._listeners += [
+                Listener(f"{where} for held requests", functools.partial(self._hold_server, url, holds)),
+                Listener(f"{where} for notifications", functools.partial(self._notification_server, url)),
+            ]
+        for listener in self._listeners:
+            listener.start()
+
+    def _stop_leading(self) -> None:
         stop_all(self._listeners)
+        if self._cycle:
+            self._cycle.urgent_path.stop()
         self._cycle, self._listeners = None, []
-        if token:
-            name = f"{socket.gethostname()}:{os.getpid()}"
-            peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._threads)
-            store, servers = LeaderStore(self._database, token), JobServerClient(self._gateway)
-            jobs = JobTask(store, servers, links, self._job_policies, self._conf, time.time)
-            tasks = jobs, self._pool_task(store)
-            self._cycle = Cycle(name, store, *peers, time.time, run_hooks, links, tasks)
-            urls = [None, *filter(None, self._conf.green_controller.cell_transport_urls)]
-            for number, url in enumerate(urls):
-                name = f"the notifications of cell transport {number}" if url else "Nova's notifications"
-                self._listeners.append(Listener(name, functools.partial(self._notification_server, url)))
-                self._listeners[-1].start()
+
+    def _on_failed_build(self) -> None:
+        if cycle := self._cycle:
+            cycle.urgent_path.hurry()
+        self._due.set()
+
+    def _hold_server(self, url: str | None, endpoint: HoldEndpoint) -> object:
+        transport = oslo_messaging.get_rpc_transport(self._conf, url)
+        return oslo_messaging.get_rpc_server(transport, rpc.leader_target(SERVER), [endpoint])
 
     def _pool_task(self, store: LeaderStore) -> PoolTask:
         settings = self._conf.green_pools

@@ -29,6 +29,7 @@ GAUGES = {
     "last_cycle_timestamp_seconds": Gauge("When the leading controller last finished a cycle.", ("mode",)),
     "sleep_suspended": Gauge("1 while something keeps every host from going to sleep."),
     "maintenance": Gauge("1 while maintenance is on."),
+    "requests_held": Gauge("Requests that wait for a host to wake, as of the last cycle."),
     "hosts": Gauge("Hosts by state.", ("state",)),
     "host_power_watts": Gauge("A host's power, from its BMC or else its sampler.", ("host", "scope")),
     "host_saving_watts": Gauge("What a sleeping host saves, or would in advise mode.", ("host",)),
@@ -87,6 +88,7 @@ class Collector:
         return {
             "last_cycle_timestamp_seconds": {(status["mode"],): status["time_s"]} if status else {},
             "sleep_suspended": {(): bool(status.get("sleep_suspended"))},
+            "requests_held": {(): status.get("held_requests", 0)},
             "maintenance": {(): bool(maintenance.get("on"))},
             "actions_last_hour": {(str(event),): done[event,] for event in Event},
             "moves_open": Counter((str(move.state),) for move in moves.load_moves(database, only_open=True)),

@@ -1,6 +1,7 @@
 """What the controller remembers about hosts, and what it shows of them."""
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from nova_green.core.power import WALL
 DISABLED_PREFIX = "nova-green:"
 DISABLED_REASON = f"{DISABLED_PREFIX} asleep to save energy"
 OVERHEATED_REASON = f"{DISABLED_PREFIX} shut down, as the room is too hot"
+SERVERS_PER_ACTION = 12
 
 
 class Phase(enum.StrEnum):
@@ -221,6 +223,16 @@ class Action:
     reason: str
     advised: bool = False
     saving_w: float | None = None
+
+
+def request_actions(time_s: float, event: Event, text: str, servers: Sequence[str]) -> list[Action]:
+    """`explain` finds an action by a server's id in its reason, and a reason has space for only so many."""
+    batches = [
+        servers[start : start + SERVERS_PER_ACTION] for start in range(0, len(servers), SERVERS_PER_ACTION)
+    ]
+    return [Action(time_s, None, event, f"{text} ({', '.join(batch)})") for batch in batches] or [
+        Action(time_s, None, event, text)
+    ]
 
 
 @dataclass(frozen=True)

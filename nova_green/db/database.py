@@ -79,6 +79,12 @@ def open_database(conf: cfg.ConfigOpts) -> Database:
     try:
         database = Database(conf.green_database.connection)
         database.upgrade()
+        if url.get_driver_name() in ("pymysql", "mysqldb"):
+            # Only now, as an upgrade may take long. Values in the operator's URL win.
+            timeouts = dict.fromkeys(("read_timeout", "write_timeout"), str(conf.green_database.timeout_s))
+            database = Database(
+                url.set(query={**timeouts, **url.query}).render_as_string(hide_password=False)
+            )
     except alembic.util.CommandError as error:
         raise GreenError(f"the database was upgraded by a newer nova-green: {error}") from error
     except (*DATABASE_ERRORS, ImportError) as error:

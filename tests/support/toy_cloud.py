@@ -128,6 +128,7 @@ class ToyCloud:
         self.api_down = self.cell_down = self.database_down = self.broker_down = False
         self.failing_hooks, self.during_hook = set(), lambda host: None
         self.kill_after_calls = None
+        self.aggregates, self.schedulers = [], frozenset()
         self.violations, self.shutdowns, self._claims = [], Counter(), []
         self.database = FlakyDatabase("sqlite://")
         self.database.upgrade()
@@ -273,9 +274,16 @@ class ToyCloud:
             aggregates.append(Aggregate(n + 1, m.name, frozenset([m.name]), {"green:power_curve": curve}))
         services = {m.name: self._service(m) for m in listed}
         flavors = (Flavor("small", 2, 2048),)
+        unreachable = frozenset(self.machines.keys() - services)
         return Snapshot(
-            services, providers, tuple(aggregates), flavors, frozenset(self.machines.keys() - services)
+            services, providers, (*aggregates, *self.aggregates), flavors, unreachable, {}, self.schedulers
         )
+
+    def services(self, host=None):
+        snapshot = self.observe()
+        return {
+            name: one for name, one in snapshot.services.items() if host in (None, name)
+        }, snapshot.unreachable
 
     def service(self, host):
         with self._api():

@@ -100,6 +100,10 @@ class FailedBuilds:
             self.put_back(build)
             self._on_arrival()
 
+    @property
+    def are_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def put_back(self, build: FailedBuild) -> None:
         with self._lock:
             self._waiting.append(build)

@@ -18,7 +18,12 @@ from nova_green.controller.rpc.service import SERVER, cell_name
 from nova_green.errors import GreenError
 
 FANOUT = f"{rpc.TOPIC}_fanout"  # an exchange, and with `rabbit_stream_fanout` a queue too
-QUEUES = (rpc.TOPIC, f"{rpc.TOPIC}.{SERVER}", FANOUT, notifications.QUEUE)
+LEADER_FANOUT = f"{rpc.LEADER_TOPIC}_fanout"
+QUEUES = (
+    *(rpc.TOPIC, f"{rpc.TOPIC}.{SERVER}", FANOUT),
+    *(rpc.LEADER_TOPIC, f"{rpc.LEADER_TOPIC}.{SERVER}", LEADER_FANOUT),
+    notifications.QUEUE,
+)
 
 
 def remove_queues_and_aggregate(conf: cfg.ConfigOpts, gateway: Gateway) -> list[tuple[str, str]]:
@@ -48,7 +53,7 @@ def remove_queues_and_aggregate(conf: cfg.ConfigOpts, gateway: Gateway) -> list[
                 brokers[name].channel().queue_delete(queue)
                 removed.append((f"queue {queue}", name))
         for broker in brokers.values():
-            for exchange in (rpc.EXCHANGE, FANOUT):
+            for exchange in (rpc.EXCHANGE, FANOUT, LEADER_FANOUT):
                 broker.channel().exchange_delete(exchange)
     if gateway.remove_draining_aggregate():
         removed.append((f"aggregate {DRAINING_AGGREGATE}", "Nova"))

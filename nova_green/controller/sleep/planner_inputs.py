@@ -1,43 +1,87 @@
 """What the sleep planner is told in each cycle, including what must be remembered from earlier ones."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from nova_green.controller.cloud.notifications import FailedBuilds
+from nova_green.controller.sleep.failed_builds import FailedBuildDemands
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus, Role
 from nova_green.controller.state.site_link import SiteTargets
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import CycleContext
-from nova_green.core.flavors import needs_devices
 from nova_green.core.records import Event, Phase
 from nova_green.core.sleep import headroom
-from nova_green.core.sleep.headroom import Demand, Group
+from nova_green.core.sleep.headroom import Demand
 from nova_green.core.sleep.planner import AwakeMinimum, Fleet, Situation
 from nova_green.core.units import HOUR_S
+from nova_green.db.database import DATABASE_ERRORS
+from nova_green.db.decisions import live_workers
 
 
 class PlannerInputs:
-    def __init__(self, store: LeaderStore, failed_builds: FailedBuilds) -> None:
-        self._store, self._failed_builds = store, failed_builds
+    def __init__(self, store: LeaderStore, failed_builds: FailedBuilds, options: Any) -> None:
+        """`options` is [green_activation]."""
+        self._store, self._options = store, options
+        self._failed_builds = FailedBuildDemands(store, failed_builds)
         self._empty_since_s: dict[str, float] = {}
         self._relied_on: set[str] = set()  # the hosts that the last plan counted as awake or waking
         # Only these spend the budget of wakes. Trials and hand-backs must leave it to failed builds.
         self._planned_wakes_s: list[float] = []
+        self.why_not_held = ""  # why requests are not held, as of the last cycle
 
     def observe(self, arrays: HostArrays, context: CycleContext) -> tuple[Fleet, Situation]:
         statuses, now_s = context.statuses, context.statuses.now_s
-        fleet = self._fleet(arrays, statuses, context.busy)
-        self._planned_wakes_s = [time_s for time_s in self._planned_wakes_s if now_s - time_s < HOUR_S]
+        self.why_not_held = self._why_not_held(statuses)
+        fleet, are_held = self._fleet(arrays, statuses, context.busy), not self.why_not_held
+        failed_builds = self._failed_builds.take(arrays, fleet, context.busy, are_held, now_s)
         return fleet, Situation(
             now_s,
             context.wake_s,
             self._sleeps_last_hour(statuses),
-            len(self._planned_wakes_s),
-            [*self._for_lost_hosts(arrays, fleet), *self._for_failed_builds(arrays, fleet, context)],
-            [_awake_minimum(arrays, statuses, one) for one in statuses.site_targets if one.capacity],
+            self._wakes_last_hour(now_s),
+            urgent=[*self._for_lost_hosts(arrays, fleet), *failed_builds],
+            minimums=[_awake_minimum(arrays, statuses, one) for one in statuses.site_targets if one.capacity],
+            requests_are_held=are_held,
+            firm_minimums=_operators_minimums(arrays, self._options.min_awake_hosts),
         )
+
+    def between_cycles(
+        self, arrays: HostArrays, statuses: HostStatus, fleet: Fleet, situation: Situation, now_s: float
+    ) -> tuple[Fleet, Situation]:
+        """An earlier cycle's inputs, with the hosts' present phases and the builds that have failed since."""
+        urgent = arrays.mask(self._store.urgent)
+        roles = np.array([statuses.role(host) for host in arrays.names])
+        has_woken = np.array([self._store.record(host).phase == Phase.AWAKE for host in arrays.names])
+        waking = ((roles == Role.WAKING) | urgent) & ~has_woken
+        fleet = fleet._replace(
+            asleep=(roles == Role.ASLEEP) & ~urgent, waking=waking, awake=fleet.awake & has_woken
+        )
+        failed_builds = self._failed_builds.take(arrays, fleet, (), situation.requests_are_held, now_s)
+        return fleet, situation._replace(wakes_last_hour=self._wakes_last_hour(now_s), urgent=failed_builds)
+
+    def _why_not_held(self, statuses: HostStatus) -> str:
+        schedulers = statuses.snapshot.schedulers
+        if not (self._options.max_held_requests and self._options.max_held_requests_per_project):
+            return "[green_activation] allows no held requests"
+        if not schedulers:
+            return "Nova shows no scheduler as up"
+        if not self._store.online:
+            return "the database does not answer"
+        try:
+            workers = live_workers(self._store.database, statuses.now_s)
+        except DATABASE_ERRORS:
+            return "the database does not answer"
+        holding = {one.scheduler for one in workers} - {one.scheduler for one in workers if not one.holds}
+        if others := sorted(schedulers - holding):
+            return f"the scheduler on {', '.join(others)} does not hold requests"
+        return ""
+
+    def _wakes_last_hour(self, now_s: float) -> int:
+        self._planned_wakes_s = [time_s for time_s in self._planned_wakes_s if now_s - time_s < HOUR_S]
+        return len(self._planned_wakes_s)
 
     def note_planned_wake(self, host: str, now_s: float) -> None:
         self._relied_on.add(host)
@@ -83,34 +127,17 @@ class PlannerInputs:
         self._relied_on = {arrays.names[index] for index in np.flatnonzero(fleet.awake | fleet.waking)}
         return demands
 
-    def _for_failed_builds(self, arrays: HostArrays, fleet: Fleet, context: CycleContext) -> list[Demand]:
-        stopping = [host for host in arrays.names if self._store.record(host).phase == Phase.STOPPING]
-        soon_asleep = arrays.mask([*stopping, *context.busy])
-        zones = {zone.name: zone.hosts for zone in arrays.zones}
-        demands: dict[tuple[str, str | None, str], Demand] = {}
-        for build in self._failed_builds.take(context.statuses.now_s):
-            if (shape := arrays.shape(build.flavor)) is None:
-                continue
-            able = shape.hosts & (
-                headroom.pieces_that_fit(arrays.capacity, shape.size, arrays.capacity.total) > 0
-            )
-            if build.zone:
-                able &= zones.get(f"zone {build.zone}", arrays.mask(()))
-            # A shutdown cannot be recalled, so the build waits for it to end.
-            if (able & soon_asleep).any() and not (able & (fleet.asleep | fleet.waking)).any():
-                self._failed_builds.put_back(build)
-                continue
-            # Any group could be the one that has the devices.
-            for group in arrays.groups if needs_devices(build.flavor.extra_specs) else [Group("", able)]:
-                key = shape.name, build.zone, group.name
-                pieces = demands[key].pieces + 1 if key in demands else 1
-                demands[key] = Demand(
-                    f"a build of {shape.name} failed", able & group.hosts, shape.size, pieces
-                )
-        return list(demands.values())
-
 
 def _awake_minimum(arrays: HostArrays, statuses: HostStatus, targets: SiteTargets) -> AwakeMinimum:
     cpus = np.where(arrays.mask(statuses.hosts_of(targets)), arrays.cpus, 0.0)
     # Rounded, so that the error of a policy's float32 does not cost a host.
     return AwakeMinimum(targets.reason, cpus, round(targets.capacity * float(cpus.sum())))
+
+
+def _operators_minimums(arrays: HostArrays, per_zone: int) -> list[AwakeMinimum]:
+    wanted = [*((zone, per_zone) for zone in arrays.zones), *arrays.min_awake]
+    return [
+        AwakeMinimum(f"at least {hosts} hosts stay awake in {group.name}", group.hosts.astype(float), hosts)
+        for group, hosts in wanted
+        if hosts
+    ]

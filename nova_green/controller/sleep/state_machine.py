@@ -4,6 +4,7 @@ Each step saves its intent before it changes anything, and can be repeated, so a
 any point. Only `_stop` ever cuts power.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,9 +12,13 @@ from typing import Any
 from nova_green.controller.cloud.objects import CloudError, Service
 from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.state.store import LeaderStore
-from nova_green.core.records import Action, Event, HostRecord, HostReport, Phase
+from nova_green.core.records import Action, Event, HostRecord, HostReport, Order, Phase
 from nova_green.core.sleep import bmc_identity
-from nova_green.drivers.power import Bmc, BmcError
+from nova_green.core.units import J_PER_KWH
+from nova_green.drivers.power import Bmc, BmcError, Identity
+
+# A host that has woken stays disabled for at most this long, while its held requests are placed.
+MAX_RESERVED_S = 120.0
 
 RunHooks = Callable[[Sequence[str], str, float], str]
 
@@ -35,6 +40,7 @@ class SleepStateMachine:
         """`options` is [green_activation]."""
         self._store, self._gateway, self._bmcs = store, gateway, bmcs
         self._options, self._clock, self._run_hooks = options, clock, run_hooks
+        self._identity_index: tuple[Mapping[str, HostReport], dict[bytes | str, list[str]]] = {}, {}
 
     # Decisions. These only write to the database, so the cycle calls them itself.
 
@@ -51,7 +57,23 @@ class SleepStateMachine:
     def begin_wake(self, record: HostRecord, reason: str) -> None:
         """Wake a sleeping host, or call off a sleep that has not touched the power."""
         event = Event.CANCEL if record.phase == Phase.DISABLING else Event.WAKE
-        self._enter(record, Phase.WAKING if record.prepared else Phase.ENABLING, event, reason)
+        self._enter(
+            _without_orders(record), Phase.WAKING if record.prepared else Phase.ENABLING, event, reason
+        )
+
+    def note_power_on(self, record: HostRecord, reason: str, powered_on_s: float) -> None:
+        """Record a wake that began with the power-on itself."""
+        waking = self._entering(_without_orders(record), Phase.WAKING, reason)
+        due_s = powered_on_s + self._options.wake_timeout_s
+        waking = replace(waking, prepared=True, powered_on_s=powered_on_s, due_s=due_s)
+        self._store.save(waking, self._action(record, Event.WAKE, reason))
+
+    def with_saving(self, record: HostRecord, saving_w: float) -> HostRecord:
+        """Add what a sleep that ends now has saved."""
+        if record.phase != Phase.ASLEEP or record.thermal:
+            return record
+        saved_kwh = saving_w * (self._clock() - record.since_s) / J_PER_KWH
+        return replace(record, saved_kwh=record.saved_kwh + saved_kwh)
 
     def adopt(self, record: HostRecord) -> None:
         """Take over a host that has our disabled reason but no record. It may be shutting down right now."""
@@ -62,7 +84,13 @@ class SleepStateMachine:
         self._store.save(held, self._action(record, Event.CANCEL, reason))
 
     def held(self, record: HostRecord, reason: str, seconds: float) -> HostRecord:
-        return replace(record, hold_until_s=self._clock() + seconds, hold_reason=reason)
+        """A longer hold, such as the operator's, stays as it is."""
+        until_s = self._clock() + seconds
+        return (
+            record
+            if record.hold_until_s > until_s
+            else replace(record, hold_until_s=until_s, hold_reason=reason)
+        )
 
     # Steps. These wait on BMCs, commands and Nova, so each host has a thread for them.
 
@@ -133,6 +161,8 @@ class SleepStateMachine:
         # The slow checks come first, so that the proof is as fresh as can be when the power goes.
         self._match_identity(host, report)
         self._prove_ready(record, provider_uuid)
+        if host in self._store.urgent:
+            return  # a request needs it, so the next step calls the sleep off
         proved_s = self._clock()
         stopping = self._entering(record, Phase.STOPPING, record.reason)
         stopping = replace(stopping, prepared=True, due_s=proved_s + options.shutdown_timeout_s)
@@ -147,12 +177,25 @@ class SleepStateMachine:
             raise Veto("its sampler has never reported")
         known = self._bmc(host).identity()
         # Cloned firmware gives several hosts one identity, and then a match proves nothing.
-        for name, other in self._store.reports.items():
+        for name, other in self._hosts_like(known).items():
             listed = name != host and name in self._store.views
             if listed and not bmc_identity.mismatch(other.uuid, other.serial, known.uuids, known.serials):
                 raise Veto(f"the BMC is not shown to be this host's: it matches {name}")
         if mismatch := bmc_identity.mismatch(report.uuid, report.serial, known.uuids, known.serials):
             raise Veto(f"the BMC is not shown to be this host's: {mismatch}")
+
+    def _hosts_like(self, known: Identity) -> dict[str, HostReport]:
+        """The hosts whose firmware has any UUID or serial number in common with what a BMC shows."""
+        reports, by_key = self._identity_index
+        if reports is not self._store.reports:
+            reports, by_key = self._store.reports, defaultdict(list)
+            for host, report in reports.items():
+                for key in bmc_identity.keys_of(report.uuid, report.serial):
+                    by_key[key].append(host)
+            self._identity_index = reports, by_key
+        keys = [bmc_identity.keys_of(uuid, None) for uuid in known.uuids]
+        keys += [bmc_identity.keys_of(None, serial) for serial in known.serials]
+        return {host: reports[host] for key in frozenset().union(*keys) for host in by_key.get(key, ())}
 
     def _prove_empty(self, host: str, provider_uuid: str) -> None:
         report = self._store.fresh_report(host)
@@ -227,6 +270,8 @@ class SleepStateMachine:
 
     def _enable(self, record: HostRecord, service: Service, provider_uuid: str | None) -> None:
         if service.up and not service.enabled and not service.disabled_by_other:
+            if record.host in self._store.reserved and self._clock() - record.since_s < MAX_RESERVED_S:
+                return
             service = self._gateway.service(record.host)
             if service.disabled_by_us and service.up:
                 record = self._store.save(record)
@@ -246,7 +291,9 @@ class SleepStateMachine:
             self._fail(record, "enabled, but Placement does not offer it")
 
     def _finish(self, record: HostRecord, reason: str) -> None:
-        done = replace(record, failures=0, powered_on_s=None, command_due_s=0.0, thermal=False)
+        done = replace(
+            _without_orders(record), failures=0, powered_on_s=None, command_due_s=0.0, thermal=False
+        )
         self._enter(done, Phase.AWAKE, Event.AWAKE, reason)
 
     def _fail(self, record: HostRecord, reason: str) -> HostRecord:
@@ -277,3 +324,10 @@ class SleepStateMachine:
 
     def _action(self, record: HostRecord, event: Event, reason: str) -> Action:
         return Action(self._clock(), record.host, event, reason)
+
+
+def _without_orders(record: HostRecord) -> HostRecord:
+    """A wake fulfils an order to wake, and ends a sleep that was ordered. An order to sleep is still due."""
+    if record.order == Order.WAKE:
+        record = replace(record, order="", order_reason="")
+    return replace(record, asleep_by_order=False)

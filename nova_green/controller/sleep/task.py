@@ -1,13 +1,16 @@
 """The sleep task: wake the hosts that must be awake, plan, and let each host take its next step."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nova_green import conf
 from nova_green.controller.cloud.notifications import FailedBuilds
+from nova_green.controller.sleep import headroom_view
+from nova_green.controller.sleep.orders import TRIAL, carry_out_sleep_order
 from nova_green.controller.sleep.planner_inputs import PlannerInputs
 from nova_green.controller.sleep.state_machine import SleepStateMachine
 from nova_green.controller.state.host_arrays import HostArrays
@@ -15,7 +18,7 @@ from nova_green.controller.state.host_status import HostStatus
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import CycleContext, CycleTask, Demands
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.records import Action, Event, HostRecord, Phase
+from nova_green.core.records import Action, Event, HostRecord, Order, Phase
 from nova_green.core.sleep.headroom import Demand
 from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
 from nova_green.core.units import J_PER_KWH
@@ -23,9 +26,19 @@ from nova_green.db import settings
 
 # Hosts that are all wanted back at once start in batches, to spare the power feeds and Nova's conductors.
 MAX_HAND_BACKS_PER_CYCLE = 50
+# More at once would crowd out the wakes, in this process and in Nova's API.
+MAX_SLEEPS_UNDER_WAY = 50
 # A host's first sleep is a trial, from which it is woken at once. This share of hosts may be on trial.
 TRIAL_SHARE = 0.05
-IN_PROGRESS = (Phase.DISABLING, Phase.STOPPING, Phase.WAKING, Phase.ENABLING)
+GOING_TO_SLEEP = (Phase.DISABLING, Phase.STOPPING)
+IN_PROGRESS = (*GOING_TO_SLEEP, Phase.WAKING, Phase.ENABLING)
+
+
+class _Observed(NamedTuple):
+    arrays: HostArrays
+    statuses: HostStatus
+    fleet: Fleet
+    situation: Situation
 
 
 class SleepTask(CycleTask):
@@ -41,9 +54,12 @@ class SleepTask(CycleTask):
         self._store, self._state_machine, self._options, self._clock = store, state_machine, options, clock
         saved = settings.load_setting(store.database, settings.PLANNER)
         self._planner = Planner(conf.settings_from(options, ActivationSettings), saved)
-        self._inputs = PlannerInputs(store, failed_builds)
-        # Of the present cycle.
-        self._observed: tuple[Fleet, Situation] | None = None
+        self._inputs = PlannerInputs(store, failed_builds, options)
+        self._failed_builds = failed_builds
+        self._forgotten: Counter[tuple[str, int]] = Counter()
+        # Of the latest cycle.
+        self._observed: _Observed | None = None
+        self._demands: Sequence[Demand] = ()
         self._kept: dict[str, str] = {}
         self.saving_w: dict[str, float] = {}  # what each host saves while it sleeps
 
@@ -53,21 +69,29 @@ class SleepTask(CycleTask):
         return float(np.quantile(measured_s, 0.9)) if measured_s else self._options.wake_time_s
 
     def prepare(self, context: CycleContext) -> None:
-        self._observed, self._kept = None, {}
+        self._kept = {}
         self.saving_w = _savings_w(context.arrays, self._options.sleep_w) if context.arrays else {}
         self._bring_back_hosts(context)
         self._cancel_sleeps_in_silent_cells(context)
+        self._carry_out_orders(context)
+        forgotten = Counter(self._store.forgotten_bursts)
+        for group, hour in forgotten - self._forgotten:
+            self._planner.forget_burst(group, hour)
+        self._forgotten = forgotten
 
     def headroom(self, context: CycleContext) -> Sequence[Demand]:
         if not (arrays := context.arrays):
+            self._observed = None
             return ()
-        self._observed = fleet, situation = self._inputs.observe(arrays, context)
+        fleet, situation = self._inputs.observe(arrays, context)
+        self._observed = _Observed(arrays, context.statuses, fleet, situation)
         return self._planner.demands(fleet, arrays.groups, arrays.shapes(), situation)
 
     def act(self, context: CycleContext, demands: Demands) -> None:
-        if context.arrays and self._observed:
-            names, (fleet, situation) = context.arrays.names, self._observed
-            plan = self._planner.plan(fleet, demands.all, situation)
+        self._demands = demands.all
+        if observed := self._observed:
+            names = observed.arrays.names
+            plan = self._planner.plan(observed.fleet, self._demands, observed.situation)
             self._kept = {names[index]: reason for index, reason in plan.kept.items()}
             self._begin_wakes({names[index]: reason for index, reason in plan.wake.items()}, context.statuses)
             sleeps = {names[index]: reason for index, reason in plan.sleep.items()}
@@ -79,8 +103,10 @@ class SleepTask(CycleTask):
     def finish(self, context: CycleContext) -> None:
         """Start the next step of each host that is on its way to sleep or back."""
         snapshot = context.statuses.snapshot
-        for host, record in list(self._store.records.items()):
-            if record.phase in IN_PROGRESS and host in snapshot.services and host not in context.busy:
+        wakes_first = sorted(self._store.records.copy().values(), key=lambda one: one.phase in GOING_TO_SLEEP)
+        for record in wakes_first:
+            host = record.host
+            if record.phase in IN_PROGRESS and host in snapshot.services and self._is_free(host, context):
                 provider = snapshot.providers.get(host)
                 provider_uuid = provider.uuid if provider else None
                 context.threads.start(
@@ -90,15 +116,54 @@ class SleepTask(CycleTask):
     def keeps_awake(self, context: CycleContext) -> Mapping[str, str]:
         return self._kept
 
-    def save_burst_history(self) -> None:
-        settings.save_setting(self._store.database, settings.PLANNER, self._planner.to_saved())
+    def publish(self) -> None:
+        """Store the history of bursts, and what `headroom show` and `burst list` show."""
+        database, why_not_held = self._store.database, self._inputs.why_not_held
+        settings.save_setting(database, settings.PLANNER, self._planner.to_saved())
+        if observed := self._observed:
+            view = {
+                "time_s": observed.situation.now_s,
+                "lean": not why_not_held,
+                "why": why_not_held or "every scheduler holds requests",
+                "demands": headroom_view.describe_demands(observed.fleet, self._demands),
+                "bursts": headroom_view.describe_bursts(self._planner.bursts()),
+            }
+            settings.save_setting(database, settings.HEADROOM, view)
+
+    def hosts_for_failed_builds(self) -> dict[str, str]:
+        """The hosts to wake now, by what the latest cycle saw. Builds before the first cycle wait for it."""
+        observed, now_s = self._observed, self._clock()
+        if not (observed and observed.statuses.acting and self._failed_builds.are_waiting):
+            return {}
+        wakes = self._planner.plan_urgent(*self._inputs.between_cycles(*observed, now_s))
+        reasons = {observed.arrays.names[index]: reason for index, reason in wakes.items()}
+        for host in reasons:
+            self._inputs.note_planned_wake(host, now_s)
+        return reasons
+
+    def _is_free(self, host: str, context: CycleContext) -> bool:
+        """Whether no step and no urgent wake has changed the host since this cycle's snapshot."""
+        return host not in context.busy and host not in self._store.urgent_this_cycle
+
+    def _carry_out_orders(self, context: CycleContext) -> None:
+        """An order to wake a sleeping host has been carried out already, as one of the reasons to wake."""
+        statuses = context.statuses
+        for host, record in list(self._store.records.items()):
+            if not (record.order and host in statuses.snapshot.services and self._is_free(host, context)):
+                continue
+            with log_and_continue(host):
+                if record.order == Order.SLEEP:
+                    saving_w = self.saving_w.get(host, 0.0)
+                    carry_out_sleep_order(self._store, self._state_machine, statuses, record, saving_w)
+                elif record.phase == Phase.AWAKE and not record.is_advised_asleep:
+                    self._store.save(replace(record, order="", order_reason=""))
 
     def _bring_back_hosts(self, context: CycleContext) -> None:
         """Whatever the plan, wake the hosts that must not be asleep."""
         statuses, handed_back = context.statuses, 0
         may_adopt = statuses.acting or self._store.maintenance
         for host, service in statuses.snapshot.services.items():
-            if host in context.busy:
+            if not self._is_free(host, context):
                 continue
             record = self._store.record(host)
             asleep = record.phase == Phase.ASLEEP
@@ -124,20 +189,27 @@ class SleepTask(CycleTask):
 
     def _begin_wakes(self, reasons: Mapping[str, str], statuses: HostStatus) -> None:
         for host, reason in reasons.items():
+            if host in self._store.urgent_this_cycle:
+                continue
             with log_and_continue(host):
                 self._wake(self._store.record(host), reason)
                 self._inputs.note_planned_wake(host, statuses.now_s)
 
     def _begin_sleeps(self, reasons: Mapping[str, str], max_trials: float) -> None:
-        trials = len([record for record in list(self._store.records.values()) if _is_on_trial(record)])
+        records = list(self._store.records.values())
+        trials = len([record for record in records if _is_on_trial(record)])
+        under_way = len([record for record in records if record.phase in GOING_TO_SLEEP])
         for host, reason in reasons.items():
             record = self._store.record(host)
             with log_and_continue(host):
-                if record.wake_s is not None:
+                if under_way >= MAX_SLEEPS_UNDER_WAY:
+                    self._kept[host] = "it waits for other hosts to finish going to sleep"
+                elif record.wake_s is not None:
                     self._state_machine.begin_sleep(record, reason, self.saving_w[host])
+                    under_way += 1
                 elif trials < max_trials:
-                    self._state_machine.begin_sleep(record, "a trial, to prove that it wakes", 0.0)
-                    trials += 1
+                    self._state_machine.begin_sleep(record, TRIAL, 0.0)
+                    trials, under_way = trials + 1, under_way + 1
                 else:
                     self._kept[host] = "it waits for its turn to prove that it wakes"
 
@@ -154,10 +226,7 @@ class SleepTask(CycleTask):
             record = replace(record, advised_asleep_s=None, advised_kwh=advised_kwh, since_s=now_s)
             self._store.save(record, Action(now_s, record.host, Event.WAKE, reason, advised=True))
             return
-        if record.phase == Phase.ASLEEP and not record.thermal:
-            saved_kwh = record.saved_kwh + saving_w * (now_s - record.since_s) / J_PER_KWH
-            record = replace(record, saved_kwh=saved_kwh)
-        self._state_machine.begin_wake(record, reason)
+        self._state_machine.begin_wake(self._state_machine.with_saving(record, saving_w), reason)
 
 
 def _is_on_trial(record: HostRecord) -> bool:

@@ -8,7 +8,7 @@ from nova_green.controller.cloud.objects import DISABLED_TRAIT, Service, Snapsho
 from nova_green.controller.state.host_arrays import MANAGED_METADATA_KEY, managed_hosts
 from nova_green.controller.state.site_link import SiteTargets
 from nova_green.controller.state.store import LeaderStore
-from nova_green.core.records import Event, HostCondition, HostRecord, HostView, MoveState, Phase
+from nova_green.core.records import Event, HostCondition, HostRecord, HostView, MoveState, Order, Phase
 
 MAX_REPORT_AGE_S = 900
 MAINTENANCE = "maintenance is on"
@@ -50,6 +50,11 @@ class HostStatus:
         self._managed = managed_hosts(snapshot)
         # Advice is wanted most before anything has been set up.
         self.eligible = self._managed if self._managed or self.acting else snapshot.services.keys()
+        self._waking_at_first = {
+            host
+            for host, record in list(store.records.items())
+            if record.phase in (Phase.WAKING, Phase.ENABLING)
+        }
         self.suspend_reasons = self._suspend_reasons()
         self._blocked_by_move = {
             host: f"the move of server {move.server} to {move.target} {_MOVE_STATES[move.state]}"
@@ -109,15 +114,24 @@ class HostStatus:
 
     def role(self, host: str) -> Role:
         record, service = self._store.record(host), self.snapshot.services[host]
+        if record.phase == Phase.AWAKE and self._woke_since_snapshot(host):
+            return Role.WAKING
         if record.phase == Phase.AWAKE and not service.up:
             return Role.DOWN
         if service.disabled_by_other:
             return Role.UNUSABLE
         if record.phase in (Phase.ASLEEP, Phase.DISABLING) or record.is_advised_asleep:
-            return Role.UNUSABLE if record.thermal or self.is_overheated(host) else Role.ASLEEP
+            is_ordered = record.asleep_by_order or record.order == Order.SLEEP
+            stays_off = record.thermal or is_ordered or self.is_overheated(host)
+            return Role.UNUSABLE if stays_off else Role.ASLEEP
         if record.phase in (Phase.WAKING, Phase.ENABLING):
             return Role.UNUSABLE if record.failures else Role.WAKING
         return Role.AWAKE if self.serves(host) else Role.UNUSABLE
+
+    def _woke_since_snapshot(self, host: str) -> bool:
+        """Records change while a cycle runs, and the snapshot does not."""
+        was_waking = host in self._waking_at_first or host in self._store.urgent_this_cycle
+        return was_waking and not self.serves(host) and not self.snapshot.services[host].disabled_by_other
 
     def state_s(self, host: str) -> float:
         """The time since it woke or fell asleep."""
@@ -168,6 +182,8 @@ class HostStatus:
             return ""
         if service.disabled_by_other:
             return "" if record.phase == Phase.ASLEEP else "someone else disabled it"
+        if record.order == Order.WAKE and not record.thermal:
+            return record.order_reason or "the operator asked for it"
         if reason := self._why_shutdown_ends(record) if record.thermal else self._why_sleep_ends(record):
             return reason
         # A problem of the whole cloud calls off a sleep, but does not wake the hosts that already sleep.

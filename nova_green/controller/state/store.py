@@ -1,9 +1,12 @@
 """The leader's view of its database, which lets hosts wake, but never sleep, while the database is away."""
 
-import contextlib
 import logging
 import threading
-from collections.abc import Collection
+from collections import deque
+from collections.abc import Collection, Sequence
+from concurrent import futures
+
+import sqlalchemy as sa
 
 from nova_green.core.records import Action, HostRecord, HostReport, HostView, Move, Phase
 from nova_green.db import actions as db_actions
@@ -14,11 +17,13 @@ LOG = logging.getLogger(__name__)
 
 TOWARDS_AWAKE = (Phase.WAKING, Phase.ENABLING, Phase.AWAKE)
 MAX_UNSAVED_ACTIONS = 100  # for each host
+MAX_NOTES = 2000
 
 
 class LeaderStore:
-    def __init__(self, database: Database, token: str) -> None:
-        self.database, self.token = database, token
+    def __init__(self, database: Database, token: str, patience_s: float | None = None) -> None:
+        """`patience_s` is how long an urgent wake waits for a write, before it goes on without it."""
+        self.database, self.token, self._patience_s = database, token, patience_s
         self.online = self.loaded = False
         self.records: dict[str, HostRecord] = {}
         self.reports: dict[str, HostReport] = {}
@@ -27,36 +32,61 @@ class LeaderStore:
         self.recent_actions: list[Action] = []
         self.open_moves: list[Move] = []
         self.maintenance = False
+        self.forgotten_bursts: list[tuple[str, int]] = []
+        # What the urgent path tells the cycle. None of it is stored.
+        self.urgent: frozenset[str] = frozenset()  # the hosts that it is waking
+        self.urgent_this_cycle: frozenset[str] = frozenset()  # and those that it has woken since `refresh`
+        self.reserved: frozenset[str] = frozenset()  # the hosts that held requests wait for
+        self.held_requests = 0
+        self.refused_servers: deque[str] = deque(maxlen=MAX_NOTES)  # whose refusal is on record already
         self._unsaved: dict[str, list[Action]] = {}
+        self._notes: deque[Action] = deque(maxlen=MAX_NOTES)
         self._lock = threading.Lock()
+
+    def inherit(self, earlier: "LeaderStore") -> None:
+        """Keep the wakes that an earlier spell of leadership could not save."""
+        self._unsaved = dict(earlier._unsaved)
+        self.records = {host: earlier.records[host] for host in self._unsaved}
+        self._notes.extend(earlier._notes)
 
     def refresh(self, busy: Collection[str], actions_since_s: float) -> None:
         """Read everything again. The records of `busy` hosts belong to their running steps."""
+        with self._lock:
+            self.urgent_this_cycle = self.urgent
         try:
-            for host in set(self._unsaved).difference(busy):
-                with contextlib.suppress(settings.Conflict):
-                    hosts.save_record(
-                        self.database, self.records[host], *self._unsaved[host], leader=self.token
-                    )
-                del self._unsaved[host]
+            for host in set(self._unsaved).difference(busy, self.urgent_this_cycle):
+                self._save_late(host)
+            self.save_notes()
             with self.database.transaction():
                 records = hosts.load_records(self.database)
-                self.reports = host_reports.REPORTS.load(self.database)
-                self.views = host_reports.VIEWS.load(self.database)
-                self.curves = curves.fitted_curves(self.database)
-                self.open_moves = moves.load_moves(self.database, only_open=True)
-                self.recent_actions = db_actions.actions_since(self.database, actions_since_s)
-                self.maintenance = bool(
-                    (settings.load_setting(self.database, settings.MAINTENANCE) or {}).get("on")
-                )
+                self._load_the_rest(actions_since_s)
         except DATABASE_ERRORS as error:
             if self.online:
                 LOG.error("Nothing sleeps until the database is back: %s", str(error).partition("\n")[0])
             self.online = False
             return
         with self._lock:
-            self.records = records | {host: self.records[host] for host in busy if host in self.records}
+            in_use = self.records.keys() & {*busy, *self.urgent_this_cycle}
+            self.records = records | {host: self.records[host] for host in in_use}
         self.online = self.loaded = True
+
+    def _load_the_rest(self, actions_since_s: float) -> None:
+        database = self.database
+        self.reports = host_reports.REPORTS.load(database)
+        self.views = host_reports.VIEWS.load(database)
+        self.curves = curves.fitted_curves(database)
+        self.open_moves = moves.load_moves(database, only_open=True)
+        self.recent_actions = db_actions.actions_since(database, actions_since_s)
+        self.maintenance = bool((settings.load_setting(database, settings.MAINTENANCE) or {}).get("on"))
+        forgotten = settings.load_setting(database, settings.FORGOTTEN_BURSTS) or []
+        self.forgotten_bursts = [(group, hour) for group, hour in forgotten]
+
+    def _save_late(self, host: str) -> None:
+        try:
+            hosts.save_record(self.database, self.records[host], *self._unsaved[host], leader=self.token)
+        except settings.Conflict:
+            self._notes.extend(self._unsaved[host])
+        del self._unsaved[host]
 
     def record(self, host: str) -> HostRecord:
         return self.records.get(host) or HostRecord(host)
@@ -65,19 +95,79 @@ class LeaderStore:
         """Call before every change to the cloud. It raises if this controller may not make that change."""
         pending = [*self._unsaved.get(record.host, ()), *actions][-MAX_UNSAVED_ACTIONS:]
         try:
-            record = hosts.save_record(self.database, record, *pending, leader=self.token)
+            record = self._write(record, pending)
             self._unsaved.pop(record.host, None)
         except DATABASE_ERRORS:
-            if record.phase not in TOWARDS_AWAKE:
+            # A host that is shutting down must be seen to be off before it can be woken.
+            on_the_way_to_a_wake = record.phase == Phase.ASLEEP and record.host in self.urgent
+            if record.phase not in TOWARDS_AWAKE and not on_the_way_to_a_wake:
                 raise
             self._unsaved[record.host] = pending
+        except settings.Conflict:
+            if record.host in self.urgent:
+                self._reload(record.host)  # `refresh` would leave it alone until the wake is over
+            raise
         with self._lock:
             self.records[record.host] = record
             self.recent_actions.extend(actions)
-        for action in actions:
-            advised = " (advice only)" if action.advised else ""
-            LOG.info("%s: %s%s: %s", action.host, action.action, advised, action.reason)
+        _log(actions)
         return record
+
+    def _write(self, record: HostRecord, actions: Sequence[Action]) -> HostRecord:
+        if self._patience_s is None or record.host not in self.urgent:
+            return hosts.save_record(self.database, record, *actions, leader=self.token)
+        saved: futures.Future[HostRecord] = futures.Future()
+
+        def write() -> None:
+            try:
+                saved.set_result(hosts.save_record(self.database, record, *actions, leader=self.token))
+            except Exception as error:
+                saved.set_exception(error)
+
+        threading.Thread(target=write, name=f"the record of {record.host}", daemon=True).start()
+        if not futures.wait([saved], self._patience_s).done:
+            raise sa.exc.TimeoutError(f"the database has not answered in {self._patience_s:g} s")
+        return saved.result()
+
+    def _reload(self, host: str) -> None:
+        stored = hosts.load_records(self.database, [host]).get(host, HostRecord(host))
+        self._notes.extend(self._unsaved.pop(host, ()))
+        with self._lock:
+            self.records[host] = stored
+
+    def begin_urgent_wake(self, host: str) -> None:
+        with self._lock:
+            self.urgent |= {host}
+            self.urgent_this_cycle |= {host}
+
+    def end_urgent_wake(self, host: str) -> None:
+        with self._lock:
+            self.urgent -= {host}
+
+    def note(self, *actions: Action) -> None:
+        """Record actions that change no host's record, without waiting for the database."""
+        self._notes.extend(actions)
+        _log(actions)
+
+    @property
+    def has_notes(self) -> bool:
+        return bool(self._notes)
+
+    def save_notes(self) -> None:
+        with self._lock:
+            notes = [self._notes.popleft() for _ in range(len(self._notes))]
+        try:
+            if notes:
+                db_actions.add_actions(self.database, *notes)
+        except DATABASE_ERRORS:
+            self._notes.extendleft(reversed(notes))
+            raise
 
     def fresh_report(self, host: str) -> HostReport | None:
         return host_reports.REPORTS.load(self.database, [host]).get(host)
+
+
+def _log(actions: Sequence[Action]) -> None:
+    for action in actions:
+        advised = " (advice only)" if action.advised else ""
+        LOG.info("%s: %s%s: %s", action.host or "the cloud", action.action, advised, action.reason)

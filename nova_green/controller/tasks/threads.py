@@ -27,12 +27,17 @@ def log_and_continue(subject: str) -> Iterator[None]:
 class TaskThreads:
     def __init__(self) -> None:
         self._threads: dict[str, threading.Thread] = {}
+        self._lock = threading.Lock()
 
     def busy(self) -> set[str]:
-        self._threads = {name: thread for name, thread in self._threads.items() if thread.is_alive()}
-        return set(self._threads)
+        with self._lock:
+            self._threads = {name: thread for name, thread in self._threads.items() if thread.is_alive()}
+            return set(self._threads)
 
     def start(self, name: str, step: Callable[..., None], *arguments: Any) -> None:
+        """Does nothing while a thread of this name runs, so that a host never takes two steps at once."""
         thread = threading.Thread(target=log_and_continue(name)(step), args=arguments, name=name, daemon=True)
-        self._threads[name] = thread
-        thread.start()
+        with self._lock:
+            if name not in self._threads or not self._threads[name].is_alive():
+                self._threads[name] = thread
+                thread.start()

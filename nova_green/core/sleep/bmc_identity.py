@@ -1,5 +1,6 @@
 """Whether a BMC belongs to the host that the inventory says it does."""
 
+import functools
 import re
 from collections.abc import Iterable
 from uuid import UUID
@@ -39,6 +40,12 @@ def mismatch(
     if not (their_uuids or their_serials):
         return "the BMC reports no usable UUID or serial number"
     return "one of the host and its BMC reports only a UUID, and the other only a serial number"
+
+
+@functools.lru_cache(maxsize=2**15)
+def keys_of(uuid: str | None, serial: str | None) -> frozenset[bytes | str]:
+    """Two sides that `mismatch` takes for one server have a key in common, so an index can find them."""
+    return frozenset({*_byte_orders(uuid), _serial(serial)} - {""})
 
 
 def _orders(value: UUID) -> set[bytes]:

@@ -46,3 +46,15 @@ def test_a_lock_that_cannot_be_had_means_no_lead_and_no_password_in_the_log(cont
 def test_a_url_that_tooz_cannot_use_is_refused_at_once():
     with pytest.raises(GreenError, match=r"this mysql\+pymysql:// URL; check"):
         check_url("mysql+pymysql://me:hunter2@localhost/db")
+
+
+def test_a_leader_that_loses_its_database_may_still_wake_hosts_until_it_knows_of_another(
+    controller, monkeypatch
+):
+    first, second = controller(), controller()
+    assert first.check() and not second.check() and not second.may_still_lead
+    with monkeypatch.context() as patch:
+        patch.setattr(controller.database, "transaction", lambda: 1 / 0)
+        assert not first.check() and not first.check() and first.may_still_lead
+    assert second.check()
+    assert not first.check() and not first.may_still_lead

@@ -35,10 +35,9 @@ def database(tmp_path):
     return database
 
 
-def set_status(database, time_s, *suspended):
-    settings.save_setting(
-        database, settings.STATUS, {"mode": "act", "time_s": time_s, "sleep_suspended": suspended}
-    )
+def set_status(database, time_s, *suspended, held=0):
+    status = {"mode": "act", "time_s": time_s, "sleep_suspended": suspended, "held_requests": held}
+    settings.save_setting(database, settings.STATUS, status)
 
 
 def set_site(database, name, state):
@@ -57,7 +56,8 @@ def set_site(database, name, state):
 
 
 def break_everything(database):
-    set_status(database, 1.0, "the breaker is open")
+    set_status(database, 1.0, "the breaker is open", held=2)
+    actions.add_actions(database, hosts.Action(NOW_S, None, "request_refused", ""))
     host_reports.VIEWS.save(
         database, {"c": HostView("quarantined"), "d": HostView("asleep"), "e": HostView("awake")}
     )
