@@ -120,7 +120,7 @@ class LeaderService:
         store = LeaderStore(self._database, token, DATABASE_PATIENCE_S)
         servers = JobServerClient(self._gateway)
         jobs = JobTask(store, servers, self._links, self._job_policies, self._conf, time.time)
-        tasks = BookingTask(store), jobs, self._pool_task(store)
+        tasks = BookingTask(store, self._options), jobs, self._pool_task(store)
         name = f"{socket.gethostname()}:{os.getpid()}"
         peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._threads)
         cycle = Cycle(name, store, *peers, time.time, run_hooks, self._links, tasks)

@@ -204,5 +204,5 @@ class HeldRequests:
     def _note(self, entry: _Entry, event: Event, text: str) -> None:
         hold = entry.hold
         self._store.note(*request_actions(self._clock(), event, f"{hold.what} {text}", hold.servers))
-        if event == Event.REQUEST_REFUSED:
+        if event in (Event.REQUEST_REFUSED, Event.REQUEST_DELETED):
             self._store.refused_servers.extend(hold.servers)

@@ -38,7 +38,7 @@ class LeaderStore:
         self.urgent_this_cycle: frozenset[str] = frozenset()  # and those that it has woken since `refresh`
         self.reserved: frozenset[str] = frozenset()  # the hosts that held requests wait for
         self.held_requests = 0
-        self.refused_servers: deque[str] = deque(maxlen=MAX_NOTES)  # whose refusal is on record already
+        self.refused_servers: deque[str] = deque(maxlen=MAX_NOTES)  # whose NoValidHost is on record
         self._unsaved: dict[str, list[Action]] = {}
         self._notes: deque[Action] = deque(maxlen=MAX_NOTES)
         self._lock = threading.Lock()
