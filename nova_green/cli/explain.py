@@ -28,7 +28,8 @@ VOIDING: dict[str, str] = {
     Event.REQUEST_REFUSED: "refused",
     Event.NO_CAPACITY: "refused",
 }
-SAME_REQUEST_S = 15.0  # at most, from the decision about a single server to the refusal of its request
+BOOT = "the boot of "  # starts the reason of such an action, if the request creates its servers
+SAME_REQUEST_S = 15.0  # at most, from the decision about a move to the refusal of that move
 CLOCK_SLACK_S = 1.0  # the API gives whole seconds
 MAX_SHOWN_IDS = 3
 _ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -115,8 +116,8 @@ def _voided(decisions: Sequence[Mapping[str, Any]], actions: Sequence[Mapping[st
         if action["action"] == Event.REQUEST_SERVED and before:
             voided.pop(before[0]["id"], None)
         elif action["action"] in VOIDING:
-            # Only a boot has several servers, and none of them has been placed before it.
-            is_first_request = len(set(re.findall(_ID, action["reason"]))) > 1
+            # A large boot can take minutes to schedule, but no earlier request has placed its servers.
+            is_first_request = action["reason"].startswith(BOOT)
             since_s = -math.inf if is_first_request else _time_s(action) - SAME_REQUEST_S
             voided |= {one["id"]: VOIDING[action["action"]] for one in before if _time_s(one) >= since_s}
     return voided
@@ -127,7 +128,7 @@ def _time_s(record: Mapping[str, Any]) -> float:
 
 
 def _with_few_ids(reason: str) -> str:
-    """A request can have a thousand servers."""
+    """The other servers of a large request would fill the table."""
 
     def shorten(run: re.Match[str]) -> str:
         ids = re.findall(_ID, run[0])

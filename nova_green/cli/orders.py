@@ -1,7 +1,6 @@
 """`nova-green host wake`, `host sleep`, `host hold` and `host release`"""
 
 import argparse
-import itertools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -25,19 +24,16 @@ def _result(host: Host) -> tuple[Any, Any]:
     return FIELDS, tuple(host[field] for field in FIELDS)
 
 
-def _reason_since_order(host: Host, *events: Event) -> str:
-    """That of the first such action after the latest order. The reply to the order itself has no actions."""
-    since = itertools.takewhile(lambda one: one["action"] != Event.ORDER, host.get("actions", ()))
-    reasons = [one["reason"] for one in since if one["action"] in events]
-    return reasons[-1] if reasons else ""
-
-
 def _why_order_ended(host: Host) -> str:
     """The controller has called it off, or a later order has replaced it."""
+    # The newest comes first. The reply to the order itself has no such list.
+    for action in host.get("actions", ()):
+        if action["action"] in (Event.CANCEL, Event.FAILURE):
+            return str(action["reason"])
+        if action["action"] == Event.ORDER:
+            break
     last = host["last_action"]
-    return (
-        _reason_since_order(host, Event.CANCEL) or f"its last action is {last['action']} ({last['reason']})"
-    )
+    return f"its last action is {last['action']} ({last['reason']})"
 
 
 def _is_awake(host: Host) -> bool:
@@ -58,10 +54,7 @@ def _why_it_will_not_wake(host: Host) -> str:
 def _why_it_will_not_sleep(host: Host) -> str:
     if host["order"] == Order.SLEEP:
         return ""
-    if reason := _reason_since_order(host, Event.CANCEL, Event.FAILURE):
-        return reason
-    has_begun = host["asleep_by_order"] or host["phase"] in (Phase.DISABLING, Phase.STOPPING)
-    on_its_way = host["order"] is None and has_begun
+    on_its_way = host["order"] is None and host["phase"] in (Phase.DISABLING, Phase.STOPPING)
     return "" if on_its_way else _why_order_ended(host)
 
 

@@ -5,21 +5,12 @@ from dataclasses import asdict
 
 import sqlalchemy as sa
 
-from nova_green.core.records import Action, Event
+from nova_green.core.records import Action
 from nova_green.db.database import Database
 from nova_green.db.host_reports import from_json
 from nova_green.db.models import ACTIONS
 
 MAX_REASON_CHARS = 1000
-# These name every server of a request, because `explain` finds a server's actions by its id.
-REQUEST_EVENTS = (
-    Event.REQUEST_HELD,
-    Event.REQUEST_SERVED,
-    Event.REQUEST_DELETED,
-    Event.REQUEST_REFUSED,
-    Event.NO_CAPACITY,
-)
-MAX_REASON_BYTES = 60_000  # within MariaDB's TEXT
 
 
 def add_actions(database: Database, *actions: Action) -> None:
@@ -52,10 +43,10 @@ def purge_actions(database: Database, before_s: float) -> None:
 
 def insert_actions(connection: sa.Connection, actions: Collection[Action]) -> None:
     for action in actions:
-        text = action.reason[: MAX_REASON_BYTES if action.action in REQUEST_EVENTS else MAX_REASON_CHARS]
         # Reasons quote BMCs and commands, and MariaDB refuses what is outside three-byte UTF-8.
-        text = "".join(c if c.isprintable() and c <= "\uffff" else " " for c in text)
-        reason = text.encode()[:MAX_REASON_BYTES].decode(errors="ignore")
+        reason = "".join(
+            c if c.isprintable() and c <= "\uffff" else " " for c in action.reason[:MAX_REASON_CHARS]
+        )
         connection.execute(ACTIONS.insert(), asdict(action) | {"reason": reason})
 
 

@@ -21,6 +21,7 @@ from nova_green.db.settings import Conflict
 routes = flask.Blueprint("orders", __name__)
 
 HAS_SERVERS = "it has servers"  # among the `awake_because` of a view
+TOO_HOT = "it is shut down until its room has cooled, and only maintenance overrules that"
 REPLY = replies.record(host=replies.HOST, controller=replies.CONTROLLER)
 ERRORS = (*NAME_ERRORS, "conflict")
 
@@ -45,6 +46,8 @@ def wake_host(request: Request, name: str) -> Reply:
     def change(record: HostRecord, view: HostView) -> HostRecord:
         if view.state in _OUT_OF_REACH:
             raise web.ApiError(409, "order_refused", f"{name} cannot be woken: {_OUT_OF_REACH[view.state]}")
+        if record.thermal and record.phase in (Phase.DISABLING, Phase.STOPPING, Phase.ASLEEP):
+            raise web.ApiError(409, "order_refused", f"{name} cannot be woken: {TOO_HOT}")
         # A host can be asleep with no record, if the database has been replaced.
         if record.phase == Phase.AWAKE and not record.is_advised_asleep and view.state != Phase.ASLEEP:
             return replace(record, order="", order_reason="")

@@ -90,6 +90,11 @@ def test_a_host_that_is_not_ours_to_switch_takes_no_order(admin, leader, databas
     assert (leader.record.order, recorded(database)) == ("", [])
 
 
+def test_an_order_does_not_end_a_thermal_shutdown(admin, leader):
+    leader.writes(phase=Phase.ASLEEP, thermal=True)
+    assert "until its room has cooled" in post(admin, "wake").json["error"]["message"]
+
+
 def test_a_refused_sleep_names_its_cause(admin, leader, now_s):
     # Each cause is added to the earlier ones, and is named before them.
     for prepare, cause in [
