@@ -14,3 +14,8 @@ def missing_extra(error: ImportError, extra: str) -> GreenError:
     # oslo.service raises an ImportError that names no module.
     needed = error.name or "more packages"
     return GreenError(f"this command needs {needed}: install nova-green with the [{extra}] extra")
+
+
+def first_line(error: BaseException) -> str:
+    """The text of a database's error goes on with its SQL, and that of an RPC call's with a traceback."""
+    return str(error).partition("\n")[0]

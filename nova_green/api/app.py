@@ -36,7 +36,7 @@ from nova_green.api.handlers import (
     versions,
 )
 from nova_green.db.database import open_database
-from nova_green.errors import GreenError
+from nova_green.errors import GreenError, first_line
 
 LOG = logging.getLogger(__name__)
 
@@ -128,7 +128,7 @@ def _answer_error(error: Exception) -> tuple[dict[str, Any], int, dict[str, str]
         known = web.ApiError(error.code, HTTP_CODES[error.code], error.description or error.name)
     elif isinstance(error, DBError | sa.exc.DBAPIError | sa.exc.TimeoutError):
         # The cause names the database's user and address, so it is for the log alone.
-        LOG.error("The database failed: %s", str(error).partition("\n")[0])
+        LOG.error("The database failed: %s", first_line(error))
         known = web.ApiError(503, "database_unavailable", "nova-green's database does not answer")
     else:
         LOG.error("A request failed", exc_info=error)

@@ -10,7 +10,7 @@ from typing import Any
 import oslo_messaging
 
 from nova_green import rpc, stats
-from nova_green.errors import GreenError
+from nova_green.errors import GreenError, first_line
 from nova_green.formats.atomic_write import write_output
 
 LOG = logging.getLogger(__name__)
@@ -46,6 +46,8 @@ def controller_call(transport: oslo_messaging.Transport, timeout_s: float = TIME
         except oslo_messaging.MessagingTimeout as error:
             # Its own text holds a message id, and would be logged anew each time.
             raise GreenError(f"no reply within {timeout_s:g} s") from error
+        except oslo_messaging.RemoteError as error:
+            raise GreenError(first_line(error)) from error
 
     return report
 

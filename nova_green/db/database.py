@@ -14,7 +14,7 @@ from oslo_db import exception as db_exception
 from oslo_db.sqlalchemy import engines
 
 from nova_green import conf as options
-from nova_green.errors import GreenError
+from nova_green.errors import GreenError, first_line
 
 UPGRADE_LOCK_TIMEOUT_S = 300
 DATABASE_ERRORS = (db_exception.DBError, sa.exc.SQLAlchemyError)
@@ -88,7 +88,7 @@ def open_database(conf: cfg.ConfigOpts) -> Database:
     except alembic.util.CommandError as error:
         raise GreenError(f"the database was upgraded by a newer nova-green: {error}") from error
     except (*DATABASE_ERRORS, ImportError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = first_line(error)
         # The query may hold a password too.
         raise GreenError(f"[green_database] connection: cannot use {url.set(query={})}: {cause}") from error
     return database

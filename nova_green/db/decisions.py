@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import sqlalchemy as sa
+from oslo_db.api import wrap_db_retry
 
 from nova_green import rpc
 from nova_green.core.records import Decision, Worker
@@ -15,6 +16,8 @@ PURGE_ROWS = 10_000  # in one transaction
 SILENT_AFTER_S = 4 * rpc.HEARTBEAT_S
 
 
+# On MariaDB, the first reports of two workers can deadlock on the gap in which both insert.
+@wrap_db_retry(retry_on_deadlock=True, max_retries=3, retry_interval=0.05, inc_retry_interval=False)
 def save(database: Database, worker: Worker, decisions: Sequence[Decision]) -> int:
     """How many were new: a worker that gets no reply sends them again."""
     row = to_row(WORKERS, worker, "worker")

@@ -15,6 +15,7 @@ from nova.objects import service
 from nova_green import rpc
 from nova_green.conf.nova_weighers import settings_in
 from nova_green.core.records import Decision, Worker
+from nova_green.errors import first_line
 from nova_green.scheduler.settings import CONF, LogOnce
 
 MAX_WAITING = 2000
@@ -77,7 +78,7 @@ class Sender:
                 pause_s = 0.0 if self._waiting else TICK_S
             except Exception as error:
                 text = "No controller takes the decisions; see [green] record_decisions: %s"
-                self._log_once(logging.WARNING, text, error)
+                self._log_once(logging.WARNING, text, first_line(error))
                 pause_s = min(2 * max(pause_s, TICK_S / 2), MAX_PAUSE_S)
 
     def _worker(self) -> Worker:

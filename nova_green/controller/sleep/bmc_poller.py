@@ -10,6 +10,7 @@ from nova_green.core.records import BmcReading
 from nova_green.db.database import Database
 from nova_green.db.host_reports import READINGS
 from nova_green.drivers.power import Bmc, BmcError, Sensors
+from nova_green.errors import first_line
 
 LOG = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ class BmcPoller:
                 failed = False
             except Exception as error:
                 if not failed:
-                    LOG.warning("BMC readings cannot be stored: %s", str(error).partition("\n")[0])
+                    LOG.warning("BMC readings cannot be stored: %s", first_line(error))
                 failed = True
             self._stopping.wait(min(TICK_S, self._interval_s))
 

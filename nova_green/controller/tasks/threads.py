@@ -8,7 +8,7 @@ from typing import Any
 
 from nova_green.db.database import DATABASE_ERRORS
 from nova_green.db.settings import Conflict
-from nova_green.errors import GreenError
+from nova_green.errors import GreenError, first_line
 
 LOG = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def log_and_continue(subject: str) -> Iterator[None]:
     try:
         yield
     except (GreenError, Conflict, *DATABASE_ERRORS) as error:
-        LOG.warning("%s: left for the next cycle: %s", subject, str(error).partition("\n")[0])
+        LOG.warning("%s: left for the next cycle: %s", subject, first_line(error))
     except Exception:
         LOG.exception("%s: left for the next cycle", subject)
 
