@@ -36,7 +36,7 @@ class ActivationSettings:
     burst_quantile: float = 1.0
     evacuation_reserve: bool = True
     warm_up_s: float = HOUR_S
-    lean_burst_quantile: float = 0.95
+    lean_burst_quantile: float = 0.8
 
 
 class Fleet(NamedTuple):
