@@ -17,7 +17,7 @@ class _Choice(NamedTuple):
     node: tuple[str, str]
     time_s: float
     thread: int
-    spec: "weakref.ref[Any]"  # it is dead once the request has been answered
+    state: "weakref.ref[Any]"  # a HostState lives only until its request is answered
     vcpus_seen: float  # in use on the host at the time
     vcpus: float
     ram_gb: float
@@ -28,7 +28,7 @@ class RecentChoices:
         self._choices: deque[_Choice] = deque(maxlen=MAX_CHOICES)
         self._lock = threading.Lock()
 
-    def reorder(self, ranking: Ranking, spec: Any) -> Ranking:
+    def reorder(self, ranking: Ranking) -> Ranking:
         """Put last the leading hosts that requests in progress are about to fill, and note the new leader."""
         now_s, thread, order = time.monotonic(), threading.get_ident(), ranking.order
         with self._lock:
@@ -37,7 +37,7 @@ class RecentChoices:
             contested = {
                 choice.node
                 for choice in self._choices
-                if choice.thread != thread and now_s - choice.time_s <= CLAIM_S and choice.spec() is not None
+                if choice.thread != thread and now_s - choice.time_s <= CLAIM_S and choice.state() is not None
             }
             free = (n for n, index in enumerate(order) if not self._is_taken(ranking, index, contested))
             first = next(free, 0)
@@ -47,7 +47,7 @@ class RecentChoices:
                     _node(state),
                     now_s,
                     thread,
-                    weakref.ref(spec),
+                    weakref.ref(state),
                     state.vcpus_used,
                     request.vcpus,
                     request.ram_gb,

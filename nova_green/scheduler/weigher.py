@@ -106,7 +106,7 @@ class GreenWeigher(weights.BaseHostWeigher):
                 LOG.info("Shadow: for server %s, would choose %s", weight_properties.instance_uuid, best)
             else:
                 if not is_dry_run(weight_properties):
-                    ranking = self._recent.reorder(ranking, weight_properties)
+                    ranking = self._recent.reorder(ranking)
                 for rank, index in enumerate(ranking.order, 1):
                     result[places[index]] = 1 / rank
         except Exception:

@@ -48,7 +48,7 @@ class SpecialDriver(Driver):
                 memory_usage=0,
                 pinned_cpus=set(),
                 siblings=[{cpu} for cpu in range(4 * n, 4 * n + 4)],
-                mempages=[],
+                mempages=[objects.NUMAPagesTopology(size_kb=4, total=2**22, used=0, reserved=0)],
                 socket=n,
             )
             for n in range(2)
@@ -128,7 +128,7 @@ class SleepingCloud:
                 cloud.computes[host] = cloud.start_service("compute", host=host)
         self._services = {one["host"]: one["id"] for one in self.api.get_services(binary="nova-compute")}
         self.nodes = {host: cloud._get_provider_uuid_by_host(host) for host in self.HOSTS}
-        self._changed, self._flavors = set(), {}
+        self._reasons, self._flavors = {}, {}
         self.leader = FakeLeader(self.off)
         self.start_leader()
         self.restart_scheduler()
@@ -147,24 +147,30 @@ class SleepingCloud:
         self.cloud.restart_scheduler(SETTINGS + settings, MANAGER)
 
     def reset(self):
+        """The services stay as they are, since each change takes long. A test begins with `leave_awake`."""
         self.off.clear()
-        for host in list(self._changed):
-            self.set_service(host, status="enabled", forced_down=False)
-        self._changed.clear()
-        self.cloud.delete_servers()
+        for server in self.api.get_servers(detail=False):
+            self.api.delete_server(server["id"])
+        eventually(lambda: not (self.api.get_servers(detail=False) or self.used_vcpus()), interval_s=0.3)
         self.leader.reset()
 
-    def set_service(self, host, **body):
-        self._changed.add(host)
-        self.api.put_service(self._services[host], body)
+    def force_down(self, host, forced_down=True):
+        self.api.put_service(self._services[host], {"forced_down": forced_down})
 
     def sleep(self, *hosts, reason=DISABLED_REASON):
         for host in hosts:
-            self.set_service(host, status="disabled", disabled_reason=reason)
+            if self._reasons.get(host) != reason:
+                self.off.discard(host)
+                self.api.put_service(self._services[host], {"status": "disabled", "disabled_reason": reason})
+            self._reasons[host] = reason
             self.off.add(host)
 
-    def leave_awake(self, *awake):
-        self.sleep(*(host for host in self.HOSTS if host not in awake))
+    def leave_awake(self, *awake, reason=DISABLED_REASON):
+        for host in awake:
+            self.off.discard(host)
+            if self._reasons.pop(host, None):
+                self.api.put_service(self._services[host], {"status": "enabled"})
+        self.sleep(*(host for host in self.HOSTS if host not in awake), reason=reason)
 
     def flavor(self, vcpus, specs=None):
         key = (vcpus, str(specs))
@@ -182,6 +188,12 @@ class SleepingCloud:
         reservation = self.api.post_server({"server": body, **hints})
         return [server["id"] for server in self.api.get_servers(detail=False, search_opts=reservation)]
 
+    def image(self, properties):
+        model = self.cloud.glance.show(None, next(iter(self.cloud.glance.images)))
+        return self.cloud.glance.create(None, model | {"id": str(uuid.uuid4()), "properties": properties})[
+            "id"
+        ]
+
     def group(self, policy):
         return self.api.post_server_groups({"name": uuid.uuid4().hex, "policy": policy})["id"]
 
@@ -193,11 +205,12 @@ class SleepingCloud:
             )
             return is_done and found
 
-        return eventually(look, interval_s=0.1)
+        return eventually(look, timeout_s=60, interval_s=0.3)
 
     def hosts(self, servers):
         found = [self.settled(server) for server in servers]
-        assert [server.get("fault") for server in found] == [None] * len(found)
+        faults = [server["fault"] for server in found if "fault" in server]
+        assert not faults, faults
         return sorted(server["OS-EXT-SRV-ATTR:host"] for server in found)
 
     def fault(self, servers):

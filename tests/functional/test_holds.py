@@ -1,9 +1,11 @@
 """nova-green-scheduler on real Nova: each kind of request, and each ending. One cloud serves them all."""
 
+import json
 import uuid
 
 import oslo_messaging
 import pytest
+from nova.api.auth import NovaKeystoneContext
 from nova.scheduler.client import report
 
 from nova_green import rpc
@@ -20,9 +22,9 @@ OPERATORS = "fan is broken"
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     with InProcessCloud(tmp_path_factory.mktemp("cloud")) as cloud, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hold, "POLL_S", 0.05)
-        patch.setattr(hold, "LOOK_S", 0.3)
-        patch.setattr(hold, "LOOK_SHARE", 0.5)
+        patch.setattr(hold, "POLL_S", 0.1)
+        patch.setattr(hold, "LOOK_S", 0.5)
+        patch.setattr(hold, "LOOK_SHARE", 0.3)
         sleeping = SleepingCloud(cloud, patch)
         yield sleeping
         sleeping.stop_leader()
@@ -32,7 +34,6 @@ def shared(tmp_path_factory):
 def cloud(shared):
     yield shared
     shared.reset()
-    eventually(lambda: not shared.used_vcpus())
 
 
 @pytest.fixture
@@ -51,15 +52,17 @@ def decisions(monkeypatch):
 def aggregate(cloud):
     made = []
 
-    def make(host, metadata):
-        made.append((cloud.api.post_aggregate({"aggregate": {"name": uuid.uuid4().hex}})["id"], host))
+    def make(metadata, *hosts):
+        made.append((cloud.api.post_aggregate({"aggregate": {"name": uuid.uuid4().hex}})["id"], hosts))
         cloud.api.post_aggregate_action(made[-1][0], {"set_metadata": {"metadata": metadata}})
-        cloud.api.add_host_to_aggregate(*made[-1])
+        for host in hosts:
+            cloud.api.add_host_to_aggregate(made[-1][0], host)
 
     yield make
     cloud.reset()
-    for number, host in made:
-        cloud.api.remove_host_from_aggregate(number, host)
+    for number, hosts in made:
+        for host in hosts:
+            cloud.api.remove_host_from_aggregate(number, host)
         cloud.api.delete_aggregate(number)
 
 
@@ -118,11 +121,12 @@ def test_a_multi_create_uses_awake_hosts_too_and_records_each_server_once(cloud,
     assert sorted(one.server for one in decisions) == sorted(servers)
 
 
-def test_what_no_sleeper_could_serve_fails_with_novas_error_and_calls_nobody(cloud, decisions):
+def test_what_no_sleeper_could_serve_fails_with_novas_error_and_calls_nobody(cloud, decisions, request):
+    cloud.leave_awake("special")
     cloud.sleep("a", reason=OPERATORS)
     cloud.sleep("b", reason=OVERHEATED_REASON)
-    cloud.sleep("c")
-    cloud.set_service("c", forced_down=True)
+    cloud.force_down("c")
+    request.addfinalizer(lambda: cloud.force_down("c", False))
     assert cloud.fault(cloud.create(8, count=2)) == "There are not enough hosts available."
     cloud.sleep("special")
     assert cloud.fault(cloud.create(9)) == ""
@@ -130,7 +134,7 @@ def test_what_no_sleeper_could_serve_fails_with_novas_error_and_calls_nobody(clo
 
 
 def test_a_host_that_was_just_enabled_counts_while_it_has_the_disabled_trait(cloud):
-    cloud.sleep("b", "c", "special", reason=OPERATORS)
+    cloud.leave_awake("a", reason=OPERATORS)
     node = cloud.nodes["a"]
     traits = cloud.cloud._get_provider_traits(node)
     cloud.cloud._set_provider_traits(node, [*traits, "COMPUTE_STATUS_DISABLED"])
@@ -156,8 +160,7 @@ def test_go_admits_only_hosts_that_are_up_and_still_ours(cloud, monkeypatch, cha
 def test_a_held_request_takes_capacity_that_appears_meanwhile(cloud):
     cloud.leave_awake()
     servers = held(cloud, 2)
-    cloud.off.discard("b")
-    cloud.set_service("b", status="enabled")
+    cloud.leave_awake("b")
     assert cloud.hosts(servers) == ["b"] and ended(cloud) == ["served"]
 
 
@@ -192,11 +195,16 @@ def test_affinity_needs_one_host_and_follows_a_member_that_was_placed_meanwhile(
     assert len(set(cloud.hosts(servers))) == 1
 
 
-def test_zones_and_forced_or_requested_hosts(cloud, aggregate):
-    aggregate("c", {"availability_zone": "east"})
+def test_zones(cloud, aggregate):
+    aggregate({"availability_zone": "east"}, "a", "c")
+    cloud.leave_awake("a", "b")
+    assert cloud.hosts(cloud.create(8, count=2, availability_zone="east")) == ["a", "c"]
+    assert cloud.leader.offered().keys() == {"a", "c"}
+
+
+def test_forced_and_requested_hosts(cloud):
     cloud.leave_awake("a")
     for host, fields in [
-        ("c", {"availability_zone": "east"}),
         ("b", {"availability_zone": "nova:b"}),
         ("special", {"host": "special"}),
     ]:
@@ -210,14 +218,14 @@ def test_zones_and_forced_or_requested_hosts(cloud, aggregate):
 
 def test_isolated_aggregates_and_image_traits(cloud, aggregate):
     trait, node = "HW_CPU_X86_SGX", cloud.nodes["b"]
-    aggregate("b", {f"trait:{trait}": "required"})
+    aggregate({f"trait:{trait}": "required"}, "b")
     cloud.cloud._set_provider_traits(node, [*cloud.cloud._get_provider_traits(node), trait])
     cloud.leave_awake()
     cloud.hosts(cloud.create(8))
     assert cloud.leader.offered().keys() == {"a", "c", "special"}
     cloud.leader.reset()
-    image = cloud.cloud._create_image(metadata={f"trait:{trait}": "required"})
-    assert cloud.hosts(cloud.create(1, imageRef=image["id"])) == ["b"]
+    image = cloud.image({f"trait:{trait}": "required"})
+    assert cloud.hosts(cloud.create(1, imageRef=image)) == ["b"]
     assert list(cloud.leader.offered()) == ["b"]
 
 
@@ -240,15 +248,15 @@ def test_sleepers_beyond_the_limits_on_results_are_found(cloud, monkeypatch, set
 
 
 def test_resize_cold_migration_unshelve_and_evacuation(cloud):
-    (server,) = cloud.create(2, host="a")
-    cloud.hosts([server])
     cloud.leave_awake("a")
+    (server,) = cloud.create(2)
+    cloud.hosts([server])
     for action in ({"resize": {"flavorRef": cloud.flavor(3)}}, {"migrate": {"host": "a"}}):
         cloud.api.post_server_action(server, action)
         cloud.settled(server, "VERIFY_RESIZE")
         cloud.api.post_server_action(server, {"confirmResize": None})
         cloud.settled(server)
-        eventually(lambda: list(cloud.used_vcpus().values()) == [3])
+        eventually(lambda: list(cloud.used_vcpus().values()) == [3], interval_s=0.3)
         if "resize" in action:
             cloud.sleep("a")
     assert cloud.used_vcpus() == {"a": 3}
@@ -265,14 +273,29 @@ def test_resize_cold_migration_unshelve_and_evacuation(cloud):
     assert operations(cloud) == ["resize", "cold migration", "unshelve", "evacuation"]
 
 
+def failed_migrations(cloud, server):
+    return len(cloud.api.api_get(f"/os-migrations?instance_uuid={server}&status=error").body["migrations"])
+
+
 def live_migrate(cloud, server, headers=None):
+    before = failed_migrations(cloud, server)
     body = {"os-migrateLive": {"host": None, "block_migration": "auto"}}
-    cloud.api.api_post(f"/servers/{server}/action", body, headers=headers or {})
-    eventually(lambda: cloud.api.get_migrations()[0]["status"] == "error")
+    headers = {"Content-Type": "application/json", **(headers or {})}
+    cloud.api.api_request(
+        f"/servers/{server}/action", [202], method="POST", headers=headers, body=json.dumps(body)
+    )
+    eventually(lambda: failed_migrations(cloud, server) > before, interval_s=0.3)
     cloud.settled(server)
 
 
-def test_a_live_migration_wakes_hosts_but_cannot_wait_and_our_own_wakes_none(cloud):
+def test_a_live_migration_wakes_hosts_but_cannot_wait_and_our_own_wakes_none(cloud, monkeypatch):
+    make = NovaKeystoneContext._create_context
+
+    def with_global_id(environ, **fields):
+        """Nova's fixture drops it."""
+        return make(environ, global_request_id=environ.get("HTTP_X_OPENSTACK_REQUEST_ID"), **fields)
+
+    monkeypatch.setattr(NovaKeystoneContext, "_create_context", staticmethod(with_global_id))
     cloud.leave_awake("a")
     (server,) = cloud.create(2)
     cloud.hosts([server])
@@ -286,11 +309,11 @@ def test_a_live_migration_wakes_hosts_but_cannot_wait_and_our_own_wakes_none(clo
 
 
 def test_a_rebuild_is_never_held(cloud):
-    (server,) = cloud.create(2, host="a")
-    cloud.hosts([server])
     cloud.leave_awake("a")
-    image = cloud.cloud._create_image(metadata={"hw_architecture": "s390x"})
-    cloud.api.post_server_action(server, {"rebuild": {"imageRef": image["id"]}})
+    (server,) = cloud.create(2)
+    cloud.hosts([server])
+    image = cloud.image({"hw_architecture": "s390x"})
+    cloud.api.post_server_action(server, {"rebuild": {"imageRef": image}})
     assert cloud.fault([server]) == "There are not enough hosts available." and not cloud.leader.calls
 
 
@@ -364,12 +387,12 @@ def reported(cloud):
 
 def test_a_stop_ends_holds_and_is_reported(cloud, settings):
     settings("record_decisions = false\n")
-    eventually(lambda: reported(cloud) == [True])
+    eventually(lambda: reported(cloud) == [True], interval_s=0.2)
     cloud.leave_awake()
     servers = held(cloud, 2)
     settings("hold_requests = false\n")
     assert cloud.fault(servers) == hold.STOPPING and ended(cloud) == ["refused"]
-    eventually(lambda: reported(cloud) == [False])
+    eventually(lambda: reported(cloud) == [False], interval_s=0.2)
 
 
 @pytest.mark.parametrize("line", ["hold_requests = false", "mode = shadow", "mode = off"])
@@ -412,13 +435,14 @@ def overfill(monkeypatch):
 
 
 def test_a_claim_that_overfills_is_given_up_and_the_request_is_still_placed(cloud, overfill, decisions):
-    cloud.sleep("c", "special", reason=OPERATORS)
+    cloud.leave_awake("a", "b")
     overfill += [cloud.nodes["a"], cloud.nodes["a"], cloud.nodes["b"]]
     assert cloud.hosts(cloud.create(2)) == ["b"]
     assert cloud.used_vcpus() == {"b": 2} and [one.host for one in decisions] == ["b"]
 
 
 def test_an_evacuation_gives_up_only_its_new_claim(cloud, overfill):
+    cloud.leave_awake(*cloud.HOSTS)
     (server,) = cloud.create(2, host="a")
     cloud.hosts([server])
     cloud.off.add("a")
