@@ -3,7 +3,7 @@
 benchmarks/wakes.py [HOSTS]     10,000 by default; exits 1 if a hold takes 2 s or more
 
 The leader, its SQLite database and its RPC endpoint are real. Messages go through oslo.messaging's driver for
-one process, Nova and Placement are a mock with slow pages in another process, and the BMCs only note the time.
+one process, Nova and Placement are a mock with slow pages in another process, and BMCs only note the time.
 """
 
 import json
@@ -110,7 +110,7 @@ class Cloud:
         self.leader.start()
 
     def hold_s(self):
-        """Each request can use only hosts that no earlier one could, so that it needs a power-on of its own."""
+        """Each request offers a host that no earlier one has woken, so it needs a power-on of its own."""
         request_id, names = uuid.uuid4().hex, self.sleepers[-CANDIDATES:]
         self.sleepers.remove(names[0])
         candidates = [[name, 1, 1, True, False] for name in names]

@@ -40,7 +40,7 @@ class Leadership:
         self._database, self._url, self._silence_s, self._clock = database, url, silence_s, clock
         self._coordinator: Any = None
         self._lock: Any = None
-        self._displaced = False
+        self._displaced, self._last_token = False, ""
         self.token: str | None = None
         # It has lost the lock or the database, and does not know of another leader. So it still wakes hosts.
         self.may_still_lead = False
@@ -58,6 +58,7 @@ class Leadership:
             # Such errors may quote the URL, with its password.
             LOG.error("Not acting, as the lock or the database is out of reach: %s", type(error).__name__)
             self.resign()
+            self.may_still_lead = self.may_still_lead and not self._another_has_led()
         return self.token
 
     def resign(self) -> None:
@@ -67,6 +68,12 @@ class Leadership:
             lock.release()
         with contextlib.suppress(Exception):
             coordinator.stop()
+
+    def _another_has_led(self) -> bool:
+        try:
+            return bool(settings.load_setting(self._database, settings.LEADER) != self._last_token)
+        except DATABASE_ERRORS:
+            return False
 
     def _take(self) -> None:
         if self._displaced:
@@ -82,7 +89,7 @@ class Leadership:
         if lock.acquire(blocking=False):
             self._lock = lock
             settings.save_setting(self._database, settings.LEADER, token)
-            self.token, self._displaced = token, False
+            self.token, self._last_token, self._displaced = token, token, False
             LOG.info("This controller now leads")
 
     def _still_leads(self) -> bool:

@@ -1,5 +1,6 @@
 """What a request that Nova has refused asks of the planner, and what is recorded of it."""
 
+import math
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from nova_green.core.records import Event, Phase, request_actions
 from nova_green.core.sleep import headroom
 from nova_green.core.sleep.headroom import Demand, Group, Shape
 from nova_green.core.sleep.planner import Fleet
+
+SAME_FAILURE_S = 120.0
 
 
 class _Key(NamedTuple):
@@ -28,11 +31,13 @@ class FailedBuildDemands:
         self, arrays: HostArrays, fleet: Fleet, busy: Collection[str], requests_are_held: bool, now_s: float
     ) -> list[Demand]:
         """For the builds that have failed since the last call."""
-        builds = [
-            one for one in self._failed_builds.take(now_s) if one.server not in self._store.refused_servers
-        ]
+        builds = self._failed_builds.take(now_s)
         if not builds:
             return []
+        ended_s = dict(self._store.ended_holds.copy())
+        builds = [
+            one for one in builds if abs(one.time_s - ended_s.get(one.server, -math.inf)) > SAME_FAILURE_S
+        ]
         stopping = [host for host in arrays.names if self._store.record(host).phase == Phase.STOPPING]
         soon_asleep = arrays.mask([*stopping, *busy]) & ~fleet.awake
         demands: dict[_Key, Demand] = {}

@@ -13,11 +13,14 @@ from nova_green.controller.sleep.urgent_wakes import UrgentWakes
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.records import Event, Phase, request_actions
 from nova_green.core.sleep.holds import Candidate, HeldRequest, Part, Shares
+from nova_green.core.sleep.planner import hourly_budget
+from nova_green.core.units import HOUR_S
 from nova_green.rpc import HoldOutcome, HoldReply, HoldStatus
 
 # Hosts are also woken for this many refused requests, so that their owners' next try succeeds.
 MAX_REFUSED, MAX_REFUSED_PER_PROJECT = 1024, 256
 MIN_RETRY_AFTER_S = 10.0
+PLACING_LEASE_S = 120.0  # a scheduler does not ask while it places a request
 # A request turns to other hosts when one of its own has been waking for much longer than is usual.
 OVERDUE_RATIO, OVERDUE_MARGIN_S = 1.5, 60.0
 
@@ -67,6 +70,7 @@ class HeldRequests:
         self._store, self._wakes, self._may_wake = store, wakes, may_wake
         self._wake_time_s, self._options, self._clock = wake_time_s, options, clock
         self._entries: dict[str, _Entry] = {}
+        self._budget_spent_s: list[float] = []
         self._lock = threading.Lock()
 
     def poll(self, hold: Hold) -> HoldReply:
@@ -112,14 +116,20 @@ class HeldRequests:
         # Before any wake, or a host could be enabled before it is reserved.
         self._publish()
         not_ready = [one for one in entry.sleepers if not self._is_ready(one)]
+        if not entry.held and not self._spend_budget(not_ready, now_s):
+            del self._entries[hold.id]
+            return self._refuse(entry, limit)
         for one in not_ready:
             self._wakes.wake(one.host, f"{hold.what} needs it", one.up)
 
         hosts = [one.host for one in entry.sleepers]
         if newly_held:
             self._note(entry, Event.REQUEST_HELD, f"waits for {', '.join(hosts[:5]) or 'earlier requests'}")
-        if entry.parts and not not_ready and hold.can_wait:
-            return {"status": HoldStatus.GO, "hosts": hosts}
+        if entry.parts and not not_ready and hold.can_wait and not self._could_crowd_out_earlier(entry):
+            entry.expires_s = max(entry.expires_s, now_s + PLACING_LEASE_S)
+            # A host that has been enabled needs no admission.
+            disabled = [host for host in hosts if self._store.record(host).phase == Phase.ENABLING]
+            return {"status": HoldStatus.GO, "hosts": disabled}
         left_s = (wake_s - (self._wakes.waking_for_s(one.host) or 0.0) for one in not_ready)
         retry_after_s = round(max([MIN_RETRY_AFTER_S, *left_s]))
         if entry.held:
@@ -154,6 +164,25 @@ class HeldRequests:
         refused = [one.hold.project_id for one in self._entries.values() if not one.held]
         return len(refused) > MAX_REFUSED or refused.count(project_id) > MAX_REFUSED_PER_PROJECT
 
+    def _spend_budget(self, sleepers: Sequence[Candidate], now_s: float) -> bool:
+        """Refused requests wake hosts within the hourly budget, since a member can repeat them at no cost."""
+        self._budget_spent_s = [time_s for time_s in self._budget_spent_s if now_s - time_s < HOUR_S]
+        new = [one for one in sleepers if self._wakes.waking_for_s(one.host) is None]
+        budget = hourly_budget(self._options.max_wakes_per_hour, len(self._store.views))
+        if len(self._budget_spent_s) + len(new) > budget:
+            return False
+        self._budget_spent_s += [now_s] * len(new)
+        return True
+
+    def _could_crowd_out_earlier(self, entry: _Entry) -> bool:
+        """The scheduler spreads a request over its hosts as it likes, so it may pass its share of one."""
+        if len(entry.parts) == 1:
+            return False
+        hosts = {one.host for one in entry.sleepers}
+        return any(
+            one.host in hosts for other in self._ahead_of(entry) if other.held for one in other.sleepers
+        )
+
     def _is_usable(self, candidate: Candidate) -> bool:
         if not candidate.sleeps:
             return True
@@ -171,7 +200,7 @@ class HeldRequests:
         shares = Shares()
         for other in self._ahead_of(entry):
             shares.promise(other.hold.request, other.parts)
-        waking, last_resort = set(), set()
+        waking, last_resort, stopping = set(), set(), set()
         for host in (one.host for one in request.candidates if one.sleeps):
             waking_for_s, record = self._wakes.waking_for_s(host), self._store.record(host)
             is_overdue = waking_for_s is not None and waking_for_s > OVERDUE_RATIO * wake_s + OVERDUE_MARGIN_S
@@ -179,9 +208,13 @@ class HeldRequests:
                 waking.add(host)  # it is on
             elif is_overdue or record.asleep_by_order:
                 last_resort.add(host)
+            elif record.phase == Phase.STOPPING:
+                stopping.add(host)
             elif waking_for_s is not None:
                 waking.add(host)
-        return shares.find(request, waking, {part.candidate.host for part in entry.parts}, last_resort)
+        return shares.find(
+            request, waking, {part.candidate.host for part in entry.parts}, last_resort, stopping
+        )
 
     def _ahead_of(self, entry: _Entry) -> Iterable[_Entry]:
         """Held requests come first, in the order of their arrival, and then the refused ones."""
@@ -205,4 +238,4 @@ class HeldRequests:
         hold = entry.hold
         self._store.note(*request_actions(self._clock(), event, f"{hold.what} {text}", hold.servers))
         if event in (Event.REQUEST_REFUSED, Event.REQUEST_DELETED):
-            self._store.refused_servers.extend(hold.servers)
+            self._store.ended_holds.extend((server, self._clock()) for server in hold.servers)

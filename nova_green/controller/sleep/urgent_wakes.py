@@ -51,7 +51,8 @@ class UrgentWakes:
         self._store.begin_urgent_wake(host)
         may_be_off = self._store.record(host).phase == Phase.ASLEEP or not self._store.loaded
         if may_be_off and not is_up and host in self._bmcs:
-            self._threads.start(f"the power-on of {host}", self._power_on, host, wake)
+            # Named for this wake, since the call of an earlier spell of leadership may not have returned.
+            self._threads.start(f"the power-on of {host} ({id(wake):x})", self._power_on, host, wake)
         else:
             wake.calling_bmc = False
 

@@ -169,7 +169,8 @@ class HostStatus:
             blockers.append("it has no BMC in the inventory")
         if record.quarantine:
             blockers.append(f"quarantined: {record.quarantine}")
-        if record.hold_until_s > self.now_s:
+        is_off_for_heat = record.thermal and record.phase == Phase.ASLEEP
+        if record.hold_until_s > self.now_s and not is_off_for_heat:
             blockers.append(record.hold_reason)
         return blockers
 

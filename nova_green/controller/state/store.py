@@ -7,11 +7,13 @@ from collections.abc import Collection, Sequence
 from concurrent import futures
 
 import sqlalchemy as sa
+from oslo_db.exception import DBConnectionError
 
 from nova_green.core.records import Action, HostRecord, HostReport, HostView, Move, Phase
 from nova_green.db import actions as db_actions
 from nova_green.db import curves, host_reports, hosts, moves, settings
 from nova_green.db.database import DATABASE_ERRORS, Database
+from nova_green.errors import first_line
 
 LOG = logging.getLogger(__name__)
 
@@ -38,7 +40,8 @@ class LeaderStore:
         self.urgent_this_cycle: frozenset[str] = frozenset()  # and those that it has woken since `refresh`
         self.reserved: frozenset[str] = frozenset()  # the hosts that held requests wait for
         self.held_requests = 0
-        self.refused_servers: deque[str] = deque(maxlen=MAX_NOTES)  # whose NoValidHost is on record
+        # When a hold of each server ended in NoValidHost. That is on record, so its notification is not news.
+        self.ended_holds: deque[tuple[str, float]] = deque(maxlen=MAX_NOTES)
         self._unsaved: dict[str, list[Action]] = {}
         self._notes: deque[Action] = deque(maxlen=MAX_NOTES)
         self._lock = threading.Lock()
@@ -61,14 +64,17 @@ class LeaderStore:
                 records = hosts.load_records(self.database)
                 self._load_the_rest(actions_since_s)
         except DATABASE_ERRORS as error:
-            if self.online:
-                LOG.error("Nothing sleeps until the database is back: %s", str(error).partition("\n")[0])
-            self.online = False
+            self._go_offline(error)
             return
         with self._lock:
             in_use = self.records.keys() & {*busy, *self.urgent_this_cycle}
             self.records = records | {host: self.records[host] for host in in_use}
         self.online = self.loaded = True
+
+    def _go_offline(self, error: Exception) -> None:
+        if self.online:
+            LOG.error("Nothing sleeps until the database is back: %s", first_line(error))
+        self.online = False
 
     def _load_the_rest(self, actions_since_s: float) -> None:
         database = self.database
@@ -114,8 +120,15 @@ class LeaderStore:
         return record
 
     def _write(self, record: HostRecord, actions: Sequence[Action]) -> HostRecord:
+        if self.loaded and not self.online and record.phase in TOWARDS_AWAKE:
+            # Each try could take as long as the database's timeout. `refresh` finds out when it is back.
+            raise sa.exc.TimeoutError("the database did not answer the last time")
         if self._patience_s is None or record.host not in self.urgent:
-            return hosts.save_record(self.database, record, *actions, leader=self.token)
+            try:
+                return hosts.save_record(self.database, record, *actions, leader=self.token)
+            except DBConnectionError as error:
+                self._go_offline(error)
+                raise
         saved: futures.Future[HostRecord] = futures.Future()
 
         def write() -> None:

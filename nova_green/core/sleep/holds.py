@@ -53,19 +53,22 @@ class Shares:
         waking: Container[str] = (),
         own: Container[str] = (),
         last_resort: Container[str] = (),
+        stopping: Container[str] = (),
     ) -> list[Part]:
         """Hosts for all of its servers, with as few wakes as their order allows. Empty if there are too few.
 
-        `own` are the hosts that it was given before.
+        `own` are the hosts that it was given before. `stopping` must finish their shutdown before they wake.
         """
 
         def rank(candidate: Candidate) -> int:
             if candidate.host in last_resort:
-                return 4
+                return 5
             if candidate.host in own:
                 return 0
             if not candidate.sleeps:
                 return 1
+            if candidate.host in stopping:
+                return 4
             return 2 if candidate.host in waking or candidate.host in self._taken else 3
 
         parts, left = [], request.count

@@ -1,4 +1,7 @@
+from unittest import mock
+
 import pytest
+from oslo_db.exception import DBConnectionError
 
 from nova_green.controller.leader import Leadership, check_url
 from nova_green.db import settings
@@ -54,7 +57,20 @@ def test_a_leader_that_loses_its_database_may_still_wake_hosts_until_it_knows_of
     first, second = controller(), controller()
     assert first.check() and not second.check() and not second.may_still_lead
     with monkeypatch.context() as patch:
-        patch.setattr(controller.database, "transaction", lambda: 1 / 0)
+        patch.setattr(controller.database, "transaction", mock.Mock(side_effect=DBConnectionError))
+        patch.setattr(first._lock, "is_still_owner", mock.Mock(side_effect=OSError))
         assert not first.check() and not first.check() and first.may_still_lead
     assert second.check()
+    assert not first.check() and not first.may_still_lead
+
+
+def test_a_leader_that_cannot_reach_the_lock_learns_of_its_successor_from_the_database(
+    controller, monkeypatch
+):
+    first = controller()
+    assert first.check()
+    monkeypatch.setattr(first._lock, "is_still_owner", mock.Mock(side_effect=OSError))
+    monkeypatch.setattr(first, "_take", mock.Mock(side_effect=OSError))
+    assert not first.check() and first.may_still_lead
+    assert controller().check()
     assert not first.check() and not first.may_still_lead

@@ -154,6 +154,17 @@ def test_a_thermal_shutdown_is_called_off_if_the_heat_passes_first():
     assert len(cloud.serving()) == 5 and not cloud.shutdowns
 
 
+def test_a_hold_does_not_wake_a_host_that_is_off_for_heat():
+    cloud = occupied()
+    cloud.set_targets(HOT)
+    assert cloud.run(600, lambda: cloud.record("h0").phase == Phase.ASLEEP)
+    cloud.cycle.store.save(
+        replace(cloud.record("h0"), hold_until_s=cloud.now_s + 9e6, hold_reason="firmware")
+    )
+    cloud.run(120)
+    assert "h0" in cloud.off()
+
+
 def test_maintenance_ends_a_thermal_shutdown():
     cloud = occupied()
     cloud.set_targets(HOT)

@@ -244,3 +244,41 @@ def test_the_headroom_is_lean_only_while_every_scheduler_holds(other):
     view = settings.load_setting(cloud.database, settings.HEADROOM)
     assert cloud.off() == {"h2", "h3"} and view["why"] == "the scheduler on two does not hold requests"
     assert (view["demands"][0]["wanted"], view["demands"][0]["free"]) == (1, 0)
+
+
+def test_refused_requests_wake_hosts_only_within_the_budget():
+    cloud = after_a_cycle(max_held_requests=0, max_wakes_per_hour=1)
+    assert "retry_after_s" in cloud.hold("a", 32) and "retry_after_s" not in cloud.hold("b", 32)
+    assert cloud.off() == {"h2", "h3"}
+
+
+def test_a_request_on_several_hosts_waits_for_an_earlier_one_that_shares_one():
+    cloud = after_a_cycle()
+    cloud.hold("first", among=["h1"])
+    assert cloud.wait_for_go("first", among=["h1"])["status"] == "go"
+    for _ in range(4):
+        cloud.hold("first", among=["h1"])
+        reply = cloud.hold("later", count=3)
+        cloud.run_urgent_path(1)
+    assert reply["status"] == "wait" and cloud.record("h2").phase == Phase.ENABLING
+    cloud.leader.end_hold({}, id="first", outcome="served")
+    assert cloud.hold("later", count=1)["status"] == "go"
+
+
+def test_a_host_that_is_off_is_woken_before_one_that_is_still_shutting_down():
+    cloud = after_a_cycle()
+    cloud.cycle.store.records["h1"] = replace(cloud.record("h1"), phase=Phase.STOPPING)
+    cloud.hold("a")
+    assert cloud.off() == {"h1", "h3"}
+
+
+def test_only_the_notification_of_a_holds_own_refusal_is_left_out():
+    cloud = after_a_cycle()
+    cloud.hold("a", among=["h3"])
+    cloud.leader.end_hold({}, id="a", outcome="deleted")
+    fail(cloud, "server-a")
+    cloud.run_urgent_path(8)
+    assert cloud.requests()[-1][0] == "request_deleted"
+    fail(cloud, "server-a")
+    cloud.run_urgent_path(1)
+    assert cloud.requests()[-1][0] == "request_refused"
