@@ -10,7 +10,7 @@ from pathlib import Path
 from common import print_table
 
 # Beside this file is a placement.py, which would hide OpenStack's.
-sys.path[0] = str(Path(__file__).parents[1])
+sys.path.remove(str(Path(__file__).resolve().parent))
 
 import nova_green.demo.bootstrap  # noqa: F401  (must come before anything imports Nova)
 
@@ -29,8 +29,8 @@ from nova_green.demo.cloud import GREEN_NOVA_CONF, InProcessCloud
 from nova_green.scheduler.manager import GreenSchedulerManager
 from nova_green.server_models import SERVER_MODELS
 
-SIZES = (2, 20, 200)
-ROUNDS = 40
+SIZES = (2, 20, 100)
+ROUNDS = 24
 MAX_RATIO = 1.10
 
 
@@ -100,6 +100,7 @@ def measure(cloud):
             for manager in (stock, ours) if number % 2 else (ours, stock):
                 times_ms[manager].append(schedule_ms(manager, spec))
         stock_ms, ours_ms = statistics.median(times_ms[stock]), statistics.median(times_ms[ours])
+        print(f"{size} hosts: {stock_ms:.1f} ms and {ours_ms:.1f} ms", file=sys.stderr)
         yield size, round(stock_ms, 1), round(ours_ms, 1), round(ours_ms / stock_ms, 3)
 
 

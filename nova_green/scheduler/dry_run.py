@@ -55,7 +55,7 @@ class _DryRun(SchedulingPass):
         self._asleep: set[str] = set()  # this and the next have the ids of compute nodes
         self._up: set[str] = set()
         # ComputeFilter would drop every host that is off. `_passing` does its work instead.
-        self.host_manager = copy.copy(self.host_manager)
+        self.host_manager: Any = copy.copy(request.manager.host_manager)
         self.host_manager.enabled_filters = [
             one for one in self.host_manager.enabled_filters if not isinstance(one, ComputeFilter)
         ]

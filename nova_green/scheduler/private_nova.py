@@ -23,7 +23,7 @@ class SchedulingPass(manager.SchedulerManager):
     """
 
     def __init__(self, service_manager: Any, placement: Any) -> None:
-        vars(self).update(vars(service_manager))
+        self.__dict__.update(vars(service_manager))
         self._green_placement = placement
 
     @property
