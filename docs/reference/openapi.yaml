@@ -94,6 +94,182 @@ paths:
         '403': {$ref: '#/components/responses/forbidden'}
         '500': {$ref: '#/components/responses/internal_error'}
         '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/bookings:
+    get:
+      operationId: list_bookings
+      summary: List the bookings that have not ended, in the order of their next start.
+      x-policy-rule: green:bookings:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  bookings:
+                    type: array
+                    items: {$ref: '#/components/schemas/Booking'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [bookings, controller]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+    post:
+      operationId: create_booking
+      summary: Book capacity for a number of servers. Give either `start` or `weekly`.
+      x-policy-rule: green:bookings:create
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                flavor: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no
+                    space at either end'}
+                count: {type: integer, minimum: 1, maximum: 10000, description: a whole number from 1 to 10000}
+                start: {type: string, maxLength: 64, format: line, description: 'a time in ISO 8601 with its offset, such
+                    as 2027-01-18T09:00:00Z'}
+                weekly: {type: string, maxLength: 100, format: name, description: 'days and a time, such as Mon 09:00'}
+                time_zone: {type: string, maxLength: 64, format: name, description: 'the name of a time zone, such as Europe/Berlin'}
+                duration_s: {type: number, minimum: 60.0, maximum: 604800.0, description: 'a number of seconds, from one minute
+                    to one week'}
+                zone: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space
+                    at either end'}
+                name: {type: string, maxLength: 64, format: name, description: '1 to 64 printable characters, with no slash,
+                    and no space at either end', pattern: '^[^/]*$'}
+              required: [flavor, count]
+      responses:
+        '201':
+          description: Created
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  booking: {$ref: '#/components/schemas/Booking'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [booking, controller]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '409': {$ref: '#/components/responses/conflict'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '429': {$ref: '#/components/responses/too_many_bookings'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/bookings/{name}:
+    delete:
+      operationId: delete_booking
+      summary: Delete a booking.
+      x-policy-rule: green:bookings:delete
+      parameters:
+      - name: name
+        in: path
+        description: The id or the name of the booking.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  booking: {$ref: '#/components/schemas/Booking'}
+                required: [booking]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/booking_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/bursts:
+    get:
+      operationId: list_bursts
+      summary: List the bursts of new servers that the controller remembers.
+      x-policy-rule: green:headroom:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  bursts:
+                    type: array
+                    items: {$ref: '#/components/schemas/Burst'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [bursts, controller]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/bursts/forget:
+    post:
+      operationId: forget_bursts
+      summary: Forget bursts, so that no headroom is kept for them. Give either `ids` or `all`.
+      x-policy-rule: green:bursts:forget
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                ids:
+                  type: array
+                  minItems: 1
+                  maxItems: 1000
+                  items: {type: string, maxLength: 64, format: name, description: '1 to 64 printable characters, with no space
+                      at either end'}
+                  description: a list of 1 to 1000 ids
+                all: {type: boolean, description: true or false}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  bursts:
+                    type: array
+                    items: {$ref: '#/components/schemas/Burst'}
+                required: [bursts]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/burst_not_found'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
   /v1/decisions:
     get:
       operationId: list_decisions
@@ -135,6 +311,33 @@ paths:
                     description: The `marker` of the next page. It is null on the last page.
                 required: [decisions, next_marker]
         '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/headroom:
+    get:
+      operationId: show_headroom
+      summary: Show the capacity that should be free on awake hosts, and how much of it is.
+      x-policy-rule: green:headroom:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  headroom:
+                    anyOf:
+                    - {$ref: '#/components/schemas/Headroom'}
+                    - {type: 'null'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [headroom, controller]
         '401': {$ref: '#/components/responses/unauthorized'}
         '403': {$ref: '#/components/responses/forbidden'}
         '500': {$ref: '#/components/responses/internal_error'}
@@ -240,6 +443,180 @@ paths:
         '403': {$ref: '#/components/responses/forbidden'}
         '404': {$ref: '#/components/responses/host_not_found'}
         '409': {$ref: '#/components/responses/conflict'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}/hold:
+    post:
+      operationId: hold_host
+      summary: Keep a host awake until a time, or until it is released. A host that sleeps is woken.
+      x-policy-rule: green:hosts:hold
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+                until: {type: string, maxLength: 64, format: line, description: 'a time in ISO 8601 with its offset, such
+                    as 2027-01-18T09:00:00Z'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {$ref: '#/components/schemas/Host'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [host, controller]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/host_not_found'}
+        '409': {$ref: '#/components/responses/conflict'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}/release:
+    post:
+      operationId: release_host
+      summary: End a host's hold and its orders, so that the controller decides about it again.
+      x-policy-rule: green:hosts:release
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {$ref: '#/components/schemas/Host'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [host, controller]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/host_not_found'}
+        '409': {$ref: '#/components/responses/conflict'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}/sleep:
+    post:
+      operationId: sleep_host
+      summary: Order an empty host to sleep, whatever the headroom, and to stay asleep.
+      x-policy-rule: green:hosts:sleep
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {$ref: '#/components/schemas/Host'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [host, controller]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/host_not_found'}
+        '409': {$ref: '#/components/responses/conflict_or_order_refused'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}/wake:
+    post:
+      operationId: wake_host
+      summary: Order a host to wake, and drop any order to sleep.
+      x-policy-rule: green:hosts:wake
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {$ref: '#/components/schemas/Host'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [host, controller]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/host_not_found'}
+        '409': {$ref: '#/components/responses/conflict_or_order_refused'}
+        '413': {$ref: '#/components/responses/body_too_large'}
         '500': {$ref: '#/components/responses/internal_error'}
         '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
   /v1/jobs:
@@ -1327,6 +1704,22 @@ components:
         application/json:
           schema: {$ref: '#/components/schemas/Error'}
       x-codes: [body_too_large]
+    booking_not_found:
+      description: The code is booking_not_found.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [booking_not_found]
+    burst_not_found:
+      description: The code is burst_not_found.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [burst_not_found]
     cloud_unavailable_or_database_unavailable_or_jobs_closed_or_keystone_unavailable:
       description: The code is cloud_unavailable or database_unavailable or jobs_closed or keystone_unavailable.
       headers:
@@ -1351,6 +1744,14 @@ components:
         application/json:
           schema: {$ref: '#/components/schemas/Error'}
       x-codes: [conflict]
+    conflict_or_order_refused:
+      description: The code is conflict or order_refused.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [conflict, order_refused]
     database_unavailable_or_keystone_unavailable:
       description: The code is database_unavailable or keystone_unavailable.
       headers:
@@ -1415,6 +1816,14 @@ components:
         application/json:
           schema: {$ref: '#/components/schemas/Error'}
       x-codes: [queue_full]
+    too_many_bookings:
+      description: The code is too_many_bookings.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [too_many_bookings]
     too_many_pools:
       description: The code is too_many_pools.
       headers:
@@ -1455,6 +1864,49 @@ components:
           type: [number, 'null']
         reason: {type: string}
       required: [time, host, action, advised, saving_w, reason]
+    Booking:
+      title: Booking
+      type: object
+      properties:
+        id: {type: string}
+        name:
+          type: [string, 'null']
+        flavor: {type: string}
+        count: {type: integer}
+        zone:
+          type: [string, 'null']
+        weekly:
+          type: [string, 'null']
+          description: Its days and time. It is null for a booking with one start.
+        time_zone:
+          type: [string, 'null']
+          description: The time zone of `weekly`.
+        duration_s: {type: number}
+        next_start:
+          type: [string, 'null']
+          format: date-time
+          description: The start that is under way, or else the next one.
+        arrived: {type: integer, description: 'How many of its servers are counted as there, since the latest start.'}
+        checked: {type: boolean, description: Whether a controller has looked for problems yet.}
+        problem:
+          type: [string, 'null']
+        created_by: {type: string}
+      required: [id, name, flavor, count, zone, weekly, time_zone, duration_s, next_start, arrived, checked, problem, created_by]
+    Burst:
+      title: Burst
+      type: object
+      properties:
+        id: {type: string}
+        group: {type: string, description: 'The cell, zone or aggregate.'}
+        hour:
+          type: [string, 'null']
+          format: date-time
+          description: The start of the hour in which it happened.
+        rise:
+          type: object
+          additionalProperties: {type: number}
+          description: The rise in the use of each resource.
+      required: [id, group, hour, rise]
     Candidate:
       title: Candidate
       type: object
@@ -1492,7 +1944,8 @@ components:
           type: array
           items: {type: string}
           description: The reasons why no host is put to sleep.
-      required: [acting, name, mode, last_cycle, sleep_suspended]
+        held_requests: {type: integer, description: The number of requests that waited for hosts in the last cycle.}
+      required: [acting, name, mode, last_cycle, sleep_suspended, held_requests]
     Cooling:
       title: Cooling
       type: object
@@ -1539,6 +1992,18 @@ components:
           items: {type: string}
           description: Some of the hosts that the filter found too busy.
       required: [id, time, server, host, preferred, mode, scheduler, policy, vcpus, ram_gb, hosts, candidates, over_limit]
+    Demand:
+      title: Demand
+      type: object
+      properties:
+        reason: {type: string}
+        size:
+          type: object
+          additionalProperties: {type: number}
+          description: The amount of each resource in one piece.
+        wanted: {type: number, description: The number of such pieces that should be free.}
+        free: {type: number, description: The number of such pieces that fit on awake hosts.}
+      required: [reason, size, wanted, free]
     Drain:
       title: Drain
       type: object
@@ -1568,6 +2033,19 @@ components:
             message: {type: string}
           required: [status, code, message]
       required: [error]
+    Headroom:
+      title: Headroom
+      type: object
+      properties:
+        time:
+          type: [string, 'null']
+          format: date-time
+        lean: {type: boolean}
+        why: {type: string, description: 'Why the headroom is lean, or why it is not.'}
+        demands:
+          type: array
+          items: {$ref: '#/components/schemas/Demand'}
+      required: [time, lean, why, demands]
     Host:
       title: Host
       type: object
@@ -1592,8 +2070,19 @@ components:
         hold_until:
           type: [string, 'null']
           format: date-time
+          description: A hold that lasts until it is released ends in the year 9999.
         hold_reason:
           type: [string, 'null']
+        order:
+          type: [string, 'null']
+          enum: [wake, sleep, null]
+          description: The operator's order that the controller has yet to carry out.
+        order_reason:
+          type: [string, 'null']
+        asleep_by_order: {type: boolean, description: 'Whether it sleeps by an order, and so is not woken for headroom.'}
+        cannot_wake:
+          type: [string, 'null']
+          description: Why it will not come back without the operator's help.
         quarantine:
           type: [string, 'null']
         failures: {type: integer}
@@ -1633,9 +2122,10 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/Action'}
           - {type: 'null'}
-      required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, quarantine,
-        failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w, power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable,
-        report_age_s, load_pct, nova_version, curve_status, curve_scope, curve_w, last_action]
+      required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, order,
+        order_reason, asleep_by_order, cannot_wake, quarantine, failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w,
+        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_age_s, load_pct, nova_version, curve_status,
+        curve_scope, curve_w, last_action]
     HostWithActions:
       title: HostWithActions
       type: object
@@ -1660,8 +2150,19 @@ components:
         hold_until:
           type: [string, 'null']
           format: date-time
+          description: A hold that lasts until it is released ends in the year 9999.
         hold_reason:
           type: [string, 'null']
+        order:
+          type: [string, 'null']
+          enum: [wake, sleep, null]
+          description: The operator's order that the controller has yet to carry out.
+        order_reason:
+          type: [string, 'null']
+        asleep_by_order: {type: boolean, description: 'Whether it sleeps by an order, and so is not woken for headroom.'}
+        cannot_wake:
+          type: [string, 'null']
+          description: Why it will not come back without the operator's help.
         quarantine:
           type: [string, 'null']
         failures: {type: integer}
@@ -1704,9 +2205,10 @@ components:
         actions:
           type: array
           items: {$ref: '#/components/schemas/Action'}
-      required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, quarantine,
-        failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w, power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable,
-        report_age_s, load_pct, nova_version, curve_status, curve_scope, curve_w, last_action, actions]
+      required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, order,
+        order_reason, asleep_by_order, cannot_wake, quarantine, failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w,
+        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_age_s, load_pct, nova_version, curve_status,
+        curve_scope, curve_w, last_action, actions]
     Job:
       title: Job
       type: object
@@ -1765,8 +2267,12 @@ components:
           type: object
           additionalProperties: {type: string}
           description: The phase of each host that is not awake.
+        cannot_wake:
+          type: object
+          additionalProperties: {type: string}
+          description: The cause, for each of those that needs the operator's help.
         controller: {$ref: '#/components/schemas/Controller'}
-      required: ['on', reason, since, not_awake, controller]
+      required: ['on', reason, since, not_awake, cannot_wake, controller]
     NumberedAction:
       title: NumberedAction
       type: object
@@ -2206,7 +2712,8 @@ components:
           type: [string, 'null']
         policy_problem: {type: string}
         dropped: {type: integer, description: 'The number of decisions that were not recorded, because its buffer was full.'}
-      required: [scheduler, pid, time, started, nova_version, settings, policy, policy_problem, dropped]
+        holds: {type: boolean, description: Whether it holds requests while hosts wake.}
+      required: [scheduler, pid, time, started, nova_version, settings, policy, policy_problem, dropped, holds]
     Workflow:
       title: Workflow
       type: object

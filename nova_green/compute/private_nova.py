@@ -7,13 +7,6 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 
-def use_manager(path: str) -> None:
-    """Have nova-compute build its manager by calling what has this dotted path."""
-    from nova import service
-
-    service.SERVICE_MANAGERS["nova-compute"] = path
-
-
 def watch_resource_tracker(
     tracker: Any, after_server: Callable[[Any], None], after_audit: Callable[[], None]
 ) -> None:

@@ -109,4 +109,11 @@ OPTS = [
         "after the other, in case the first fails. The limit is never more than 80% of Nova's "
         "`long_rpc_timeout`.",
     ),
+    cfg.FloatOpt(
+        "max_controller_silence_s",
+        default=120.0,
+        min=0.1,
+        help="A held request is refused when no controller has answered for this many seconds. Allow for "
+        "the time that another controller needs to take over.",
+    ),
 ]

@@ -3,6 +3,8 @@
 import logging
 from typing import Any
 
+from nova import exception
+
 from nova_green.scheduler import private_nova
 from nova_green.scheduler.settings import LOG, LogOnce
 
@@ -33,7 +35,7 @@ class CheckedPlacement:
 
     def claim_resources(self, context: Any, server: str, request: Any, *args: Any, **kwargs: Any) -> bool:
         """False makes Nova go on to the next host."""
-        if not self._client.claim_resources(context, server, request, *args, **kwargs):
+        if not self._claim(context, server, request, *args, **kwargs):
             return False
         claim = self._claims[server] = request["allocations"]
         try:
@@ -60,6 +62,13 @@ class CheckedPlacement:
                 LOG.error(
                     "The claim of server %s remains. Run `nova-manage placement audit`: %s", server, error
                 )
+
+    def _claim(self, *args: Any, **kwargs: Any) -> Any:
+        """Most servers have no allocation yet. Not asking saves about the time that our check takes."""
+        try:
+            return private_nova.claim_for_new_consumer(self._client, *args, **kwargs)
+        except exception.AllocationUpdateFailed:
+            return self._client.claim_resources(*args, **kwargs)
 
     def _is_overfilled(self, context: Any, claim: dict[str, Any]) -> bool:
         for provider, part in claim.items():

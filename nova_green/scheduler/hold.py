@@ -22,7 +22,6 @@ from nova_green.scheduler.settings import CONF, LOG
 POLL_S = 1.0
 LOOK_S = 5.0  # between dry runs
 LOOK_SHARE = 0.1  # in a large cloud, dry runs take at most this share of a hold's time
-FAILOVER_S = 120.0
 MAX_EMPTY_LOOKS = 3  # in a row. One may be due to a claim that is soon given up
 MAX_FAILED_GOES = 10
 RPC_TIMEOUT_SHARE = 0.8  # of `long_rpc_timeout`, after which the conductor no longer waits for our answer
@@ -141,7 +140,7 @@ class Hold:
             raise Refused(DELETED)
         if self._waited_s() >= longest_hold_s():
             raise Refused(TOO_LONG.format(limit_s=longest_hold_s()))
-        if time.monotonic() - self._answered_s >= FAILOVER_S:
+        if time.monotonic() - self._answered_s >= CONF.green.max_controller_silence_s:
             raise Refused(NO_CONTROLLER)
         if self._empty_looks >= MAX_EMPTY_LOOKS or self._failed_goes >= MAX_FAILED_GOES:
             raise Refused(NO_LONGER)

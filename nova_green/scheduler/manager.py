@@ -60,7 +60,7 @@ class Holder:
                 with self._thread() as has_thread:
                     return hold.wait(has_thread)
         except Refused as ending:
-            raise exception.NoValidHost(reason=str(ending)) from None
+            raise exception.NoValidHost(reason=f"{rpc.REFUSAL_MARK}{ending}") from None
         except Exception:
             LOG.exception("The request for %s cannot be held, so Nova's refusal stands", request.servers)
         raise refusal

@@ -3,8 +3,11 @@
 These parts are alike in Nova 32 to 34.
 """
 
+import copy
 import functools
 from collections.abc import Callable, Iterable
+from http import HTTPStatus
+from types import SimpleNamespace
 from typing import Any
 
 import oslo_messaging
@@ -78,3 +81,13 @@ def call_before_stop(callback: Callable[[Any], None]) -> None:
         return stop(self, *args, **kwargs)
 
     service.Service.stop = tell_and_stop
+
+
+def claim_for_new_consumer(client: Any, *args: Any, **kwargs: Any) -> Any:
+    """Nova's claim without its first call, which reads the allocations that the server already has.
+
+    If it has any, as in an evacuation, Placement refuses the claim and Nova raises AllocationUpdateFailed.
+    """
+    unasking = copy.copy(client)
+    unasking.get = lambda *_, **__: SimpleNamespace(status_code=HTTPStatus.NOT_FOUND)
+    return unasking.claim_resources(*args, **kwargs)

@@ -16,6 +16,7 @@ from nova_green.scheduler import claims, dry_run, hold, leader, manager, placing
 from tests.functional.holding import SleepingCloud
 from tests.support.waiting import eventually
 
+MARK = rpc.REFUSAL_MARK
 OPERATORS = "fan is broken"
 
 
@@ -154,7 +155,7 @@ def test_go_admits_only_hosts_that_are_up_and_still_ours(cloud, monkeypatch, cha
         cloud.sleep("a", reason=OPERATORS)
         cloud.off.clear()
     cloud.leader.reply = {"status": "go", "hosts": ["a"]}
-    assert cloud.fault(servers) == hold.NO_LONGER
+    assert cloud.fault(servers) == MARK + hold.NO_LONGER
 
 
 def test_a_held_request_takes_capacity_that_appears_meanwhile(cloud):
@@ -321,7 +322,7 @@ def test_a_worker_keeps_half_of_its_threads_free(cloud, settings):
     settings("[DEFAULT]\nexecutor_thread_pool_size = 3\n")
     cloud.leave_awake()
     first = held(cloud, 2)
-    assert cloud.fault(cloud.create(2)) == "Hosts are waking up. Try again in 120 seconds."
+    assert cloud.fault(cloud.create(2)) == MARK + "Hosts are waking up. Try again in 120 seconds."
     cloud.leader.go = True
     cloud.hosts(first)
     cloud.hosts(cloud.create(2))
@@ -331,7 +332,7 @@ def test_the_leader_may_refuse_at_any_time(cloud):
     cloud.leave_awake()
     servers = held(cloud, 2)
     cloud.leader.reply = {"status": "refuse", "reason": "No host could be woken."}
-    assert cloud.fault(servers) == "No host could be woken." and not cloud.leader.ended
+    assert cloud.fault(servers) == MARK + "No host could be woken." and not cloud.leader.ended
 
 
 def test_deleting_a_held_server(cloud):
@@ -355,9 +356,9 @@ def test_deleting_a_server_whose_resize_is_held(cloud):
     assert ended(cloud) == ["deleted"] and not cloud.used_vcpus()
 
 
-def test_no_controller_at_first_or_for_a_while_or_for_too_long(cloud, no_leader, monkeypatch):
+def test_no_controller_at_first_or_for_a_while_or_for_too_long(cloud, no_leader, request):
     cloud.leave_awake()
-    assert cloud.fault(cloud.create(2)) == hold.NO_CONTROLLER
+    assert cloud.fault(cloud.create(2)) == MARK + hold.NO_CONTROLLER
     no_leader.clear()
     servers = held(cloud, 2)
     no_leader.append(True)
@@ -369,15 +370,16 @@ def test_no_controller_at_first_or_for_a_while_or_for_too_long(cloud, no_leader,
 
     servers = held(cloud, 2)
     no_leader.append(True)
-    monkeypatch.setattr(hold, "FAILOVER_S", 0.2)
-    assert cloud.fault(servers) == hold.NO_CONTROLLER
+    hold.CONF.set_override("max_controller_silence_s", 0.2, "green")
+    request.addfinalizer(lambda: hold.CONF.clear_override("max_controller_silence_s", "green"))
+    assert cloud.fault(servers) == MARK + hold.NO_CONTROLLER
 
 
 def test_the_time_limit_stays_under_the_rpc_timeout(cloud, monkeypatch):
     assert hold.longest_hold_s() == 900
     monkeypatch.setattr(hold, "RPC_TIMEOUT_SHARE", 1 / 1800)
     cloud.leave_awake()
-    assert cloud.fault(held(cloud, 2)) == hold.TOO_LONG.format(limit_s=1)
+    assert cloud.fault(held(cloud, 2)) == MARK + hold.TOO_LONG.format(limit_s=1)
     assert ended(cloud) == ["refused"]
 
 
@@ -391,7 +393,7 @@ def test_a_stop_ends_holds_and_is_reported(cloud, settings):
     cloud.leave_awake()
     servers = held(cloud, 2)
     settings("hold_requests = false\n")
-    assert cloud.fault(servers) == hold.STOPPING and ended(cloud) == ["refused"]
+    assert cloud.fault(servers) == MARK + hold.STOPPING and ended(cloud) == ["refused"]
     eventually(lambda: reported(cloud) == [False], interval_s=0.2)
 
 

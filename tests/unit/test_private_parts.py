@@ -135,6 +135,9 @@ def test_novas_scheduler():
         assert part in ast.unparse(methods[method])
     query = ast.unparse(functions_in(nova_source("scheduler/utils.py"))["to_querystring"])
     assert "if self._limit is not None" in query and "sorted(self._root_forbidden)" in query
+    claim = ast.unparse(functions_in(nova_source("scheduler/client/report.py"))["claim_resources"])
+    assert claim.count("self.get(") == 1 and "if r.status_code == 200:" in claim
+    assert "raise exception.AllocationUpdateFailed" in claim
 
 
 def test_the_method_that_novas_weighers_must_have():

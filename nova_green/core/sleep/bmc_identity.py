@@ -45,7 +45,8 @@ def mismatch(
 @functools.lru_cache(maxsize=2**15)
 def keys_of(uuid: str | None, serial: str | None) -> frozenset[bytes | str]:
     """Two sides that `mismatch` takes for one server have a key in common, so an index can find them."""
-    return frozenset({*_byte_orders(uuid), _serial(serial)} - {""})
+    keys: list[bytes | str] = [*_byte_orders(uuid), _serial(serial)]
+    return frozenset(filter(None, keys))
 
 
 def _orders(value: UUID) -> set[bytes]:

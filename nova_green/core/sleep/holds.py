@@ -71,7 +71,8 @@ class Shares:
                 return 4
             return 2 if candidate.host in waking or candidate.host in self._taken else 3
 
-        parts, left = [], request.count
+        parts: list[Part] = []
+        left = request.count
         for candidate in sorted(request.candidates, key=rank):
             servers = min(left, self._space(request, candidate))
             if servers == left:

@@ -214,6 +214,7 @@ class OpenStack:
             "conductor": {"workers": 1},
             # Or a worker that first meets a cell while it is down holds up a build for a minute.
             "database": {"connection": self._databases.url(database), "max_retries": 0},
+            "green": {"max_controller_silence_s": 30},
             "quota": dict.fromkeys(
                 ("instances", "cores", "ram", "server_groups", "server_group_members"), -1
             ),
