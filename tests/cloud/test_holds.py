@@ -190,8 +190,10 @@ def test_200_boots_stop_no_heartbeat_and_those_past_the_cap_learn_when_to_retry(
     witness.service.spawn()
     rig.wait(lambda: cloud.broker.consumers(API_VHOST, f"compute.{witness.name}"), "the host to listen")
     zone = rig.nova.aggregates.create("far", "far")
-    for name in sleepers:
+    # Nova's API refuses a zone in which every host is disabled, so this one has a host that is awake and full.
+    for name in (*sleepers, "r820"):
         zone.add_host(name)
+    filler = cloud.admin.boot(vcpus=64, host="r820")
     awake = cloud.hosts.keys() - set(sleepers)
     rig.wait(lambda: all(map(rig.in_service, awake)), "the other hosts to be up")
     start(rig, *sleepers, stalled=True, max_held_requests=cap, command_timeout_s=900)
@@ -214,9 +216,9 @@ def test_200_boots_stop_no_heartbeat_and_those_past_the_cap_learn_when_to_retry(
     rig.hook("after", "pass", *sleepers)
     servers = settled_servers(rig, timeout_s=180)
     refused = [server for server in servers if server.status != "ACTIVE"]
-    assert {server.id for server in servers} == ids and len(refused) == boots - cap
+    assert {server.id for server in servers} == {filler.id, *ids} and len(refused) == boots - cap
     assert all(RETRY_TIME.search(server.fault["message"]) for server in refused)
-    assert sum(used_vcpus(cloud).values()) == cap and heartbeat()
+    assert sum(used_vcpus(cloud).values()) == 64 + cap and heartbeat()
 
 
 def test_racing_boots_overfill_nothing(cloud):
