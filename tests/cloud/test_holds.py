@@ -190,7 +190,7 @@ def test_200_boots_stop_no_heartbeat_and_those_past_the_cap_learn_when_to_retry(
     witness.service.spawn()
     rig.wait(lambda: cloud.broker.consumers(API_VHOST, f"compute.{witness.name}"), "the host to listen")
     zone = rig.nova.aggregates.create("far", "far")
-    # Nova's API refuses a zone in which every host is disabled, so this one has a host that is awake and full.
+    # Nova's API refuses a zone in which every host is disabled, so this one has a full host that is awake.
     for name in (*sleepers, "r820"):
         zone.add_host(name)
     filler = cloud.admin.boot(vcpus=64, host="r820")
