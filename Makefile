@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 test%: export OMP_NUM_THREADS := 1
 test%: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test test-unit test-functional test-training test-cloud test-releases test-nova fuzz cloud packages lint config policies clean
+.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-cloud test-releases test-nova fuzz cloud packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
@@ -21,13 +21,19 @@ test: $(VENV)/.dev
 	$(MAKE) $(if $(findstring -j,$(MAKEFLAGS)),,--jobs 2) --output-sync test-unit test-functional
 
 test-unit: $(VENV)/.dev
-	$(BIN)/pytest tests/unit -m 'not training' $(IN_PARALLEL)
+	$(BIN)/pytest tests/unit -m 'not slow' $(IN_PARALLEL)
 
-test-training: $(VENV)/.dev
-	$(BIN)/pytest tests/unit -m training $(IN_PARALLEL)
+test-slow: test-slow-unit test-slow-functional
+
+test-slow-unit: $(VENV)/.dev
+	$(BIN)/pytest tests/unit -m slow $(IN_PARALLEL)
+
+test-slow-functional: $(VENV)/.dev
+	$(BIN)/pytest tests/functional -m slow
+	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_holds.py -k 'a_boot_waits or a_stop_ends'
 
 test-functional: $(VENV)/.dev
-	$(BIN)/pytest tests/functional
+	$(BIN)/pytest tests/functional -m 'not slow'
 	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_boots.py tests/functional/test_tracebacks.py \
 		-k 'curves or corrupt or dead or test_tracebacks'
 
@@ -41,7 +47,7 @@ test-release-%:
 	$(PYTHON) -m venv $(VENV)-$*
 	$(VENV)-$*/bin/python -m pip install --quiet --editable '.[dev]' 'nova==$*.*'
 	touch $(VENV)-$*/.dev
-	$(MAKE) test-functional VENV=$(VENV)-$*
+	$(MAKE) test-functional test-slow-functional VENV=$(VENV)-$*
 
 # Nova's own tests of scheduling, with our filter and weigher enabled.
 test-nova: $(VENV)/.dev

@@ -37,7 +37,7 @@ class Holder:
 
     def start(self) -> None:
         self._stopping.clear()
-        SENDER.holds = self.holds
+        SENDER.set_holds(self.holds)
         if self.holds or (CONF.green.record_decisions and CONF.green.mode.lower() != "off"):
             SENDER.start()
 

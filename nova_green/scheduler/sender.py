@@ -37,6 +37,7 @@ class Sender:
         self._waiting: deque[Decision] = deque(maxlen=MAX_WAITING)
         self._started_s, self._dropped = time.time(), 0
         self._threads: dict[int, threading.Thread] = {}  # by process
+        self._changed = threading.Event()
         self._log_once = LogOnce()
 
     def start(self) -> None:
@@ -51,6 +52,11 @@ class Sender:
         self._waiting.append(decision)
         self.start()
 
+    def set_holds(self, holds: bool) -> None:
+        """The controller should hear of this at once, even if the sender has backed off."""
+        self.holds = holds
+        self._changed.set()
+
     def report_now(self) -> None:
         """For a worker that is about to exit, and cannot wait for the next tick."""
         thread = threading.Thread(target=self._report_once, name="green-last-report", daemon=True)
@@ -61,13 +67,16 @@ class Sender:
         try:
             _send(self._worker(), [])
         except Exception as error:
-            self._log_once(logging.WARNING, "No controller took this worker's last report: %s", error)
+            self._log_once(
+                logging.WARNING, "No controller took this worker's last report: %s", first_line(error)
+            )
 
     def _run(self) -> None:
         batch: list[Decision] = []
         last_sent, last_sent_s, pause_s = None, 0.0, TICK_S
         while True:
-            time.sleep(pause_s)
+            self._changed.wait(pause_s)
+            self._changed.clear()
             try:
                 while self._waiting and len(batch) < rpc.MAX_DECISIONS_PER_CALL:
                     batch.append(self._waiting.popleft())

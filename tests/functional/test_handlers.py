@@ -178,6 +178,7 @@ def test_a_host_that_has_not_reported_passes_and_is_not_preferred():
     assert passing([silent]) == ["silent"]
 
 
+@pytest.mark.logs_traceback("could not convert string to float")
 def test_a_failure_is_neutral_and_logged_once(caplog):
     states, weigher = fleet(), GreenWeigher()
     states[0].vcpus_used = "many"

@@ -16,6 +16,8 @@ from nova_green.scheduler import claims, dry_run, hold, leader, manager, placing
 from tests.functional.holding import SleepingCloud
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 MARK = rpc.REFUSAL_MARK
 OPERATORS = "fan is broken"
 
@@ -343,6 +345,11 @@ def test_deleting_a_held_server(cloud):
     eventually(lambda: len(cloud.leader.calls) > calls + 2)
     cloud.api.delete_server(servers[1])
     assert ended(cloud) == ["deleted"] and not cloud.used_vcpus()
+    # The conductor still creates the refused servers in cell0, and deletes them again.
+    deleted = {"deleted": True}
+    eventually(
+        lambda: set(servers) <= {one["id"] for one in cloud.api.get_servers(False, deleted)}, interval_s=0.3
+    )
 
 
 def test_deleting_a_server_whose_resize_is_held(cloud):

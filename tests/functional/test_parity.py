@@ -19,6 +19,8 @@ from nova_green_sim.inputs.trace import trace_of
 from tests.support.host_states import MODELS
 from tests.support.policies import linear_model
 
+pytestmark = pytest.mark.slow
+
 HOSTS = [MODELS[name] for name in ("hpc-node", "r730", "r730", "r7425")]
 # The best host fills, a tie is broken, the fuller twin wins, and departures make room on the best again.
 ARRIVAL_S, LIFETIME_S, VCPUS = np.array(

@@ -47,7 +47,7 @@ def save_trace(path, rows):
 
 
 @pytest.mark.parametrize(("least_gate", "ratio"), [(1.0, 1), (0.0, 1), (0.0, 4)])
-@pytest.mark.training
+@pytest.mark.slow
 def test_the_exported_file_decides_as_the_network_in_training_did(least_gate, ratio):
     rng, (world,) = np.random.default_rng(0), worlds(1, 0, ratio)
     weights = Weights._make(rng.normal(size=part.shape) for part in initial_weights(ZEROS, rng)).as_numpy()
@@ -83,14 +83,14 @@ def test_cohorts_learn_lifetimes_and_use_by_project_size_and_age_and_only_from_t
 
 
 @pytest.mark.parametrize("rule", ["efficient", "marginal"])
-@pytest.mark.training
+@pytest.mark.slow
 def test_imitation_carries_over_to_other_days(rule):
     rng = np.random.default_rng(0)
     weights = imitate(ranked_pairs(worlds(8, 0), rule, rng), 500, rng)
     assert agreement(weights, ranked_pairs(worlds(4, 1), rule, rng)) > 0.98
 
 
-@pytest.mark.training
+@pytest.mark.slow
 def test_reinforcement_alone_learns_to_save_energy():
     rng, training, (unseen,) = np.random.default_rng(0), worlds(4, 0), worlds(1, 1)
     # No imitation: it starts with equal scores, so takes the first host that fits.
@@ -131,7 +131,7 @@ def test_a_short_trace_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("own_trace", [False, True])
-@pytest.mark.training
+@pytest.mark.slow
 def test_the_command_is_seeded_and_writes_what_the_weigher_loads(tmp_path, capsys, own_trace):
     trace = save_trace(tmp_path / "t.csv", [(60 * t, 900 * (t % 17), 1 + t % 16) for t in range(600)])
     flags = ["--quick", "--seed", "3", "-f", "json", *(["--trace", str(trace)] if own_trace else [])]

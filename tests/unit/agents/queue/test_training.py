@@ -14,7 +14,7 @@ from nova_green_sim.queue.run import simulate
 from nova_green_sim.queue.scenario import QueueScenario
 
 
-@pytest.mark.training
+@pytest.mark.slow
 def test_training_learns_and_exports_what_it_trained(tmp_path, capsys):
     assert (
         main(
@@ -41,7 +41,7 @@ def test_training_learns_and_exports_what_it_trained(tmp_path, capsys):
     assert load_policy(tmp_path / "q.onnx", "queue").info.validation["normalised_latency"] == table
 
 
-@pytest.mark.training
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_file(tmp_path):
     def trained(seed):
         assert (
@@ -65,7 +65,7 @@ def test_the_same_seed_gives_the_same_file(tmp_path):
     assert trained("1") == trained("1") != trained("2")
 
 
-@pytest.mark.training
+@pytest.mark.slow
 def test_rewards_add_up_to_the_normalised_latency():
     work = QueueScenario(jobs=200).generate(np.random.default_rng(0))
     outcome = simulate([work], "sjf", np.inf)
@@ -94,7 +94,7 @@ def test_a_method_has_converged_once_it_stays_near_the_best():
     assert [comparison.rounds_to_converge(name)[0] for name in "ab"] == [30, np.inf]
 
 
-@pytest.mark.training
+@pytest.mark.slow
 def test_reproduce_gives_figures_and_a_learning_curve_for_each_method():
     methods = [replace(method, rounds=1, workloads=1) for method in METHODS.values()]
     rows, curves = figures.reproduce(QueueScenario(jobs=100, workloads=2), "learned", methods, [0], print)

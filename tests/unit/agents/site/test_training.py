@@ -29,7 +29,7 @@ def episode():
 
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
-@pytest.mark.training
+@pytest.mark.slow
 def test_the_file_the_rollouts_and_the_gradient_use_one_network(method, episode):
     rng, mix = np.random.default_rng(0), mix_of(method)
     actor = Actor._make(
@@ -57,7 +57,7 @@ def test_the_papers_advantage_is_the_return_less_the_mean_of_the_rollouts():
     [(GREENDRL, {"last_sigma": 1.0}), (IMPROVED, {"rollouts": 8, "steps": 4})],
     ids=[GREENDRL, IMPROVED],
 )
-@pytest.mark.training
+@pytest.mark.slow
 def test_learning_lowers_the_cost(name, changes, episode, tmp_path):
     method = replace(METHODS[name], rounds=150, traces=1, bounds_h=(24.0, 24.0), step_samples=256, **changes)
     config, rng = training.TrainingConfig(SiteScenario(), True, method, tmp_path), np.random.default_rng(0)
@@ -72,7 +72,7 @@ def test_learning_lowers_the_cost(name, changes, episode, tmp_path):
     assert sees_more == (name == IMPROVED)
 
 
-@pytest.mark.training
+@pytest.mark.slow
 def test_a_resumed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch):
     config = training.TrainingConfig(
         SiteScenario(hosts=8), True, quick(METHODS[IMPROVED]), tmp_path / "a", resume=True
@@ -102,7 +102,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch):
         training.one_run(config, 1)
 
 
-@pytest.mark.training
+@pytest.mark.slow
 def test_the_command_gives_the_same_file_for_the_same_seed(tmp_path, capfd):
     for name in "ab":
         assert (

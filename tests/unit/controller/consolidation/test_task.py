@@ -241,6 +241,7 @@ def test_no_host_is_emptied_if_a_minimum_would_keep_it_awake():
     assert len(cloud.hosts_in_use()) == 2
 
 
+@pytest.mark.slow
 def test_killed_before_or_after_any_call():
     for calls in itertools.count():
         cloud, server = pair()

@@ -220,6 +220,7 @@ def test_a_server_that_came_and_went_unseen_is_not_made_again():
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_each_job_runs_once_through_kills_outages_and_lost_answers(seed):
     cloud, rng = JobCloud(mode="advise"), random.Random(seed)
     ids, runs = [], []

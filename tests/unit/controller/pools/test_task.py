@@ -177,6 +177,7 @@ def test_a_server_is_offloaded_where_nova_would_not_and_even_if_the_answer_was_l
 
 
 @pytest.mark.parametrize("calls", range(24))
+@pytest.mark.slow
 def test_a_kill_at_any_call_strands_no_member(calls):
     cloud = shared()
     cloud.demand_per_s["web"], cloud.kill_after_calls = 170, calls

@@ -2,12 +2,15 @@
 
 import logging
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from nova_green.db import settings as db_settings
 from tests.support.toy_cloud import Killed, ToyCloud
+
+pytestmark = pytest.mark.slow
 
 NAMES = st.sampled_from(["h1", "h2", "h3"])
 FAULTS = ("api_down", "cell_down", "database_down", "broker_down")

@@ -372,6 +372,7 @@ def test_a_change_made_through_the_api_is_not_overwritten():
     assert not cloud.shutdowns["h4"]
 
 
+@pytest.mark.slow
 def test_killed_before_or_after_any_call():
     for calls in itertools.count():
         cloud = ToyCloud(2, veto_hold_s=60, shutdown_timeout_s=180, min_on_s=0, min_empty_s=0)

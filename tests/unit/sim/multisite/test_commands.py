@@ -83,7 +83,7 @@ def test_bad_input_is_refused_by_name(
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.training
+@pytest.mark.slow
 def test_training_learns_and_gives_the_same_files_again(rows_of, scenario_file, tmp_path):
     for name in ("first", "again"):
         rows = rows_of(
@@ -96,7 +96,7 @@ def test_training_learns_and_gives_the_same_files_again(rows_of, scenario_file, 
     assert load_policy(tmp_path / "first.site-2.onnx", "placement").info.scenario.endswith("site 2")
 
 
-@pytest.mark.training
+@pytest.mark.slow
 def test_the_paper_is_reproduced_with_learning_curves(rows_of, scenario_file, tmp_path):
     report = tmp_path / "paper.html"
     rows = rows_of(
