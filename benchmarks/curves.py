@@ -1,12 +1,11 @@
 """How well power curves predict: on the next day of real telemetry, and beyond the loads they saw."""
 
-import os
 import sys
 import time
 import warnings
 from collections import Counter
-from pathlib import Path
 
+import common
 import numpy as np
 
 from nova_green.core.power import CURVE_LOADS, WALL, is_physical
@@ -15,7 +14,7 @@ from nova_green.curves import window
 from nova_green.curves.fit import cluster, fit_curve
 from nova_green.formats.delimited import read_table
 
-DATA = Path(os.environ.get("NOVA_GREEN_DATA", Path(__file__).parents[2] / "shared" / "data")) / "server_power"
+DATA = common.DATA / "server_power"
 FULL_LOAD = 12_800  # the load average of 128 busy cores, times 100
 
 

@@ -57,7 +57,7 @@ OPTS = [
         "min_off_s",
         _DEFAULT.min_off_s,
         "A host stays off for at least this many seconds. It is woken sooner if no headroom is left, "
-        "a build has failed, a host is lost, or maintenance begins.",
+        "a request needs it, a host is lost, or you ask for it.",
     ),
     _seconds(
         "max_sleep_s",

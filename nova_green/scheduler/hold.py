@@ -4,7 +4,7 @@ import math
 import threading
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from nova import exception
@@ -21,6 +21,9 @@ from nova_green.scheduler.settings import CONF, LOG
 
 POLL_S = 1.0
 LOOK_S = 5.0  # between dry runs
+# With more holds than this, each asks and looks less often, so that they leave the worker's CPU to others.
+FULL_PACE_HOLDS = 4
+MAX_SLOWDOWN = 8  # the leader forgets a request after `rpc.HOLD_LEASE_S`
 LOOK_SHARE = 0.1  # in a large cloud, dry runs take at most this share of a hold's time
 MAX_EMPTY_LOOKS = 3  # in a row. One may be due to a claim that is soon given up
 MAX_FAILED_GOES = 10
@@ -45,8 +48,11 @@ def longest_hold_s() -> float:
 
 
 class Hold:
-    def __init__(self, request: Request, leader: Leader, stopping: threading.Event) -> None:
-        self._request, self._leader, self._stopping = request, leader, stopping
+    def __init__(
+        self, request: Request, leader: Leader, stopping: threading.Event, held: Callable[[], int]
+    ) -> None:
+        """`held` gives the number of requests that this worker holds."""
+        self._request, self._leader, self._stopping, self._held = request, leader, stopping, held
         self._id = uuid.uuid4().hex
         self._started_s = self._answered_s = self._next_look_s = time.monotonic()
         self._operation = Operation.BOOT
@@ -75,7 +81,9 @@ class Hold:
             self._candidates, self._empty_looks = candidates, 0
         else:
             self._empty_looks += 1
-        self._next_look_s = started_s + max(LOOK_S, (time.monotonic() - started_s) / LOOK_SHARE)
+        self._next_look_s = started_s + max(
+            LOOK_S * self._slowdown(), (time.monotonic() - started_s) / LOOK_SHARE
+        )
         return None
 
     def wait(self, has_thread: bool) -> Any:
@@ -109,7 +117,7 @@ class Hold:
                 return selections
             if not can_wait:
                 raise Refused(_with_retry_time(CANNOT_WAIT, reply or {}))
-            self._stopping.wait(POLL_S)
+            self._stopping.wait(POLL_S * self._slowdown())
             self._end_if_due()
             if time.monotonic() >= self._next_look_s and (selections := self.look()):
                 return selections
@@ -158,6 +166,9 @@ class Hold:
             return place(self._request, is_held=True, admitted=admitted)
         except exception.NoValidHost:
             return None
+
+    def _slowdown(self) -> float:
+        return min(max(self._held() / FULL_PACE_HOLDS, 1), MAX_SLOWDOWN)
 
     def _waited_s(self) -> float:
         return time.monotonic() - self._started_s

@@ -53,7 +53,7 @@ class Holder:
         if is_ours or not self.holds:
             raise refusal
         try:
-            hold = Hold(request, self._leader, self._stopping)
+            hold = Hold(request, self._leader, self._stopping, lambda: self._held)
             if selections := hold.look():
                 return selections
             if hold.needs_sleepers:

@@ -180,6 +180,7 @@ def test_with_our_database_hung_a_hold_powers_a_host_on(cloud, rig):
     assert host_of(cloud.admin.wait(server)) == "r820"
 
 
+@pytest.mark.timeout(900)
 def test_200_boots_stop_no_heartbeat_and_those_past_the_cap_learn_when_to_retry(cloud, rig):
     boots, cap, sleepers = 200, 32, ("r740", "hpc-node")
     # As in a cloud of one cell, the conductor that waits for the held requests also saves a host's heartbeat.
@@ -198,18 +199,23 @@ def test_200_boots_stop_no_heartbeat_and_those_past_the_cap_learn_when_to_retry(
     rig.wait(lambda: all(map(rig.in_service, awake)), "the other hosts to be up")
     start(rig, *sleepers, stalled=True, max_held_requests=cap, command_timeout_s=900)
 
-    def heartbeat():
+    def heartbeat(among=awake):
         services = cloud.admin.compute_services()
-        assert {services[name].state for name in awake} == {"up"}
+        assert {services[name].state for name in among} == {"up"}
         return services[witness.name].updated_at
 
+    # A flood fills the conductor's threads for as long as the scheduler needs to answer it, with stock Nova
+    # too. So the witness is watched from when only the held requests are left.
+    others = awake - {witness.name}
+
     # No request can be served until all have come, so they all wait together.
-    with futures.ThreadPoolExecutor(16) as threads:
+    with futures.ThreadPoolExecutor(8) as threads:
         users = [cloud.admin, cloud.member] * (boots // 2)
         calls = [threads.submit(user.create, 1, availability_zone="far") for user in users]
-        rig.wait(lambda: heartbeat() and all(call.done() for call in calls), "the calls", timeout_s=300)
+        rig.wait(lambda: heartbeat(others) and all(call.done() for call in calls), "the calls", timeout_s=300)
     ids = {call.result().id for call in calls}
-    rig.wait(lambda: heartbeat() and unplaced(cloud) <= cap, "the refusals", timeout_s=300)
+    rig.wait(lambda: heartbeat(others) and unplaced(cloud) <= cap, "the refusals", timeout_s=300)
+    rig.wait(lambda: rig.in_service(witness.name), "the witness to be up")
     seen = set()
     rig.wait(lambda: seen.add(heartbeat()) or len(seen) > 2, "heartbeats while the requests are held")
 

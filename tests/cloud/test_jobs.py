@@ -26,7 +26,7 @@ tasks:
 """
 
 
-class Desk:
+class JobRig:
     """Two zones, each a site whose sun is a file."""
 
     def __init__(self, cloud, rig, folder):
@@ -53,7 +53,8 @@ class Desk:
         }
         self.controller = self.cloud.start_controller(config)
         self.rig.wait(
-            lambda: settings.load_setting(self.rig.database, jobs.CONTROLLER_INFO), "the desk to open"
+            lambda: settings.load_setting(self.rig.database, jobs.CONTROLLER_INFO),
+            "the controller to take jobs",
         )
 
     def cli(self, *words, user=None):
@@ -92,48 +93,48 @@ class Desk:
 
 
 @pytest.fixture
-def desk(cloud, rig, tmp_path):
-    desk = Desk(cloud, rig, tmp_path)
-    yield desk
+def job_rig(cloud, rig, tmp_path):
+    job_rig = JobRig(cloud, rig, tmp_path)
+    yield job_rig
     # The controller still runs, and may remove one first.
-    for trust in desk.trusts():
+    for trust in job_rig.trusts():
         cloud.admin.keystone.delete(f"/OS-TRUST/trusts/{trust['id']}", raise_exc=False)
 
 
 @pytest.mark.usefixtures("stock_scheduler")
-def test_one_job_waits_for_the_sun_and_another_wakes_a_host_for_its_deadline(desk, cloud, rig, tmp_path):
+def test_one_job_waits_for_the_sun_and_another_wakes_a_host_for_its_deadline(job_rig, cloud, rig, tmp_path):
     cloud.admin.boot(vcpus=64, host="r7425")
     rig.seed_asleep("r740")
-    desk.start()
+    job_rig.start()
     (tmp_path / "run.sh").write_text(f"#!/bin/sh\necho {SECRET}; poweroff\n")
     flags = ("--flavor", "c8", "--image", "blank", "--nic", "none", "--user-data", tmp_path / "run.sh")
-    sunny = desk.cli("job", "submit", "sunny", *flags, "--start-within", "12h", "--property", "team=a")
+    sunny = job_rig.cli("job", "submit", "sunny", *flags, "--start-within", "12h", "--property", "team=a")
     # East has room for one of these, until its other host is awake.
-    late = [desk.submit(35, name=f"late-{n}", flavor="c64", sites=["east"]) for n in range(2)]
+    late = [job_rig.submit(35, name=f"late-{n}", flavor="c64", sites=["east"]) for n in range(2)]
     rig.wait_cycles(3)
-    assert not desk.member.servers() and not rig.switched("r740")
+    assert not job_rig.member.servers() and not rig.switched("r740")
 
     for job in late:
-        shown = desk.wait(job, "running")
+        shown = job_rig.wait(job, "running")
         assert job["submitted"] < shown["started"] <= job["deadline"]
         assert datetime.fromisoformat(shown["started"]).timestamp() > time.time() - 25
     assert rig.reasons("r740", "wake") == ["a job of flavor c64 is due"]
-    assert desk.cli("job", "show", sunny["id"])["reason"] == "it waits for a site to release it"
+    assert job_rig.cli("job", "show", sunny["id"])["reason"] == "it waits for a site to release it"
 
-    desk.shine("west", 5000)
-    server = desk.finish(sunny)
+    job_rig.shine("west", 5000)
+    server = job_rig.finish(sunny)
     assert host_of(server) in ZONES["west"] and server.metadata["team"] == "a"
-    assert (server.user_id, server.tenant_id) == (desk.member.session.get_user_id(), sunny["project_id"])
+    assert (server.user_id, server.tenant_id) == (job_rig.member.session.get_user_id(), sunny["project_id"])
     assert SECRET in base64.b64decode(getattr(server, "OS-EXT-SRV-ATTR:user_data")).decode()
-    desk.member.nova.servers.delete(desk.show(late[0])["server_id"])
-    assert desk.cli("job", "cancel", late[1]["id"])[0]["id"] == late[1]["id"]
+    job_rig.member.nova.servers.delete(job_rig.show(late[0])["server_id"])
+    assert job_rig.cli("job", "cancel", late[1]["id"])[0]["id"] == late[1]["id"]
     for job, state in zip([sunny, *late], ("succeeded", "succeeded", "cancelled"), strict=True):
-        desk.wait(job, state)
-    rig.wait(lambda: not desk.trusts(), "the trusts to be removed")
-    assert not desk.member.servers()
+        job_rig.wait(job, state)
+    rig.wait(lambda: not job_rig.trusts(), "the trusts to be removed")
+    assert not job_rig.member.servers()
     stored = str(cloud.databases.query("nova_green", "SELECT * FROM submissions"))
     encoded = getattr(server, "OS-EXT-SRV-ATTR:user_data")
-    for text in (desk.controller.log(), cloud.services["green-api"].log(), stored):
+    for text in (job_rig.controller.log(), cloud.services["green-api"].log(), stored):
         assert encoded not in text and SECRET not in text
 
     # Ordinary boots follow the sun too, though east has the most efficient host.
@@ -143,81 +144,83 @@ def test_one_job_waits_for_the_sun_and_another_wakes_a_host_for_its_deadline(des
     assert host_of(cloud.admin.boot(availability_zone="east")) in ZONES["east"]
 
 
-def test_a_diamond_runs_across_two_zones_and_no_other_project_sees_it(desk, cloud, tmp_path):
-    desk.start()
+def test_a_diamond_runs_across_two_zones_and_no_other_project_sees_it(job_rig, cloud, tmp_path):
+    job_rig.start()
     (tmp_path / "diamond.yaml").write_text(DIAMOND)
-    workflow = desk.cli("workflow", "submit", tmp_path / "diamond.yaml")
-    tasks = {job["name"]: job for job in desk.cli("job", "list", "--workflow", workflow["id"])}
-    assert len(desk.trusts()) == 1
+    workflow = job_rig.cli("workflow", "submit", tmp_path / "diamond.yaml")
+    tasks = {job["name"]: job for job in job_rig.cli("job", "list", "--workflow", workflow["id"])}
+    assert len(job_rig.trusts()) == 1
 
     other = User(cloud.openstack.credentials("stranger", "elsewhere"))
     cloud.admin.add_member(other.credentials)
     assert (
-        desk.cli("job", "list", user=other) == desk.call("GET", "workflows", other).json()["workflows"] == []
+        job_rig.cli("job", "list", user=other)
+        == job_rig.call("GET", "workflows", other).json()["workflows"]
+        == []
     )
     for path in (f"jobs/{tasks['split']['id']}", f"workflows/{workflow['id']}"):
-        assert desk.call("GET", path, other).status_code == 404
-        assert desk.call("POST", f"{path}/cancel", other).status_code == 404
-    assert desk.call("GET", "jobs?all_projects=true", other).status_code == 403
+        assert job_rig.call("GET", path, other).status_code == 404
+        assert job_rig.call("POST", f"{path}/cancel", other).status_code == 404
+    assert job_rig.call("GET", "jobs?all_projects=true", other).status_code == 403
 
-    desk.wait(tasks["split"], "running")
-    assert [server.name for server in desk.member.servers()] == ["split"]
-    desk.finish(tasks["split"])
-    first = desk.finish(tasks["left"], console="[ 3.1] cloud-init: nova-green: exit 3\r\nPower down.\r\n")
-    right = desk.finish(tasks["right"])
-    desk.wait(tasks["left"], "running", failures=1)
-    assert desk.show(tasks["join"])["state"] == "blocked"
-    assert desk.finish(tasks["left"], console="nova-green: exit 0").id != first.id
-    desk.finish(tasks["join"])
-    shown = desk.cli("workflow", "show", workflow["id"], "--wait")
+    job_rig.wait(tasks["split"], "running")
+    assert [server.name for server in job_rig.member.servers()] == ["split"]
+    job_rig.finish(tasks["split"])
+    first = job_rig.finish(tasks["left"], console="[ 3.1] cloud-init: nova-green: exit 3\r\nPower down.\r\n")
+    right = job_rig.finish(tasks["right"])
+    job_rig.wait(tasks["left"], "running", failures=1)
+    assert job_rig.show(tasks["join"])["state"] == "blocked"
+    assert job_rig.finish(tasks["left"], console="nova-green: exit 0").id != first.id
+    job_rig.finish(tasks["join"])
+    shown = job_rig.cli("workflow", "show", workflow["id"], "--wait")
     assert shown["progress"] == {"succeeded": 4}
     assert host_of(first) in ZONES["east"] and host_of(right) in ZONES["west"]
-    assert [(server.id, server.status) for server in desk.member.servers()] == [
+    assert [(server.id, server.status) for server in job_rig.member.servers()] == [
         (right.id, "SHELVED_OFFLOADED")
     ]
 
 
-def test_a_kill_in_the_middle_of_a_create_call_neither_loses_nor_doubles_a_server(desk, cloud, rig):
-    desk.start()
+def test_a_kill_in_the_middle_of_a_create_call_neither_loses_nor_doubles_a_server(job_rig, cloud, rig):
+    job_rig.start()
     with cloud.databases.inserts_stalled("nova_api", "build_requests") as stalled:
-        found = desk.submit(0, name="found")
+        found = job_rig.submit(0, name="found")
         rig.wait(stalled, "the create call to reach Nova")
-        desk.controller.kill()
-    desk.start(settle_s=3)
-    desk.wait(found, "running")
+        job_rig.controller.kill()
+    job_rig.start(settle_s=3)
+    job_rig.wait(found, "running")
 
     # This time Nova is so slow that the next controller gives the call up, and makes another.
     with cloud.databases.inserts_stalled("nova_api", "build_requests") as stalled:
-        twice = desk.submit(0, name="twice")
+        twice = job_rig.submit(0, name="twice")
         rig.wait(stalled, "the create call to reach Nova")
-        desk.controller.kill()
-        desk.controller.start()
+        job_rig.controller.kill()
+        job_rig.controller.start()
         rig.wait(lambda: len(stalled()) == 2, "a second call")
-    kept = {desk.wait(job, "running")["server_id"] for job in (found, twice)}
-    rig.wait(lambda: {server.id for server in desk.member.servers()} == kept, "the stray to be deleted")
-    assert "which came too late" in desk.controller.log()
+    kept = {job_rig.wait(job, "running")["server_id"] for job in (found, twice)}
+    rig.wait(lambda: {server.id for server in job_rig.member.servers()} == kept, "the stray to be deleted")
+    assert "which came too late" in job_rig.controller.log()
 
 
-def test_mistakes_are_refused_at_once_and_later_failures_are_shown_on_the_job(desk, cloud, rig):
-    desk.start()
+def test_mistakes_are_refused_at_once_and_later_failures_are_shown_on_the_job(job_rig, cloud, rig):
+    job_rig.start()
     usual = {"flavor": "c2", "image": "blank", "networks": "none", "start_within_s": 0}
     for field, value in {"flavor": "huge", "image": "nope", "key_name": "nokey", "sites": ["mars"]}.items():
-        response = desk.call("POST", "jobs", **usual | {field: value})
+        response = job_rig.call("POST", "jobs", **usual | {field: value})
         assert response.status_code == 400 and repr(value).strip("[]") in response.json()["error"]["message"]
-    assert not desk.trusts()
+    assert not job_rig.trusts()
 
     image = IMAGE_ID[:-1] + "2"
     cloud.admin.add_image(image, "passing")
-    project = desk.member.session.get_project_id()
-    with desk.controller.frozen():
-        revoked = desk.submit(0)
-        desk.member.keystone.delete(f"/OS-TRUST/trusts/{desk.trusts()[0]['id']}")
-        imageless, large = desk.submit(0, image="passing"), desk.submit(0, flavor="c8")
+    project = job_rig.member.session.get_project_id()
+    with job_rig.controller.frozen():
+        revoked = job_rig.submit(0)
+        job_rig.member.keystone.delete(f"/OS-TRUST/trusts/{job_rig.trusts()[0]['id']}")
+        imageless, large = job_rig.submit(0, image="passing"), job_rig.submit(0, flavor="c8")
         cloud.admin.glance.delete(f"/v2/images/{image}")
         cloud.admin.nova.quotas.update(project, cores=4)
     try:
-        assert "trust has expired or been removed" in desk.wait(revoked, "failed")["reason"]
-        assert "Can not find requested image" in desk.wait(imageless, "failed")["reason"]
-        assert "Quota exceeded for cores" in desk.wait(large, "failed")["reason"]
+        assert "trust has expired or been removed" in job_rig.wait(revoked, "failed")["reason"]
+        assert "Can not find requested image" in job_rig.wait(imageless, "failed")["reason"]
+        assert "Quota exceeded for cores" in job_rig.wait(large, "failed")["reason"]
     finally:
         cloud.admin.nova.quotas.delete(project)

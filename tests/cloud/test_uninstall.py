@@ -44,7 +44,9 @@ def test_nothing_of_ours_is_left(cloud, rig, tmp_path):
             "green_site": {"file": write_site(tmp_path, slot_s=1, **tables)},
         }
         controller = cloud.start_controller(config)
-        rig.wait(lambda: settings.load_setting(rig.database, jobs.CONTROLLER_INFO), "the desk to open")
+        rig.wait(
+            lambda: settings.load_setting(rig.database, jobs.CONTROLLER_INFO), "the controller to take jobs"
+        )
         usual = {"flavor": "c2", "image": "blank", "networks": "none"}
         running, waiting = (
             call("POST", "jobs", **usual, start_within_s=within_s)["job"] for within_s in (0, 43_200)

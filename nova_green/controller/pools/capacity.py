@@ -137,7 +137,7 @@ class PoolCapacity:
         growth = max(growth, (self._used_by_others - self._used)[hosts].sum())
         if site.redline:
             return float(min(growth, 0.0))
-        if site.doubts:
+        if site.suspend_reasons:
             # Its targets cannot be trusted, so the pools neither grow nor shrink there.
             return 0.0
         return float(growth)

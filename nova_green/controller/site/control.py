@@ -30,8 +30,8 @@ class Decision(NamedTuple):
     state: State
     setting: float  # of the cooling
     why: str  # the reason for that setting
-    doubts: tuple[str, ...]  # every reason to use the safe setting
-    directive: SiteTargets  # the targets for hosts, jobs and pools
+    problems: tuple[str, ...]  # every reason to use the safe setting
+    targets: SiteTargets  # the targets for hosts, jobs and pools
 
 
 def setting_name(setting: float) -> str:
@@ -192,9 +192,9 @@ class SiteControl:
         )
         # A stale signal stops hosts from going to sleep, but at the redline every host that can sleep should.
         sleep_blockers = () if at_redline else tuple(stale)
-        targets = SiteTargets(config.zone, redline=at_redline, doubts=sleep_blockers, cooled=cooled)
+        targets = SiteTargets(config.zone, redline=at_redline, suspend_reasons=sleep_blockers, cooled=cooled)
         if slot is None:
-            return targets._replace(doubts=("the site has no targets until its next slot",))
+            return targets._replace(suspend_reasons=("the site has no targets until its next slot",))
         if self._must_shut_down(slot, now_s):
             after_s = config.guards.shutdown_after_s
             return targets._replace(overheated=f"{self._redline_reason}; this has lasted for {after_s:g} s")

@@ -111,8 +111,8 @@ class SiteLoop:
         device_problem = self._cooling.problem if self._cooling else ""
         if device_problem:
             # Deferred jobs would add heat that the device may not remove.
-            decision = decision._replace(directive=decision.directive._replace(release=0.0))
-        self.link.set_targets(now_s, decision.directive)
+            decision = decision._replace(targets=decision.targets._replace(release=0.0))
+        self.link.set_targets(now_s, decision.targets)
         self._log_changes(now_s, decision, device_problem)
 
         # A setting for safety is sent at once. Any other waits for the write, which proves that we lead.
@@ -171,7 +171,7 @@ class SiteLoop:
         values = {name: signal.latest.fresh(now_s, signal.expiry_s) for name, signal in self.signals.items()}
         if self._is_starting(now_s, values):
             why = "the site waits for its first readings"
-            targets = SiteTargets(self._config.zone, doubts=(why,), cooled=False)
+            targets = SiteTargets(self._config.zone, suspend_reasons=(why,), cooled=False)
             return Decision(State.STARTING, LOCAL, why, (), targets)
         return self._control.check(now_s, values, load, safe_reasons, self._maintenance)
 

@@ -24,7 +24,7 @@ def describe(
     cooling_thread: CoolingThread | None,
 ) -> dict[str, Any]:
     """The status as it is stored. The API shows the same keys."""
-    supply = decision.directive.supply
+    supply = decision.targets.supply
     return {
         "time_s": now_s,
         "check_s": config.check_s,
@@ -33,14 +33,14 @@ def describe(
         "policy": config.policy,
         "state": decision.state,
         "why": decision.why,
-        "doubts": decision.doubts,
+        "doubts": decision.problems,
         "signals": {
             name: signal.latest._asdict() | {"unit": signal.config.unit, "expiry_s": signal.expiry_s}
             for name, signal in signals.items()
         },
         "cloud": _describe_load(load) if load else None,
         "supply": supply._asdict() if supply else None,
-        "targets": _describe_targets(slot, decision.directive) if slot else None,
+        "targets": _describe_targets(slot, decision.targets) if slot else None,
         "cooling": _describe_cooling(config, decision, cooling_thread),
     }
 

@@ -77,7 +77,7 @@ class HostStatus:
             reasons.append(f"Nova no longer lists {_some(unlisted)}")
         if self._breaker_is_open():
             reasons.append("the breaker is open after repeated failures")
-        return [*reasons, *self._by_zone.get(None, _NO_SITE).doubts]
+        return [*reasons, *self._by_zone.get(None, _NO_SITE).suspend_reasons]
 
     def _breaker_is_open(self) -> bool:
         failures = [
@@ -89,7 +89,12 @@ class HostStatus:
 
     def zone_suspend_reasons(self) -> list[str]:
         """Why no host may go to sleep in the sites that are one zone each."""
-        return [f"in zone {one.zone}, {why}" for one in self.site_targets if one.zone for why in one.doubts]
+        return [
+            f"in zone {one.zone}, {why}"
+            for one in self.site_targets
+            if one.zone
+            for why in one.suspend_reasons
+        ]
 
     def hosts_of(self, targets: SiteTargets) -> list[str]:
         return [host for host, one in self.snapshot.services.items() if targets.zone in (None, one.zone)]
@@ -153,7 +158,7 @@ class HostStatus:
         """The same without moves, since a host that is being emptied always has some under way."""
         blockers = list(self.suspend_reasons)
         if (site := self.targets_for(host)).zone:
-            blockers += site.doubts
+            blockers += site.suspend_reasons
         blockers += self._own_blockers(host)
         report = self._store.reports.get(host)
         sampler_is_silent = report is None or self.now_s - report.time_s > MAX_REPORT_AGE_S

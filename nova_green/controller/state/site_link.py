@@ -37,7 +37,7 @@ class SiteTargets(NamedTuple):
     most_busy: float = math.inf  # the share of its CPUs that the cooling can bear
     supply: Supply | None = None  # None while the site is silent
     redline: bool = False
-    doubts: tuple[str, ...] = ()  # why none of its hosts may sleep
+    suspend_reasons: tuple[str, ...] = ()  # why none of its hosts may sleep
     overheated: str = ""  # why hosts must shut down, even with servers on them
     cooled: bool = True  # hosts that were shut down for heat may return
 
@@ -60,4 +60,4 @@ class SiteLink:
         if latest and abs(now_s - latest[0]) <= self._expiry_s:
             return latest[1]
         problem = "the site's checks have stalled" if latest else "the site has not been checked yet"
-        return SiteTargets(self.zone, doubts=(problem,), cooled=False)
+        return SiteTargets(self.zone, suspend_reasons=(problem,), cooled=False)

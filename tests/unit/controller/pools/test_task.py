@@ -84,7 +84,11 @@ def test_the_member_alone_on_its_host_goes_first():
 def test_a_site_sets_the_capacity_and_one_with_stale_data_changes_nothing():
     cloud = PoolCloud(sites=("east", "west"), mode="advise")
     cloud.add_pool("batch", 5, vcpus=8, **BATCH)
-    for fields, count in (({"capacity": 0.25}, 2), ({"doubts": ("no data",)}, 2), ({"release": 0.5}, 4)):
+    for fields, count in (
+        ({"capacity": 0.25}, 2),
+        ({"suspend_reasons": ("no data",)}, 2),
+        ({"release": 0.5}, 4),
+    ):
         cloud.direct("east", **fields)
         cloud.run(300)
         assert cloud.running("batch") == [count]

@@ -51,10 +51,10 @@ def test_the_calibrations_error_comes_off_the_limit(tmp_path, error_c):
 @pytest.mark.parametrize("name", ["inlet", "outside", "solar", "carbon"])
 def test_a_stale_signal_means_safe_cooling_and_no_sleep_for_the_rest_of_the_slot(tmp_path, name):
     rig = Rig(tmp_path, objective="carbon")
-    assert rig.check(solar=3000.0, price=None).directive.release > 0
+    assert rig.check(solar=3000.0, price=None).targets.release > 0
     good, decision = rig.values[name], rig.check(**{name: None})
     assert (decision.state, decision.setting, decision.why) == (State.SAFE, AC, f"the {name} signal is stale")
-    assert decision.directive.doubts == decision.doubts and decision.directive.release == 0
+    assert decision.targets.suspend_reasons == decision.problems and decision.targets.release == 0
     assert rig.check(280, **{name: good}).state == State.SAFE
     assert rig.check()[:2] == (State.NORMAL, AC)
     assert rig.check(290).setting == AC and rig.check().setting < AC
@@ -72,34 +72,34 @@ def test_a_failing_policy_leaves_capacity_to_the_rule(tmp_path):
     rig = Rig(tmp_path, site_model([0.7, 0.6, 0, 2], fails_below_zero="inlet"), policy="tiny.onnx")
     failed = rig.check(inlet=25.0)
     assert (failed.state, failed.setting, rig.control.slot.policy) == (State.SAFE, AC, "solar-rule")
-    assert "not finite" in failed.why and not failed.directive.doubts
-    assert failed.directive.capacity >= 0.4 - 1e-6 and "solar-rule wants" in failed.directive.reason
+    assert "not finite" in failed.why and not failed.targets.suspend_reasons
+    assert failed.targets.capacity >= 0.4 - 1e-6 and "solar-rule wants" in failed.targets.reason
     mended = rig.check(900, inlet=29.9)
     assert (mended.state, mended.setting) == (State.NORMAL, 70)
-    assert mended.directive.reason == "tiny.onnx wants 60% of site lab awake"
+    assert mended.targets.reason == "tiny.onnx wants 60% of site lab awake"
 
 
 def test_the_redline_beats_a_stale_signal_and_the_local_setting_but_not_maintenance(tmp_path):
     rig = Rig(tmp_path, safe="local")
-    assert rig.check(solar=4000.0).directive.release > 0
+    assert rig.check(solar=4000.0).targets.release > 0
     assert rig.check(outside=None).setting == LOCAL
     decision = rig.check(inlet=32.0)
-    assert (decision.state, decision.setting, decision.directive.release) == (State.REDLINE, AC, 0)
-    assert not rig.check(7200).directive.overheated
+    assert (decision.state, decision.setting, decision.targets.release) == (State.REDLINE, AC, 0)
+    assert not rig.check(7200).targets.overheated
     assert rig.check(maintenance=True)[:2] == (State.SAFE, LOCAL)
 
 
 def test_only_an_unbroken_redline_shuts_hosts_down_and_only_a_cool_room_brings_them_back(tmp_path):
     rig = Rig(tmp_path, guards={"thermal_shutdown": True})
     for interruption in (None, 31.0):
-        assert not rig.check(890, inlet=35.0).directive.overheated
+        assert not rig.check(890, inlet=35.0).targets.overheated
         rig.check(inlet=interruption)
-    assert not rig.check(900, inlet=35.0).directive.overheated
-    assert "35.0 C" in rig.check().directive.overheated
-    lost = rig.check(3600, inlet=None).directive
+    assert not rig.check(900, inlet=35.0).targets.overheated
+    assert "35.0 C" in rig.check().targets.overheated
+    lost = rig.check(3600, inlet=None).targets
     assert not lost.overheated and not lost.cooled
-    assert not rig.check(1800, inlet=29.0).directive.cooled
-    assert rig.check().directive.cooled
+    assert not rig.check(1800, inlet=29.0).targets.cooled
+    assert rig.check().targets.cooled
 
 
 def test_cooling_rises_within_the_slot_and_never_falls(tmp_path):
@@ -135,10 +135,10 @@ def test_cooling_needs_to_know_the_watts(tmp_path):
 def test_with_no_cooling_and_no_temperatures_capacity_follows_the_sun(tmp_path):
     solar = {"driver": "file", "path": "solar", "unit": "W", "expiry_s": 60}
     rig = Rig(tmp_path, waiting=lambda: Waiting(deferred_cores=2.0), signals={"solar": solar}, cooling=None)
-    night = rig.check(300).directive
+    night = rig.check(300).targets
     day = rig.check(600, solar=4000.0)
-    assert day.state == State.NORMAL and day.directive.capacity > night.capacity + 0.3
-    assert day.directive.release > night.release + 0.3
+    assert day.state == State.NORMAL and day.targets.capacity > night.capacity + 0.3
+    assert day.targets.release > night.release + 0.3
 
 
 @pytest.mark.parametrize(("objective", "tariff"), [("energy", 1.0), ("carbon", 300.0), ("cost", 0.1)])

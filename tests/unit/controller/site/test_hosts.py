@@ -68,7 +68,7 @@ def floor(share, zone=None):
     return SiteTargets(zone, share, "the sun shines")
 
 
-def test_the_floor_wakes_the_best_hosts_and_never_goes_below_the_headroom():
+def test_a_sites_minimum_wakes_the_best_hosts_and_never_goes_below_the_headroom():
     cloud = SiteCloud()
     cloud.set_targets(floor(0.0))
     cloud.run(420)
@@ -99,7 +99,7 @@ def test_the_floor_keeps_to_minimum_times_and_half_the_budget(settings, awake):
 def test_nothing_sleeps_before_the_sites_first_targets_or_while_a_signal_is_stale():
     cloud = SiteCloud()
     cloud.run(240)
-    cloud.set_targets(SiteTargets(doubts=("the inlet signal is stale",)))
+    cloud.set_targets(SiteTargets(suspend_reasons=("the inlet signal is stale",)))
     cloud.run(240)
     assert not cloud.actions()
     assert db_settings.load_setting(cloud.database, db_settings.STATUS)["sleep_suspended"] == [

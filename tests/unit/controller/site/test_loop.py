@@ -88,7 +88,7 @@ def rig(tmp_path):
 def test_the_device_is_left_alone_until_the_readings_are_in_and_is_safe_after_a_stop(rig):
     rig.start(seen=False)
     rig.wait_checks()
-    assert rig.status()["state"] == "starting" and rig.link.targets(time.time()).doubts
+    assert rig.status()["state"] == "starting" and rig.link.targets(time.time()).suspend_reasons
     assert not rig.plant.writes
     rig.see_cloud()
     rig.wait_setting(60)

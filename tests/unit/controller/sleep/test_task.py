@@ -70,7 +70,7 @@ def test_one_trial_at_a_time():
     assert not cloud.run(3600, lambda: sum(not cloud.record(name).wake_s for name in cloud.off()) > 1)
 
 
-def test_a_server_wakes_the_best_host_as_room_to_evacuate_it():
+def test_a_server_wakes_the_best_host_as_capacity_to_evacuate_it():
     cloud = settled()
     cloud.boot(8)
     cloud.run(300)
@@ -262,7 +262,7 @@ def test_a_host_that_stops_being_managed_during_the_operators_command_stays_on()
     assert events(cloud, "h4") == ["sleep", "cancel", "awake"]
 
 
-def test_with_no_room_left_a_resting_host_wakes():
+def test_with_no_capacity_left_a_resting_host_wakes():
     cloud = settled(min_off_s=86_400, evacuation_reserve=False)
     cloud.boot(32)
     assert cloud.run(300, lambda: cloud.serves(cloud.machines["h1"]))

@@ -81,7 +81,7 @@ def test_a_pci_flavor_keeps_an_empty_host_in_each_group():
     assert "ssd" in awake_for(flavor, aggregates=(cards,), used=["licensed"])
 
 
-def test_a_pool_keeps_its_name_when_other_hosts_gain_a_resource():
+def test_a_host_group_keeps_its_name_when_other_hosts_gain_a_resource():
     total, every = np.array([[8.0, 0, 0], [8, 1, 0], [0, 0, 8]]), np.ones(3, bool)
     pools = split_by_resources(
         Capacity(("VCPU", "VGPU", "PCPU"), total, total, total), [Group("zone a", every)]
@@ -111,7 +111,7 @@ def test_what_ties_a_server_to_its_host(extra_specs, tie):
 
 
 @pytest.mark.parametrize(("off_s", "woken"), [(299, []), (300, [1])])
-def test_while_some_room_is_left_a_spare_waits_for_its_rest(off_s, woken):
+def test_while_some_capacity_is_left_a_spare_waits_for_its_rest(off_s, woken):
     total, awake = np.full((2, 1), 8.0), np.array([True, False])
     capacity, none, times_s = (
         Capacity(("VCPU",), total, 0 * total, total),

@@ -90,7 +90,7 @@ def test_a_small_flavor_confined_by_a_trait_is_not_covered_by_a_large_one():
     assert 3 in cloud.settle()
 
 
-def test_a_large_flavor_covers_small_ones_only_while_it_has_room():
+def test_a_large_flavor_covers_small_ones_only_while_it_has_capacity():
     cloud = Cloud([PLAIN, PLAIN, HUGE], flavors=(SMALL, PLAIN, HUGE), evacuation_reserve=False)
     cloud.cycle()
     assert [tuple(demand.size) for demand in cloud.demands] == [HUGE]
@@ -140,7 +140,7 @@ def test_the_budget_of_sleeps_goes_to_the_worst_hosts():
     assert set(Cloud([PLAIN] * 6, max_sleeps_per_hour=5).cycle(sleeps=3).sleep) == {4, 5}
 
 
-def test_the_budget_holds_back_failed_builds_but_nothing_holds_back_the_last_room():
+def test_the_budget_holds_back_failed_builds_but_nothing_holds_back_the_last_capacity():
     def woken(failed, wakes, min_off_s):
         cloud = Cloud([PLAIN] * 3, max_wakes_per_hour=2, min_off_s=min_off_s)
         cloud.awake = cloud.mask([])
@@ -195,7 +195,7 @@ def random_cloud(seed):
 
 @seeded
 @given(st.integers(0, 10**6))
-def test_no_sleep_takes_room_that_is_needed(seed):
+def test_no_sleep_takes_capacity_that_is_needed(seed):
     cloud = random_cloud(seed)
     for _ in range(3):
         before = cloud.awake
@@ -210,7 +210,7 @@ def test_no_sleep_takes_room_that_is_needed(seed):
 @given(st.integers(0, 10**6))
 @example(224)  # a better spare was woken, found to be one too many, and woken again
 @example(505)  # two good spares took turns, while the wasteful one stayed for another pool
-def test_steady_load_comes_to_rest_with_room_for_every_flavor_in_every_group(seed):
+def test_steady_load_comes_to_rest_with_capacity_for_every_flavor_in_every_group(seed):
     cloud = random_cloud(seed)
     cloud.settle()
     for group in cloud.groups:
