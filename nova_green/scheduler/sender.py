@@ -75,8 +75,9 @@ class Sender:
         batch: list[Decision] = []
         last_sent, last_sent_s, pause_s = None, 0.0, TICK_S
         while True:
-            self._changed.wait(pause_s)
-            self._changed.clear()
+            if self._changed.wait(pause_s):
+                self._changed.clear()
+                last_sent = None  # `report_now` may have said something else since
             try:
                 while self._waiting and len(batch) < rpc.MAX_DECISIONS_PER_CALL:
                     batch.append(self._waiting.popleft())

@@ -238,6 +238,8 @@ class OpenStack:
             f"--bind={LOOPBACK}:{self._ports[name]}",
             # An idle connection that gunicorn closes just as it is reused fails that request.
             "--keep-alive=0",
+            # Nova asks neutron for the ports of 150 servers in one URL.
+            "--limit-request-line=0",
             "--threads=8",
             "--timeout=0",
             f"{PROGRAMS}.wsgi:{application}",
