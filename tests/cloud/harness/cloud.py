@@ -67,7 +67,11 @@ class Cloud:
             },
             "green_database": {"connection": self.databases.url(GREEN_DATABASE)},
             "green_nova": self.openstack.auth_section,
-            "green_activation": {"inventory": self.inventory},
+            # The default lock is the machine's, and would be shared with a cloud that runs beside this one.
+            "green_activation": {
+                "inventory": self.inventory,
+                "coordination_url": f"file://{self.site.state}/lock",
+            },
         }
 
     def write_inventory(self, name="inventory", **bmcs):
