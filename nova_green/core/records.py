@@ -25,6 +25,9 @@ class Phase(enum.StrEnum):
     ENABLING = "enabling"  # waiting for Placement to offer it again
 
 
+SHUT_DOWN_BY_US = (Phase.STOPPING, Phase.ASLEEP, Phase.WAKING)
+
+
 class Order(enum.StrEnum):
     WAKE = "wake"
     SLEEP = "sleep"

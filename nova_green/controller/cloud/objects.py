@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nova_green.core.records import DISABLED_PREFIX
+from nova_green.core.records import DISABLED_PREFIX, SHUT_DOWN_BY_US
 from nova_green.errors import GreenError
 
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 DRAINING_AGGREGATE = "nova-green-draining"
+# Nova's libvirt driver disables an enabled service with this reason when it loses libvirtd, and enables it
+# again when it next connects. It never replaces any other reason.
+NOVAS_PREFIX = "AUTO: "
 
 
 class CloudError(GreenError):
@@ -35,6 +38,15 @@ class Service:
     def disabled_by_other(self) -> bool:
         """Someone else has disabled it or forced it down, so nova-green must not change it."""
         return self.forced_down or not (self.enabled or self.disabled_by_us)
+
+    @property
+    def disabled_by_nova(self) -> bool:
+        """One case of `disabled_by_other`. Only Nova can know when to undo it, so we never enable it."""
+        return not (self.enabled or self.forced_down) and self.disabled_reason.startswith(NOVAS_PREFIX)
+
+    def is_off_limits(self, phase: str) -> bool:
+        """Whether the host may not even be woken. Our own shutdown stops libvirtd, so that is no bar."""
+        return self.disabled_by_other and not (self.disabled_by_nova and phase in SHUT_DOWN_BY_US)
 
 
 @dataclass(frozen=True)
