@@ -26,11 +26,7 @@ from tests.cloud.harness.site import BIN, Site
 
 GREEN_DATABASE = "nova_green"
 CONTROLLER_TEMPLATE = "controller-template"
-CONTROLLER_IMPORTS = """
-from oslo_service import backend
-backend.init_backend(backend.BackendType.THREADING)
-import nova_green.controller.service, pymysql
-"""
+CONTROLLER_IMPORTS = "import nova_green.controller.service, pymysql"
 
 
 class Cloud:
