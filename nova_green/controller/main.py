@@ -28,11 +28,6 @@ def main(argv: list[str] | None = None) -> int:
 
 def _serve(conf: cfg.ConfigOpts) -> int:
     try:
-        from oslo_service import backend
-
-        # This must precede the first import of oslo.messaging, which would settle on eventlet.
-        backend.init_backend(backend.BackendType.THREADING)
-
         from nova_green.controller.service import serve
     except ImportError as error:
         raise missing_extra(error, "controller") from error

@@ -1,13 +1,13 @@
-"""The controller's life cycle under oslo.service."""
+"""The parts of the controller, and the order in which they start and stop."""
 
 import gc
 import threading
 from typing import Protocol
 
 from oslo_config import cfg
-from oslo_service import service
 
 from nova_green import conf as options
+from nova_green.controller import process
 from nova_green.controller.cloud.gateway import open_gateway
 from nova_green.controller.housekeeping import Housekeeping
 from nova_green.controller.leader_service import LeaderService
@@ -23,9 +23,9 @@ class Part(Protocol):
     def stop(self) -> None: ...
 
 
-class Controller(service.ServiceBase):
+class Controller:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
-        # Built before the launcher runs, so that a bad option ends the program with one line.
+        # Built before anything starts, so that a bad option ends the program with one line.
         options.register(conf, options.site, options.controller)
         options.require(conf, options.controller)
         database = open_database(conf)
@@ -63,4 +63,4 @@ def serve(conf: cfg.ConfigOpts) -> int:
     # Or every full collection would walk all that the libraries have imported.
     gc.freeze()
     # One process: killing it leaves no worker behind that still acts.
-    return service.launch(conf, Controller(conf), restart_method="mutate", no_fork=True).wait() or 0
+    process.run(conf, Controller(conf))

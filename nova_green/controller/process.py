@@ -1,0 +1,87 @@
+"""Runs the controller until a signal ends it, as oslo.service's launcher does with `no_fork`.
+
+That launcher needs eventlet in the oslo.service of OpenStack 2025.1, and we run on native threads.
+"""
+
+import logging
+import os
+import queue
+import signal
+import sys
+from typing import NoReturn, Protocol
+
+from oslo_config import cfg
+from oslo_service import systemd
+
+from nova_green.errors import GreenError
+
+LOG = logging.getLogger(__name__)
+
+# In [DEFAULT], with the name and the default that it has in every OpenStack service.
+STOP_TIMEOUT = cfg.IntOpt("graceful_shutdown_timeout", default=60, min=0)
+
+
+class Service(Protocol):
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+
+def run(conf: cfg.ConfigOpts, service: Service) -> NoReturn:
+    """SIGTERM stops the service, SIGINT exits at once, and SIGHUP reloads the logging options."""
+    conf.register_opt(STOP_TIMEOUT)
+    if (stop_timeout_s := conf.graceful_shutdown_timeout) is None:
+        raise GreenError("[DEFAULT] graceful_shutdown_timeout must have a value")
+    # Unlike an Event, this queue is safe to use in a signal handler.
+    caught: queue.SimpleQueue[signal.Signals] = queue.SimpleQueue()
+
+    def begin_stop(*_: object) -> None:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
+        signal.alarm(stop_timeout_s)  # 0 sets no alarm
+        caught.put(signal.SIGTERM)
+
+    signal.signal(signal.SIGALRM, lambda *_: _exit(1, "Exiting, as graceful_shutdown_timeout has passed"))
+    signal.signal(signal.SIGINT, lambda *_: _exit(1, "Exiting at once on SIGINT"))
+    signal.signal(signal.SIGTERM, begin_stop)
+    # A terminal that hangs up ends the program that it runs.
+    signal.signal(signal.SIGHUP, begin_stop if _in_foreground() else lambda *_: caught.put(signal.SIGHUP))
+
+    status = 0
+    try:
+        service.start()
+        systemd.notify_once()
+        while caught.get() == signal.SIGHUP:
+            _reload(conf)
+    except Exception:
+        LOG.exception("The controller failed to start")
+        status = 1
+        begin_stop()
+    LOG.info("Stopping")
+    try:
+        service.stop()
+    except Exception:
+        LOG.exception("The controller failed to stop")
+        status = 1
+    _exit(status, "Stopped")
+
+
+def _reload(conf: cfg.ConfigOpts) -> None:
+    LOG.info("Reading the logging options again on SIGHUP")
+    try:
+        conf.mutate_config_files()
+    except Exception as error:
+        LOG.error("Cannot read the configuration again, so it stays as it was: %s", error)
+
+
+def _in_foreground() -> bool:
+    try:
+        return os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _exit(status: int, message: str) -> NoReturn:
+    LOG.info(message)
+    # A normal exit would wait for threads that are stuck on a dead broker or BMC.
+    os._exit(status)
