@@ -5,12 +5,13 @@ from typing import Any
 
 import nova.conf
 import nova.rpc
+from nova import exception
 from nova.compute import manager
 from nova.objects import service
 from oslo_service import periodic_task
 
 from nova_green import conf, stats
-from nova_green.compute import private_nova
+from nova_green.compute import console, private_nova
 from nova_green.compute.instances import InstanceTracker
 from nova_green.compute.reporting import controller_call
 from nova_green.compute.sampler import Sampler
@@ -28,6 +29,8 @@ class GreenComputeManager(manager.ComputeManager):
         super().__init__(*args, **kwargs)
         self.green_sampler: Sampler | None = None
         try:
+            # First, and in every mode: jobs need it even where nothing is sampled.
+            console.serve_stopped_jobs(self.driver, exception.ConsoleNotAvailable)
             self._green_set_up()
         except Exception:
             LOG.exception("The nova-green sampler cannot be set up, so this is stock nova-compute")

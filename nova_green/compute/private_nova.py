@@ -1,8 +1,9 @@
 """PRIVATE API of nova-compute: every use of it is here, and tests/unit/test_private_parts.py checks it.
 
-These parts are alike in Nova 32 to 34. Nova is not imported at the top, because `main` imports this first.
+These parts are alike in Nova 29 to 34. Nova is not imported at the top, because `main` imports this first.
 """
 
+import os
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -44,3 +45,12 @@ def amend_resources(driver: Any, amend: Callable[[Any], Any]) -> None:
     """Pass what the virt driver reports of a node through `amend`, on its way to the resource tracker."""
     from_driver = driver.get_available_resource
     driver.get_available_resource = lambda nodename: amend(from_driver(nodename))
+
+
+def console_log(driver: Any, instance: Any) -> bytes | None:
+    """The end of the log that virtlogd keeps, across its rotated files. None if the driver keeps no log."""
+    if not hasattr(driver, "_get_console_log_path"):
+        return None
+    path = driver._get_console_log_path(instance)
+    # The driver reads a missing file as an empty one, which would say that the guest printed nothing.
+    return bytes(driver._get_console_output_file(instance, path)) if os.path.exists(path) else None

@@ -66,6 +66,22 @@ OPTS = [
         "may spend on a request.",
     ),
     cfg.FloatOpt(
+        "console_interval_s",
+        default=60.0,
+        min=0,
+        max=DAY_S,
+        help="The controller reads the console of each running job this often, in seconds, to see whether "
+        "it has printed its final result. It reads at most 20 such consoles in one cycle.",
+    ),
+    cfg.FloatOpt(
+        "result_timeout_s",
+        default=1800.0,
+        min=0,
+        max=30 * DAY_S,
+        help="If Nova keeps failing to show the console of a stopped job, the job fails after this many "
+        "seconds. Its server is kept until then.",
+    ),
+    cfg.FloatOpt(
         "transfer_mb_per_s",
         default=100.0,
         min=0.001,

@@ -1,17 +1,19 @@
 """The toy cloud with users' jobs: the real job task, and a Nova that can lose or delay a create call."""
 
 import itertools
+import re
 import uuid
 from dataclasses import replace
 
 from nova_green import conf as options
-from nova_green.controller.cloud.job_servers import JobServer, Refused
+from nova_green.controller.cloud.job_servers import CONSOLE_LINES, ConsoleError, JobServer, Refused
 from nova_green.controller.cloud.objects import CloudError
 from nova_green.controller.cycle import Cycle
 from nova_green.controller.jobs.task import JobTask, open_policies
 from nova_green.controller.state.site_link import SiteLink, SiteTargets, Supply
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.jobs.records import Job, JobState, Submission
+from nova_green.core.jobs.results import CUT_NOTICE, MAX_CONSOLE_BYTES
 from nova_green.core.records import HostRecord
 from nova_green.core.units import DAY_S
 from nova_green.db import hosts, jobs
@@ -24,6 +26,8 @@ class ToyServers:
         self.cloud, self.all, self.trusts = cloud, {}, set()
         self.quota, self.consoles, self.sizes = {}, {}, {}
         self.lose_answers, self.delay_s, self.late = 0, 0, []
+        # Hosts with stock nova-compute, and the HTTP status (None for no answer) of each failing console.
+        self.stock_hosts, self.console_errors, self.console_reads, self.stopped = set(), {}, [], set()
 
     def live(self, job=None):
         return [s for s in self.all.values() if s.status != "DELETED" and job in (None, s.job)]
@@ -69,6 +73,8 @@ class ToyServers:
         if fields.get("status") in ("DELETED", "SHELVED_OFFLOADED") and old.host:
             self.cloud.machines[old.host].servers.remove(self.sizes[server])
             fields |= {"host": None, "metadata": {}}
+        if fields.get("status") == "SHUTOFF":
+            self.stopped.add(server)
         self.all[server] = old._replace(**fields)
 
     def tagged(self):
@@ -83,9 +89,28 @@ class ToyServers:
         with self.cloud._api():
             return self.all[server]
 
-    def console(self, server):
+    def console(self, server, lines=CONSOLE_LINES):
+        """As Nova's libvirt driver with its default settings, and Nova's API."""
         with self.cloud._api():
-            return self.consoles.get(server, "")
+            self.console_reads.append(server)
+            found, text = self.all[server], self.consoles.get(server, "")[-MAX_CONSOLE_BYTES:]
+            if server in self.console_errors:
+                raise ConsoleError(self.console_errors[server])
+            if not found.host:
+                raise ConsoleError(404 if found.status == "DELETED" else 409)
+            if found.status in ("SHUTOFF", "SHELVED"):
+                if found.host in self.stock_hosts:
+                    raise ConsoleError(404)
+                text = CUT_NOTICE + text if len(text) == MAX_CONSOLE_BYTES else text
+            return re.sub("[\x00-\x08\x0b-\x1f]", "", "\n".join(text.split("\n")[-(lines or 0) :]))
+
+    def had_stopped(self, server):
+        with self.cloud._api():
+            return server in self.stopped
+
+    def stop(self, server):
+        with self.cloud._api():
+            self.change(server, status="SHUTOFF")
 
     def delete(self, server):
         with self.cloud._api():
@@ -172,6 +197,9 @@ class JobCloud(ToyCloud):
 
     def states(self, ids):
         return [self.job(job_id).state for job_id in ids]
+
+    def write(self, job_id, console):
+        self.servers.consoles[self.job(job_id).server_id] = console
 
     def finish(self, job_id, console="", **fields):
         server = self.job(job_id).server_id

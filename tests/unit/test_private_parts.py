@@ -107,6 +107,26 @@ def test_novas_resource_tracker():
         assert part in ast.unparse(methods[method])
 
 
+def test_novas_console_log():
+    from nova_green.core.jobs.results import MAX_CONSOLE_BYTES
+
+    driver = nova_source("virt/libvirt/driver.py")
+    methods = functions_in(driver)
+    assert arguments_of(methods["_get_console_log_path"]) == ["instance"]
+    assert arguments_of(methods["_get_console_output_file"]) == ["self", "instance", "console_log"]
+    for method, part in [
+        ("_get_console_output_file", "bytes_to_read = MAX_CONSOLE_BYTES"),
+        ("_create_consoles_qemu_kvm", "log_path = self._get_console_log_path(instance)"),
+        ("_create_pty_device", "log.file = log_path"),
+        ("get_console_output", "raise exception.ConsoleNotAvailable()"),
+    ]:
+        assert part in ast.unparse(methods[method])
+    assignments = [ast.unparse(node) for node in driver.body if isinstance(node, ast.Assign)]
+    assert f"MAX_CONSOLE_BYTES = {MAX_CONSOLE_BYTES // 1024} * units.Ki" in assignments
+    manager = functions_in(nova_source("compute/manager.py"))["get_console_output"]
+    assert "self.driver.get_console_output(context, instance)" in ast.unparse(manager)
+
+
 def test_novas_table_of_managers():
     source = ast.unparse(nova_source("service.py"))
     assert "'nova-compute': 'nova.compute.manager.ComputeManager'" in source

@@ -195,10 +195,9 @@ def _answer(backend: web.Backend, **content: Any) -> dict[str, Any]:
 
 
 def _reason(job: Job, now_s: float) -> str:
-    if job.cancel and job.state in ACTIVE:
-        return "it is being cancelled"
-    if job.reason:
-        return job.reason
+    reason = "it is being cancelled" if job.cancel and job.state in ACTIVE else job.reason
+    if reason or job.problem:
+        return "; ".join(filter(None, (reason, job.problem)))
     if job.state == JobState.BLOCKED:
         return "it waits for its parents"
     if job.state == JobState.WAITING:

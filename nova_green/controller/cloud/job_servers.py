@@ -14,7 +14,8 @@ from nova_green.core.units import HOUR_S
 from nova_green.transport import Transport
 
 TAG = "nova-green-job"
-CONSOLE_LINES = 2000  # a shutdown prints some hundreds of lines after the job's last one
+CONSOLE_LINES = 2000  # of a running guest
+CONSOLE_TIMEOUT_S = 20.0  # Nova itself waits a minute for a dead host
 CLOCK_SKEW_S = HOUR_S
 _MARK = re.compile(r"nova-green job ([0-9a-f-]{36}), launch ([0-9a-f]+)")
 
@@ -25,6 +26,16 @@ class Refused(Exception):
     def __init__(self, message: str, over_quota: bool = False) -> None:
         super().__init__(message)
         self.over_quota = over_quota
+
+
+class ConsoleError(CloudError):
+    """Nova did not show a console. `http_status` is None if no answer came."""
+
+    def __init__(self, http_status: int | None) -> None:
+        answer = f"HTTP {http_status}" if http_status else "no answer"
+        super().__init__(f"Nova does not show its server's console ({answer})")
+        self.http_status = http_status
+        self.is_permanent = http_status in (404, 501)
 
 
 class JobServer(NamedTuple):
@@ -102,12 +113,33 @@ class JobServerClient(ServerClient):
         response = self._call("GET", f"/servers/{server}", 404)
         return _server(response.json()["server"]) if response.ok else JobServer(server, "DELETED")
 
+    def console(self, server: str, lines: int | None = CONSOLE_LINES) -> str:
+        """Its last lines, or with None all that the hypervisor gives. Each failure is a ConsoleError."""
+        body = {"os-getConsoleOutput": {} if lines is None else {"length": lines}}
+        try:
+            with cloud_errors():
+                response = self._nova.post(f"/servers/{server}/action", json=body, timeout=CONSOLE_TIMEOUT_S)
+                if response.ok:
+                    return str(response.json()["output"])
+        except CloudError as error:
+            raise ConsoleError(None) from error
+        raise ConsoleError(response.status_code)
+
     @cloud_errors()
-    def console(self, server: str) -> str:
-        """Empty if the hypervisor keeps none."""
-        body = {"os-getConsoleOutput": {"length": CONSOLE_LINES}}
-        response = self._call("POST", f"/servers/{server}/action", 404, 409, 501, json=body)
-        return str(response.json()["output"]) if response.ok else ""
+    def had_stopped(self, server: str) -> bool:
+        """Whether a deleted or shelved server was shut down at that time, or Nova no longer knows.
+
+        Nova records a `stop` also when the guest powers itself off. It lists the latest action first.
+        """
+        response = self._call("GET", f"/servers/{server}/os-instance-actions", 404)
+        if not response.ok:
+            return True
+        actions = (entry["action"] for entry in response.json()["instanceActions"])
+        return next((action for action in actions if action in ("stop", "start", "reboot")), "") == "stop"
+
+    @cloud_errors()
+    def stop(self, server: str) -> None:
+        self._call("POST", f"/servers/{server}/action", 404, 409, json={"os-stop": None})
 
     @cloud_errors()
     def delete(self, server: str) -> None:

@@ -72,7 +72,8 @@ class JobTask(BackgroundTask):
         self._store, self._servers, self._links, self._clock = store, servers, links, clock
         self._queue_policy, self._routing_policy = policies
         self._options, self._cycle_s = config.green_jobs, config.green_activation.interval_s
-        self._runner = Runner(store, servers, self._options.settle_s, self._cycle_s, clock)
+        waits_s = self._options.console_interval_s, self._options.result_timeout_s
+        self._runner = Runner(store, servers, self._options.settle_s, self._cycle_s, clock, *waits_s)
         self._info_published = False
         self._paused_until_s: dict[str, float] = {}  # by project
         self._released_since_s = math.inf  # since when some site has been releasing jobs

@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from nova_green.core.jobs.results import read_report
+
 # Nova forbids it in the name of a zone.
 ZONE_SEPARATOR = ":"
 EXIT_METADATA_KEY = "green:exit_status"
-_EXIT_LINE = re.compile(r"nova-green: exit (\d{1,3})\s*$", re.MULTILINE | re.ASCII)
+JOB_METADATA_KEY = "green:job"
 
 
 class JobState(enum.StrEnum):
@@ -91,17 +93,27 @@ class Job:
     exit_status: int | None = None
     outcome: str = ""  # the state that follows `ENDING`
     ended_s: float | None = None
+    console_status: int | None = None  # the latest that the guest was seen to print while it ran
+    console_is_final: bool = False
+    problem: str = ""  # why its next step cannot be taken at present
+    problem_since_s: float | None = None
+
+    def with_problem(self, problem: str, now_s: float) -> "Job":
+        return replace(self, problem=problem, problem_since_s=self.problem_since_s or now_s)
+
+    def without_problem(self) -> "Job":
+        return replace(self, problem="", problem_since_s=None)
 
     def ended(self, state: str, reason: str, now_s: float) -> "Job":
-        return replace(self, state=state, reason=reason, ended_s=now_s)
+        return replace(self.without_problem(), state=state, reason=reason, ended_s=now_s)
 
 
 def exit_status(metadata: Mapping[str, str], console: str) -> int | None:
     """What a guest has reported. Metadata that is not a number is a failure too."""
     if (text := metadata.get(EXIT_METADATA_KEY)) is not None:
         return int(text) if re.fullmatch(r"\d{1,3}", text.strip(), re.ASCII) else 255
-    found = _EXIT_LINE.findall(console)
-    return int(found[-1]) if found else None
+    report = read_report(console)
+    return report.status if report else None
 
 
 def unblock_tasks(tasks: Sequence[Job], now_s: float) -> list[Job]:
