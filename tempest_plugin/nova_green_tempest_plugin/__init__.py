@@ -1,0 +1,1 @@
+"""Tempest tests for a cloud that runs nova-green."""

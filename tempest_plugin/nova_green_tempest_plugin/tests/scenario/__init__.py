@@ -1,0 +1,1 @@
+"""Tests that follow a server through Nova and nova-green."""
