@@ -8,7 +8,7 @@ from typing import Any
 from oslo_upgradecheck.upgradecheck import Code, Result
 
 from nova_green.conf.nova_weighers import WEIGHER, is_ours
-from nova_green.core.records import BAD_SENSOR, MAX_SHOWN_AGE_S, Phase
+from nova_green.core.records import BAD_SENSOR, LIBVIRT_AWAY, MAX_SHOWN_AGE_S, Phase
 
 MAX_NAMED = 10
 MIN_DECISIONS = 10
@@ -171,6 +171,20 @@ def bmcs(evidence: Evidence) -> Iterable[Finding]:
         )
 
 
+def libvirt(evidence: Evidence) -> Iterable[Finding]:
+    if lost := _hosts(evidence, _has_lost_libvirt):
+        yield (
+            Code.WARNING,
+            f"nova-compute has lost libvirt on {_named(lost)}. Start libvirtd there. The host then returns "
+            "to service by itself.",
+        )
+
+
+def _has_lost_libvirt(host: Json) -> bool:
+    is_waking = host["phase"] == Phase.WAKING and LIBVIRT_AWAY in (host["phase_reason"] or "")
+    return is_waking or LIBVIRT_AWAY in host["awake_because"]
+
+
 def sleeping_versions(evidence: Evidence) -> Iterable[Finding]:
     newest = max(
         (one["nova_version"] or 0 for one in (*(evidence.hosts or ()), *(evidence.workers or ()))), default=0
@@ -196,9 +210,10 @@ CHECKS = {
     "Policy": policy,
     "Meters": meters,
     "BMCs": bmcs,
+    "libvirt": libvirt,
     "Nova on sleeping hosts": sleeping_versions,
 }
-NEED_HOSTS = (meters, bmcs, sleeping_versions)
+NEED_HOSTS = (meters, bmcs, libvirt, sleeping_versions)
 
 
 def run_checks(evidence: Evidence) -> dict[str, Result]:

@@ -12,6 +12,8 @@ DISABLED_PREFIX = "nova-green:"
 DISABLED_REASON = f"{DISABLED_PREFIX} asleep to save energy"
 OVERHEATED_REASON = f"{DISABLED_PREFIX} shut down, as the room is too hot"
 SERVERS_PER_ACTION = 12
+# `status` looks for this in what the API shows of a host.
+LIBVIRT_AWAY = "nova-compute has lost libvirt, so the host stays disabled: start libvirtd there"
 
 
 class Phase(enum.StrEnum):
@@ -57,6 +59,8 @@ class HostRecord:
     order: str = ""  # an `Order` of the operator's that the controller has yet to carry out
     order_reason: str = ""  # who gave it, and why
     asleep_by_order: bool = False  # only the operator, maintenance or a held request wakes it
+    last_heartbeat: str | None = None  # of its service, when its BMC first said off in the present shutdown
+    off_s: float = 0.0  # when it last fell asleep
 
     @property
     def is_advised_asleep(self) -> bool:
@@ -76,6 +80,7 @@ class HostReport:
     power_w: float | None = None
     scope: str | None = None
     nova_version: int | None = None  # its nova-compute's service version
+    hypervisor_away: bool = False  # Nova's virt driver failed to count the guests
 
 
 @dataclass(frozen=True)
@@ -138,6 +143,7 @@ class HostView:
     awake_because: list[str] = field(default_factory=list)
     saving_w: float = 0.0  # now; in advise mode, what would be saved
     anchors: list[str] | None = None  # its oldest servers that cannot move, if consolidation may drain it
+    hypervisor_away: bool = False  # it is up, and stays disabled until libvirtd answers
 
 
 class MoveState(enum.StrEnum):

@@ -7,7 +7,16 @@ import flask
 from nova_green.api import policy, web
 from nova_green.api.routing import Reply, Request, route
 from nova_green.api.schemas import replies
-from nova_green.core.records import Action, Event, HostCondition, HostRecord, HostView, Phase
+from nova_green.core.records import (
+    LIBVIRT_AWAY,
+    SHUT_DOWN_BY_US,
+    Action,
+    Event,
+    HostCondition,
+    HostRecord,
+    HostView,
+    Phase,
+)
 from nova_green.db.host_reports import VIEWS
 from nova_green.db.hosts import load_records
 from nova_green.db.settings import MAINTENANCE, REMOVAL, STATUS, load_setting, save_setting
@@ -47,8 +56,10 @@ def why_it_cannot_wake(record: HostRecord, view: HostView | None) -> str | None:
     if state == HostCondition.MISSING:
         return NOT_LISTED
     # In the other phases the host runs, and the controller leaves it to whoever disabled it.
-    if state == HostCondition.DISABLED and record.phase in (Phase.STOPPING, Phase.ASLEEP, Phase.WAKING):
+    if state == HostCondition.DISABLED and record.phase in SHUT_DOWN_BY_US:
         return DISABLED_BY_OTHER
+    if view and view.hypervisor_away and record.failures:
+        return LIBVIRT_AWAY
     if record.quarantine and record.failures:
         return f"it is in quarantine after {record.failures} failures to wake ({record.quarantine})"
     return None

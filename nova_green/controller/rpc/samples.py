@@ -111,6 +111,7 @@ class ReportEndpoint:
             power_w=power_w if scope and 0 < power_w <= MAX_POWER_W else None,
             scope=scope,
             nova_version=version if type(version) is int and 0 < version < 1e6 else None,
+            hypervisor_away="guests" in state and guests is None,
         )
         # One that was stored before our clock was set back only seems later.
         return None if stored and report.time_s < stored.time_s <= now_s else report

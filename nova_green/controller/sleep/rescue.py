@@ -1,4 +1,8 @@
-"""Bringing back every host that we put to sleep, from Nova's disabled reasons and the BMCs alone."""
+"""Bringing back every host that we put to sleep, from Nova's disabled reasons and the BMCs alone.
+
+A host that someone enables while it shuts down has lost our reason. If libvirtd stopped before
+nova-compute, it has Nova's own. We never enable such a host: Nova does that when libvirtd answers.
+"""
 
 import math
 import threading
@@ -10,6 +14,8 @@ from typing import NamedTuple
 
 from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.objects import CloudError, Service
+from nova_green.controller.state.host_arrays import managed_hosts
+from nova_green.core.records import LIBVIRT_AWAY
 from nova_green.drivers.power import Bmc, BmcError
 
 RESCUED, WOULD_RESCUE, LEFT = "rescued", "would rescue", "left"
@@ -59,6 +65,7 @@ class Rescue:
     def run(self, dry_run: bool = False) -> list[Outcome]:
         services, unreachable = self._gateway.services()
         ours = [service for service in services.values() if service.disabled_by_us]
+        ours += self._perhaps_ours(services)
         step = self._preview if dry_run else self._rescue
 
         def attempt(service: Service) -> Outcome:
@@ -78,6 +85,29 @@ class Rescue:
         unknown = "its cell does not answer, so it may be asleep"
         return sorted([*outcomes, *(Outcome(host, LEFT, unknown) for host in unreachable)])
 
+    def _perhaps_ours(self, services: Mapping[str, Service]) -> list[Service]:
+        """The hosts with Nova's own reason that we could have shut down: managed, empty and with a BMC."""
+        known = [one for one in services.values() if one.host in self._bmcs]
+        automatic = [one for one in known if one.disabled_by_nova]
+        could_sleep = self._managed_and_empty() if automatic else set()
+        for one in known:
+            is_unexplained = one.enabled or (one.disabled_by_nova and one.host not in could_sleep)
+            if is_unexplained and not (one.up or one.forced_down):
+                self._progress(
+                    f"{one.host}: it is down, but nothing shows that nova-green shut it down. "
+                    "If it is off and should be on, power it on yourself."
+                )
+        return [one for one in automatic if one.host in could_sleep]
+
+    def _managed_and_empty(self) -> set[str]:
+        try:
+            snapshot = self._gateway.observe()
+        except CloudError as error:
+            self._progress(f"Hosts that Nova itself has disabled are left out: {error}")
+            return set()
+        empty = {host for host, provider in snapshot.providers.items() if not any(provider.used.values())}
+        return empty & managed_hosts(snapshot)
+
     def _preview(self, service: Service) -> Outcome:
         try:
             detail = "the power is on" if self._bmc(service.host).is_on() else "the power is off"
@@ -85,12 +115,16 @@ class Rescue:
             if not service.up:
                 raise
             detail = f"nova-compute is up; {error}"
+        if service.disabled_by_nova:
+            detail += "; Nova has disabled it, and will enable it when libvirtd answers"
         return Outcome(service.host, WOULD_RESCUE, detail)
 
     def _rescue(self, service: Service) -> Outcome:
         host = service.host
         watch = _Watch(lambda: self._bmc(host), lambda: self._service(host), self._timing.settle_s)
         self._until(host, watch.check)
+        if service.disabled_by_nova:
+            self._until(host, lambda: self._check_libvirt(host, watch.powered_on))
         if failure := self._after_wake(host):
             raise _GiveUp(f"it is up, but stays disabled: {failure}")
         self._until(host, lambda: self._enable(host))
@@ -111,6 +145,10 @@ class Rescue:
                     self._progress(f"{host}: {said}")
             if self._interrupted.wait(self._timing.poll_s):
                 raise _GiveUp("interrupted")
+
+    def _check_libvirt(self, host: str, has_just_booted: bool) -> None:
+        if self._service(host).disabled_by_nova:
+            raise _NotYet(LIBVIRT_AWAY) if has_just_booted else _GiveUp(LIBVIRT_AWAY)
 
     def _enable(self, host: str) -> None:
         service = self._service(host)
@@ -193,6 +231,6 @@ class _Watch:
 
 
 def _refuse_if_disabled_by_other(service: Service) -> None:
-    if service.disabled_by_other:
+    if service.disabled_by_other and not service.disabled_by_nova:
         how = "forced it down" if service.forced_down else "disabled it"
         raise _GiveUp(f"someone else has {how}")

@@ -4,6 +4,7 @@ Each step saves its intent before it changes anything, and can be repeated, so a
 any point. Only `_stop` ever cuts power.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -11,14 +12,21 @@ from typing import Any
 
 from nova_green.controller.cloud.objects import CloudError, Service
 from nova_green.controller.cloud.protocol import CloudGateway
+from nova_green.controller.state.host_status import waits_for_hypervisor
 from nova_green.controller.state.store import LeaderStore
-from nova_green.core.records import Action, Event, HostRecord, HostReport, Order, Phase
+from nova_green.core.records import LIBVIRT_AWAY, Action, Event, HostRecord, HostReport, Order, Phase
 from nova_green.core.sleep import bmc_identity
 from nova_green.core.units import J_PER_KWH
 from nova_green.drivers.power import Bmc, BmcError, Identity
 
+LOG = logging.getLogger(__name__)
+
 # A host that has woken stays disabled for at most this long, while its held requests are placed.
 MAX_RESERVED_S = 120.0
+STILL_SHOWN_UP = (
+    "it is off, and cannot be woken until Nova shows it as down: to shorten that wait, lower Nova's "
+    "[DEFAULT] service_down_time"
+)
 
 RunHooks = Callable[[Sequence[str], str, float], str]
 
@@ -100,8 +108,10 @@ class SleepStateMachine:
             self._leave_service(record, service, provider_uuid)
         elif record.phase == Phase.STOPPING:
             self._await_power_off(record, service)
-        elif record.phase == Phase.WAKING and not service.disabled_by_other:
-            if service.up:
+        elif record.phase == Phase.WAKING and not service.is_off_limits(record.phase):
+            if waits_for_hypervisor(self._store, record, service, self._clock()):
+                self._await_hypervisor(record)
+            elif service.up:
                 self._run_after_wake_commands(record, service, provider_uuid)
             else:
                 self._power_on(record)
@@ -218,10 +228,12 @@ class SleepStateMachine:
 
     def _await_power_off(self, record: HostRecord, service: Service) -> None:
         overdue = self._clock() >= (record.due_s or 0)
-        if service.enabled and service.up and not overdue:
+        was_seen_off = record.last_heartbeat is not None
+        if service.enabled and service.up and (was_seen_off or not overdue):
             # The shutdown cannot be recalled, so servers must stay away until the host is back.
             held = self.held(record, "someone else enabled it", self._options.manual_hold_s)
-            record = self._store.save(held)
+            # Enabling and disabling change the heartbeat's time, so it must be noted again.
+            record = self._store.save(replace(held, last_heartbeat=None))
             if (current := self._gateway.service(record.host)).enabled:
                 self._disable_service(record, current)
         try:
@@ -230,8 +242,16 @@ class SleepStateMachine:
             off, problem = False, str(error)
         # Nova shows a stopped host as up for a while. Once it has not, any later heartbeat is a real one.
         if off and not service.up:
-            self._enter(record, Phase.ASLEEP, Event.ASLEEP, record.reason)
-        elif overdue and not service.disabled_by_other:
+            reason = record.reason.removesuffix(f"; {STILL_SHOWN_UP}")
+            self._enter(replace(record, off_s=self._clock()), Phase.ASLEEP, Event.ASLEEP, reason)
+        elif off and record.last_heartbeat is None:
+            # Read again, because this cycle's listing may be from before the power went.
+            heartbeat = self._gateway.service(record.host).heartbeat or ""
+            self._store.save(replace(record, last_heartbeat=heartbeat))
+        elif off and record.last_heartbeat == (service.heartbeat or ""):
+            if overdue:
+                self._tell_once(record, STILL_SHOWN_UP)
+        elif overdue and not service.is_off_limits(record.phase):
             reason = f"no shutdown was seen: {'it reports, yet its BMC is off' if off else problem}"
             held = self.held(record, reason, self._options.veto_hold_s)
             record = self._enter(held, Phase.WAKING, Event.FAILURE, reason)
@@ -253,6 +273,11 @@ class SleepStateMachine:
         else:
             self._store.save(replace(record, powered_on_s=now_s, due_s=now_s + options.wake_timeout_s))
 
+    def _await_hypervisor(self, record: HostRecord) -> None:
+        record = self._tell_once(record, LIBVIRT_AWAY)
+        if not record.failures and self._clock() - record.since_s > self._options.wake_timeout_s:
+            self._fail(record, LIBVIRT_AWAY)
+
     def _run_after_wake_commands(
         self, record: HostRecord, service: Service, provider_uuid: str | None
     ) -> None:
@@ -265,11 +290,13 @@ class SleepStateMachine:
                 replace(record, command_due_s=self._next_attempt_s(record)), f"after waking, {failure}"
             )
         else:
-            enabling = self._entering(replace(record, prepared=False), Phase.ENABLING, record.reason)
+            reason = record.reason.removesuffix(f"; {LIBVIRT_AWAY}")
+            enabling = self._entering(replace(record, prepared=False), Phase.ENABLING, reason)
             self._enable(self._store.save(enabling), service, provider_uuid)
 
     def _enable(self, record: HostRecord, service: Service, provider_uuid: str | None) -> None:
-        if service.up and not service.enabled and not service.disabled_by_other:
+        lacks_hypervisor = waits_for_hypervisor(self._store, record, service, self._clock())
+        if service.up and service.disabled_by_us and not (service.forced_down or lacks_hypervisor):
             if record.host in self._store.reserved and self._clock() - record.since_s < MAX_RESERVED_S:
                 return
             service = self._gateway.service(record.host)
@@ -279,7 +306,7 @@ class SleepStateMachine:
                 service = replace(service, enabled=True)
         if service.disabled_by_other:
             self._finish(record, "left to whoever disabled it")
-        elif not service.up:
+        elif not service.up or lacks_hypervisor:
             self._store.save(self._entering(replace(record, prepared=True), Phase.WAKING, record.reason))
         elif provider_uuid and self._gateway.is_offered(provider_uuid):
             if record.powered_on_s is not None:
@@ -307,6 +334,13 @@ class SleepStateMachine:
             actions.append(self._action(record, Event.QUARANTINE, reason))
         return self._store.save(record, *actions)
 
+    def _tell_once(self, record: HostRecord, remedy: str) -> HostRecord:
+        """Log why the phase goes on, and add that to the reason that `host show` gives for it."""
+        if record.reason.endswith(remedy):
+            return record
+        LOG.warning("%s: %s", record.host, remedy)
+        return self._store.save(replace(record, reason=f"{record.reason}; {remedy}"))
+
     def _next_attempt_s(self, record: HostRecord) -> float:
         options = self._options
         return float(self._clock() + (options.wake_timeout_s if record.quarantine else options.retry_s))
@@ -317,7 +351,9 @@ class SleepStateMachine:
         return self._bmcs[host]
 
     def _entering(self, record: HostRecord, phase: Phase, reason: str) -> HostRecord:
-        return replace(record, phase=phase, since_s=self._clock(), reason=reason, due_s=None)
+        return replace(
+            record, phase=phase, since_s=self._clock(), reason=reason, due_s=None, last_heartbeat=None
+        )
 
     def _enter(self, record: HostRecord, phase: Phase, event: Event, reason: str) -> HostRecord:
         return self._store.save(self._entering(record, phase, reason), self._action(record, event, reason))

@@ -168,7 +168,11 @@ class SleepTask(CycleTask):
             record = self._store.record(host)
             asleep = record.phase == Phase.ASLEEP
             disabled_without_record = record.phase == Phase.AWAKE and service.disabled_by_us
-            started_by_other = asleep and not service.disabled_by_other and (service.up or service.enabled)
+            # Nova gives its own reason only to an enabled service, so someone has enabled that one too.
+            was_enabled = service.enabled or service.disabled_by_nova
+            started_by_other = (
+                asleep and not service.is_off_limits(record.phase) and (service.up or was_enabled)
+            )
             with log_and_continue(host):
                 if disabled_without_record and may_adopt:
                     self._state_machine.adopt(record)

@@ -110,7 +110,7 @@ class UrgentWakes:
         record, provider_uuid = self._store.record(host), self.provider_uuids.get(host)
         in_service = record.phase == Phase.AWAKE and service.enabled
         only_placement_lags = record.phase == Phase.ENABLING and service.enabled and not provider_uuid
-        if in_service or only_placement_lags or record.failures or service.disabled_by_other:
+        if in_service or only_placement_lags or record.failures or service.is_off_limits(record.phase):
             self._end(host)
             return
         if record.phase == Phase.AWAKE:

@@ -8,7 +8,17 @@ from nova_green.controller.cloud.objects import DISABLED_TRAIT, Service, Snapsho
 from nova_green.controller.state.host_arrays import MANAGED_METADATA_KEY, managed_hosts
 from nova_green.controller.state.site_link import SiteTargets
 from nova_green.controller.state.store import LeaderStore
-from nova_green.core.records import Event, HostCondition, HostRecord, HostView, MoveState, Order, Phase
+from nova_green.core.records import (
+    LIBVIRT_AWAY,
+    MAX_SHOWN_AGE_S,
+    Event,
+    HostCondition,
+    HostRecord,
+    HostView,
+    MoveState,
+    Order,
+    Phase,
+)
 
 MAX_REPORT_AGE_S = 900
 MAINTENANCE = "maintenance is on"
@@ -123,7 +133,7 @@ class HostStatus:
             return Role.WAKING
         if record.phase == Phase.AWAKE and not service.up:
             return Role.DOWN
-        if service.disabled_by_other:
+        if service.is_off_limits(record.phase):
             return Role.UNUSABLE
         if record.phase in (Phase.ASLEEP, Phase.DISABLING) or record.is_advised_asleep:
             is_ordered = record.asleep_by_order or record.order == Order.SLEEP
@@ -186,7 +196,7 @@ class HostStatus:
         record, service = self._store.record(host), self.snapshot.services[host]
         if record.phase not in (Phase.DISABLING, Phase.ASLEEP) and not record.is_advised_asleep:
             return ""
-        if service.disabled_by_other:
+        if service.is_off_limits(record.phase):
             return "" if record.phase == Phase.ASLEEP else "someone else disabled it"
         if record.order == Order.WAKE and not record.thermal:
             return record.order_reason or "the operator asked for it"
@@ -231,7 +241,10 @@ class HostStatus:
             return HostView(str(state), managed)
         asleep = record.phase == Phase.ASLEEP or record.is_advised_asleep
         awake_because = []
+        hypervisor_away = waits_for_hypervisor(self._store, record, service, self.now_s)
         if record.phase == Phase.AWAKE and not asleep:
+            if hypervisor_away:
+                awake_because.append(LIBVIRT_AWAY)
             if self.is_occupied(host):
                 awake_because.append("it has servers")
             awake_because += self.sleep_blockers(host)
@@ -239,11 +252,31 @@ class HostStatus:
                 awake_because.append(kept)
         saves = asleep and not record.thermal
         shown = str(_shown_state(record, service))
-        return HostView(shown, managed, service.zone, awake_because, saving_w if saves else 0.0)
+        saving_w = saving_w if saves else 0.0
+        return HostView(
+            shown, managed, service.zone, awake_because, saving_w, hypervisor_away=hypervisor_away
+        )
+
+
+def waits_for_hypervisor(store: LeaderStore, record: HostRecord, service: Service, now_s: float) -> bool:
+    """Whether a disabled host's nova-compute is up without libvirt. In doubt, it is not.
+
+    Our disabled reason keeps Nova from setting its own, so on such a host only the sampler can tell.
+    """
+    if not service.up:
+        return False
+    if not service.disabled_by_us:
+        return service.disabled_by_nova
+    report = store.reports.get(record.host)
+    if not (store.online and report and report.hypervisor_away):
+        return False
+    # libvirtd may have stopped first in the shutdown, which says nothing of this boot.
+    is_of_this_boot = report.time_s > max(record.off_s, record.powered_on_s or 0.0)
+    return is_of_this_boot and abs(now_s - report.time_s) <= MAX_SHOWN_AGE_S
 
 
 def _shown_state(record: HostRecord, service: Service) -> str:
-    if service.disabled_by_other:
+    if service.is_off_limits(record.phase):
         return HostCondition.DISABLED
     if record.quarantine:
         return HostCondition.QUARANTINED

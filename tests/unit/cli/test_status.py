@@ -9,7 +9,15 @@ import pytest
 from nova_green.cli import status_checks
 from nova_green.conf.nova_weighers import WEIGHER
 from nova_green.controller.rpc.decisions import DecisionEndpoint
-from nova_green.core.records import BmcReading, Decision, HostRecord, HostReport, HostView, Worker
+from nova_green.core.records import (
+    LIBVIRT_AWAY,
+    BmcReading,
+    Decision,
+    HostRecord,
+    HostReport,
+    HostView,
+    Worker,
+)
 from nova_green.db import host_reports, hosts
 from nova_green.db import settings as db_settings
 from nova_green.db.curves import HostCurve, save_curve
@@ -120,6 +128,20 @@ MISTAKES = {
     ),
     "nothing can wake b": ("BMCs", 2, fact(host_reports.READINGS, "b", BmcReading, unreachable=True)),
     "The BMC of a": ("BMCs", 1, fact(host_reports.READINGS, "a", BmcReading, unreachable=True)),
+    "lost libvirt on a": (
+        "libvirt",
+        1,
+        lambda cloud: host_reports.VIEWS.save(
+            cloud.database, {"a": HostView("disabled", awake_because=[LIBVIRT_AWAY])}
+        ),
+    ),
+    "lost libvirt on c": (
+        "libvirt",
+        1,
+        lambda cloud: hosts.save_record(
+            cloud.database, HostRecord("c", phase="waking", reason=f"needed; {LIBVIRT_AWAY}"), leader=None
+        ),
+    ),
     "(version 71): b": ("Nova on sleeping hosts", 2, lambda cloud: cloud.report(nova_version=71)),
     "`rescue` wakes b": (
         "Controller",

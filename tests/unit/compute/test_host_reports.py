@@ -69,7 +69,7 @@ class Pair:
 @pytest.mark.parametrize(("meters", "power"), [(("model",), (200, "wall")), ((), (None, None))])
 def test_a_host_reports_with_or_without_a_meter(tmp_path, meters, power):
     pair = Pair(tmp_path, meters)
-    assert pair.report().guests is None
+    assert pair.report().guests is None and not pair.stored.hypervisor_away
     pair.guests = ["x", "y"]
     expected = HostReport(
         pytest.approx(1020),
@@ -85,7 +85,7 @@ def test_a_host_reports_with_or_without_a_meter(tmp_path, meters, power):
     pair.send("a", "wall", [], True, None)  # as `curve calibrate` does
     assert pair.stored == expected
     pair.guests = None
-    assert pair.report().guests is None
+    assert pair.report().guests is None and pair.stored.hypervisor_away
 
 
 def test_a_delayed_count_neither_looks_fresh_nor_replaces_a_later_one(tmp_path):

@@ -8,10 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.controller.cloud.objects import CloudError, Service
+from nova_green.controller.cloud.objects import Aggregate, CloudError, Service
 from nova_green.controller.sleep.rescue import Rescue, Timing
-from nova_green.core.records import DISABLED_REASON
+from nova_green.core.records import DISABLED_REASON, LIBVIRT_AWAY
 from nova_green.drivers.power import BmcError
+
+AUTO = "AUTO: Connection to libvirt lost: 1"
 
 
 class Host:
@@ -21,6 +23,7 @@ class Host:
         fields = {"up": True, "enabled": False, "disabled_reason": DISABLED_REASON} | service
         self.service = Service(name, name, "nova", **fields)
         self.boots, self.dead_bmc, self.events = boots, False, []
+        self.libvirt_starts, self.managed, self.vcpus_used = True, True, 0
         self._on, self._off_at_s = on, stops_after_s and time.monotonic() + stops_after_s
 
     @property
@@ -35,12 +38,15 @@ class Host:
     def power_on(self):
         self._on, self._off_at_s = True, None
         self.events.append("on")
+        if self.libvirt_starts and self.service.disabled_reason == AUTO:
+            self.service = replace(self.service, enabled=True, disabled_reason="")
 
 
 class Cloud:
     def __init__(self, *hosts):
         self.hosts = {host.service.host: host for host in hosts}
         self.unreachable, self.outages, self.offers = frozenset(), 0, True
+        self.said = []
 
     def services(self):
         return {
@@ -57,14 +63,21 @@ class Cloud:
         host.events.append("enable")
 
     def observe(self):
-        return SimpleNamespace(providers={name: SimpleNamespace(uuid=name) for name in self.hosts})
+        managed = frozenset(name for name, host in self.hosts.items() if host.managed)
+        return SimpleNamespace(
+            providers={
+                name: SimpleNamespace(uuid=name, used={"VCPU": host.vcpus_used})
+                for name, host in self.hosts.items()
+            },
+            aggregates=[Aggregate(1, "green", managed, {"green:managed": "true"})],
+        )
 
     def is_offered(self, uuid):
         return self.offers and self.hosts[uuid].service.enabled
 
     def rescue(self, after_wake=lambda host: "", settle_s=0.0, timeout_s=10.0, bmcs=None, dry_run=False):
         bmcs = self.hosts if bmcs is None else bmcs
-        rescue = Rescue(self, bmcs, after_wake, Timing(timeout_s, settle_s, 0.005), lambda text: None)
+        rescue = Rescue(self, bmcs, after_wake, Timing(timeout_s, settle_s, 0.005), self.said.append)
         return {host: f"{result}: {detail}" for host, result, detail in rescue.run(dry_run)}
 
 
@@ -80,6 +93,32 @@ def test_only_our_hosts_are_touched():
         "ours": "rescued: powered on and enabled",
     }
     assert [host.events for host in cloud.hosts.values()] == [["on", "enable"], [], [], []]
+
+
+@pytest.mark.parametrize("power", [{}, {"on": True, "stops_after_s": 1e-6}], ids=["off", "stopping"])
+def test_a_host_that_nova_disabled_in_its_shutdown_is_powered_on_and_nova_enables_it(power):
+    host, woken = Host("a", disabled_reason=AUTO, **power), []
+    assert "Nova has disabled it" in Cloud(host).rescue(dry_run=True)["a"]
+    assert Cloud(host).rescue(woken.append, settle_s=5) == {"a": "rescued: powered on and enabled"}
+    assert (host.events, woken) == (["on"], ["a"])
+
+
+@pytest.mark.parametrize("on", [True, False])
+def test_a_host_without_libvirt_is_never_enabled(on):
+    host = Host("a", on=on, disabled_reason=AUTO)
+    host.libvirt_starts = False
+    outcome = Cloud(host).rescue(pytest.fail, timeout_s=10 if on else 0.5)["a"]
+    assert outcome.startswith("left: ") and outcome.endswith(LIBVIRT_AWAY)
+    assert host.events == ([] if on else ["on"])
+
+
+def test_a_host_that_we_could_not_have_shut_down_is_named_and_not_touched():
+    hosts = [Host(name, up=False, disabled_reason=AUTO) for name in ("used", "unmanaged")]
+    cloud = Cloud(*hosts, Host("enabled", up=False, enabled=True))
+    hosts[0].vcpus_used, hosts[1].managed = 2, False
+    assert cloud.rescue() == {}
+    assert not any(host.events for host in cloud.hosts.values())
+    assert [text.partition(":")[0] for text in cloud.said if "yourself" in text] == list(cloud.hosts)
 
 
 def test_up_without_a_new_heartbeat_is_not_up():

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from nova_green.db import settings as db_settings
-from tests.support.toy_cloud import Killed, ToyCloud
+from tests.support.libvirt_cloud import LibvirtCloud
+from tests.support.toy_cloud import Killed
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +43,7 @@ class Sleep(RuleBasedStateMachine):
             "manual_hold_s": 60,
             "breaker_window_s": 60,
         }
-        self.cloud = ToyCloud(4, evacuation_reserve=False, **quick)
+        self.cloud = LibvirtCloud(4, evacuation_reserve=False, **quick)
         self.deposed = None
 
     @initialize(cycles=st.integers(0, 40))
@@ -74,6 +75,15 @@ class Sleep(RuleBasedStateMachine):
         machine = self.cloud.machines[name]
         setattr(machine, fault, not getattr(machine, fault))
         self.wait(1)
+
+    @rule(name=NAMES)
+    def break_or_mend_libvirt(self, name):
+        self.cloud.broken ^= {name}
+        self.wait(1)
+
+    @rule(first=st.booleans(), late_s=st.sampled_from([0, 60]))
+    def reorder_the_daemons(self, first, late_s):
+        self.cloud.libvirt_stops_first, self.cloud.libvirt_late_s = first, late_s
 
     @rule(hook=st.sampled_from(["before", "after"]))
     def break_or_mend_a_command(self, hook):
@@ -125,6 +135,7 @@ class Sleep(RuleBasedStateMachine):
     def teardown(self):
         cloud = self.cloud
         cloud.failing_hooks.clear()
+        cloud.broken.clear()
         for machine in cloud.machines.values():
             machine.bmc_dead, machine.boots = False, True
         db_settings.save_setting(cloud.database, db_settings.MAINTENANCE, {"on": True})
