@@ -8,7 +8,7 @@ from typing import Any
 from oslo_upgradecheck.upgradecheck import Code, Result
 
 from nova_green.conf.nova_weighers import WEIGHER, is_ours
-from nova_green.core.records import BAD_SENSOR, LIBVIRT_AWAY, MAX_SHOWN_AGE_S, Phase
+from nova_green.core.records import BAD_SENSOR, LIBVIRT_AWAY, LOAD_FROM_PROC, MAX_SHOWN_AGE_S, Phase
 
 MAX_NAMED = 10
 MIN_DECISIONS = 10
@@ -177,6 +177,13 @@ def libvirt(evidence: Evidence) -> Iterable[Finding]:
             Code.WARNING,
             f"nova-compute has lost libvirt on {_named(lost)}. Start libvirtd there. The host then returns "
             "to service by itself.",
+        )
+    on_proc = _hosts(evidence, lambda host: LOAD_FROM_PROC in (host["sensor_problem"] or ""))
+    if only_ours := set(on_proc).difference(lost):
+        yield (
+            Code.WARNING,
+            f"The sampler cannot use libvirt on {_named(only_ours)}, so energy is shared out by vCPUs alone. "
+            "`nova-green host show` gives libvirt's error.",
         )
 
 

@@ -31,10 +31,10 @@ METER_WAIT_S = 5.0  # beyond ipmitool's own timeouts
 
 def read_config(arguments: Sequence[str]) -> tuple[cfg.ConfigOpts, Settings]:
     """The configuration that nova-compute would have with these arguments."""
-    from nova.conf import libvirt, netconf, paths
+    from nova.conf import compute, libvirt, netconf, paths
 
     config = cfg.ConfigOpts()
-    for module in (libvirt, netconf, paths):
+    for module in (compute, libvirt, netconf, paths):
         module.register_opts(config)
     conf.register(config, conf.sampler)
     try:
@@ -61,6 +61,7 @@ def calibrate(
         if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
             raise InputError(f"{path}: cannot be written")
     _require_no_guests(settings)
+    _require_all_online(settings)
     _require_idle(settings, min(step_s, 3.0), busy_pct)
 
     probe = Probe(replace(settings, interval_s=step_s / READINGS_PER_STEP, smoothing_s=0.0), lambda: 0)
@@ -109,6 +110,15 @@ def calibrate(
 def _require_no_guests(settings: Settings) -> None:
     if count := settings.counters.guests():
         raise GreenError(f"{settings.host} runs {count} guest(s): disable its compute service and empty it")
+
+
+def _require_all_online(settings: Settings) -> None:
+    cpus, online = settings.counters.cpus, os.cpu_count() or 1
+    if cpus and online < cpus:
+        raise GreenError(
+            f"only {online} of {cpus} CPUs are online, because of [libvirt] cpu_power_management: bring the "
+            "dedicated CPUs online with `chcpu --enable`, calibrate, and then restart nova-compute"
+        )
 
 
 def _require_idle(settings: Settings, watch_s: float, busy_pct: float) -> None:

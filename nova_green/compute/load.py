@@ -1,16 +1,17 @@
 """The host's CPU counters, from libvirt, /proc/stat or Nova's virt driver."""
 
 import contextlib
-import logging
 import os
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from nova_green.compute.libvirt_connection import LibvirtConnection
 from nova_green.core.sampling import CpuTimes
-from nova_green.drivers.meters.native import off_hub
+from nova_green.errors import first_line
 
-LOG = logging.getLogger(__name__)
+MAX_PROBLEM_CHARS = 200
 
 
 def parse_proc_stat(text: str) -> CpuTimes:
@@ -34,14 +35,23 @@ class CpuCounters:
         libvirt_uri: str,
         driver_stats: Callable[[], Mapping[str, int]] | None = None,
         proc: Path = Path("/proc"),
+        cpus: int | None = None,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        """Give `cpus` if some may be offline. The load is then a share of all of them."""
         self._source = source
-        self._uri = libvirt_uri
+        self.cpus, self._clock = cpus, clock
         self._driver_stats = driver_stats
         self._proc = proc
-        self._connection: Any = None
+        self.libvirt = LibvirtConnection(libvirt_uri, clock)
+        self.libvirt_problem = ""  # why `auto` took its latest answer from /proc
 
     def read(self) -> CpuTimes:
+        counted = self._read_counters()
+        # Linux counts no idle time for a CPU that is offline.
+        return counted._replace(total_s=self._clock() * self.cpus) if self.cpus else counted
+
+    def _read_counters(self) -> CpuTimes:
         if self._source == "driver" and self._driver_stats:
             return _from_nanoseconds(self._driver_stats())
         stats = self._ask_libvirt(lambda connection: connection.getCPUStats(-1))  # -1: all CPUs
@@ -73,19 +83,18 @@ class CpuCounters:
         return self._ask_libvirt(times_s) or {}
 
     def _ask_libvirt(self, question: Callable[[Any], Any]) -> Any:
-        """The answer, or None if /proc is to be used."""
+        """The answer, or None if /proc is to be used this time."""
         if self._source not in ("auto", "libvirt"):
             return None
         try:
-            import libvirt
-
-            self._connection = self._connection or off_hub(lambda: libvirt.openReadOnly(self._uri))
-            return off_hub(lambda: question(self._connection))
+            answer = self.libvirt.ask(question)
         except Exception as error:
-            self._connection = None  # a restarted libvirtd needs a new one
             if self._source == "libvirt":
                 raise
-            # libvirt reads the same counters, so the history stays valid.
-            LOG.info("Reading CPU load from /proc/stat, since libvirt cannot be used: %s", error)
-            self._source = "proc"
+            if isinstance(error, ImportError):
+                self._source = "proc"  # so Nova does not use libvirt here either
+            else:
+                self.libvirt_problem = first_line(error)[:MAX_PROBLEM_CHARS]
             return None
+        self.libvirt_problem = ""
+        return answer

@@ -96,7 +96,11 @@ class Probe:
 
     def read_load(self) -> None:
         vcpus_used = self._vcpus_used()
-        cpu = self._settings.counters.read()
+        counters = self._settings.counters
+        was_on_proc = bool(counters.libvirt_problem)
+        cpu = counters.read()
+        if bool(counters.libvirt_problem) != was_on_proc:
+            self._history.clear()  # two sources need not count from the same start
         now_s, unix_s = self._clock(), time.time()
         self._history.add(now_s, cpu, vcpus_used)
         if recent := self._history.recent(self._settings.smoothing_s):

@@ -18,6 +18,12 @@ LOG = logging.getLogger(__name__)
 CACHE_VERSION = 1
 TIMEOUT_S = 30.0
 
+
+class SamplerState(rpc.ReportState, total=False):
+    libvirt_problem: str  # why the load comes from /proc/stat
+    cpus: int  # with those that Nova has taken offline; only from a host on which it does that
+
+
 # (host, scope, samples, calibration, state) -> the controller's reply
 Report = Callable[[str, str | None, Sequence[rpc.Sample], bool, rpc.ReportState | None], rpc.ReportReply]
 
@@ -38,7 +44,7 @@ def controller_call(transport: oslo_messaging.Transport, timeout_s: float = TIME
                 "report_samples",
                 host=host,
                 scope=scope,
-                cpus=os.cpu_count() or 1,
+                cpus=(state or {}).get("cpus") or os.cpu_count() or 1,
                 samples=[list(sample) for sample in samples],
                 calibration=calibration,
                 state=state,

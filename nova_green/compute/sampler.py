@@ -9,10 +9,10 @@ from nova_green import rpc, stats
 from nova_green.compute.instances import Guest
 from nova_green.compute.instances import published as published_guests
 from nova_green.compute.probe import MAX_BUFFERED_SAMPLES, Loop, Probe
-from nova_green.compute.reporting import Report, curve_in, load_curve, save_curve
+from nova_green.compute.reporting import Report, SamplerState, curve_in, load_curve, save_curve
 from nova_green.compute.settings import Settings
 from nova_green.compute.usage import UsageCounter
-from nova_green.core.records import BAD_SENSOR
+from nova_green.core.records import BAD_SENSOR, LOAD_FROM_PROC
 from nova_green.core.units import DAY_S
 
 LOG = logging.getLogger(__name__)
@@ -84,10 +84,12 @@ class Sampler:
         probe = self.probe
         meter = f"{probe.meter_name} ({probe.scope})" if probe.meter_name else "none"
         cached = "cached" if self.curve and self._curve_status != "ok" else ""
+        libvirt_problem = self._settings.counters.libvirt_problem
+        fallback = libvirt_problem and f"{LOAD_FROM_PROC} ({libvirt_problem})"
         parts = {
             "meter": probe.meter_loop.problem or meter,
             "curve": ", ".join(filter(None, (cached, self._curve_status))) or "none yet",
-            "load": probe.load_loop.problem or ("" if probe.load else "none yet"),
+            "load": probe.load_loop.problem or fallback or ("" if probe.load else "none yet"),
             "report": self._report_loop.problem,
         }
         return "; ".join(f"{part}: {text}" for part, text in parts.items() if text)
@@ -96,7 +98,8 @@ class Sampler:
         status = self.status()
         if status != self._logged:
             loops = (self.probe.meter_loop, self.probe.load_loop, self._report_loop)
-            trouble = self._curve_status in BAD_SENSOR or any(loop.problem for loop in loops)
+            problems = (self._settings.counters.libvirt_problem, *(loop.problem for loop in loops))
+            trouble = self._curve_status in BAD_SENSOR or any(problems)
             LOG.log(logging.WARNING if trouble else logging.INFO, "nova-green sampler: %s", status)
             self._logged = status
 
@@ -170,7 +173,7 @@ class Sampler:
         except Exception:
             LOG.debug("The guests cannot be counted", exc_info=True)
             guests = None
-        state: rpc.ReportState = {
+        state: SamplerState = {
             "clock_s": clock_s,
             "guests": guests,
             "load": probe.load.share if probe.load and not probe.load_loop.problem else None,
@@ -178,6 +181,11 @@ class Sampler:
             "nova_version": self._nova_version,
             "usage": self._usage.batch,
         }
+        counters = self._settings.counters
+        if counters.libvirt_problem:
+            state["libvirt_problem"] = counters.libvirt_problem
+        if counters.cpus:
+            state["cpus"] = counters.cpus
         if "uuid" in self._firmware:
             state["uuid"] = self._firmware["uuid"]
         if "serial" in self._firmware:

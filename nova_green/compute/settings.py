@@ -8,7 +8,9 @@ from urllib.parse import quote
 
 from oslo_config import cfg
 
+from nova_green.compute.cpus import count_with_parked
 from nova_green.compute.firmware import read_firmware
+from nova_green.compute.libvirt_connection import LibvirtConnection, nova_uri
 from nova_green.compute.load import CpuCounters
 from nova_green.conf import sampler
 from nova_green.drivers.meters import AUTO_METERS, MeterSetup
@@ -42,11 +44,14 @@ def read_settings(
         if value != value or (value is None and opt.default is not None):
             raise InputError(f"[green_sampler] {opt.dest} must be a number")
 
-    uri = conf.libvirt.connection_uri or "qemu:///system"
-    on_libvirt = (getattr(conf, "compute_driver", None) or "").startswith("libvirt.")
+    uri, driver = nova_uri(conf.libvirt), getattr(conf, "compute_driver", None) or ""
+    on_libvirt, source = driver.startswith("libvirt."), options.load_source.lower()
+    if source == "auto" and driver and not (on_libvirt or conf.libvirt.connection_uri):
+        source = "proc"  # there is no libvirtd to wait for
+    cpus = count_with_parked(conf) if on_libvirt else None
 
     def counters() -> CpuCounters:
-        return CpuCounters(options.load_source.lower(), uri, driver_stats)
+        return CpuCounters(source, uri, driver_stats, cpus=cpus)
 
     meter = options.meter.lower() or "auto"
     return Settings(
@@ -69,7 +74,9 @@ def read_settings(
         report_interval_s=options.report_interval_s,
         meter_lag_s=options.meter_lag_s,
         smoothing_s=options.smoothing_s,
-        firmware=partial(read_firmware, Path(options.dmi_path), uri if on_libvirt else None),
+        firmware=partial(
+            read_firmware, Path(options.dmi_path), uri if on_libvirt else None, LibvirtConnection(uri)
+        ),
         guest_cpu_s=counters().guest_cpu_s if on_libvirt else dict,
         usage_interval_s=options.usage_interval_s,
     )

@@ -33,7 +33,10 @@ class UsageCounter:
         """Add the energy since the last call. `cpu_s` are the guests' counters, where they are known."""
         # A counter that fell belongs to a guest that was restarted.
         worked_s = [cpu_s.get(guest.uuid, 0.0) - self._cpu_s.get(guest.uuid, 0.0) for guest in guests]
-        self._cpu_s = cpu_s
+        # Kept while libvirt is away, or its return would look like all the work since each guest began.
+        self._cpu_s = {one.uuid: self._cpu_s[one.uuid] for one in guests if one.uuid in self._cpu_s} | dict(
+            cpu_s
+        )
         if energy_j <= 0:
             return
         owners, parts = [(NO_SERVER, "")], [1.0]

@@ -12,8 +12,9 @@ DISABLED_PREFIX = "nova-green:"
 DISABLED_REASON = f"{DISABLED_PREFIX} asleep to save energy"
 OVERHEATED_REASON = f"{DISABLED_PREFIX} shut down, as the room is too hot"
 SERVERS_PER_ACTION = 12
-# `status` looks for this in what the API shows of a host.
+# `status` looks for these in what the API shows of a host.
 LIBVIRT_AWAY = "nova-compute has lost libvirt, so the host stays disabled: start libvirtd there"
+LOAD_FROM_PROC = "from /proc/stat until libvirt answers"
 
 
 class Phase(enum.StrEnum):
@@ -81,6 +82,8 @@ class HostReport:
     scope: str | None = None
     nova_version: int | None = None  # its nova-compute's service version
     hypervisor_away: bool = False  # Nova's virt driver failed to count the guests
+    libvirt_problem: str | None = None  # why its load comes from /proc/stat
+    counts_parked_cpus: bool = False  # its load is a share of the CPUs that Nova has taken offline, too
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,9 @@ class LoadHistory:
         while len(rows) > 2 and rows[1][0] < time_s - self._keep_s:
             rows.popleft()
 
+    def clear(self) -> None:
+        self._rows.clear()
+
     def mean(self, start_s: float, end_s: float) -> float | None:
         """Mean load over a span, or None unless the history covers it."""
         if not self._rows or start_s < self._rows[0][0] or end_s > self._rows[-1][0]:

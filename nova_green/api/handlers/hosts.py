@@ -13,12 +13,15 @@ from nova_green.api.routing import PAGING, Reply, Request, route
 from nova_green.api.schemas import replies
 from nova_green.api.schemas.replies import CONTROLLER, NEXT_MARKER
 from nova_green.core.records import (
+    LOAD_FROM_PROC,
+    MAX_SHOWN_AGE_S,
     Action,
     BmcReading,
     Event,
     HostRecord,
     HostReport,
     HostView,
+    Phase,
     is_recent,
     present_power,
 )
@@ -189,12 +192,16 @@ def _sensors(
     power_w, scope, source = present_power(record, report, reading, now_s, interval_s)
     if not (reading and is_recent(reading, now_s, interval_s)):
         reading = BmcReading(0)
+    problems = [reading.problem] if reading.problem else []
+    is_reporting = report and record.phase == Phase.AWAKE and abs(now_s - report.time_s) <= MAX_SHOWN_AGE_S
+    if report and is_reporting and report.libvirt_problem:
+        problems.append(f"load: {LOAD_FROM_PROC} ({report.libvirt_problem})")
     return {
         "power_w": _rounded(power_w),
         "power_scope": scope,
         "power_source": source,
         "inlet_c": _rounded(reading.inlet_c),
-        "sensor_problem": reading.problem or None,
+        "sensor_problem": "; ".join(problems) or None,
         "bmc_unreachable": reading.unreachable,
         "report_age_s": report and round(max(now_s - report.time_s, 0.0), 1),
         "load_pct": None if not report or report.load is None else round(100 * report.load, 1),

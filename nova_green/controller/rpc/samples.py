@@ -4,8 +4,10 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, cast
 
+import numpy as np
 import oslo_messaging
 
 from nova_green import rpc
@@ -18,7 +20,7 @@ from nova_green.core.units import DAY_S
 from nova_green.core.usage import Usage
 from nova_green.curves import refit, window
 from nova_green.curves.sensor import Samples
-from nova_green.db.curves import HostCurve, load_known, load_window, save_curve
+from nova_green.db.curves import HostCurve, Known, load_known, load_window, save_curve
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.usage import add_usage
 from nova_green.formats.text import is_name
@@ -71,7 +73,7 @@ class ReportEndpoint:
         for _ in range(WRITE_ATTEMPTS):
             known = load_known(self._database, host)
             report = None if host_state is None else self._report_in(host_state, scope, known.report)
-            if curve := self._store_samples(known.curve, measured, report):
+            if curve := self._store_samples(known, measured, report):
                 reply = rpc.ReportReply(status=str(curve.status), scope=curve.scope, power_w=curve.power_w)
                 if host_state:
                     reply.update(self._store_usage(host, scope, host_state.get("usage")))
@@ -112,6 +114,8 @@ class ReportEndpoint:
             scope=scope,
             nova_version=version if type(version) is int and 0 < version < 1e6 else None,
             hypervisor_away="guests" in state and guests is None,
+            libvirt_problem=text_in(state.get("libvirt_problem")),
+            counts_parked_cpus="cpus" in state,
         )
         # One that was stored before our clock was set back only seems later.
         return None if stored and report.time_s < stored.time_s <= now_s else report
@@ -132,18 +136,35 @@ class ReportEndpoint:
         return {"usage_id": batch["id"]}
 
     def _store_samples(
-        self, stored: HostCurve | None, measured: refit.Measurements, report: HostReport | None
+        self, known: Known, measured: refit.Measurements, report: HostReport | None
     ) -> HostCurve | None:
         """The curve that is now stored, or None if another thread or controller wrote first."""
-        host = measured.host
+        host, stored, rescaled = measured.host, known.curve, None
+        counted_parked_cpus = known.report and known.report.counts_parked_cpus
+        sampler_was_upgraded = report and report.counts_parked_cpus and not counted_parked_cpus
+        if stored and sampler_was_upgraded and stored.cpus < measured.cpus:
+            # The machine is the same. The old sampler counted only the CPUs that were online.
+            share = stored.cpus / measured.cpus
+            rescaled = _with_loads_times(share, load_window(self._database, host))
+            stored = replace(stored, cpus=measured.cpus, pending=_with_loads_times(share, stored.pending))
         curve, new_window, fit = refit.add_samples(
-            stored, lambda: load_window(self._database, host), measured, self._clock(), self._refit_interval_s
+            stored,
+            lambda: rescaled or load_window(self._database, host),
+            measured,
+            self._clock(),
+            self._refit_interval_s,
         )
-        if not save_curve(self._database, curve, new_window, report):
+        if not save_curve(self._database, curve, rescaled if new_window is None else new_window, report):
             return None
         if fit and (not stored or stored.status != curve.status):
             LOG.info("The curve of %s is now %s, from %d samples", host, curve.status, fit.samples)
         return curve
+
+
+def _with_loads_times(share: float, stored: bytes) -> bytes:
+    samples = np.frombuffer(stored, window.SAMPLE).copy()
+    samples["load"] = samples["load"] * share
+    return samples.tobytes()
 
 
 def _check_report(host: Any, scope: Any, cpus: Any, samples: Any) -> None:

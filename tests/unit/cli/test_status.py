@@ -142,6 +142,11 @@ MISTAKES = {
             cloud.database, HostRecord("c", phase="waking", reason=f"needed; {LIBVIRT_AWAY}"), leader=None
         ),
     ),
+    "cannot use libvirt on a": (
+        "libvirt",
+        1,
+        fact(host_reports.REPORTS, "a", HostReport, cell="", libvirt_problem="authentication failed"),
+    ),
     "(version 71): b": ("Nova on sleeping hosts", 2, lambda cloud: cloud.report(nova_version=71)),
     "`rescue` wakes b": (
         "Controller",

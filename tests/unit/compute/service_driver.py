@@ -6,7 +6,9 @@ A process of its own, since eventlet or threading is chosen once. Saves what it 
 import dataclasses
 import json
 import os
+import socket
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from nova.cmd import compute  # isort: skip
@@ -23,6 +25,7 @@ from tests.support.waiting import eventually
 
 FOLDER = Path(os.environ["FOLDER"])
 CONF = compute.CONF
+LIBVIRTD = socket.socket(socket.AF_UNIX)
 
 
 def new_manager(**options):
@@ -82,11 +85,27 @@ def hung_ipmitool():
     return published(manager)["green_status"]
 
 
+def hung_libvirtd():
+    """The real client, at a socket that accepts it and never answers."""
+    from nova_green.compute import libvirt_connection
+
+    libvirt_connection.TIMEOUT_S = 0.2
+    LIBVIRTD.bind(str(FOLDER / "l"))
+    LIBVIRTD.listen()
+    CONF.set_override("connection_uri", f"qemu+unix:///system?socket={FOLDER}/l", group="libvirt")
+    manager = new_manager(meter="none", load_source="auto")
+    manager.post_start_hook()
+    eventually(lambda: "green_load" in published(manager))
+    manager.green_sampler.stop()
+    return published(manager)["green_status"]
+
+
 def run(**_):
     objects.base.NovaObject.indirection_api = None  # there is no conductor to wait for
     seen = {"threading": utils.concurrency_mode_threading(), "prog": CONF.prog}
     seen |= hung_meter_and_dead_broker()
     seen["ipmi"] = hung_ipmitool()
+    seen["libvirt"] = hung_libvirtd() if find_spec("libvirt") else None
     seen["off"] = sorted(published(new_manager(mode="OFF")))
     CONF.set_override("connection_uri", "$misspelt", group="libvirt")
     seen["bad_setup"] = sorted(published(new_manager(mode="on")))

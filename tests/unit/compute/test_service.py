@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -59,6 +60,8 @@ def test_nothing_of_ours_holds_nova_up(tmp_path, threading):
     assert [seen["state"][key] for key in ("serial", "guests", "power_w")] == ["SN1", 0, None]
     assert seen["new_threads"] <= 0
     assert "meter: ipmi: ipmitool took over 0.1 s" in seen["ipmi"]
+    if find_spec("libvirt"):
+        assert "load: from /proc/stat until libvirt answers (no answer within 0.2 s)" in seen["libvirt"]
     assert seen["off"] == seen["bad_setup"] == ["uptime"]
     assert seen["bad_import"] == "ComputeManager"
     for line in (
