@@ -44,7 +44,7 @@ def submit(
             if (key := json.dumps(fields, sort_keys=True)) not in servers:
                 if len(servers) >= MAX_SERVER_KINDS:
                     raise web.bad_request(f"a workflow may have {MAX_SERVER_KINDS} kinds of server")
-                servers[key] = len(servers), cloud.resolve(fields)
+                servers[key] = len(servers), cloud.resolve(fields, context.project_id)
             zones = _zones(task.get("sites", ()), details["sites"], cloud)
         except web.ApiError as error:
             where = f"task {task['name']!r}: " if is_workflow else ""
@@ -86,6 +86,8 @@ def _controller_details(backend: web.Backend) -> dict[str, Any]:
         raise web.ApiError(503, "jobs_closed", "this cloud takes no jobs for now")
     if not (details := load_setting(backend.database, jobs.CONTROLLER_INFO)):
         raise web.ApiError(503, "jobs_closed", "no controller has run yet, so nothing could start a job")
+    if closed := details.get("closed"):
+        raise web.ApiError(503, "jobs_closed", f"this cloud takes no jobs, because {closed}")
     return dict(details)
 
 

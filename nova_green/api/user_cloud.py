@@ -14,14 +14,16 @@ from keystoneauth1 import exceptions, loading
 from nova_green import paging
 from nova_green.api.web import ApiError, bad_request
 from nova_green.core.units import DAY_S
-from nova_green.transport import Transport
+from nova_green.transport import StatusError, Transport
 
 LOG = logging.getLogger(__name__)
 
-MICROVERSION = "2.98"  # the first to show a server's image properties
+MICROVERSION = "2.87"  # as the controller, which sends the requests that are put together here
+WITH_IMAGE_PROPERTIES = "2.98"  # from Nova 31, a server is shown with them
 TIMEOUT_S = 30
 EXPIRY_SPREADS_S = (1, 600, 6000, *[int(DAY_S)] * 7)
 MAX_LOOKUPS = 100  # for one submission
+MAX_NAMED = 5
 
 
 class Resolved(NamedTuple):
@@ -46,12 +48,16 @@ class UserCloud:
         )
         self._where = {"interface": options["interface"], "region_name": options["region_name"]}
         self._answers: dict[Any, Any] = {}
+        self._images: dict[str, Mapping[str, Any]] = {}
 
-    def resolve(self, fields: Mapping[str, Any]) -> Resolved:
+    def resolve(self, fields: Mapping[str, Any], project_id: str | None = None) -> Resolved:
+        """Without `project_id`, a network that is left for Nova to choose is not checked."""
         flavor, image = self._flavor(fields["flavor"]), self._named("image", "images", fields["image"])
         volume_gb = fields.get("boot_from_volume_gb")
         _check_image(image, flavor, volume_gb)
         server = {"flavorRef": flavor["id"], "imageRef": image["id"], "networks": self._networks(fields)}
+        if server["networks"] == "auto" and project_id:
+            self._check_auto_network(project_id)
         if volume_gb:
             disk = {"source_type": "image", "uuid": server.pop("imageRef"), "destination_type": "volume"}
             disk |= {"volume_size": volume_gb, "boot_index": 0, "delete_on_termination": True}
@@ -104,8 +110,8 @@ class UserCloud:
                     break
             if response.status_code in (400, 401, 403, 404):
                 why = response.json()["error"]["message"]
-                advice = "An application credential cannot make one"
-                raise ApiError(403, "trust_refused", f"keystone refuses a trust: {why} {advice}")
+                advice = _trust_advice(response.status_code, why)
+                raise ApiError(403, "trust_refused", f"keystone refuses a trust: {why} {advice}".strip())
             return str(response.json()["trust"]["id"])
 
     def remove_trust(self, trust_id: str) -> None:
@@ -116,7 +122,36 @@ class UserCloud:
     def servers(self, other_project: str | None) -> list[dict[str, Any]]:
         """Those of a cell that does not answer are left out."""
         scope = {"all_tenants": "1", "project_id": other_project} if other_project else {}
-        return [server for server in self._listed("servers", **scope) if "flavor" in server]
+        with self._service("compute", WITH_IMAGE_PROPERTIES) as nova:
+            try:
+                listed = list(nova.entries("/servers/detail", "servers", scope))
+            except StatusError as error:
+                if error.http_status == 401:
+                    raise ApiError(403, "forbidden", "the compute service does not take your token") from None
+                if error.http_status != 406:  # which says that Nova is too old for the microversion
+                    raise
+                listed = self._listed("servers", **scope)
+        return [server for server in listed if "flavor" in server]
+
+    def image_properties(self, server: Mapping[str, Any]) -> Mapping[str, Any]:
+        """From Glance, if Nova is too old to show them. Empty if they cannot be found."""
+        image = server["image"] or {"properties": {}}
+        if "properties" in image:
+            return dict(image["properties"])
+        if image["id"] not in self._images:
+            self._images[image["id"]] = {}
+            with contextlib.suppress(ApiError):
+                self._images[image["id"]] = self._get("image", f"/v2/images/{quote(image['id'])}")
+        return self._images[image["id"]]
+
+    def encrypted_volumes(self, other_project: str | None) -> set[str]:
+        """Empty if Cinder does not answer."""
+        scope = {"all_tenants": "1", "project_id": other_project} if other_project else {}
+        with contextlib.suppress(ApiError), self._service("block-storage") as cinder:
+            return {
+                one["id"] for one in cinder.entries("/volumes/detail", "volumes", scope) if one["encrypted"]
+            }
+        return set()
 
     def _flavor(self, name: str) -> dict[str, Any]:
         return only(self._listed("flavors", is_public="none"), "flavor", name)
@@ -128,9 +163,31 @@ class UserCloud:
     def _networks(self, fields: Mapping[str, Any]) -> Any:
         networks = fields.get("networks") or "auto"
         named = [] if isinstance(networks, str) else networks
-        chosen = [{"uuid": self._named("network", "networks", name)["id"]} for name in named]
+        found = {name: self._named("network", "networks", name) for name in named}
+        for name, network in found.items():
+            if network.get("subnets") == []:
+                raise bad_request(f"the network {name!r} has no subnet, so Nova would refuse the server")
+        chosen = [{"uuid": found[name]["id"]} for name in named]
         chosen += [{"port": self._named("network", "ports", name)["id"]} for name in fields.get("ports", ())]
         return chosen or networks
+
+    def _check_auto_network(self, project_id: str) -> None:
+        """As Nova does when it is asked for the server: there must be one network, or a way to make one."""
+        own = self._get("network", "/v2.0/networks", tenant_id=project_id, shared="False")
+        shared = self._get("network", "/v2.0/networks", shared="True")
+        names = sorted(
+            one["name"] or one["id"] for one in own.get("networks", []) + shared.get("networks", [])
+        )
+        if len(names) > 1:
+            some = ", ".join(map(repr, names[:MAX_NAMED]))
+            raise bad_request(
+                f"Nova cannot choose among your {len(names)} networks: name one, such as {some}"
+            )
+        topology = f"/v2.0/auto-allocated-topology/{quote(project_id)}"
+        if not names and not self._get("network", topology, fields="dry-run"):
+            raise bad_request(
+                "your project has no network, and Neutron cannot make one: create one, or ask for `none`"
+            )
 
     def _named(self, service: str, collection: str, name: str) -> dict[str, Any]:
         path = f"/{'v2' if service == 'image' else 'v2.0'}/{collection}"
@@ -158,9 +215,9 @@ class UserCloud:
         return dict(self._answers[key])
 
     @contextlib.contextmanager
-    def _service(self, kind: str) -> Iterator[Transport]:
+    def _service(self, kind: str, microversion: str = MICROVERSION) -> Iterator[Transport]:
         versions: dict[str, Any] = {
-            "compute": {"microversion": MICROVERSION},
+            "compute": {"microversion": microversion},
             "identity": {"version": "3"},
         }
         try:
@@ -181,6 +238,22 @@ def only(found: Sequence[dict[str, Any]], what: str, name: str) -> dict[str, Any
             else f"no {what} is named {name!r}"
         )
     return matches[0]
+
+
+def _trust_advice(status: int, message: str) -> str:
+    """keystone's errors have no codes, so the cause is told from their words."""
+    words = message.lower().replace("_", " ")
+    if status == 404 and "role" in words:
+        return (
+            "A trust can pass on only roles that keystone has on record for you, and those from the "
+            "groups of a federated login are not. Ask the operator to give your own user the role in "
+            "this project"
+        )
+    if status == 404 and "user" in words:
+        return "If that is not you, it is the controller's user: ask the operator to restart the controller"
+    if status == 403 and any(cause in words for cause in ("application credential", "delegat")):
+        return "An application credential or a trust cannot make one: log in as yourself"
+    return ""
 
 
 def _check_image(image: Mapping[str, Any], flavor: Mapping[str, Any], volume_gb: int | None) -> None:

@@ -1,10 +1,12 @@
 """Jobs and workflows on the real cloud, as an ordinary member of a project."""
 
 import base64
+import contextlib
 import time
 from datetime import datetime
 
 import pytest
+from keystoneauth1 import exceptions, identity, session
 
 from nova_green import stats
 from nova_green.db import jobs, settings
@@ -26,6 +28,10 @@ tasks:
 """
 
 
+def snapshots_of(cloud, server):
+    return cloud.admin.glance.get("/v2/images", params={"instance_uuid": server.id}).json()["images"]
+
+
 class JobRig:
     """Two zones, each a site whose sun is a file."""
 
@@ -44,12 +50,13 @@ class JobRig:
     def shine(self, zone, watts):
         replace_text(self.folder / f"{zone}.w", str(watts))
 
-    def start(self, **options):
+    def start(self, login=None, **options):
         config = {
             "DEFAULT": {"debug": True},
             "green_activation": QUICK | {"min_off_s": 0},
             "green_site": {"file": self.site_file},
             "green_jobs": {"lead_s": 2} | options,
+            "green_nova": login or {},
         }
         self.controller = self.cloud.start_controller(config)
         self.rig.wait(
@@ -178,6 +185,9 @@ def test_a_diamond_runs_across_two_zones_and_no_other_project_sees_it(job_rig, c
     assert [(server.id, server.status) for server in job_rig.member.servers()] == [
         (right.id, "SHELVED_OFFLOADED")
     ]
+    assert [image["owner"] for image in snapshots_of(cloud, right)] == [right.tenant_id]
+    job_rig.member.delete(right)
+    assert snapshots_of(cloud, right) == []
 
 
 def test_a_kill_in_the_middle_of_a_create_call_neither_loses_nor_doubles_a_server(job_rig, cloud, rig):
@@ -224,3 +234,81 @@ def test_mistakes_are_refused_at_once_and_later_failures_are_shown_on_the_job(jo
         assert "Quota exceeded for cores" in job_rig.wait(large, "failed")["reason"]
     finally:
         cloud.admin.nova.quotas.delete(project)
+
+
+def test_a_final_line_stops_its_server_and_a_removed_result_is_no_success(job_rig, cloud):
+    job_rig.start(console_interval_s=1)
+    waits, removed = job_rig.submit(0), job_rig.submit(0)
+    job_rig.wait(removed, "running")
+    server = cloud.admin.nova.servers.get(job_rig.show(removed)["server_id"])
+    with job_rig.controller.frozen():
+        job_rig.member.nova.servers.stop(server.id)
+        job_rig.member.delete(job_rig.member.wait(server, "SHUTOFF"))
+    assert "before its console was read" in job_rig.wait(removed, "failed", exit_status=None)["reason"]
+
+    host = cloud.hosts[host_of(cloud.admin.nova.servers.get(job_rig.wait(waits, "running")["server_id"]))]
+    host.write("console", "nova-green: exit 3 final\r\n")
+    try:
+        job_rig.wait(waits, "failed", exit_status=3)
+    finally:
+        host.write("console", "")
+    assert any(removed["id"] in one["reason"] for one in cloud.cli("action", "list"))
+
+
+@contextlib.contextmanager
+def no_rescoping(cloud):
+    path = cloud.site.state / "etc/keystone.conf"
+    usual = path.read_text()
+    path.write_text(usual + "\n[token]\nallow_rescope_scoped_token = false\n")
+    try:
+        cloud.services["keystone"].restart()
+        yield
+    finally:
+        path.write_text(usual)
+        cloud.services["keystone"].restart()
+
+
+def test_jobs_run_where_keystone_exchanges_no_token(job_rig, cloud, rig):
+    with no_rescoping(cloud):
+        exchange = identity.v3.Token(cloud.openstack.auth_url, cloud.admin.session.get_token())
+        with pytest.raises(exceptions.Forbidden):
+            session.Session(exchange).get_token()
+        job_rig.start()
+        job = job_rig.submit(0)
+        assert job_rig.finish(job).user_id == job_rig.member.session.get_user_id()
+        job_rig.wait(job, "succeeded")
+        rig.wait(lambda: not job_rig.trusts(), "the trust to be removed")
+
+
+def application_credential(user):
+    path = f"/users/{user.session.get_user_id()}/application_credentials"
+    made = user.keystone.post(path, json={"application_credential": {"name": f"jobs-{time.time_ns()}"}})
+    return {
+        f"application_credential_{key}": made.json()["application_credential"][key]
+        for key in ("id", "secret")
+    }
+
+
+def test_an_application_credential_can_neither_submit_nor_start_jobs(job_rig, cloud, rig):
+    job_rig.start()
+    usual = {"flavor": "c2", "image": "blank", "networks": "none", "start_within_s": 0}
+    login = identity.v3.ApplicationCredential(
+        cloud.openstack.auth_url, **application_credential(job_rig.member)
+    )
+    refusal = session.Session(login).post(f"{cloud.api_url}/v1/jobs", json=usual, raise_exc=False)
+    assert "An application credential or a trust cannot make one" in refusal.text
+    job_rig.controller.stop()
+    job = job_rig.submit(0)
+
+    unscoped = dict.fromkeys(
+        cloud.openstack.auth_section.keys() - {"auth_url", "region_name", "interface"}, ""
+    )
+    job_rig.start(unscoped | {"auth_type": "v3applicationcredential", **application_credential(cloud.admin)})
+    rig.wait(lambda: "auth_type = password" in job_rig.show(job)["reason"], "the job to name the remedy")
+    error = job_rig.call("POST", "jobs", **usual).json()["error"]
+    assert error["code"] == "jobs_closed" and "auth_type = password" in error["message"]
+    assert "No job is accepted or started" in job_rig.controller.log()
+
+    job_rig.start()
+    job_rig.finish(job)
+    job_rig.wait(job, "succeeded")

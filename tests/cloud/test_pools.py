@@ -48,6 +48,14 @@ def test_a_surge_moves_a_server_from_batch_to_web_and_back(cloud, rig):
     settled = False
     serve(20, [1, 2])
     settled = True
+
+    def snapshot_owners():
+        images = cloud.admin.glance.get("/v2/images", params={"image_type": "snapshot"}).json()["images"]
+        ids = {server.id for server in made}
+        return [image["owner"] for image in images if image["instance_uuid"] in ids]
+
+    # One is of the server that its owner shelved.
+    rig.wait(lambda: snapshot_owners() == [web["project_id"]] * 2, "the snapshot to pass to its owner")
     serve(110, [2, 1])
     controller.kill()
     controller.start()
@@ -56,6 +64,6 @@ def test_a_surge_moves_a_server_from_batch_to_web_and_back(cloud, rig):
     for name in ("web", "batch"):
         assert call("DELETE", f"/{name}").ok
     rig.wait(lambda: not pools.load_members(rig.database), "the members to be handed back")
-    assert active() == [2, 2]
+    assert active() == [2, 2] and snapshot_owners() == [web["project_id"]]
     assert nova.servers.get(servers["batch2"].id).status == "SHELVED_OFFLOADED"
     nova.servers.unlock(servers["locked"])

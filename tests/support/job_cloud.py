@@ -21,8 +21,29 @@ from nova_green.db import settings as db_settings
 from tests.support.toy_cloud import SIZE, InlineSteps, ToyCloud
 
 
+class ToyGlance:
+    """A shelve's snapshot belongs to whoever asked for it, and only its owner or an admin can delete it."""
+
+    def __init__(self):
+        self.owners, self.down = {}, False  # by server
+
+    def settle(self, server, project_id, since_s, needed):
+        if self.down:
+            raise CloudError("Glance does not answer")
+        if self.owners.get(server) == "service":
+            self.owners[server] = project_id
+            if not needed:
+                del self.owners[server]
+
+    def delete_as(self, project, server):
+        if project in ("service", self.owners.get(server)):
+            self.owners.pop(server, None)
+
+
 class ToyServers:
     def __init__(self, cloud):
+        self.glance, self.has_password = ToyGlance(), True
+        self.settle_snapshot = self.glance.settle
         self.cloud, self.all, self.trusts = cloud, {}, set()
         self.quota, self.consoles, self.sizes = {}, {}, {}
         self.lose_answers, self.delay_s, self.late = 0, 0, []
@@ -34,6 +55,9 @@ class ToyServers:
 
     def own_user(self):
         return "controller"
+
+    def can_use_trusts(self):
+        return self.has_password
 
     def as_user(self, trust_id):
         with self.cloud._api():
@@ -119,6 +143,7 @@ class ToyServers:
     def shelve(self, server):
         with self.cloud._api():
             self.change(server, status="SHELVED")
+            self.glance.owners[server] = "service"
             return ""
 
     def offload(self, server):

@@ -14,7 +14,7 @@ from nova_green.controller.pools.task import PoolTask
 from nova_green.core.pools.records import Pool
 from nova_green.core.pools.utility import ResponseUtility
 from nova_green.db import pools
-from tests.support.job_cloud import JobCloud
+from tests.support.job_cloud import JobCloud, ToyGlance
 from tests.support.toy_cloud import SIZE, InlineSteps
 
 BATCH = {"utility": {"table": [-20, 8, 34, 58, 80, 100]}, "minimum": 0}
@@ -25,6 +25,8 @@ class ToyShelveClient:
     def __init__(self, cloud):
         self.cloud, self.all, self.shelves, self.calls = cloud, {}, {}, []
         self.offloads, self.refusal, self.lose_answers = True, "", False
+        self.glance, self.encrypted, self.cinder_down = ToyGlance(), set(), False
+        self.settle_snapshot = self.glance.settle
 
     def own_user(self):
         return "controller"
@@ -35,6 +37,11 @@ class ToyShelveClient:
 
     def is_gone(self, server):
         return server not in self.all
+
+    def has_encrypted_volume(self, server):
+        if self.cinder_down:
+            raise CloudError("Cinder gives no answer")
+        return server in self.encrypted
 
     def last_shelve(self, server):
         with self.cloud._api():
@@ -47,6 +54,7 @@ class ToyShelveClient:
                 return "req", self.refusal
             self.shelves[server] = str(uuid.uuid4()), user
             self.change(server, task_state="shelving")
+            self.glance.owners[server] = "service" if user == "controller" else "a"
             if self.lose_answers:
                 raise CloudError("timed out")
             return self.shelves[server][0], ""
@@ -76,10 +84,18 @@ class ToyShelveClient:
                 return self.change(key, status="ACTIVE", host=machine.name, task_state=None)
         return self.change(key, task_state=None)
 
+    def unshelve_as_owner(self, key):
+        self.place(key)
+        self.glance.delete_as("a", key)
+
     def tick(self):
         for key, server in self.all.items():
-            if server.task_state == "unshelving":
+            if server.task_state == "unshelving" and key in self.encrypted:
+                self.change(key, task_state=None)
+            elif server.task_state == "unshelving":
                 self.place(key)
+                if self.all[key].host:
+                    self.glance.delete_as("service", key)
             elif server.task_state == "shelving" and not self.offloads:
                 self.change(key, status="SHELVED", task_state=None)
             elif server.task_state:

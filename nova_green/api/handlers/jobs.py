@@ -23,6 +23,7 @@ from nova_green.api.schemas.replies import NEXT_MARKER, record
 from nova_green.api.submission import submit
 from nova_green.core.jobs.records import ACTIVE, ZONE_SEPARATOR, Job, JobState, Submission, workflow_state
 from nova_green.db import jobs
+from nova_green.db.settings import load_setting
 from nova_green.formats import schema
 from nova_green.formats.schema import list_of
 
@@ -56,7 +57,7 @@ def submit_job(request: Request) -> Reply:
     name, within_s = _name_and_time(backend, given, "job")
     task = complete(settings_in(given)) | {"name": name}
     _, [job] = submit(backend, name, within_s, [task], is_workflow=False)
-    return _answer(backend, job=_describe(job, backend.clock()))
+    return _answer(backend, job=_describe(backend, [job])[0])
 
 
 @route(
@@ -78,17 +79,15 @@ def list_jobs(request: Request) -> Reply:
     if "workflow" in given:
         workflow = _workflow(backend, given["workflow"])
         equal |= {"submission": workflow.id, "project_id": workflow.project_id}
-    found, now_s = jobs.job_page(backend.database, web.marker(given), limit + 1, **equal), backend.clock()
-    return _answer(
-        backend, jobs=[_describe(job, now_s) for job in found[:limit]], next_marker=_next(found, limit)
-    )
+    found = jobs.job_page(backend.database, web.marker(given), limit + 1, **equal)
+    return _answer(backend, jobs=_describe(backend, found[:limit]), next_marker=_next(found, limit))
 
 
 @route(routes, "GET /jobs/<name>", policy.READ_JOBS, ONE_JOB, errors=["job_not_found"])
 def show_job(request: Request, name: str) -> Reply:
     """Show a job."""
     backend = request.backend
-    return _answer(backend, job=_describe(_job(backend, name), backend.clock()))
+    return _answer(backend, job=_describe(backend, [_job(backend, name)])[0])
 
 
 @route(routes, "POST /jobs/<name>/cancel", policy.CANCEL_JOBS, ONE_JOB, errors=["job_not_found"])
@@ -97,7 +96,7 @@ def cancel_job(request: Request, name: str) -> Reply:
     backend = request.backend
     job = _job(backend, name)
     jobs.cancel(backend.database, job.submission, job.id, backend.clock())
-    return _answer(backend, job=_describe(_job(backend, name), backend.clock()))
+    return _answer(backend, job=_describe(backend, [_job(backend, name)])[0])
 
 
 @route(
@@ -194,7 +193,9 @@ def _answer(backend: web.Backend, **content: Any) -> dict[str, Any]:
     }
 
 
-def _reason(job: Job, now_s: float) -> str:
+def _reason(job: Job, now_s: float, closed: str) -> str:
+    if closed and job.state == JobState.WAITING:
+        return f"it waits, because {closed}"
     reason = "it is being cancelled" if job.cancel and job.state in ACTIVE else job.reason
     if reason or job.problem:
         return "; ".join(filter(None, (reason, job.problem)))
@@ -207,12 +208,18 @@ def _reason(job: Job, now_s: float) -> str:
     return ""
 
 
-def _describe(job: Job, now_s: float) -> dict[str, Any]:
+def _describe(backend: web.Backend, found: Sequence[Job]) -> list[dict[str, Any]]:
+    closed = (load_setting(backend.database, jobs.CONTROLLER_INFO) or {}).get("closed", "")
+    now_s = backend.clock()
+    return [_describe_job(job, _reason(job, now_s, closed)) for job in found]
+
+
+def _describe_job(job: Job, reason: str) -> dict[str, Any]:
     return {
         "id": job.id,
         "name": job.name,
         "state": job.state,
-        "reason": _reason(job, now_s),
+        "reason": reason,
         "project_id": job.project_id,
         "workflow": job.submission if job.is_task else None,
         "after": list(job.parents),

@@ -24,7 +24,7 @@ from nova_green.api.schemas.pools import (
 )
 from nova_green.api.schemas.replies import NEXT_MARKER, record
 from nova_green.api.user_cloud import UserCloud, only
-from nova_green.core.pools.records import Member, Pool, State, why_not_shelvable
+from nova_green.core.pools.records import ENCRYPTED, Member, Pool, State, why_not_shelvable
 from nova_green.db import pools
 from nova_green.db.settings import Conflict
 from nova_green.drivers.signals.pool_sources import POSTED
@@ -185,16 +185,20 @@ def _members(backend: web.Backend, pool: Pool, given: Mapping[str, Any]) -> set[
     if not (named or added or removed):
         return members
     cloud = UserCloud(flask.request.environ["keystone.token_auth"], backend.conf.keystone_authtoken)
-    servers = cloud.servers(None if pool.project_id == flask.g.context.project_id else pool.project_id)
+    other_project = None if pool.project_id == flask.g.context.project_id else pool.project_id
+    servers = cloud.servers(other_project)
     members |= {only(servers, "server of the project", name)["id"] for name in (*named, *added)}
     for name in removed:
         members.discard(name if name in before else only(servers, "server of the project", name)["id"])
     if len(members) > MAX_MEMBERS:
         raise web.bad_request(f"a pool may have {MAX_MEMBERS} members")
     chosen = [server for server in servers if server["id"] in members]
-    for server in chosen:
-        cause = "it is in another pool" if pool_of.get(server["id"]) else _why_unfit(server)
-        if cause and server["id"] not in before:
+    joining = [server for server in chosen if server["id"] not in before]
+    # If Cinder does not answer now, nothing is lost: the controller asks again before each shelve.
+    encrypted = cloud.encrypted_volumes(other_project) if any(map(_volumes, joining)) else set()
+    for server in joining:
+        cause = "it is in another pool" if pool_of.get(server["id"]) else _why_unfit(server, cloud, encrypted)
+        if cause:
             raise web.bad_request(f"server {server['name']!r} cannot be a member: {cause}")
     if members - before and len({(one["flavor"]["vcpus"], one["flavor"]["ram"]) for one in chosen}) > 1:
         raise web.bad_request(
@@ -203,10 +207,16 @@ def _members(backend: web.Backend, pool: Pool, given: Mapping[str, Any]) -> set[
     return members
 
 
-def _why_unfit(server: Mapping[str, Any]) -> str:
+def _volumes(server: Mapping[str, Any]) -> set[str]:
+    return {volume["id"] for volume in server.get("os-extended-volumes:volumes_attached", ())}
+
+
+def _why_unfit(server: Mapping[str, Any], cloud: UserCloud, encrypted: set[str]) -> str:
     if "green:job" in server["metadata"]:
         return "it is a job's, and shelving would end the job"
-    properties = server["flavor"].get("extra_specs", {}) | (server["image"] or {}).get("properties", {})
+    if _volumes(server) & encrypted:
+        return ENCRYPTED
+    properties = {**server["flavor"].get("extra_specs", {}), **cloud.image_properties(server)}
     return why_not_shelvable(server["locked"], server["flavor"]["ephemeral"], properties)
 
 

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from keystoneauth1 import adapter, exceptions, identity, session
+from keystoneauth1 import adapter, exceptions, identity, plugin, session
 
 from nova_green.controller.cloud.gateway import Gateway, cloud_errors
 from nova_green.controller.cloud.objects import CloudError
@@ -17,6 +17,7 @@ TAG = "nova-green-job"
 CONSOLE_LINES = 2000  # of a running guest
 CONSOLE_TIMEOUT_S = 20.0  # Nova itself waits a minute for a dead host
 CLOCK_SKEW_S = HOUR_S
+NEEDS_PASSWORD = "Jobs need `auth_type = password` in the controller's [green_nova]"
 _MARK = re.compile(r"nova-green job ([0-9a-f-]{36}), launch ([0-9a-f]+)")
 
 
@@ -63,16 +64,24 @@ class JobServerClient(ServerClient):
         self._keystone = Transport(self._admin, "identity", log=True, version="3", **gateway.where)
 
     @cloud_errors()
+    def can_use_trusts(self) -> bool:
+        """keystone gives an application credential no token for a trust, nor lets it delete one."""
+        return self._password_login() is not None
+
+    @cloud_errors()
     def as_user(self, trust_id: str) -> Transport:
-        token, admin = self._admin.get_token(), self._admin
-        auth = identity.v3.Token(str(self._keystone.get_endpoint()), str(token), trust_id=trust_id)
+        """It logs in anew: keystone may forbid exchanging our token, and its expiry would carry over."""
+        admin, login = self._admin, self._password_login()
+        if login is None:
+            raise CloudError(NEEDS_PASSWORD)
+        auth = identity.v3.Auth(login.auth_url, login.auth_methods, trust_id=trust_id)
         user = session.Session(
             auth, session=admin.session, verify=admin.verify, cert=admin.cert, timeout=admin.timeout
         )
         try:
             user.get_token()
         except (exceptions.Unauthorized, exceptions.Forbidden, exceptions.NotFound) as error:
-            # keystone may be refusing our own token, and that must not fail every job.
+            # keystone may be refusing our own password, and that must not fail every job.
             if self._keystone.get(f"/OS-TRUST/trusts/{trust_id}", raise_exc=False).status_code == 404:
                 raise Refused("its trust has expired or been removed") from None
             if isinstance(error, exceptions.Forbidden):
@@ -156,7 +165,19 @@ class JobServerClient(ServerClient):
     def remove_trust(self, trust_id: str) -> None:
         response = self._keystone.delete(f"/OS-TRUST/trusts/{trust_id}", raise_exc=False)
         if not response.ok and response.status_code != 404:
-            raise CloudError(f"keystone does not remove a trust: HTTP {response.status_code}")
+            remedy = "" if self.can_use_trusts() else f". {NEEDS_PASSWORD}"
+            raise CloudError(f"keystone does not remove a trust: HTTP {response.status_code}{remedy}")
+
+    def _password_login(self) -> Any:
+        """The controller's login for version 3 of keystone, or None if it is not by password."""
+        login: Any = self._admin.auth
+        if isinstance(login, identity.Password):
+            url = login.get_endpoint(self._admin, interface=plugin.AUTH_INTERFACE, version=(3, 0))
+            login = login.create_plugin(self._admin, (3, 0), url or login.auth_url)
+        methods = getattr(login, "auth_methods", ())
+        is_password = len(methods) == 1 and isinstance(methods[0], identity.v3.PasswordMethod)
+        # With a trust of its own, the controller would be known as that trust's user.
+        return login if is_password and not login.trust_id else None
 
 
 def _server(entry: dict[str, Any]) -> JobServer:

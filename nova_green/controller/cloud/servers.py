@@ -7,6 +7,8 @@ from keystoneauth1 import session
 from nova_green import paging
 from nova_green.controller.cloud.gateway import MICROVERSION, Gateway, cloud_errors, server_of
 from nova_green.controller.cloud.objects import CloudError, Server
+from nova_green.controller.cloud.snapshots import SnapshotApi
+from nova_green.controller.cloud.volumes import VolumeApi, attached_volumes
 from nova_green.transport import StatusError, Transport
 
 MAX_MESSAGE_CHARS = 500
@@ -16,6 +18,7 @@ class ServerClient:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway, self._admin = gateway, gateway.session
         self._nova = self._compute(self._admin)
+        self._snapshots = SnapshotApi(self._admin, **gateway.where)
 
     @cloud_errors()
     def own_user(self) -> str:
@@ -24,6 +27,9 @@ class ServerClient:
     @cloud_errors()
     def offload(self, server: str) -> None:
         self._call("POST", f"/servers/{server}/action", 404, 409, json={"shelveOffload": None})
+
+    def settle_snapshot(self, server: str, project_id: str, since_s: float, needed: bool) -> None:
+        self._snapshots.settle(server, project_id, since_s, needed)
 
     def _act(self, server: str, action: str) -> Any:
         """The response, which may be a refusal."""
@@ -58,6 +64,12 @@ class ShelveClient(ServerClient):
     @cloud_errors()
     def is_gone(self, server: str) -> bool:
         return bool(self._call("GET", f"/servers/{server}", 404).status_code == 404)
+
+    @cloud_errors()
+    def has_encrypted_volume(self, server: str) -> bool:
+        """It is asked afresh each time, since a volume can be attached even to a shelved server."""
+        volumes = attached_volumes(self._call("GET", f"/servers/{server}").json()["server"])
+        return bool(VolumeApi(self._admin, **self._gateway.where).encrypted(volumes))
 
     @cloud_errors()
     def shelve(self, server: str) -> tuple[str, str]:

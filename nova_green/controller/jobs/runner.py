@@ -45,6 +45,8 @@ SHELVED = ("SHELVED", "SHELVED_OFFLOADED")
 NO_VALID_HOST = "No valid host"
 CELL_IS_DOWN = "the cell of its server does not answer"
 MAX_BACKOFF_S = 1800.0
+GLANCE_PATIENCE_S = 600.0
+MAX_SHELVES = 3
 MAX_ABANDONED = 20  # the ids of abandoned calls that a job remembers
 RESULT_UNREADABLE = "result_unreadable"  # the kind of action that tells the operator
 
@@ -210,8 +212,10 @@ class Runner:
             return job
         is_last_run = job.outcome in ENDED
         if server.status in GONE or (server.status == "SHELVED_OFFLOADED" and is_last_run):
+            self._settle_snapshot(job, server)
             return self._save(self._end_run(job))
         if server.locked:
+            self._settle_snapshot(job, server)
             # An admin could override the lock, but we respect it. The job cannot run again beside it.
             outcome = job.outcome if is_last_run else JobState.FAILED
             reason = f"{job.reason}; it is locked, so it is left as it is"
@@ -228,11 +232,28 @@ class Runner:
 
     def _shelve(self, job: Job, server: JobServer) -> Job:
         """A server that cannot be shelved is left as it is, and its job ends."""
-        refusal = self._servers.shelve(server.id) if server.status == "SHUTOFF" else f"it is {server.status}"
-        if not refusal:
-            return job
+        if server.status != "SHUTOFF":
+            refusal = f"it is {server.status}"
+        elif job.shelves >= MAX_SHELVES:
+            refusal = f"Nova failed {job.shelves} times, as the server's events show"
+        elif not (refusal := self._servers.shelve(server.id)):
+            return self._save(replace(job.without_problem(), shelves=job.shelves + 1))
+        self._settle_snapshot(job, server)
         reason = f"{job.reason}; it cannot be shelved: {refusal}"
         return self._save(self._end_run(replace(job, reason=reason)))
+
+    def _settle_snapshot(self, job: Job, server: JobServer) -> None:
+        """If we may have shelved the server. Its owner may already have unshelved or deleted it again."""
+        if job.on_end != "shelve":
+            return
+        needed = server.status not in ("DELETED", "ACTIVE", "SHUTOFF")
+        try:
+            self._servers.settle_snapshot(server.id, job.project_id, job.sent_s or 0.0, needed)
+        except CloudError as error:
+            now_s = self._clock()
+            if now_s - (job.problem_since_s or now_s) < GLANCE_PATIENCE_S:
+                raise
+            LOG.warning("Job %s ends all the same: %s", job.id, error)
 
     def _end_run(self, job: Job) -> Job:
         """End the job, or put it back in the queue with a delay that doubles each time."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.controller.cloud.job_servers import JobServerClient
+from nova_green.controller.cloud.job_servers import NEEDS_PASSWORD, JobServerClient
 from nova_green.controller.jobs.backlog import Backlog
 from nova_green.controller.jobs.routing import Router
 from nova_green.controller.jobs.runner import Runner
@@ -74,7 +74,7 @@ class JobTask(BackgroundTask):
         self._options, self._cycle_s = config.green_jobs, config.green_activation.interval_s
         waits_s = self._options.console_interval_s, self._options.result_timeout_s
         self._runner = Runner(store, servers, self._options.settle_s, self._cycle_s, clock, *waits_s)
-        self._info_published = False
+        self._info_published = self._can_start_jobs = False
         self._paused_until_s: dict[str, float] = {}  # by project
         self._released_since_s = math.inf  # since when some site has been releasing jobs
         self._last_run_s = 0.0  # how long the last run took
@@ -92,13 +92,18 @@ class JobTask(BackgroundTask):
         active = self._follow(before, statuses)
         # The cycle read Placement before Nova was asked about these jobs, so it may not count them.
         unplaced = {job.id for job in before if job.state == JobState.STARTING and not job.host}
-        self._admit(arrays, statuses, headroom, wake_s, active, unplaced)
+        if self._can_start_jobs:
+            self._admit(arrays, statuses, headroom, wake_s, active, unplaced)
         self._clean_up()
         self._last_run_s = self._clock() - started_s
 
     def _publish_info(self) -> None:
         """The API accepts no job until this is stored."""
         info = {"trustee": self._servers.own_user(), "sites": {link.name: link.zone for link in self._links}}
+        self._can_start_jobs = self._servers.can_use_trusts()
+        if not self._can_start_jobs:
+            LOG.warning("No job is accepted or started. %s", NEEDS_PASSWORD)
+            info["closed"] = f"the controller cannot use keystone trusts. {NEEDS_PASSWORD}"
         settings.save_setting(self._store.database, jobs.CONTROLLER_INFO, info)
         self._info_published = True
 
@@ -229,8 +234,8 @@ class JobTask(BackgroundTask):
         database, now_s = self._store.database, self._clock()
         for submission in jobs.expired_submissions(database, now_s):
             jobs.fail_queued(database, submission, "its trust expired before it could start", now_s)
+        jobs.purge_submissions(database, now_s - self._options.keep_days * DAY_S)
         for ended in jobs.ended_with_trust(database):
             if ended.trust_id:
                 self._servers.remove_trust(ended.trust_id)
             jobs.forget_trust(database, ended.id)
-        jobs.purge_submissions(database, now_s - self._options.keep_days * DAY_S)

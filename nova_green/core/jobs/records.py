@@ -95,6 +95,7 @@ class Job:
     ended_s: float | None = None
     console_status: int | None = None  # the latest that the guest was seen to print while it ran
     console_is_final: bool = False
+    shelves: int = 0  # how often Nova has agreed to shelve its server
     problem: str = ""  # why its next step cannot be taken at present
     problem_since_s: float | None = None
 

@@ -11,6 +11,8 @@ ACTIVE, SHELVED, OFFLOADED = "ACTIVE", "SHELVED", "SHELVED_OFFLOADED"
 LOST_CALL_S = 300.0  # how long a shelve whose answer was lost may still take effect
 FIRST_BACKOFF_S, MAX_BACKOFF_S = 30.0, 1800.0
 OWNERS_HOLD_S = 600.0  # how long a member is left running after its owner has unshelved it
+ENCRYPTED = "it has an encrypted volume, whose key the controller cannot read to unshelve it"
+OWNER_MUST_UNSHELVE = f"{ENCRYPTED}. Its owner must run `openstack server unshelve`"
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Member:
     not_before_s: float = 0.0  # nothing is asked of it until then
     setbacks: int = 0  # calls that failed in a row
     problem: str = ""
+    snapshot_settled: bool = False  # the snapshot of that shelve, if any, now belongs to its project
 
     def set_back(self, problem: str, now_s: float) -> "Member":
         """After a failed call. The wait before the next one doubles each time."""

@@ -1,10 +1,15 @@
 """Submitting jobs, beside a Nova, a glance and a neutron that only list things."""
 
 import base64
+import io
+import json
+from dataclasses import replace
 
 import flask
 import pytest
 import sqlalchemy as sa
+from keystoneauth1 import adapter
+from requests import Response
 
 from nova_green.db import jobs, settings
 
@@ -24,7 +29,12 @@ THINGS = {
         {"id": "i2", "name": "greedy", "status": "active", "min_ram": 4096},
         {"id": "i3", "name": "queued", "status": "queued"},
     ],
-    "networks": [{"id": "n1", "name": "lab"}, {"id": "n2", "name": "twin"}, {"id": "n3", "name": "twin"}],
+    "networks": [
+        {"id": "n1", "name": "lab", "tenant_id": "members", "shared": False, "subnets": ["s1"]},
+        {"id": "n2", "name": "twin", "tenant_id": "others", "shared": False, "subnets": ["s2"]},
+        {"id": "n3", "name": "twin", "tenant_id": "others", "shared": False, "subnets": ["s3"]},
+        {"id": "n4", "name": "bare", "tenant_id": "others", "shared": False, "subnets": []},
+    ],
     "security-groups": [{"id": "g1", "name": "ssh"}],
     "ports": [{"id": "p1", "name": ""}],
 }
@@ -32,7 +42,7 @@ THINGS = {
 
 @pytest.fixture
 def cloud(keystone, database, serve):
-    app = flask.Flask("cloud")
+    app, keystone.topology_status = flask.Flask("cloud"), 200
     compute = {
         "flavors/detail": {"flavors": [FLAVOR]},
         "os-keypairs": {"keypairs": [{"keypair": {"name": "mine"}}]},
@@ -42,13 +52,20 @@ def cloud(keystone, database, serve):
 
     @app.get("/v2.1/<path:name>")
     def nova(name):
-        return compute[name]
+        # Nova 29 stops at 2.96.
+        too_new = int(flask.request.headers["X-OpenStack-Nova-API-Version"].removeprefix("2.")) > 96
+        return flask.abort(406) if too_new else compute[name]
+
+    @app.get("/v2.0/auto-allocated-topology/<project>")
+    def topology(project):
+        assert flask.request.args["fields"] == "dry-run"
+        return {"auto_allocated_topology": {"id": "dry-run=pass"}}, keystone.topology_status
 
     @app.get("/<version>/<any(images, networks, 'security-groups', ports):kind>")
     def listed(version, kind):
-        return {
-            kind.replace("-", "_"): [one for one in THINGS[kind] if one["name"] == flask.request.args["name"]]
-        }
+        wanted = flask.request.args.items
+        found = [one for one in THINGS[kind] if all(str(one[key]) == value for key, value in wanted())]
+        return {kind.replace("-", "_"): found}
 
     @app.get("/<version>/<any(images, networks, 'security-groups', ports):kind>/<key>")
     def single(version, kind, key):
@@ -119,6 +136,7 @@ def test_the_command_line_becomes_novas_request_and_a_narrow_trust(
         ({"image": "greedy"}, "needs 4096 MB"),
         ({"image": "queued"}, "is queued"),
         ({"networks": ["twin"]}, "more than one network"),
+        ({"networks": ["bare"]}, "'bare' has no subnet"),
         ({"networks": "none", "ports": ["p1"]}, "no ports"),
         ({"hints": {"group": "x"}}, "no server group"),
         ({"sites": ["mars"]}, "there are az1, az2, roof"),
@@ -206,3 +224,66 @@ def test_a_failed_write_takes_back_the_trust_and_logs_no_user_data(member, cloud
     response = member.post("/v1/jobs", json=JOB | {"user_data": "c2VjcmV0"})
     assert response.json["error"]["code"] == "database_unavailable"
     assert cloud.trusts == {"t0": None} and "c2VjcmV0" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("networks", "topology_status", "cause"),
+    [
+        ("members", 409, ""),
+        ("shared others", 409, ""),
+        ("members members", 200, "among your 2 networks"),
+        ("members shared", 200, "among your 2 networks"),
+        ("others", 200, ""),
+        ("others", 409, "has no network"),
+        ("", 404, "has no network"),
+    ],
+)
+def test_a_network_that_is_left_to_nova_must_be_one_that_it_can_choose(
+    member, cloud, monkeypatch, networks, topology_status, cause
+):
+    listed = [
+        {"id": "n", "name": "", "tenant_id": one, "shared": one == "shared"} for one in networks.split()
+    ]
+    monkeypatch.setitem(THINGS, "networks", listed)
+    cloud.topology_status = topology_status
+    response = member.post("/v1/jobs", json=JOB)
+    assert response.status_code == (400 if cause else 201) and cause in response.text
+    assert member.post("/v1/jobs", json=JOB | {"networks": "none"}).status_code == 201
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "advice"),
+    [
+        (404, "Could not find role: 9fe2.", "give your own user the role"),
+        (404, "Could not find user: 5a1b.", "the controller's user"),
+        (403, "Delegated tokens cannot manage trusts.", "application credential"),
+        (
+            403,
+            "Using method 'application_credential' is not allowed for managing trusts.",
+            "log in as yourself",
+        ),
+        (403, "You are not authorized to perform the requested action: identity:create_trust.", ""),
+    ],
+)
+def test_a_refused_trust_gets_the_advice_for_its_cause(member, monkeypatch, status, message, advice):
+    refusal = Response()
+    refusal.status_code, refusal.raw = (
+        status,
+        io.BytesIO(json.dumps({"error": {"message": message}}).encode()),
+    )
+    monkeypatch.setattr(adapter.Adapter, "post", lambda *args, **kwargs: refusal)
+    error = member.post("/v1/jobs", json=JOB).json["error"]
+    added = error["message"].partition(message)[2]
+    assert error["code"] == "trust_refused" and advice in added and bool(added) == bool(advice)
+    assert ("application credential" in added) == (status == 403 and bool(advice))
+
+
+def test_what_holds_a_job_up_is_shown(member, database):
+    job = jobs.load_job(database, id=member.post("/v1/jobs", json=JOB).json["job"]["id"])
+    settings.save_setting(database, settings.LEADER, "leader")
+    jobs.save_job(database, replace(job, reason="run 1 of 2 failed", problem="no login"), 0, "leader")
+    assert member.get(f"/v1/jobs/{job.id}").json["job"]["reason"] == "run 1 of 2 failed; no login"
+    settings.save_setting(database, jobs.CONTROLLER_INFO, {"trustee": "c", "sites": {}, "closed": "of this"})
+    assert member.get("/v1/jobs").json["jobs"][0]["reason"] == "it waits, because of this"
+    error = member.post("/v1/jobs", json=JOB).json["error"]
+    assert error["code"] == "jobs_closed" and error["message"].endswith("because of this")

@@ -13,7 +13,7 @@ SOURCE = {"driver": "prometheus", "url": "https://metrics.example.org", "query":
 def server(name, project="members", image=(), flavor=(), **fields):
     flavor = {"vcpus": 2, "ram": 2048, "ephemeral": 0, "extra_specs": {}} | dict(flavor)
     usual = {"id": f"id-{name}", "name": name, "tenant_id": project, "locked": False, "metadata": {}}
-    return usual | {"flavor": flavor, "image": {"properties": dict(image)}} | fields
+    return usual | {"flavor": flavor, "image": {"id": name, "properties": dict(image)}} | fields
 
 
 SERVERS = [
@@ -23,6 +23,8 @@ SERVERS = [
     server("tpm-flavor", flavor={"extra_specs": {"hw:tpm_version": "2.0"}}),
     server("tpm-image", image={"hw_tpm_version": "2.0"}),
     server("job", metadata={"green:job": "1"}),
+    server("encrypted", **{"os-extended-volumes:volumes_attached": [{"id": "plain"}, {"id": "luks"}]}),
+    server("plain", **{"os-extended-volumes:volumes_attached": [{"id": "plain"}]}),
     server("large", flavor={"vcpus": 8}),
     server("theirs", project="admins"),
 ]
@@ -35,12 +37,26 @@ def member(app, keystone, serve):
     @nova.get("/v2.1/servers/detail")
     def servers():
         project = flask.request.args.get("project_id", f"{flask.request.headers['X-Auth-Token']}s")
-        return {"servers": [one for one in SERVERS if one["tenant_id"] == project]}
+        version = int(flask.request.headers["X-OpenStack-Nova-API-Version"].removeprefix("2."))
+        if version > getattr(keystone, "highest_microversion", 100):
+            flask.abort(406)
+        found = [one for one in SERVERS if one["tenant_id"] == project]
+        return {
+            "servers": found if version >= 98 else [one | {"image": {"id": one["name"]}} for one in found]
+        }
+
+    @nova.get("/v2/images/<name>")
+    def image(name):
+        return next(one["image"]["properties"] for one in SERVERS if one["name"] == name) or flask.abort(404)
+
+    @nova.get("/v3/volumes/detail")
+    def volumes():
+        return {"volumes": [{"id": "plain", "encrypted": False}, {"id": "luks", "encrypted": True}]}
 
     client = app.test_client()
     client.environ_base["HTTP_X_AUTH_TOKEN"] = "member"
     with serve(nova) as url:
-        keystone.catalogue["compute"] = f"{url}/v2.1"
+        keystone.catalogue |= {"compute": f"{url}/v2.1", "image": url, "volumev3": f"{url}/v3"}
         yield client
 
 
@@ -64,6 +80,7 @@ def members(response):
         ("tpm-flavor", "vTPM"),
         ("tpm-image", "vTPM"),
         ("job", "a job's"),
+        ("encrypted", "an encrypted volume"),
         ("large", "alike in vCPUs"),
         ("id-theirs", "no server of the project"),
         ("a", "another pool"),
@@ -182,3 +199,12 @@ def test_the_commands(cli, member):
     assert "go with --target-ms" in cli("pool", "set", made["id"], "--best", "5").err
     assert cli("pool", "delete", made["id"]).status == 0
     assert "no pool" in cli("pool", "show", made["id"]).err
+
+
+def test_nova_29_has_no_image_properties_so_glance_is_asked(member, keystone):
+    keystone.highest_microversion = 96
+    assert "vTPM" in member.post("/v1/pools", json={"name": "p", "members": ["a", "tpm-image"]}).text
+    assert members(member.post("/v1/pools", json={"name": "p", "members": ["a", "plain"]})) == [
+        "id-a",
+        "id-plain",
+    ]

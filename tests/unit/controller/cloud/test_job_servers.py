@@ -2,7 +2,9 @@
 
 import pytest
 import requests
+from keystoneauth1 import fixture, identity, session
 
+from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.job_servers import ConsoleError, JobServerClient
 from tests.unit.controller.cloud.test_gateway import NOVA, fault
 
@@ -54,3 +56,43 @@ def test_whether_a_removed_server_had_stopped(client, requests_mock, newest_firs
     listed = {"json": {"instanceActions": [{"action": name} for name in (newest_first or "").split()]}}
     requests_mock.get(f"{NOVA}/servers/s/os-instance-actions", **(listed if newest_first else fault(404)))
     assert client.had_stopped("s") == stopped
+
+
+KEYSTONE = "https://keystone.test"
+USER = {"username": "green", "password": "p", "project_id": "service"}
+
+
+@pytest.mark.parametrize(
+    "login",
+    [
+        identity.Password(KEYSTONE, default_domain_id="d", **USER),
+        identity.Password(f"{KEYSTONE}/v3", user_domain_id="d", **USER),
+        identity.v3.Password(f"{KEYSTONE}/v3", user_domain_id="d", **USER),
+    ],
+)
+def test_a_trust_is_used_with_the_password_and_not_with_a_token(requests_mock, login):
+    requests_mock.get(KEYSTONE, json=fixture.DiscoveryList(KEYSTONE, v2=False))
+    requests_mock.get(f"{KEYSTONE}/v3", json={"version": fixture.V3Discovery(f"{KEYSTONE}/v3")})
+    requests_mock.post(f"{KEYSTONE}/v3/auth/tokens", json=fixture.V3Token(), headers={"X-Subject-Token": "t"})
+    client = JobServerClient(Gateway(session.Session(login), "internal", None))
+    assert client.can_use_trusts()
+    client.as_user("trust")
+    user = {"name": "green", "password": "p", "domain": {"id": "d"}}
+    assert requests_mock.last_request.json()["auth"] == {
+        "identity": {"methods": ["password"], "password": {"user": user}},
+        "scope": {"OS-TRUST:trust": {"id": "trust"}},
+    }
+
+
+@pytest.mark.parametrize(
+    "login",
+    [
+        identity.v3.ApplicationCredential(
+            KEYSTONE, application_credential_id="i", application_credential_secret="s"
+        ),
+        identity.Token(KEYSTONE, token="t"),
+        identity.v3.Password(KEYSTONE, user_id="u", password="p", trust_id="own"),
+    ],
+)
+def test_no_other_login_can_use_a_trust(login):
+    assert not JobServerClient(Gateway(session.Session(login), "internal", None)).can_use_trusts()

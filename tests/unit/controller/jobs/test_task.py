@@ -241,3 +241,53 @@ def test_each_job_runs_once_through_kills_outages_and_lost_answers(seed):
     assert sorted(runs) == sorted(ids) and set(cloud.states(ids)) == {"succeeded"}
     assert {server.status for server in cloud.servers.live()} <= {"SHELVED_OFFLOADED"}
     assert not cloud.servers.trusts
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "owners"), [(None, ["a"]), ("DELETED", []), ("ACTIVE", []), ("ERROR", ["a"])]
+)
+def test_the_snapshot_of_a_shelved_job_is_its_owners_or_is_deleted(meanwhile, owners):
+    cloud = JobCloud(count=1, mode="advise")
+    [job] = cloud.submit(on_end="shelve")
+    cloud.run(60)
+    cloud.finish(job)
+    assert cloud.run(60, until=lambda: cloud.servers.glance.owners)
+    if meanwhile:
+        cloud.servers.change(cloud.job(job).server_id, status=meanwhile)
+    cloud.run(90)
+    assert cloud.states([job]) == ["succeeded"] and list(cloud.servers.glance.owners.values()) == owners
+
+
+def test_a_dead_glance_delays_the_end_of_a_job_but_not_for_ever():
+    cloud = JobCloud(count=1, mode="advise")
+    cloud.servers.glance.down = True
+    [job] = cloud.submit(on_end="shelve")
+    cloud.run(60)
+    cloud.finish(job)
+    cloud.run(150)
+    assert cloud.states([job]) == ["ending"] and cloud.job(job).problem
+    cloud.run(600)
+    assert cloud.states([job]) == ["succeeded"]
+
+
+def test_a_controller_without_a_password_closes_the_desk_and_keeps_the_waiting_jobs():
+    cloud = JobCloud(count=1, mode="advise")
+    cloud.servers.has_password = False
+    [job] = cloud.submit()
+    cloud.run(60)
+    assert "auth_type = password" in settings.load_setting(cloud.database, jobs.CONTROLLER_INFO)["closed"]
+    assert cloud.states([job]) == ["waiting"]
+    cloud.servers.has_password, cloud.cycle = True, cloud.new_controller()
+    cloud.run(60)
+    assert "closed" not in settings.load_setting(cloud.database, jobs.CONTROLLER_INFO)
+    assert cloud.states([job]) == ["running"]
+
+
+def test_a_shelve_that_keeps_failing_on_the_host_is_given_up(monkeypatch):
+    cloud = JobCloud(count=1, mode="advise")
+    monkeypatch.setattr(cloud.servers, "shelve", lambda server: "")
+    [job] = cloud.submit(on_end="shelve")
+    cloud.run(60)
+    cloud.finish(job)
+    cloud.run(150)
+    assert cloud.states([job]) == ["succeeded"] and "Nova failed 3 times" in cloud.job(job).reason
