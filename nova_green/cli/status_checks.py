@@ -7,7 +7,7 @@ from typing import Any
 
 from oslo_upgradecheck.upgradecheck import Code, Result
 
-from nova_green.conf.nova_weighers import WEIGHER, is_ours
+from nova_green.conf.nova_weighers import PCI_ADVICE, WEIGHER, is_ours, pci_can_overrule
 from nova_green.core.records import BAD_SENSOR, LIBVIRT_AWAY, LOAD_FROM_PROC, MAX_SHOWN_AGE_S, Phase
 
 MAX_NAMED = 10
@@ -73,7 +73,11 @@ def weigher_in_effect(evidence: Evidence) -> Iterable[Finding]:
     if not evidence.all_settings():
         yield Code.WARNING, "This was not checked, because no scheduler's settings are known."
     for where, settings in evidence.all_settings().items():
-        multiplier, rivals = settings["multiplier"], sum(map(abs, settings["rivals"].values()))
+        multiplier, by_weigher = settings["multiplier"], dict(settings["rivals"])
+        # Only a warning, because it does nothing in a cloud without PCI devices.
+        if pci_can_overrule(by_weigher.get("pci", 0.0), multiplier):
+            yield Code.WARNING, f"{where}: pci_weight_multiplier is {by_weigher.pop('pci'):g}. {PCI_ADVICE}"
+        rivals = sum(map(abs, by_weigher.values()))
         # The second host gets half the weight of the first, and each rival can make up its whole multiplier.
         if multiplier / 2 <= rivals:
             yield (

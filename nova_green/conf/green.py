@@ -56,7 +56,7 @@ OPTS = [
         max=1e9,
         help="The best host gets this weight, the second gets half of it, the third gets a third, and so "
         "on. The aggregate metadata `green_weight_multiplier` overrides it for that aggregate's "
-        "hosts. Weighers that should outrank energy, such as soft affinity and PCI, need multipliers "
+        "hosts. Weighers that should outrank energy, such as soft affinity, need multipliers "
         "that are about 100 times larger.",
     ),
     cfg.FloatOpt(

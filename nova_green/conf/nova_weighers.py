@@ -15,7 +15,13 @@ RIVALS = {
     "io_ops": -1.0,
     "num_instances": 0.0,
     "hypervisor_version": 1.0,
+    "pci": 1.0,
 }
+PCI_ADVICE = (
+    "On hosts with SR-IOV or other PCI devices, one free device more or less then outweighs energy. Remove "
+    "[filter_scheduler] pci_weight_multiplier. To keep hosts with scarce devices free, set "
+    "green_weight_multiplier=0 on their aggregate."
+)
 
 
 def register_stand_ins(conf: cfg.ConfigOpts) -> None:
@@ -39,6 +45,11 @@ def settings_in(conf: cfg.ConfigOpts) -> dict[str, Any]:
         "mode": conf.green.mode.lower(),
         "multiplier": conf.green.weight_multiplier,
     }
+
+
+def pci_can_overrule(pci_multiplier: float, our_multiplier: float) -> bool:
+    """Nova scales the PCI weigher's scores to 0..1, so the smallest difference gets its whole multiplier."""
+    return abs(pci_multiplier) > RIVALS["pci"] and abs(pci_multiplier) >= our_multiplier / 2
 
 
 def is_ours(weight_class: str) -> bool:

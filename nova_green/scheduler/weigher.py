@@ -10,7 +10,7 @@ import numpy as np
 from nova.scheduler import utils, weights
 
 from nova_green import conf
-from nova_green.conf.nova_weighers import is_ours
+from nova_green.conf.nova_weighers import PCI_ADVICE, is_ours, pci_can_overrule
 from nova_green.core.arrays import Floats
 from nova_green.core.placement.features import FORECAST_FEATURE_VERSION, forecast_features, placement_features
 from nova_green.core.placement.rules import RULES, Hosts, Request, efficient
@@ -32,11 +32,7 @@ from nova_green.scheduler.settings import CONF, LOG, LogOnce
 from nova_green.stats import DRAINING_METADATA_KEY
 
 MULTIPLIER_METADATA_KEY = "green_weight_multiplier"
-OUTRANKING_MULTIPLIERS = (
-    "soft_affinity_weight_multiplier",
-    "soft_anti_affinity_weight_multiplier",
-    "pci_weight_multiplier",
-)
+OUTRANKING_MULTIPLIERS = ("soft_affinity_weight_multiplier", "soft_anti_affinity_weight_multiplier")
 
 
 class GreenWeigher(weights.BaseHostWeigher):
@@ -78,6 +74,9 @@ class GreenWeigher(weights.BaseHostWeigher):
         ]
         if outranked and CONF.green.mode.lower() == "on":
             LOG.warning("Energy outranks %s: raise them to %g", ", ".join(outranked), 100 * self._multiplier)
+        pci_multiplier = CONF.filter_scheduler.pci_weight_multiplier or 0.0
+        if pci_can_overrule(pci_multiplier, self._multiplier) and CONF.green.mode.lower() == "on":
+            LOG.warning("pci_weight_multiplier is %g. %s", pci_multiplier, PCI_ADVICE)
 
     def weight_multiplier(self, host_state: Any) -> float:
         # Nova's helper is slow for a call made once per host, so it runs only where the key may be set.

@@ -203,13 +203,27 @@ def test_soft_affinity_outranks_energy(policy, best):
     assert ranking(states, request_spec(instance_group=group))[0] == best
 
 
-def test_build_failures_and_pci_devices_outrank_energy():
+def test_build_failures_and_scarce_devices_outrank_energy():
     assert (
         ranking([host_state("a", "r7425", stats={"failed_builds": "1"}), host_state("b", "r820")])[0] == "b"
     )
-    pool = objects.PciDevicePool(vendor_id="10de", product_id="20b0", numa_node=0, tags={}, count=1)
-    gpu = host_state("a", "r7425", pci_device_pools=objects.PciDevicePoolList(objects=[pool]))
+    gpu = with_devices("a", "r7425", 1, aggregates=[aggregate(green_weight_multiplier="0")])
     assert ranking([gpu, host_state("b", "r820")])[0] == "b"
+
+
+def with_devices(name, model, free, **changes):
+    pool = objects.PciDevicePool(vendor_id="8086", product_id="154c", numa_node=0, tags={}, count=free)
+    return host_state(name, model, pci_device_pools=objects.PciDevicePoolList(objects=[pool]), **changes)
+
+
+def test_one_free_virtual_function_outweighs_neither_energy_nor_a_drain(configure, caplog):
+    draining = with_devices("draining", "r820", 63, aggregates=[aggregate(**{"green:draining": "true"})])
+    states = [draining, with_devices("worse", "r820", 63), with_devices("best", "r7425", 64)]
+    assert ranking(states) == ["best", "worse", "draining"]
+    assert "pci_weight_multiplier" not in caplog.text
+    configure("filter_scheduler", pci_weight_multiplier=10000)
+    assert ranking(states)[-1] == "best"
+    assert "Remove [filter_scheduler] pci_weight_multiplier" in caplog.text
 
 
 @pytest.mark.parametrize("mode", ["shadow", "off", "SHADOW", "typo"])

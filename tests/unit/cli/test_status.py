@@ -103,6 +103,7 @@ MISTAKES = {
     ),
     "mode is shadow": ("Weigher loaded", 1, settings(mode="shadow")),
     "can outweigh": ("Weigher in effect", 2, settings(multiplier=1)),
+    "pci_weight_multiplier is 10000": ("Weigher in effect", 1, settings(rivals={"ram": 1, "pci": 1e4})),
     "host_subset_size = 3": ("Weigher in effect", 1, settings(host_subset_size=3)),
     "overruled 12 of": (
         "Weigher in effect",
