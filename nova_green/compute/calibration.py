@@ -20,6 +20,7 @@ from nova_green.compute import reporting
 from nova_green.compute.load_generator import load_generators
 from nova_green.compute.probe import Probe
 from nova_green.compute.settings import Settings, read_settings
+from nova_green.conf.messaging import turn_off_queue_manager
 from nova_green.core.power import CURVE_LOADS, CURVE_POINTS
 from nova_green.core.sampling import load_between
 from nova_green.errors import GreenError, InputError
@@ -41,6 +42,7 @@ def read_config(arguments: Sequence[str]) -> tuple[cfg.ConfigOpts, Settings]:
         config(arguments, project="nova", prog="nova-compute")
         if not (config.config_file or config.config_dir):
             raise InputError("no nova.conf found: give --config-file")
+        turn_off_queue_manager(config)
         return config, read_settings(config, config.host)
     except (cfg.Error, OSError, ValueError) as error:
         raise InputError(" ".join(str(error).split())) from error

@@ -39,8 +39,8 @@ OPTS = [
         "coordination_url",
         secret=True,
         help="This is the tooz URL of the lock that lets only one controller act at a time. The default is "
-        "a lock file in the temporary directory, which works only if all controllers are on one "
-        "machine.",
+        "a lock file for this cloud in the temporary directory, which works only if all controllers are "
+        "on one machine.",
     ),
     _seconds(
         "interval_s",

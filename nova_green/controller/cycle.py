@@ -9,6 +9,7 @@ from nova_green.controller.cloud.notifications import FailedBuilds
 from nova_green.controller.cloud.objects import CloudError, Snapshot
 from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.consolidation.task import ConsolidationTask
+from nova_green.controller.leader import LOCKS_BY_CLOUD
 from nova_green.controller.site.task import SiteTask
 from nova_green.controller.sleep.state_machine import RunHooks, SleepStateMachine
 from nova_green.controller.sleep.task import SleepTask
@@ -145,6 +146,7 @@ class Cycle:
             "interval_s": self._options.interval_s,
             "sleep_suspended": suspend_reasons,
             "held_requests": self.store.held_requests,
+            LOCKS_BY_CLOUD: True,
         }
         if self.store.online:
             with log_and_continue("the status"):

@@ -5,7 +5,10 @@ whoever takes the lock also writes a token to the database, and writes under an 
 """
 
 import contextlib
+import hashlib
 import logging
+import os
+import tempfile
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +23,17 @@ from nova_green.errors import GreenError
 LOG = logging.getLogger(__name__)
 
 LOCK_NAME = b"nova-green-controller"
+# A key of the stored status, which 0.1.0 did not write. Its default lock was one for all clouds.
+LOCKS_BY_CLOUD = "locks_by_cloud"
+
+
+def machine_lock_url() -> str:
+    return f"file://{tempfile.gettempdir()}/nova-green-{os.getuid()}"
+
+
+def cloud_lock_url(auth_url: str, region_name: str) -> str:
+    cloud = f"{auth_url.lower().rstrip('/').removesuffix('/v3')} {region_name}"
+    return f"{machine_lock_url()}-{hashlib.sha256(cloud.encode()).hexdigest()[:16]}"
 
 
 def check_url(url: str) -> None:
@@ -35,8 +49,20 @@ def check_url(url: str) -> None:
 
 
 class Leadership:
-    def __init__(self, database: Database, url: str, silence_s: float, clock: Callable[[], float]) -> None:
-        """`silence_s` is how long the controller that displaced this one must be silent to count as dead."""
+    def __init__(
+        self,
+        database: Database,
+        url: str,
+        silence_s: float,
+        clock: Callable[[], float],
+        old_url: str | None = None,
+    ) -> None:
+        """`silence_s` is how long the controller that displaced this one must be silent to count as dead.
+
+        `old_url` is the lock that an older controller of this cloud would use, as would one of any other.
+        """
+        self._old_url, self._held_old_lock = old_url, contextlib.ExitStack()
+        self._why_not = ""
         self._database, self._url, self._silence_s, self._clock = database, url, silence_s, clock
         self._coordinator: Any = None
         self._lock: Any = None
@@ -65,6 +91,8 @@ class Leadership:
         lock, coordinator = self._lock, self._coordinator
         self.token = self._lock = self._coordinator = None
         with contextlib.suppress(Exception):
+            self._held_old_lock.close()
+        with contextlib.suppress(Exception):
             lock.release()
         with contextlib.suppress(Exception):
             coordinator.stop()
@@ -76,21 +104,62 @@ class Leadership:
             return False
 
     def _take(self) -> None:
-        if self._displaced:
-            # Controllers that each have a lock of their own would otherwise displace each other for ever.
-            status = settings.load_setting(self._database, settings.STATUS)
-            if status and abs(self._clock() - status["time_s"]) < self._silence_s:
-                return
+        # Controllers that each have a lock of their own would otherwise displace each other for ever.
+        if self._displaced and (status := self._leaders_status()):
+            self._stand_by(f"{_name(status)} leads with another lock: give both the same coordination_url")
+            return
         token = uuid.uuid4().hex
         if self._coordinator is None:
             self._coordinator = coordination.get_coordinator(self._url, token.encode())
             self._coordinator.start(start_heart=True)
         lock = self._coordinator.get_lock(LOCK_NAME)
-        if lock.acquire(blocking=False):
-            self._lock = lock
-            settings.save_setting(self._database, settings.LEADER, token)
-            self.token, self._last_token, self._displaced = token, token, False
-            LOG.info("This controller now leads")
+        if not lock.acquire(blocking=False):
+            with contextlib.suppress(*DATABASE_ERRORS):
+                self._stand_by(self._who_holds_the_lock())
+            return
+        self._lock = lock
+        if (
+            not self._take_old_lock(token)
+            and (status := self._leaders_status())
+            and LOCKS_BY_CLOUD not in status
+        ):
+            self.resign()
+            self._stand_by(f"{_name(status)}, of an older release, holds the lock {self._old_url}")
+            return
+        settings.save_setting(self._database, settings.LEADER, token)
+        self.token, self._last_token, self._displaced, self._why_not = token, token, False, ""
+        LOG.info("This controller now leads")
+
+    def _take_old_lock(self, token: str) -> bool:
+        """False if someone else has it. While we have it, no older controller can begin to lead."""
+        if self._old_url is None:
+            return True
+        coordinator = coordination.get_coordinator(self._old_url, token.encode())
+        coordinator.start()
+        self._held_old_lock.callback(coordinator.stop)
+        lock = coordinator.get_lock(LOCK_NAME)
+        self._held_old_lock.callback(lock.release)
+        return bool(lock.acquire(blocking=False))
+
+    def _leaders_status(self) -> dict[str, Any] | None:
+        """None unless a controller has lately finished a cycle with this database."""
+        status = settings.load_setting(self._database, settings.STATUS)
+        return status if status and abs(self._clock() - status["time_s"]) < self._silence_s else None
+
+    def _who_holds_the_lock(self) -> str:
+        # Any other kind of URL may hold a password.
+        lock = f"the lock {self._url}" if self._url.startswith("file://") else "the lock"
+        if status := self._leaders_status():
+            return f"{_name(status)} holds {lock}"
+        return (
+            f"{lock} is held by a controller that has not lately finished a cycle with this database. If it "
+            "serves another cloud, give each cloud its own [green_activation] coordination_url"
+        )
+
+    def _stand_by(self, why: str) -> None:
+        if why != self._why_not:
+            LOG.warning("This controller does not lead: %s", why)
+        self._why_not = why
 
     def _still_leads(self) -> bool:
         try:
@@ -104,3 +173,7 @@ class Leadership:
             return bool(holds_lock)
         self.may_still_lead = holds_lock is not False and not self._displaced
         return self.may_still_lead
+
+
+def _name(status: dict[str, Any]) -> str:
+    return str(status.get("controller", "another controller"))

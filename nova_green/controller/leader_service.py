@@ -1,10 +1,10 @@
 """The thread that runs the cycle for as long as this controller leads."""
 
 import functools
+import logging
 import os
 import shlex
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from nova_green.controller.cloud.notifications import QUEUE, FailedBuilds
 from nova_green.controller.cloud.servers import ShelveClient
 from nova_green.controller.cycle import Cycle
 from nova_green.controller.jobs.task import JobTask, open_policies
-from nova_green.controller.leader import Leadership, check_url
+from nova_green.controller.leader import Leadership, check_url, cloud_lock_url, machine_lock_url
 from nova_green.controller.pools.members import MemberManager
 from nova_green.controller.pools.metrics import PoolMetrics
 from nova_green.controller.pools.task import PoolTask
@@ -42,6 +42,8 @@ from nova_green.db.database import Database
 from nova_green.drivers.power.inventory import load_inventory
 from nova_green.errors import GreenError
 
+LOG = logging.getLogger(__name__)
+
 STOP_WAIT_S = 5.0
 # However many builds fail, cycles are at least this far apart.
 MIN_PAUSE_S = 1.0
@@ -51,16 +53,18 @@ CHECKED = options.activation, options.consolidation, options.jobs, options.pools
 
 class LeaderService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database, gateway: Gateway) -> None:
-        options.register(conf, *CHECKED, options.controller, options.site)
+        options.register(conf, *CHECKED, options.controller, options.site, options.nova)
         self._conf, self._database, self._gateway = conf, database, gateway
         self._options = settings = conf.green_activation
         _check(conf)
+        _warn_of_endpoint_override(conf)
         self._bmcs = load_inventory(Path(settings.inventory)) if settings.inventory else {}
         self._sites = SiteService(conf, database)
         self._job_policies = open_policies(conf.green_jobs, settings.interval_s)
-        lock_url = settings.coordination_url or f"file://{tempfile.gettempdir()}/nova-green-{os.getuid()}"
+        lock_url = settings.coordination_url or _default_lock_url(conf)
+        old_url = None if settings.coordination_url else machine_lock_url()
         check_url(lock_url)
-        self._leadership = Leadership(database, lock_url, 5 * settings.interval_s, time.time)
+        self._leadership = Leadership(database, lock_url, 5 * settings.interval_s, time.time, old_url)
         self._bmc_poller = BmcPoller(
             database, self._bmcs, settings.sensor_interval_s, lambda: self._leadership.token is not None
         )
@@ -166,6 +170,20 @@ class LeaderService:
         exchange, topics = self._options.notification_exchange, self._options.notification_topics
         targets = [oslo_messaging.Target(exchange=exchange, topic=topic) for topic in topics]
         return oslo_messaging.get_notification_listener(transport, targets, [self._failed_builds], pool=QUEUE)
+
+
+def _default_lock_url(conf: cfg.ConfigOpts) -> str:
+    credentials = conf[conf.green_nova.auth_section or options.nova.GROUP.name]
+    return cloud_lock_url(getattr(credentials, "auth_url", None) or "", conf.green_nova.region_name or "")
+
+
+def _warn_of_endpoint_override(conf: cfg.ConfigOpts) -> None:
+    conf.register_opt(cfg.StrOpt("endpoint_override"), group=options.nova.GROUP.name)
+    if conf.green_nova.endpoint_override:
+        LOG.warning(
+            "[green_nova] endpoint_override is ignored, because the group serves several services. "
+            "Choose their endpoints from the catalogue, with region_name and valid_interfaces."
+        )
 
 
 def _check(conf: cfg.ConfigOpts) -> None:

@@ -5,6 +5,7 @@ from oslo_config import cfg
 
 from nova_green import conf as options
 from nova_green import rpc
+from nova_green.conf.messaging import turn_off_queue_manager
 from nova_green.controller.rpc.decisions import DecisionEndpoint
 from nova_green.controller.rpc.listener import Listener, start_all, stop_all
 from nova_green.controller.rpc.samples import ReportEndpoint
@@ -19,6 +20,7 @@ SERVER = "any"
 class RpcService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database) -> None:
         options.register(conf, options.controller)
+        turn_off_queue_manager(conf)
         urls: dict[str, str | None] = {"[DEFAULT] transport_url": None}
         for number, url in enumerate(filter(None, conf.green_controller.cell_transport_urls), 1):
             urls[f"[green_controller] cell_transport_urls number {number}"] = url

@@ -1,5 +1,6 @@
 """The sleep task: wake the hosts that must be awake, plan, and let each host take its next step."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from nova_green.controller.sleep.planner_inputs import PlannerInputs
 from nova_green.controller.sleep.state_machine import SleepStateMachine
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
+from nova_green.controller.state.isolation import blazars_hosts
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import CycleContext, CycleTask, Demands
 from nova_green.controller.tasks.threads import log_and_continue
@@ -23,6 +25,8 @@ from nova_green.core.sleep.headroom import Demand
 from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
 from nova_green.core.units import J_PER_KWH
 from nova_green.db import settings
+
+LOG = logging.getLogger(__name__)
 
 # Hosts that are all wanted back at once start in batches, to spare the power feeds and Nova's conductors.
 MAX_HAND_BACKS_PER_CYCLE = 50
@@ -57,6 +61,7 @@ class SleepTask(CycleTask):
         self._inputs = PlannerInputs(store, failed_builds, options)
         self._failed_builds = failed_builds
         self._forgotten: Counter[tuple[str, int]] = Counter()
+        self._warned_of_blazar: set[str] = set()
         # Of the latest cycle.
         self._observed: _Observed | None = None
         self._demands: Sequence[Demand] = ()
@@ -73,6 +78,7 @@ class SleepTask(CycleTask):
         self.saving_w = _savings_w(context.arrays, self._options.sleep_w) if context.arrays else {}
         self._bring_back_hosts(context)
         self._cancel_sleeps_in_silent_cells(context)
+        self._warn_of_blazar(context.statuses)
         self._carry_out_orders(context)
         forgotten = Counter(self._store.forgotten_bursts)
         for group, hour in forgotten - self._forgotten:
@@ -144,6 +150,17 @@ class SleepTask(CycleTask):
     def _is_free(self, host: str, context: CycleContext) -> bool:
         """Whether no step and no urgent wake has changed the host since this cycle's snapshot."""
         return host not in context.busy and host not in self._store.urgent_this_cycle
+
+    def _warn_of_blazar(self, statuses: HostStatus) -> None:
+        """No API shows whether Blazar's monitors are on. They are off by default, so the hosts may sleep."""
+        hosts = blazars_hosts(statuses.snapshot.aggregates).intersection(statuses.eligible)
+        if new := hosts - self._warned_of_blazar:
+            self._warned_of_blazar |= new
+            LOG.warning(
+                "These hosts may sleep, and belong to Blazar: %s. Its host monitors would take that for a "
+                "failure, and move their reservations. Keep the monitors off, or do not manage these hosts.",
+                ", ".join(sorted(new)),
+            )
 
     def _carry_out_orders(self, context: CycleContext) -> None:
         """An order to wake a sleeping host has been carried out already, as one of the reasons to wake."""

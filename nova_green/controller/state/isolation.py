@@ -26,6 +26,12 @@ def isolated_hosts(aggregates: Sequence[Aggregate]) -> set[str]:
     return closed_hosts(aggregates, _ORDINARY, None)
 
 
+def blazars_hosts(aggregates: Sequence[Aggregate]) -> set[str]:
+    return {
+        host for one in aggregates if one.name == BLAZAR_FREE_HOSTS or _is_lease(one) for host in one.hosts
+    }
+
+
 def closed_hosts(aggregates: Sequence[Aggregate], flavor: Flavor, project_id: str | None) -> set[str]:
     """The request's image is not known, so only the flavor's traits open a host."""
     traits = needs_of(flavor.vcpus, flavor.ram_mb, flavor.disk_gb, flavor.extra_specs).required_traits
@@ -60,10 +66,13 @@ def _is_closed_by_blazar(aggregate: Aggregate, flavor: Flavor, project_id: str |
         return False
     if aggregate.name == BLAZAR_FREE_HOSTS:
         return flavor.extra_specs.get(BLAZAR_PREEMPTIBLE_SPEC, "").lower() != "true"
-    has_blazar_zone = metadata.get("availability_zone", "").startswith(BLAZAR_ZONE_PREFIXES)
-    is_leased = has_blazar_zone or BLAZAR_OWNER_KEY in metadata
     # Blazar lets another project use a lease by making its id a key.
     may_use = project_id is not None and (
         project_id == metadata.get(BLAZAR_OWNER_KEY) or project_id in metadata
     )
-    return is_leased and not may_use
+    return _is_lease(aggregate) and not may_use
+
+
+def _is_lease(aggregate: Aggregate) -> bool:
+    has_blazar_zone = aggregate.metadata.get("availability_zone", "").startswith(BLAZAR_ZONE_PREFIXES)
+    return has_blazar_zone or BLAZAR_OWNER_KEY in aggregate.metadata

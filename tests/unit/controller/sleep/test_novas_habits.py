@@ -3,6 +3,7 @@
 import pytest
 
 from nova_green.api.handlers.maintenance import why_it_cannot_wake
+from nova_green.controller.cloud.objects import Aggregate
 from nova_green.core.records import DISABLED_REASON, LIBVIRT_AWAY, Phase
 from nova_green.db import host_reports
 from tests.support.libvirt_cloud import AUTO, LibvirtCloud
@@ -92,6 +93,15 @@ def test_a_long_service_down_time_is_no_failure(enabled, caplog):
     assert cloud.run(900, lambda: is_back(cloud))
     assert events(cloud) == ["sleep", "power_off", "asleep", "wake", "awake"]
     assert caplog.text.count("service_down_time") == 1
+
+
+@pytest.mark.parametrize(("name", "metadata"), [("freepool", {}), ("lease", {"blazar:owner": "p"})])
+def test_managed_hosts_of_blazar_are_named_once_before_they_sleep(name, metadata, caplog):
+    cloud = LibvirtCloud(3)
+    cloud.managed.remove("h2")
+    cloud.aggregates = [Aggregate(99, name, frozenset({"h1", "h2"}), metadata)]
+    cloud.run(60)
+    assert not cloud.shutdowns and caplog.text.count("belong to Blazar: h1. ") == 1
 
 
 def test_a_host_that_goes_on_reporting_while_its_bmc_says_off_is_a_failure():
