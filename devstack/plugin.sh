@@ -5,6 +5,9 @@
 source "$NOVA_GREEN_DIR/devstack/lib/nova-green"
 
 case "$1 ${2:-}" in
+    "stack pre-install")
+        check_nova_green
+        ;;
     "stack install")
         echo_summary "Installing nova-green"
         install_nova_green
@@ -16,6 +19,11 @@ case "$1 ${2:-}" in
     "stack extra")
         echo_summary "Starting nova-green"
         start_nova_green
+        ;;
+    "stack test-config")
+        if is_service_enabled tempest; then
+            configure_nova_green_tempest
+        fi
         ;;
     "unstack "*)
         stop_nova_green

@@ -44,6 +44,16 @@ function run_phase {
     fi
 }
 
+function trueorfalse {
+    case ${!2:-} in
+        1 | [yY]es | [tT]rue) echo True ;;
+        0 | [nN]o | [fF]alse) echo False ;;
+        *) echo "$1" ;;
+    esac
+}
+# Only for "<".
+function vercmp { [[ $2 == "<" ]] && ! printf '%s\n' "$3" "$1" | sort --version-sort --check=quiet; }
+
 function define_plugin { :; }
 function setup_logging { :; }
 function ipv6_unquote { echo "${1//[][]/}"; }

@@ -68,7 +68,8 @@ def test_stack_installs_registers_and_starts(tmp_path):
         ),
         "wait_for_service 60 http://127.0.0.1:8797",
     ]
-    assert not devstack.placement_conf.exists()
+    assert not devstack.placement_conf.exists() and not (tmp_path / "tempest.conf").exists()
+    assert (tmp_path / "nova-green").readlink() == tmp_path / "bin/nova-green"
     command = f"{tmp_path}/bin/nova-green-scheduler --config-file {devstack.nova_conf}"
     assert devstack.drop_ins()["devstack@n-sch.service.d"].endswith(f"ExecStart={command}\n")
     green = read_ini(devstack.green_conf)
@@ -118,9 +119,65 @@ def test_shadow_mode_leaves_the_multipliers_alone(tmp_path):
     assert nova["green_sampler"] == {"meter": ["auto"]}
 
 
-def test_a_mistyped_mode_stops_the_stack(tmp_path):
-    with pytest.raises(RuntimeError, match="must be on, shadow or off, not 'True'"):
-        stacked(tmp_path, NOVA_GREEN_MODE="True")
+@pytest.mark.parametrize(
+    ("localrc", "message"),
+    [
+        ({"NOVA_GREEN_MODE": "True"}, "must be on, shadow or off, not 'True'"),
+        ({"PYTHON3_VERSION": "3.9"}, "needs Python 3.11 or later, and this devstack uses 3.9"),
+        ({"PYTHON3_VERSION": "3.10"}, "needs Python 3.11 or later"),
+    ],
+)
+def test_a_mistake_stops_the_stack_before_anything_is_installed(tmp_path, localrc, message):
+    with pytest.raises(RuntimeError, match=message):
+        Devstack(tmp_path, **localrc).run("stack pre-install")
+
+
+@pytest.mark.parametrize(
+    "localrc", [{"DEVSTACK_SERIES": "2024.1"}, {"DEVSTACK_SERIES": "2024.2"}, {"NOVA_GREEN_OWN_VENV": "yes"}]
+)
+def test_under_old_constraints_the_controller_has_its_own_environment(tmp_path, localrc):
+    devstack, calls = stacked(tmp_path, **localrc)
+    own = tmp_path / "data/nova-green-venv/bin"
+    assert f"{own}/pip install --editable {ROOT}[controller]" in calls
+    assert f"setup_develop {ROOT}" in calls
+    programs = [Path(call.split()[2]) for call in calls if call.startswith("run_process")]
+    assert programs == [own / "nova-green-controller", own / "nova-green-api"]
+    assert (tmp_path / "nova-green").readlink() == own / "nova-green"
+    assert all(f"ExecStart={tmp_path}/bin/" in text for text in devstack.drop_ins().values())
+    devstack.run("clean")
+    assert not own.parent.exists()
+
+
+def test_the_constraints_of_2025_1_are_new_enough(tmp_path):
+    assert f"setup_develop {ROOT} controller" in stacked(tmp_path, DEVSTACK_SERIES="2025.1")[1]
+
+
+def test_an_offline_stack_asks_pip_for_nothing(tmp_path):
+    _, calls = stacked(tmp_path, DEVSTACK_SERIES="2024.1", OFFLINE="True")
+    assert not [call for call in calls if "/pip " in call]
+
+
+def test_a_command_that_pip_puts_on_the_path_is_not_replaced_by_a_link(tmp_path):
+    command = tmp_path / "nova-green"
+    command.write_text("pip's")
+    devstack, _ = stacked(tmp_path, NOVA_BIN_DIR=tmp_path, GLOBAL_VENV="False")
+    assert "pip_uninstall nova-green from system" in devstack.run("clean")
+    assert command.read_text() == "pip's"
+
+
+@pytest.mark.parametrize(("before", "kept"), [("0", ""), ("/opt/stack/other", "/opt/stack/other ")])
+def test_tempest_gets_our_plugin_beside_the_others(tmp_path, before, kept):
+    _, calls = stacked(tmp_path, ENABLED_SERVICES="n-api,tempest", TEMPEST_PLUGINS=before)
+    assert calls[-1] == f"install_tempest_plugins {kept}{ROOT}/tempest_plugin"
+    assert read_ini(tmp_path / "tempest.conf") == {
+        "service_available": {"nova_green": ["True"]},
+        "nova_green": {"allow_bookings": ["True"], "allow_maintenance": ["True"]},
+    }
+
+
+def test_tempest_is_told_if_our_api_does_not_run(tmp_path):
+    stacked(tmp_path, ENABLED_SERVICES="n-api,tempest", DISABLED_SERVICES="nova-green-api")
+    assert read_ini(tmp_path / "tempest.conf") == {"service_available": {"nova_green": ["False"]}}
 
 
 @pytest.mark.parametrize(
@@ -174,7 +231,8 @@ def test_unstack_and_clean_remove_only_what_is_ours(tmp_path):
     calls = devstack.run("unstack")
     assert calls[:2] == ["stop_process nova-green-api", "stop_process nova-green-controller"]
     assert not devstack.drop_ins() and devstack.green_conf.exists()
-    assert "pip_uninstall nova-green" in devstack.run("clean", "unstack", "clean")
+    assert f"pip_uninstall nova-green from {tmp_path}" in devstack.run("clean", "unstack", "clean")
+    assert not (tmp_path / "nova-green").is_symlink()
     assert not (tmp_path / "etc").exists() and not (tmp_path / "data/nova-green").exists()
     assert foreign.exists()
 
@@ -241,6 +299,13 @@ def test_systemd_accepts_the_units(tmp_path):
     done = subprocess.run(["systemd-analyze", "verify", "--man=no", *units], capture_output=True, text=True)
     # An unknown key is only a warning.
     assert done.returncode == 0 and "nova-" not in done.stderr, done.stderr
+
+
+@needs("visudo")
+def test_sudo_accepts_the_rule():
+    subprocess.run(
+        ["visudo", "--check", "--strict", ROOT / "etc/systemd/nova-green-ipmi.sudoers"], check=True
+    )
 
 
 @needs("shellcheck")
