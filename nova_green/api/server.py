@@ -10,6 +10,7 @@ from typing import Any
 from cheroot import wsgi
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 from oslo_config import cfg
+from oslo_service import systemd
 
 from nova_green.api.app import create_app
 from nova_green.errors import GreenError
@@ -42,6 +43,7 @@ def serve(conf: cfg.ConfigOpts) -> None:
         # stop() waits for the loop that the signal has interrupted.
         signal.signal(number, lambda *_: threading.Thread(target=server.stop).start())
     LOG.info("Listening on %s port %d", *address)
+    systemd.notify_once()
     server.serve()
 
 
