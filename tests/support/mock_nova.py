@@ -71,6 +71,7 @@ class MockHost:
     up: bool = True
     disabled_reason: str | None = None
     hypervisor_type: str = "QEMU"
+    mapped: bool = True  # to a cell
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
     def traits(self, provider):
@@ -185,8 +186,14 @@ class MockNova:
 
     def _hypervisors(self, query):
         hosts = list(self.hosts.values())
+        if pattern := query.get("hypervisor_hostname_pattern"):
+            found = [host for host in hosts if re.search(pattern.replace("_", "."), host.name)]
+            return {"hypervisors": self._slowly([_hypervisor(host) for host in found if host.mapped])}
         start = [host.tree[0].uuid for host in hosts].index(query["marker"]) + 1 if "marker" in query else 0
-        page = self._slowly([_hypervisor(host) for host in hosts[start : start + self.page_size]])
+        # Nova cuts the page first, and then drops the nodes of unmapped hosts.
+        page = self._slowly(
+            [_hypervisor(host) for host in hosts[start : start + self.page_size] if host.mapped]
+        )
         if len(page) < self.page_size:
             return {"hypervisors": page}
         link = {"rel": "next", "href": f"{self.url}/compute/os-hypervisors/detail?marker={page[-1]['id']}"}

@@ -40,8 +40,14 @@ def read_hosts(get: Get, left_out: Counter[str]) -> list[Host]:
                 declared[name] = max(declared.get(name, watts), watts, key=lambda curve: curve[::-1])
     providers = get("placement", "/resource_providers", {}, PLACEMENT_MICROVERSION)["resource_providers"]
     known = {provider["uuid"] for provider in providers}
+    roots = {provider["uuid"] for provider in providers if not provider.get("parent_provider_uuid")}
+    nodes = paging.hypervisors(
+        lambda query: get("compute", "/os-hypervisors/detail", query, NOVA_MICROVERSION),
+        {"limit": PAGE},
+        lambda found: roots <= {node["id"] for node in found},
+    )
     hosts = []
-    for node in _listed(get, "/os-hypervisors/detail", "hypervisors", {}):
+    for node in nodes:
         path = f"/resource_providers/{node['id']}/inventories"
         held = (
             get("placement", path, {}, PLACEMENT_MICROVERSION)["inventories"] if node["id"] in known else {}
