@@ -3,16 +3,18 @@
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
 from keystoneauth1 import exceptions, loading, session
 from oslo_config import cfg
+from requests import Response
 
 from nova_green import conf as options
 from nova_green import paging, rpc
+from nova_green.controller.cloud.inspection import INSPECTED_FIELDS, ServerInspector
 from nova_green.controller.cloud.objects import (
     DISABLED_TRAIT,
     DRAINING_AGGREGATE,
@@ -36,6 +38,7 @@ from nova_green.transport import Transport, error_message
 
 # From 2.88, listing hypervisors can call every host for its uptime.
 MICROVERSION = "2.87"
+IMAGE_PROPERTIES_MICROVERSION = "2.98"  # of Nova 31
 # `done` is an evacuation away from a host, which stays so until the host's next start.
 ENDED_MIGRATIONS = frozenset({"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"})
 # The hypervisors of the libvirt driver and of the fake one. Both give Placement the sizes that Nova lists, as
@@ -63,6 +66,9 @@ class Gateway(CloudGateway):
         headers = {"Accept": "application/json"}
         self._nova = Transport(keystone, "compute", MICROVERSION, additional_headers=headers, **self.where)
         self._placement = PlacementApi(Transport(keystone, "placement", log=True, **self.where))
+        self._inspector = ServerInspector(keystone, **self.where)
+        self._servers_microversion = IMAGE_PROPERTIES_MICROVERSION
+        self._without_node: Set[str] = frozenset()  # the hosts that the last listing did not find
         self._nodes: dict[str, str] = {}  # by host, as last listed
         self._hypervisors: dict[str, Hypervisor] = {}
         self._sizes: dict[str, dict[str, int]] = {}  # by node
@@ -78,7 +84,7 @@ class Gateway(CloudGateway):
         # Listing hypervisors fails outright while any cell is down, and hosts of the others must still wake.
         if not unreachable:
             nodes, sizes = defaultdict(list), {}
-            for hypervisor in self.pages("/os-hypervisors/detail", "hypervisors"):
+            for hypervisor in self._list_hypervisors(services.keys()):
                 nodes[hypervisor["service"]["host"]].append(hypervisor["id"])
                 self._hypervisors[hypervisor["service"]["host"]] = _hypervisor(hypervisor)
                 if hypervisor["hypervisor_type"] in PLAIN_HYPERVISORS:
@@ -149,23 +155,35 @@ class Gateway(CloudGateway):
             return f"allocation of {consumers[0]}"
         for server in self.pages("/servers", "servers", all_tenants=1, host=host):
             return f"server {server['id']}"
-        for migration in self.pages("/os-migrations", "migrations", host=host):
-            if migration["status"] not in ENDED_MIGRATIONS:
+        # Nova drops the second record of a resize across cells after it has cut the page.
+        next_page = paging.past_short_pages("migrations", "uuid")
+        for migration in self._nova.entries("/os-migrations", "migrations", {"host": host}, next_page):
+            if migration["status"] not in ENDED_MIGRATIONS and self._may_be_moving(
+                migration["instance_uuid"]
+            ):
                 return f"migration of server {migration['instance_uuid']}"
         return ""
 
     @cloud_errors()
     def servers(self, host: str | None = None) -> list[Server]:
-        where = {"host": host} if host else {}
-        entries = self.pages("/servers/detail", "servers", all_tenants=1, **where)
+        """With what Neutron, Cinder and Glance say of them now."""
+        query = {"all_tenants": 1} | ({"host": host} if host else {})
+        entries = paging.entries(
+            lambda one: self._get_servers("/servers/detail", params=one).json(), "servers", query
+        )
         # A dead cell's servers come with nothing but an id and a status.
-        return [server_of(entry) for entry in entries if "flavor" in entry]
+        return self._inspector.inspect(
+            [(server_of(one), _to_inspect(one)) for one in entries if "flavor" in one]
+        )
 
     @cloud_errors()
     def server(self, uuid: str) -> Server | None:
-        """None if it has been deleted."""
-        response = self._nova.call("GET", f"/servers/{uuid}", 404)
-        return server_of(response.json()["server"]) if response.ok else None
+        """As `servers` shows it, or None if it has been deleted."""
+        response = self._get_servers(f"/servers/{uuid}", 404)
+        if not response.ok:
+            return None
+        entry = response.json()["server"]
+        return self._inspector.inspect([(server_of(entry), entry)])[0]
 
     @cloud_errors()
     def server_groups(self) -> list[ServerGroup]:
@@ -245,6 +263,40 @@ class Gateway(CloudGateway):
         """What Nova lists under `key`, from every page."""
         return self._nova.entries(path, key, query)
 
+    def _list_hypervisors(self, hosts: Set[str]) -> list[dict[str, Any]]:
+        def missing(nodes: Sequence[dict[str, Any]]) -> Set[str]:
+            return hosts - {node["service"]["host"] for node in nodes}
+
+        def get_page(query: paging.Query) -> paging.Page:
+            # A search that finds nothing gets 404.
+            tolerated = [404] if query == paging.EVERY_HYPERVISOR else []
+            response = self._nova.call("GET", "/os-hypervisors/detail", *tolerated, params=query)
+            return dict(response.json()) if response.ok else {"hypervisors": []}
+
+        # An unmapped host stays missing, and must not cost a search in every cycle.
+        nodes = paging.hypervisors(
+            get_page, {}, lambda found: not missing(found), lambda found: missing(found) != self._without_node
+        )
+        self._without_node = missing(nodes)
+        return nodes
+
+    def _get_servers(self, path: str, *tolerated: int, **arguments: Any) -> Response:
+        version = self._servers_microversion
+        if version != MICROVERSION:
+            response = self._nova.call("GET", path, 406, *tolerated, microversion=version, **arguments)
+            if response.status_code != 406:
+                return response
+            self._servers_microversion = MICROVERSION
+        return self._nova.call("GET", path, *tolerated, **arguments)
+
+    def _may_be_moving(self, server: str) -> bool:
+        """Nova never ends the record of a migration whose service died, but the server shows the truth."""
+        response = self._nova.call("GET", f"/servers/{server}", 404)
+        if not response.ok:
+            return True  # it is being deleted, and its records will go with it
+        entry = response.json()["server"]
+        return bool(entry["OS-EXT-STS:task_state"]) or entry["status"] == "VERIFY_RESIZE"
+
     def _aggregates(self) -> tuple[Aggregate, ...]:
         return tuple(
             Aggregate(entry["id"], entry["name"], frozenset(entry["hosts"]), entry["metadata"])
@@ -282,6 +334,11 @@ def _hypervisor(entry: dict[str, Any]) -> Hypervisor:
     cpu = entry["cpu_info"] or {}
     maker, features = f"{cpu.get('arch')} {cpu.get('vendor')}", frozenset(cpu.get("features", ()))
     return Hypervisor(entry["hypervisor_type"], entry["hypervisor_version"], maker, features)
+
+
+def _to_inspect(entry: dict[str, Any]) -> dict[str, Any]:
+    """A large cloud's whole records would take too much memory."""
+    return {key: value for key, value in entry.items() if key in INSPECTED_FIELDS}
 
 
 def server_of(entry: dict[str, Any]) -> Server:

@@ -105,6 +105,7 @@ class Server:
     locked: bool = False
     metadata: Mapping[str, str] = field(default_factory=dict)
     ephemeral_gb: int = 0
+    tie: str = ""  # why its ports, volumes or image forbid a move, or are not known
 
 
 @dataclass(frozen=True)

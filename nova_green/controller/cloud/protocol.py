@@ -27,7 +27,8 @@ class CloudGateway(Protocol):
 
     def servers(self, host: str | None = None) -> list[Server]: ...
 
-    def server(self, uuid: str, /) -> Server | None: ...
+    def server(self, uuid: str, /) -> Server | None:
+        """Its `tie` is never taken from an earlier answer, because this is the last check before a move."""
 
     def server_groups(self) -> list[ServerGroup]: ...
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from keystoneauth1 import exceptions, session
 
+from nova_green import paging
 from nova_green.controller.cloud.objects import CloudError
 from nova_green.transport import Transport
 
@@ -38,13 +39,28 @@ class VolumeApi:
 
     def encryption(self, volumes: Collection[str]) -> dict[str, bool]:
         """Whether each is encrypted. One that Cinder does not have, or hides from us, is left out."""
+        return {volume: entry["encrypted"] for volume, entry in self.details(volumes).items()}
+
+    def details(self, volumes: Collection[str]) -> dict[str, dict[str, Any]]:
+        """What Cinder shows of each, by id."""
         wanted = set(volumes)
         try:
             if len(wanted) > MAX_VOLUMES_READ_SINGLY:
-                entries = list(self._cinder.entries("/volumes/detail", "volumes", {"all_tenants": 1}))
+                # For an admin, Cinder reads the value of a filter as a Python literal, which may be a list.
+                entries = [
+                    entry
+                    for query in paging.id_filters(wanted, lambda ids: {"id": repr(ids)})
+                    for entry in self._cinder.entries(
+                        "/volumes/detail", "volumes", {"all_tenants": 1, **query}
+                    )
+                ]
             else:
                 replies = [self._cinder.call("GET", f"/volumes/{volume}", 404) for volume in sorted(wanted)]
                 entries = [reply.json()["volume"] for reply in replies if reply.ok]
-            return {entry["id"]: bool(entry["encrypted"]) for entry in entries if entry["id"] in wanted}
+            return {
+                entry["id"]: entry | {"encrypted": bool(entry["encrypted"])}
+                for entry in entries
+                if entry["id"] in wanted
+            }
         except (exceptions.ClientException, KeyError, TypeError, ValueError) as error:
             raise CloudError(f"Cinder gives no answer: {' '.join(str(error).split())}") from error

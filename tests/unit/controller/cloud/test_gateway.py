@@ -178,6 +178,7 @@ def test_occupant(gateway, one_host, requests_mock):
     requests_mock.get(f"{NOVA}/os-migrations?host=a", **ended)
     running = {"migrations": [{"status": "running", "instance_uuid": "m"}]}
     requests_mock.get(f"{NOVA}/os-migrations?host=a&marker=its-uuid", json=running)
+    requests_mock.get(f"{NOVA}/servers/m", json={"server": SERVER | {"OS-EXT-STS:task_state": "migrating"}})
     assert gateway.occupant("a", "p") == "migration of server m"
     requests_mock.get(f"{NOVA}/servers?all_tenants=1&host=a", json={"servers": [{"id": "s"}]})
     assert gateway.occupant("a", "p") == "server s"
@@ -186,6 +187,51 @@ def test_occupant(gateway, one_host, requests_mock):
     requests_mock.get(f"{PLACEMENT}/resource_providers?in_tree=p", json={"resource_providers": []})
     with pytest.raises(CloudError, match="Placement does not know a"):
         gateway.occupant("a", "p")
+
+
+@pytest.mark.parametrize("record", ["accepted", "queued", "running", "pre-migrating", "finished"])
+@pytest.mark.parametrize(
+    ("status", "task_state", "vetoes"),
+    [
+        ("ACTIVE", None, False),
+        ("SHUTOFF", None, False),
+        ("ERROR", None, False),
+        ("MIGRATING", "migrating", True),
+        ("REBUILD", "rebuilding", True),
+        ("VERIFY_RESIZE", None, True),
+    ],
+)
+def test_an_unended_migration_counts_only_while_its_server_moves(
+    gateway, one_host, requests_mock, record, status, task_state, vetoes
+):
+    entry = {"uuid": "u", "status": record, "instance_uuid": "m"}
+    requests_mock.get(f"{NOVA}/os-migrations?host=a", json={"migrations": [entry]})
+    requests_mock.get(f"{NOVA}/os-migrations?host=a&marker=u", json={"migrations": []})
+    server = SERVER | {"status": status, "OS-EXT-STS:task_state": task_state}
+    requests_mock.get(f"{NOVA}/servers/m", json={"server": server})
+    assert bool(gateway.occupant("a", "p")) == vetoes
+
+
+def test_a_migration_behind_a_short_page_is_found(gateway, one_host, requests_mock):
+    pages = [
+        [{"uuid": status, "status": status, "instance_uuid": "m"}] for status in ("confirmed", "running")
+    ]
+    requests_mock.get(f"{NOVA}/os-migrations?host=a", [{"json": {"migrations": page}} for page in pages])
+    requests_mock.get(f"{NOVA}/servers/m", **fault(404))
+    assert gateway.occupant("a", "p") == "migration of server m"
+
+
+@pytest.mark.parametrize("status", ["BUILD", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE"])
+def test_servers_behind_a_page_that_lost_a_duplicate_are_found_once(gateway, requests_mock, status):
+    twice = SERVER | {"status": status}
+    pages = [[twice], [twice, SERVER | {"id": "t"}], []]
+    requests_mock.get(f"{NOVA}/servers/detail", [{"json": {"servers": page}} for page in pages])
+    assert [server.id for server in gateway.servers()] == ["s", "t"]
+
+
+def test_a_marker_that_is_ignored_does_not_make_a_listing_endless(gateway, requests_mock):
+    requests_mock.get(f"{NOVA}/servers/detail", json={"servers": [SERVER | {"status": "BUILD"}]})
+    assert len(gateway.servers()) == 1
 
 
 def test_servers_come_from_every_page_and_are_not_logged(gateway, requests_mock, caplog):

@@ -1,5 +1,6 @@
 """Reading the whole cloud: how many calls it takes, and that it agrees with Placement's inventories."""
 
+import itertools
 from collections import Counter
 
 import pytest
@@ -38,6 +39,25 @@ def fill(host, extra=0):
 def test_calls_grow_by_pages(hosts, pages):
     with MockNova(hosts, asleep_share=0.5, page_size=100) as mock:
         assert calls_to_observe(mock, mock.gateway()).total() == 4 + pages
+
+
+def test_no_choice_of_unmapped_hosts_hides_the_others():
+    with MockNova(5, page_size=2) as mock:
+        for mapped in itertools.product([True, False], repeat=4):
+            for host, is_mapped in zip(mock.hosts.values(), mapped, strict=False):
+                host.mapped = is_mapped
+            gateway = mock.gateway()
+            expected = {host.name for host in mock.hosts.values() if host.mapped}
+            assert gateway.observe().providers.keys() == gateway.observe().providers.keys() == expected
+
+
+def test_an_unmapped_host_costs_one_more_call_in_a_cycle():
+    with MockNova(3) as mock:
+        mock.hosts[host_name(0)].mapped, gateway = False, mock.gateway()
+        gateway.observe()
+        mock.calls.clear()
+        gateway.observe()
+        assert mock.calls["GET /compute/os-hypervisors/detail"] == 2
 
 
 def test_only_what_nova_does_not_list_costs_a_call_and_only_once():

@@ -1,3 +1,5 @@
+import ast
+
 import pytest
 import requests
 
@@ -33,16 +35,25 @@ def test_cinder_is_found_under_each_of_its_types(log_in, requests_mock, kind):
 
 
 def test_many_volumes_are_read_by_the_page(cinder, requests_mock):
-    names = [*(f"plain{number}" for number in range(50)), "secret"]
-    link = {"rel": "next", "href": "https://front-end.test/volumes/detail?marker=plain49"}
+    names = [*(f"plain{number}" for number in range(600)), "secret"]
+    link = {"rel": "next", "href": "https://front-end.test/volumes/detail?marker=plain599"}
     first = {"volumes": [volume(name) for name in names[:-1]], "volumes_links": [link]}
     last = {"volumes": [volume("secret"), volume("secret of another")]}
     requests_mock.get(f"{CINDER}/volumes/detail?all_tenants=1", [{"json": first}, {"json": last}])
     assert cinder.encrypted(names) == ["secret"]
     assert [one.query for one in requests_mock.request_history] == [
         "all_tenants=1",
-        "all_tenants=1&marker=plain49",
+        "all_tenants=1&marker=plain599",
     ]
+
+
+def test_some_volumes_are_asked_for_by_id_in_short_requests(cinder, requests_mock):
+    def listing(request, context):
+        return {"volumes": [volume(name) for name in ast.literal_eval(request.qs["id"][0])]}
+
+    requests_mock.get(f"{CINDER}/volumes/detail?all_tenants=1", json=listing)
+    assert cinder.encrypted([*(f"{number:036}" for number in range(99)), "secret"]) == ["secret"]
+    assert [len(one.url) < 3000 for one in requests_mock.request_history] == [True, True]
 
 
 def test_a_volume_that_cinder_hides_is_not_taken_for_a_plain_one(cinder, requests_mock):
