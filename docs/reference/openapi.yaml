@@ -967,8 +967,28 @@ paths:
                     anyOf:
                     - {$ref: '#/components/schemas/Plan'}
                     - {type: 'null'}
+                  unmovable:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        host: {type: string}
+                        reason: {type: string}
+                      required: [host, reason]
+                    description: For each host that has any, a server that cannot move.
+                  failed_moves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        server: {type: string}
+                        source: {type: string}
+                        target: {type: string}
+                        remedy: {type: string}
+                      required: [server, source, target, remedy]
+                    description: The failed moves that keep hosts awake, and what to do about each.
                   controller: {$ref: '#/components/schemas/Controller'}
-                required: [plan, controller]
+                required: [plan, unmovable, failed_moves, controller]
         '401': {$ref: '#/components/responses/unauthorized'}
         '403': {$ref: '#/components/responses/forbidden'}
         '500': {$ref: '#/components/responses/internal_error'}

@@ -11,6 +11,7 @@ from nova_green.console import progress
 
 DRAIN_COLUMNS = ("host", "purpose", "moves", "targets", "saving_w", "gain_kwh")
 MOVE_COLUMNS = ("server", "source", "target")
+UNMOVABLE_COLUMNS = ("host", "reason")
 
 
 class PlanShow(ApiCommand, Lister):
@@ -18,10 +19,16 @@ class PlanShow(ApiCommand, Lister):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument(
+        rows = parser.add_mutually_exclusive_group()
+        rows.add_argument(
             "--moves",
             action="store_true",
             help="Show a row for each server that would move, instead of a row for each host.",
+        )
+        rows.add_argument(
+            "--unmovable",
+            action="store_true",
+            help="Show the hosts that have a server which cannot be moved, and the reason.",
         )
         return parser
 
@@ -30,6 +37,13 @@ class PlanShow(ApiCommand, Lister):
         warn_unless_acting(answer["controller"])
         plan = answer["plan"]
         progress(_summary(plan) if plan else "No plan has been made yet.")
+        for move in answer.get("failed_moves", ()):
+            progress(move["remedy"])
+        unmovable = answer.get("unmovable", [])
+        if getattr(parsed_args, "unmovable", False):
+            return table(UNMOVABLE_COLUMNS, unmovable, parsed_args.formatter)
+        if unmovable:
+            progress("Some servers cannot be moved. `nova-green plan show --unmovable` says why.")
         drains = plan["drains"] if plan else []
         if parsed_args.moves:
             moves = [move | {"source": drain["host"]} for drain in drains for move in drain["moves"]]

@@ -98,8 +98,21 @@ OPTS = [
         "move_timeout_s",
         default=900,
         min=1,
-        help="A move counts as a failure if Nova has not finished it after this many seconds. It is not "
-        "aborted, and both hosts stay awake until it ends.",
+        help="A move counts as a failure if Nova has not finished it after this many seconds, plus the time "
+        "of `move_timeout_s_per_gb`. It is not aborted, and both hosts stay awake until it ends.",
+    ),
+    cfg.FloatOpt(
+        "move_timeout_s_per_gb",
+        default=30,
+        min=0,
+        help="A move gets this many more seconds for each gigabyte of memory and local disk that it copies. "
+        "The moves that leave the same host meanwhile count too, because Nova queues them.",
+    ),
+    cfg.BoolOpt(
+        "shared_storage",
+        default=False,
+        help="Set this to true if the hosts keep their servers' disks on shared storage, such as Ceph or "
+        "NFS. If false, the controller expects a move to copy the whole disks of the flavor.",
     ),
     cfg.BoolOpt(
         "compare_cpus",

@@ -195,6 +195,25 @@ def test_a_failed_move_and_one_that_the_scheduler_refuses_lose_nothing(cloud, ri
     assert [requests_to_move(rig, server) for server in (failing, refused)] == [1, 1]
 
 
+def test_a_server_that_is_left_in_error_has_a_remedy_that_releases_both_hosts(cloud, rig):
+    server = cloud.admin.boot(host="r820")
+    cloud.admin.manage("r820", "r740")
+    keep_awake(rig, "r740")
+    with cloud.hosts["r820"].migrations(fail="unreachable"):
+        start(rig)
+        rig.wait_event("failure", "r820")
+    cloud.admin.wait(server, "ERROR")
+    keep_awake(rig, "r740", False)
+    command = f"`openstack server set --state active {server.id}`"
+    assert command in why_awake(rig, "r820") and command in why_awake(rig, "r740")
+    assert cloud.hosts["r820"].guests == [server.id] and rig.events("r740") == []
+
+    rig.nova.servers.reset_state(server.id, "active")
+    rig.wait_event("verified", "r820")
+    rig.wait_event("sleep", "r740")
+    assert whereabouts(rig) == {server.id: "r820"}
+
+
 def test_a_failure_that_cannot_be_verified_blocks_each_host_until_it_is_cleared(cloud, rig):
     server = cloud.admin.boot(host="r820")
     cloud.admin.manage("r820", "r740")

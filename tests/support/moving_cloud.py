@@ -28,20 +28,28 @@ class MovingCloud(ToyCloud):
     def __init__(self, count=4, mode="act", **settings):
         self.guests, self.groups, self.draining, self.migrations = {}, [], set(), []
         self.hypervisors, self.loads = {}, {}
-        self.outcome = "completed"  # or: declined, failed, split (it runs on both hosts), hung, lost
+        # Or: declined, failed, split (it runs on both hosts), hung, lost, or unreachable (rolled back, and
+        # then put in ERROR, as by the libvirt driver when it cannot reach the target's libvirtd).
+        self.outcome = "completed"
+        self.move_s = MOVE_S
+        self.uncounted = set()  # the hosts whose samplers cannot count their guests
         super().__init__(count, evacuation_reserve=False, burst_history_h=1)
         self.now_s += 86_400
         for name, value in ({"mode": mode, "plan_interval_s": 120} | settings).items():
             self.conf.set_override(name, value, "green_consolidation")
         self.cycle = None
 
-    def add(self, host, vcpus=4, age_s=86_400, extra_specs=None, **fields):
+    def add(self, host, vcpus=4, age_s=86_400, extra_specs=None, disk_gb=0, **fields):
         guest = Guest(vcpus)
-        flavor = Flavor("f", vcpus, 1024 * vcpus, 0, extra_specs or {})
+        flavor = Flavor("f", vcpus, 1024 * vcpus, disk_gb, extra_specs or {})
         guest.server = Server(f"s{len(self.guests)}", host, flavor, self.now_s - age_s, **fields)
+        guest.runs = guest.server.status in ("ACTIVE", "PAUSED")
         self.guests[guest.server.id] = guest
         self.machines[host].servers.append(guest)
         return guest.server.id
+
+    def change(self, server, **fields):
+        self.guests[server].server = replace(self.guests[server].server, **fields)
 
     def hosts_in_use(self):
         return {name for name, machine in self.machines.items() if machine.servers}
@@ -83,7 +91,9 @@ class MovingCloud(ToyCloud):
             number = len(self.migrations) + 1
             status, to = ("error", None) if declined else ("running", target)
             migration = Migration(number, f"m{number}", status, to)
-            self.migrations.append({"server": server, "migration": migration, "due_s": self.now_s + MOVE_S})
+            self.migrations.append(
+                {"server": server, "migration": migration, "due_s": self.now_s + self.move_s}
+            )
             if not declined:
                 guest.server = replace(guest.server, status="MIGRATING", task_state="migrating")
                 self.machines[target].servers.append(guest)
@@ -102,7 +112,9 @@ class MovingCloud(ToyCloud):
         for name, report in reports.items():
             machine = self.machines[name]
             if report.time_s == self.now_s:
-                guests = len(self.servers(name)) + machine.orphans
+                # libvirt counts only the domains that run.
+                guests = sum(self.guests[one.id].runs for one in self.servers(name)) + machine.orphans
+                guests = None if name in self.uncounted else guests
                 load = self.loads.get(name, 0.5) * sum(machine.servers) / 32
                 reports[name] = replace(report, guests=guests, load=load)
         host_reports.REPORTS.save(self.database, reports)
@@ -112,7 +124,8 @@ class MovingCloud(ToyCloud):
         self.machines[guest.server.host if completed else target].servers.remove(guest)
         self.machines[target].orphans += self.outcome == "split"
         host = target if completed else guest.server.host
-        guest.server = replace(guest.server, host=host, status="ACTIVE", task_state=None)
+        status = "ERROR" if self.outcome == "unreachable" else "ACTIVE"
+        guest.server = replace(guest.server, host=host, status=status, task_state=None)
         entry["migration"] = replace(entry["migration"], status="completed" if completed else "error")
 
 

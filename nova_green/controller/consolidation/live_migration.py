@@ -1,15 +1,19 @@
 """Starting live migrations, and following each until it is known where its guest is."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from nova_green.controller.cloud.gateway import ENDED_MIGRATIONS
 from nova_green.controller.cloud.objects import Migration, Snapshot
 from nova_green.controller.cloud.protocol import CloudGateway
+from nova_green.controller.consolidation.planner_inputs import counts_its_guests
+from nova_green.controller.consolidation.server_arrays import copied_disk_gb
+from nova_green.controller.consolidation.verification import MoveVerifier
 from nova_green.controller.state.store import LeaderStore
+from nova_green.core.migration import remedies
 from nova_green.core.records import Action, Event, Move, MoveState
-from nova_green.db.moves import save_move
+from nova_green.db.moves import load_moves, save_move
 
 LOG = logging.getLogger(__name__)
 
@@ -19,11 +23,27 @@ UNHEARD_AFTER_S = 120
 
 class MigrationTracker:
     def __init__(
-        self, store: LeaderStore, gateway: CloudGateway, timeout_s: float, clock: Callable[[], float]
+        self,
+        store: LeaderStore,
+        gateway: CloudGateway,
+        timeout_s: float,
+        clock: Callable[[], float],
+        timeout_s_per_gb: float = 0.0,
+        shared_storage: bool = False,
     ) -> None:
         self._store, self._gateway, self._timeout_s, self._clock = store, gateway, timeout_s, clock
+        self._timeout_s_per_gb, self._shared_storage = timeout_s_per_gb, shared_storage
+        self._verifier = MoveVerifier(store, gateway)
+        self.remedies: dict[int, str] = {}  # by the id of each failed move that is not verified
+
+    def hosts_are_ready(self, source: str, target: str) -> bool:
+        """Asked afresh, because Nova disables a host as soon as it loses libvirtd."""
+        services = [self._gateway.service(host) for host in (source, target)]
+        in_service = all(one.up and one.enabled and not one.forced_down for one in services)
+        return in_service and counts_its_guests(self._store.fresh_report(target), self._clock())
 
     def start(self, server: str, source: str, target: str, relief: bool, reason: str) -> None:
+        self._verifier.count_other_guests((source, target), load_moves(self._store.database))
         earlier = max((migration.id for migration in self._gateway.live_migrations(server)), default=0)
         move = Move(server, source, target, self._clock(), earlier, relief)
         move = self._save(move, MoveState.MOVING, Event.MOVE, reason)
@@ -35,10 +55,10 @@ class MigrationTracker:
         if move.source not in snapshot.services or snapshot.unreachable:
             return move  # Nova would leave a dead cell's migrations out without a word
         if move.state == MoveState.FAILED:
-            verified = self._is_consistent(move, snapshot)
-            return (
-                self._save(move, MoveState.VERIFIED, Event.VERIFIED, "nothing is amiss") if verified else move
-            )
+            if remedy := self._verifier.remedy(move, snapshot):
+                self._advise(move, remedy)
+                return move
+            return self._save(move, MoveState.VERIFIED, Event.VERIFIED, "nothing is amiss")
 
         migration, waited_s = self._migration(move), self._clock() - move.started_s
         if migration is None:
@@ -52,12 +72,51 @@ class MigrationTracker:
                 return self._save(
                     move, MoveState.DECLINED, Event.NOT_MOVED, "Nova would not accept the target"
                 )
-            failed = replace(move, migration_uuid=migration.uuid)
-            return self._save(failed, MoveState.FAILED, Event.FAILURE, f"ended as {migration.status}")
+            return self._fail(move, migration, snapshot, f"ended as {migration.status}")
+        elif move.state == MoveState.OVERDUE and self._has_no_task(move):
+            # The record of a migration whose service died is never ended.
+            return self._fail(move, migration, snapshot, f"over, but still on record as {migration.status}")
         if move.state == MoveState.MOVING and waited_s > self._timeout_s:
-            # Not aborted: that can leave a server stuck (Nova bug 1949808), and Nova has its own timeout.
-            return self._save(move, MoveState.OVERDUE, Event.FAILURE, f"not over after {self._timeout_s:g} s")
+            timeout_s = self._timeout_s + self._timeout_s_per_gb * self._copied_gb(move)
+            if waited_s > timeout_s:
+                # Not aborted: that can leave a server stuck (Nova bug 1949808), and Nova has its own timeout.
+                reason = f"not over after {timeout_s:.0f} s. {remedies.overdue(move)}"
+                return self._save(move, MoveState.OVERDUE, Event.FAILURE, reason)
         return move
+
+    def forget_closed(self, moves: Sequence[Move]) -> None:
+        """Drop the remedies of the moves that have been verified or cleared."""
+        still_open = {move.id for move in moves if move.is_open}
+        self.remedies = {move: text for move, text in self.remedies.items() if move in still_open}
+
+    def _fail(self, move: Move, migration: Migration, snapshot: Snapshot, how: str) -> Move:
+        failed = replace(move, migration_uuid=migration.uuid, changed_s=self._clock())
+        remedy = self._verifier.remedy(failed, snapshot)
+        # No host can have reported yet, so that is not worth saying.
+        if remedy in ("", remedies.no_report(move.source)):
+            return self._save(failed, MoveState.FAILED, Event.FAILURE, how)
+        saved = self._save(failed, MoveState.FAILED, Event.FAILURE, f"{how}. {remedy}")
+        self._advise(saved, remedy)
+        return saved
+
+    def _advise(self, move: Move, remedy: str) -> None:
+        text = remedies.headed(move, remedy)
+        if self.remedies.get(move.id) != text:
+            LOG.warning("%s", text)
+        self.remedies[move.id] = text
+
+    def _copied_gb(self, move: Move) -> float:
+        """With the moves that have left its source meanwhile. Nova queues them, in its own order."""
+        uuids = {move.server} | {
+            other.server
+            for other in load_moves(self._store.database)
+            if other.source == move.source and (other.is_under_way or other.changed_s > move.started_s)
+        }
+        return sum(
+            server.flavor.ram_mb / 1024 + copied_disk_gb(server, self._shared_storage)
+            for server in map(self._gateway.server, uuids)
+            if server is not None
+        )
 
     def _migration(self, move: Move) -> Migration | None:
         later = [
@@ -69,23 +128,9 @@ class MigrationTracker:
         server = self._gateway.server(move.server)
         return server is None or (server.task_state is None and server.status != "ERROR")
 
-    def _is_consistent(self, move: Move, snapshot: Snapshot) -> bool:
-        """After a late failure a guest can run on the target while Nova names the source (bug 1628606)."""
+    def _has_no_task(self, move: Move) -> bool:
         server = self._gateway.server(move.server)
-        if server is not None and (server.task_state or server.status == "ERROR"):
-            return False
-        if move.migration_uuid and self._gateway.holdings(move.migration_uuid):
-            return False
-        held = self._gateway.holdings(move.server)
-        for host in (move.source, move.target):
-            report, provider = self._store.fresh_report(host), snapshot.providers.get(host)
-            if report is None or provider is None or report.time_s <= move.changed_s:
-                return False
-            if (provider.uuid in held) != (server is not None and server.host == host):
-                return False
-            if report.guests != len(self._gateway.servers(host)):
-                return False
-        return True
+        return server is None or server.task_state is None
 
     def _save(self, move: Move, state: MoveState, event: Event, reason: str) -> Move:
         now_s = self._clock()

@@ -12,7 +12,7 @@ from nova_green.controller.state.host_status import MAX_REPORT_AGE_S, HostStatus
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.arrays import Floats, Ints, Mask
 from nova_green.core.migration.planner import Hosts
-from nova_green.core.records import Move, MoveState
+from nova_green.core.records import HostReport, Move, MoveState
 
 
 class PlannerInputs:
@@ -54,7 +54,9 @@ class PlannerInputs:
             sleep_w=np.full(len(arrays.names), self._sleep_w),
             awake=roles == Role.AWAKE,
             asleep=roles == Role.ASLEEP,
-            may_receive=usable & ~_still_to_be_emptied(arrays, servers),
+            may_receive=usable
+            & ~_silent(arrays, statuses, self._store.reports)
+            & ~_still_to_be_emptied(arrays, servers),
             may_drain=usable & may_sleep & servers.accounted,
             draining=arrays.mask(marked),
             overloaded=usable & arrays.mask(self._in_need_of_relief(moves, statuses.now_s)),
@@ -99,11 +101,32 @@ class PlannerInputs:
 
 
 def wakeable_targets(
-    arrays: HostArrays, statuses: HostStatus, servers: ServerArrays, moves: Sequence[Move]
+    arrays: HostArrays,
+    statuses: HostStatus,
+    servers: ServerArrays,
+    moves: Sequence[Move],
+    reports: Mapping[str, HostReport],
 ) -> Mask:
-    """The hosts that sleep or are waking, and may receive servers once they are awake."""
+    """The hosts that sleep or are waking, and may receive servers once they are awake and have reported."""
     wakeable = arrays.mask(host for host in arrays.names if statuses.role(host) in (Role.ASLEEP, Role.WAKING))
+    just_woken = arrays.mask(
+        host
+        for host in arrays.names
+        if statuses.role(host) == Role.AWAKE and statuses.state_s(host) < MAX_REPORT_AGE_S
+    )
+    wakeable |= just_woken & _silent(arrays, statuses, reports)
     return wakeable & _may_take_part(arrays, statuses, moves) & ~_still_to_be_emptied(arrays, servers)
+
+
+def counts_its_guests(report: HostReport | None, now_s: float) -> bool:
+    """A host that does not may have lost libvirtd, and a move to it would leave the server in ERROR."""
+    return report is not None and report.guests is not None and now_s - report.time_s <= MAX_REPORT_AGE_S
+
+
+def _silent(arrays: HostArrays, statuses: HostStatus, reports: Mapping[str, HostReport]) -> Mask:
+    """None while the controller only advises, since advice is wanted before the samplers are set up."""
+    hosts = arrays.names if statuses.acting else ()
+    return arrays.mask(host for host in hosts if not counts_its_guests(reports.get(host), statuses.now_s))
 
 
 def _may_take_part(arrays: HostArrays, statuses: HostStatus, moves: Sequence[Move]) -> Mask:

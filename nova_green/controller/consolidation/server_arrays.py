@@ -18,6 +18,11 @@ REST_S: dict[str, float] = {MoveState.DECLINED: HOUR_S}
 ACCOUNTED_RESOURCES = ("VCPU", "PCPU", "MEMORY_MB")
 
 
+def copied_disk_gb(server: Server, shared_storage: bool) -> float:
+    """At most. No API shows how much of a thin disk is in use."""
+    return 0.0 if shared_storage else float(server.flavor.disk_gb)
+
+
 class ServerArrays:
     def __init__(
         self,
@@ -27,8 +32,9 @@ class ServerArrays:
         moves: Sequence[Move],
         max_moves_per_server: int,
         now_s: float,
+        shared_storage: bool = False,
     ) -> None:
-        self._arrays, self._now_s = arrays, now_s
+        self._arrays, self._now_s, self._shared_storage = arrays, now_s, shared_storage
         self.listed = [server for server in servers if server.host in arrays.index]
         self._under_way = {move.server: move for move in moves if move.is_open}
         # The moves that went wrong so lately that their servers are still left alone.
@@ -85,7 +91,7 @@ class ServerArrays:
             return f"it is {server.task_state or server.status}"
         if tie or shape is None:
             return f"its flavor has {tie or 'a resource that no host offers'}"
-        return self._bound.get(server.id, "")
+        return server.tie or self._bound.get(server.id, "")
 
     def _to_arrays(self, groups: Sequence[ServerGroup]) -> Servers:
         arrays, count = self._arrays, len(self.listed)
@@ -126,4 +132,5 @@ class ServerArrays:
             apart=np.array([apart.get(server.id, -1) for server in self.listed], dtype=np.int64),
             needs=np.array([self._shape(server)[0] for server in self.listed], dtype=np.int64),
             allowed=np.array([shape.hosts if shape else nowhere for _, shape, _ in self._shapes.values()]),
+            disk_gb=np.array([copied_disk_gb(server, self._shared_storage) for server in self.listed]),
         )

@@ -3,6 +3,7 @@
 It runs on a thread of its own, because listing a large cloud's servers must not delay a wake.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Server, Serv
 from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.consolidation.live_migration import MigrationTracker
 from nova_green.controller.consolidation.planner_inputs import PlannerInputs, wakeable_targets
+from nova_green.controller.consolidation.published_plan import describe_drain, describe_plan
 from nova_green.controller.consolidation.server_arrays import ServerArrays
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
@@ -58,7 +60,14 @@ class ConsolidationTask(CycleTask):
         self._options, self._activation = options, activation
         self._settings = conf.settings_from(options, ConsolidationSettings)
         self._windows = parse_windows(options.windows)
-        self._migrations = MigrationTracker(store, gateway, options.move_timeout_s, clock)
+        self._migrations = MigrationTracker(
+            store,
+            gateway,
+            options.move_timeout_s,
+            clock,
+            options.move_timeout_s_per_gb,
+            options.shared_storage,
+        )
         self._inputs = PlannerInputs(store, options, activation.sleep_w, activation.min_awake_hosts)
         self._servers: dict[str, Server] = {}
         self._groups: list[ServerGroup] = []
@@ -69,6 +78,7 @@ class ConsolidationTask(CycleTask):
         earlier_plan = db_settings.load_setting(store.database, db_settings.PLAN) or {}
         self._has_old_marks = earlier_plan.get("mode") == "act"
         self.notes: dict[str, str] = {}  # by host: why it still has servers
+        self._remedies: dict[str, str] = {}  # by each host that a failed move keeps awake
         self.unmovable_servers: dict[str, list[str]] = {}  # by each host that may be drained
 
     def capacity_demands(self, context: CycleContext) -> Sequence[Demand]:
@@ -84,7 +94,8 @@ class ConsolidationTask(CycleTask):
     def keeps_awake(self, context: CycleContext) -> Mapping[str, str]:
         if not context.arrays:
             return {}
-        return {host: note for host, note in self.notes.items() if context.statuses.is_occupied(host)}
+        notes = {host: note for host, note in self.notes.items() if context.statuses.is_occupied(host)}
+        return notes | self._remedies
 
     def run(self, arrays: HostArrays, statuses: HostStatus, demands: Sequence[Demand]) -> None:
         now_s, acting = statuses.now_s, self._options.mode == "act"
@@ -92,6 +103,8 @@ class ConsolidationTask(CycleTask):
         moves = db_moves.load_moves(self._store.database)
         touched = {host for move in moves if move.is_open for host in (move.source, move.target)}
         moves = [self._follow(move, statuses) if move.is_open else move for move in moves]
+        self._migrations.forget_closed(moves)
+        self._remedies = _remedies_by_host(moves, self._migrations.remedies)
         self._inputs.note_loads(now_s)
 
         aggregate = next((a for a in statuses.snapshot.aggregates if a.name == DRAINING_AGGREGATE), None)
@@ -106,7 +119,15 @@ class ConsolidationTask(CycleTask):
             self._drop_plan(statuses)
         elif self._list_servers(now_s, changing):
             limit = self._settings.max_moves_per_server_per_day
-            servers = ServerArrays(arrays, self._servers.values(), self._groups, moves, limit, now_s)
+            servers = ServerArrays(
+                arrays,
+                self._servers.values(),
+                self._groups,
+                moves,
+                limit,
+                now_s,
+                self._options.shared_storage,
+            )
             hosts = self._inputs.hosts(arrays, statuses, servers, self._servers, moves, marked)
             self.unmovable_servers = _unmovable_servers(arrays, statuses, servers) if acting else {}
             # Marking more hosts than an hour's moves can empty would only crowd the others.
@@ -138,7 +159,7 @@ class ConsolidationTask(CycleTask):
         # The list of servers goes too: one that was made while a cell was down has holes.
         self._listed_s, self._sources, self.notes, self.unmovable_servers = -np.inf, set(), {}, {}
         self._relief = _Relief()
-        self._publish([], statuses)
+        self._publish([], {}, statuses)
 
     def _plan_relief(
         self,
@@ -151,7 +172,10 @@ class ConsolidationTask(CycleTask):
     ) -> _Relief:
         if not (servers.listed and hosts.overloaded.any()):
             return _Relief()
-        names, wakeable = arrays.names, wakeable_targets(arrays, statuses, servers, moves)
+        names, wakeable = (
+            arrays.names,
+            wakeable_targets(arrays, statuses, servers, moves, self._store.reports),
+        )
         targets = relief_targets(hosts, servers.arrays, drains, wakeable, self._settings)
         demands = [
             one.demand(f"capacity to relieve the overload of {names[one.source]}", hosts, servers.arrays)
@@ -191,11 +215,10 @@ class ConsolidationTask(CycleTask):
             drains, servers.arrays, len(moving), busy_groups, last_hour, self._settings
         ):
             listed = servers.listed[row]
-            # Its owner may have opted out since the listing.
-            if self._gateway.server(listed.id) == listed:
-                self._migrations.start(
-                    listed.id, str(listed.host), arrays.names[target], drain.relief, _purpose(drain)
-                )
+            hosts = str(listed.host), arrays.names[target]
+            # Since the listing, its owner may have opted out, or attached a port or a volume.
+            if self._gateway.server(listed.id) == listed and self._migrations.hosts_are_ready(*hosts):
+                self._migrations.start(listed.id, *hosts, drain.relief, _purpose(drain))
 
     def _being_emptied(self, moves: Sequence[Move], now_s: float) -> set[str]:
         """A host keeps its mark between moves, and afterwards for as long as it must be empty to sleep."""
@@ -234,29 +257,27 @@ class ConsolidationTask(CycleTask):
             if names[drain.host] not in self._sources and not hosts.draining[drain.host]
         ]
         self._sources = {names[drain.host] for drain in drains}
-        shown = [
-            {
-                "host": names[drain.host],
-                "relief": drain.relief,
-                "saving_w": round(drain.saving_w, 1),
-                "gain_kwh": round(drain.gain_wh / 1000, 3),
-                "moves": [{"server": servers.listed[row].id, "target": names[to]} for row, to in drain.moves],
-            }
-            for drain in drains
-        ]
-        self._publish(shown, statuses, *decided)
+        shown = [describe_drain(drain, names, servers.listed) for drain in drains]
+        self._publish(shown, servers.why_unmovable, statuses, *decided)
 
-    def _publish(self, drains: list[dict[str, Any]], statuses: HostStatus, *actions: Action) -> None:
-        counts = np.cumsum([len(drain["moves"]) for drain in drains], dtype=int)
-        plan = {
-            "time_s": statuses.now_s,
-            "mode": self._options.mode,
-            "suspended": statuses.suspend_reasons,
-            "saving_w": round(sum(drain["saving_w"] for drain in drains), 1),
-            "moves": int(counts.max(initial=0)),
-            "drains": drains[: np.searchsorted(counts, MAX_SHOWN_MOVES) + 1],
-        }
+    def _publish(
+        self,
+        drains: list[dict[str, Any]],
+        why_unmovable: Mapping[str, str],
+        statuses: HostStatus,
+        *actions: Action,
+    ) -> None:
+        mode, remedies = self._options.mode, self._migrations.remedies
+        plan = describe_plan(drains, statuses, mode, why_unmovable, remedies, MAX_SHOWN_MOVES)
         db_settings.save_setting(self._store.database, db_settings.PLAN, plan, *actions)
+
+
+def _remedies_by_host(moves: Sequence[Move], remedies: Mapping[int, str]) -> dict[str, str]:
+    by_host = defaultdict(list)
+    for move in moves:
+        for host in move.blocks if move.id in remedies else ():
+            by_host[host].append(remedies[move.id])
+    return {host: " ".join(texts) for host, texts in by_host.items()}
 
 
 def _purpose(drain: Drain) -> str:

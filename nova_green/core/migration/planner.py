@@ -20,6 +20,7 @@ from nova_green.core.units import DAY_S, HOUR_S
 
 # A live migration copies memory at about 1 GB a second, after a fixed set-up.
 MOVE_S_PER_GB, MOVE_SETUP_S = 1.0, 10.0
+MOVE_S_PER_DISK_GB = 5.0  # a local disk is copied too, at an assumed 200 MB a second
 MOVE_W = 60.0  # drawn by the two hosts together for the copying; an assumption
 # Waiting lets young servers end by themselves. These waits are weighed against moving now.
 WAITS_S = (900.0, HOUR_S, 4 * HOUR_S)
@@ -75,6 +76,7 @@ class Servers(NamedTuple):
     apart: Ints  # its anti-affinity group, or -1
     needs: Ints  # its row of `allowed`
     allowed: Mask  # [row, host]: where its traits and aggregates let it run
+    disk_gb: Floats | float = 0.0  # what a move has to copy
 
 
 class Drain(NamedTuple):
@@ -85,8 +87,8 @@ class Drain(NamedTuple):
     relief: bool = False  # the host is overloaded, and only some servers leave
 
 
-def move_s(ram_gb: Floats) -> Floats:
-    return MOVE_SETUP_S + MOVE_S_PER_GB * ram_gb
+def move_s(ram_gb: Floats, disk_gb: Floats | float = 0.0) -> Floats:
+    return MOVE_SETUP_S + MOVE_S_PER_GB * ram_gb + MOVE_S_PER_DISK_GB * disk_gb
 
 
 def plan_moves(
@@ -148,6 +150,7 @@ class _Planning:
         self._received = np.zeros(count, dtype=bool)
         self._receiving = hosts.may_receive & ~hosts.draining & ~hosts.overloaded
 
+        self._move_s = move_s(servers.ram_gb, servers.disk_gb)
         self._by_host = np.argsort(servers.host, kind="stable")
         self._starts = np.searchsorted(servers.host[self._by_host], np.arange(count + 1))
         self._has_unmovable = np.bincount(servers.host, ~servers.movable, count) > 0
@@ -177,7 +180,7 @@ class _Planning:
         """By host: the watts that emptying it frees, and how many of them must be saved for that to pay."""
         hosts, servers, settings, count = self._hosts, self._servers, self._settings, len(self._busy)
         self._freed_w = power_w(hosts.curves_w, self._busy / hosts.cpus) - hosts.sleep_w
-        self._cost_wh = MOVE_W / HOUR_S * np.bincount(servers.host, move_s(servers.ram_gb), count)
+        self._cost_wh = MOVE_W / HOUR_S * np.bincount(servers.host, self._move_s, count)
         age_s, oldest_s = np.maximum(servers.age_s, 1.0), np.ones(count)
         np.maximum.at(oldest_s, servers.host, age_s)
         self._stays_s = np.minimum(oldest_s, settings.horizon_s)
@@ -228,12 +231,10 @@ class _Planning:
         )
 
     def relieve(self, host: int) -> Drain | None:
-        """Move the most load for the least memory copied."""
+        """Move the most load for the least memory and disk copied."""
         servers, on_it = self._servers, self._servers_on(host)
         on_it = on_it[servers.movable[on_it]]
-        on_it = on_it[
-            np.lexsort((-servers.age_s[on_it], -servers.vcpus[on_it] / move_s(servers.ram_gb[on_it])))
-        ]
+        on_it = on_it[np.lexsort((-servers.age_s[on_it], -servers.vcpus[on_it] / self._move_s[on_it]))]
         excess = self._busy[host] - RELIEF_MARGIN * self._limit[host]
         moves = self._place(host, on_it, all_or_none=False, enough_cpus=excess)
         if not moves:

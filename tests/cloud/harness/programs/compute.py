@@ -65,6 +65,9 @@ class Driver(ModelledDriver):
             raise RuntimeError("the hypervisor broke off the migration")
         if plan["fail"]:
             recover(ctxt, instance, dest, migrate_data)
+            # The libvirt driver raises libvirt's error after the rollback, so the server ends in ERROR.
+            if plan["fail"] == "unreachable":
+                raise RuntimeError("the hypervisor broke off the migration")
         else:
             post(ctxt, instance, dest, block_migration, migrate_data)
 

@@ -64,6 +64,7 @@ def test_advice_shows_the_plan_and_moves_nothing():
         ({"metadata": {"green:movable": "False"}}, "green:movable=false"),
         ({"extra_specs": {"green:movable": "false"}}, "green:movable=false"),
         ({"locked": True}, "locked"),
+        ({"tie": "its volume v is encrypted"}, "its volume v is encrypted"),
         ({"status": "SHUTOFF"}, "SHUTOFF"),
         ({"extra_specs": {"pci_passthrough:alias": "gpu:1"}}, "pci_passthrough:alias"),
     ],
@@ -85,6 +86,37 @@ def test_an_opt_out_during_the_drain_is_honoured():
     guest.server = replace(guest.server, metadata={"green:movable": "false"})
     cloud.run(300)
     assert guest.server.host == "h1" and "h1" not in cloud.draining
+
+
+def test_a_port_that_is_attached_after_the_plan_stops_the_move():
+    cloud, server = pair()
+    assert cloud.run(300, lambda: cloud.draining)
+    listed = cloud.servers()
+    cloud.servers = lambda host=None: [one for one in listed if host in (None, one.host)]
+    cloud.change(server, tie="its port p has the type direct")
+    cloud.run(300)
+    assert not cloud.migrations
+
+
+def test_an_overload_is_relieved_without_the_servers_that_a_move_would_harm():
+    cloud = MovingCloud(2, overload_s=300, min_gain_wh=1e9)
+    for _ in range(7):
+        cloud.add("h0", tie="its port p has the type direct")
+    free = cloud.add("h0", age_s=60)
+    cloud.loads["h0"] = 1.0
+    cloud.run(900)
+    assert [entry["server"] for entry in cloud.migrations] == [free]
+    (shown,) = db_settings.load_setting(cloud.database, db_settings.PLAN)["unmovable"]
+    assert shown["host"] == "h0" and "type direct" in shown["reason"]
+
+
+@pytest.mark.parametrize("shared_storage", [False, True])
+def test_a_large_local_disk_can_make_a_move_not_worth_it(shared_storage):
+    cloud = MovingCloud(2, shared_storage=shared_storage)
+    cloud.add("h0", locked=True)
+    cloud.add("h1", disk_gb=4000, age_s=7200)
+    cloud.run(300)
+    assert bool(cloud.migrations) == shared_storage
 
 
 def test_allocations_that_no_server_explains_keep_a_host():
