@@ -40,7 +40,7 @@ def describe_plan(
         "suspended": statuses.suspend_reasons,
         "saving_w": round(sum(drain["saving_w"] for drain in drains), 1),
         "moves": int(counts.max(initial=0)),
-        "drains": drains[: np.searchsorted(counts, max_moves) + 1],
+        "drains": drains[: int(np.searchsorted(counts, max_moves)) + 1],
         "unmovable": [{"host": host, "reason": why_unmovable[host]} for host in hosts],
         "remedies": {str(move): remedy for move, remedy in remedies.items()},
     }
