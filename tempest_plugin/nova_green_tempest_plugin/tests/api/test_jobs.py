@@ -64,10 +64,10 @@ class JobsTest(JobTest):
             self.assertNotIn(
                 self.member.project_id, [one["project_id"] for one in stranger.read_all(collection)]
             )
-        for call in (stranger.show_job, stranger.cancel_job):
-            self.assert_refused(404, "job_not_found", call, job_id)
-        for call in (stranger.show_workflow, stranger.cancel_workflow):
-            self.assert_refused(404, "workflow_not_found", call, workflow_id)
+        for job_call in (stranger.show_job, stranger.cancel_job):
+            self.assert_refused(404, "job_not_found", job_call, job_id)
+        for workflow_call in (stranger.show_workflow, stranger.cancel_workflow):
+            self.assert_refused(404, "workflow_not_found", workflow_call, workflow_id)
         self.assert_refused(404, "workflow_not_found", stranger.read, "jobs", workflow=workflow_id)
         self.assertEqual("blocked", self.tasks_of(workflow_id)["second"]["state"])
 
