@@ -172,9 +172,10 @@ class JobServerClient(ServerClient):
         """The controller's login for version 3 of keystone, or None if it is not by password."""
         login: Any = self._admin.auth
         if isinstance(login, identity.Password):
-            url = login.get_endpoint(self._admin, interface=plugin.AUTH_INTERFACE, version=(3, 0))
+            at_auth_url: Any = plugin.AUTH_INTERFACE
+            url = login.get_endpoint(self._admin, interface=at_auth_url, version=(3, 0))
             login = login.create_plugin(self._admin, (3, 0), url or login.auth_url)
-        methods = getattr(login, "auth_methods", ())
+        methods: list[Any] = getattr(login, "auth_methods", [])
         is_password = len(methods) == 1 and isinstance(methods[0], identity.v3.PasswordMethod)
         # With a trust of its own, the controller would be known as that trust's user.
         return login if is_password and not login.trust_id else None

@@ -58,7 +58,6 @@ class SnapshotApi:
             "image_type": "snapshot",
             "owner": self._login.get_project_id(),
             "user_id": self._login.get_user_id(),
-            "status": "active",
         }
         for image in self._glance.call("GET", "/v2/images", params=wanted, timeout=TIMEOUT_S).json()[
             "images"
@@ -66,5 +65,7 @@ class SnapshotApi:
             # Checked again, because an image may be deleted on this evidence.
             matches = all(image.get(key) == value for key, value in wanted.items())
             is_recent = datetime.fromisoformat(image["created_at"]).timestamp() >= since_s - CLOCK_SKEW_S
-            if matches and is_recent and (image["name"] or "").endswith("-shelved"):
+            # A queued one has got no data, but counts as an image all the same.
+            is_at_rest = image["status"] in ("active", "queued")
+            if matches and is_recent and is_at_rest and (image["name"] or "").endswith("-shelved"):
                 yield image

@@ -20,9 +20,14 @@ def client(login):
     return ShelveClient(Gateway(login, "internal", None))
 
 
-@pytest.fixture
-def glance(login, requests_mock):
-    ours = {"id": "ours", "name": "web-shelved", "status": "active", "created_at": "1970-01-02T00:00:01Z"}
+@pytest.fixture(params=["active", "queued"])
+def glance(login, requests_mock, request):
+    ours = {
+        "id": "ours",
+        "name": "web-shelved",
+        "status": request.param,
+        "created_at": "1970-01-02T00:00:01Z",
+    }
     ours |= {"owner": login.get_project_id(), "user_id": "controller"}
     ours |= {"instance_uuid": "s", "image_type": "snapshot"}
     differences = {"name": "by hand", "status": "saving", "created_at": "1970-01-01T00:00:00Z"}
