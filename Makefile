@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 test%: export OMP_NUM_THREADS := 1
 test%: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-cloud test-releases test-nova fuzz cloud packages lint config policies clean
+.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-cloud test-releases test-nova check-constraints fuzz cloud packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
@@ -40,13 +40,21 @@ test-functional: $(VENV)/.dev
 test-cloud: packages $(VENV)/.cloud
 	$(BIN)/pytest tests/cloud
 
-# The functional tests on each supported release of Nova, in an environment of its own.
-test-releases: $(foreach release,32 33 34,test-release-$(release))
+# CONSTRAINTS may name a directory with OpenStack's upper constraints, as 2024.1.txt and so on, to master.txt.
+check-constraints: $(VENV)/.dev
+	$(BIN)/python tools/constraints.py check $(if $(CONSTRAINTS),--files $(CONSTRAINTS)) $(addprefix --release ,$(RELEASES))
+
+# The tests of what runs inside Nova, on each supported release, in an environment of its own.
+test-releases: $(foreach release,29 30 31 32 33 34,test-release-$(release))
 
 test-release-%:
 	$(PYTHON) -m venv $(VENV)-$*
-	$(VENV)-$*/bin/python -m pip install --quiet --editable '.[dev]' 'nova==$*.*'
+	$(VENV)-$*/bin/python -m pip install --quiet packaging
+	$(VENV)-$*/bin/python tools/constraints.py pins $* >$(VENV)-$*/constraints.txt
+	$(VENV)-$*/bin/python -m pip install --quiet --constraint $(VENV)-$*/constraints.txt \
+		--editable '.[demo,sim]' build hypothesis onnx pytest pytest-timeout
 	touch $(VENV)-$*/.dev
+	$(VENV)-$*/bin/pytest tests/unit/scheduler tests/unit/compute tests/unit/test_private_parts.py
 	$(MAKE) test-functional test-slow-functional VENV=$(VENV)-$*
 
 # Nova's own tests of scheduling, with our filter and weigher enabled.
@@ -90,7 +98,7 @@ policies: $(VENV)/.dev
 	$(BIN)/nova-green train routing --out nova_green/policy/shipped/routing.onnx
 
 clean:
-	rm -rf $(VENV) $(VENV)-3? $(VENV)-ci build dist *.egg-info
+	rm -rf $(VENV) $(VENV)-[23]? $(VENV)-ci build dist *.egg-info
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
