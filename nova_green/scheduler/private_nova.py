@@ -1,6 +1,6 @@
 """PRIVATE API of nova-scheduler: every use of it is here, and tests/unit/test_private_parts.py checks it.
 
-These parts are alike in Nova 32 to 34.
+These parts are alike in Nova 29 to 34.
 """
 
 import copy
@@ -72,7 +72,7 @@ def include_disabled_hosts(resources: Any) -> None:
 def call_before_stop(callback: Callable[[Any], None]) -> None:
     """Call back with the manager when a service begins to stop.
 
-    Nova 32 and 33 tell the manager only after every call in progress has ended.
+    Before 34, Nova tells the manager only after every call in progress has ended.
     """
     stop = service.Service.stop
 

@@ -15,6 +15,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PLACES = {
     "nova_green/compute/private_nova.py": "nova-compute",
+    "nova_green/compute/private_oslo_messaging.py": "oslo.messaging, on a compute host",
     "nova_green/controller/rpc/private_oslo_messaging.py": "oslo.messaging",
     "nova_green/demo/private_nova_tests.py": "Nova's test cases, and futurist",
     "nova_green/drivers/meters/native.py": "eventlet",
@@ -198,6 +199,19 @@ def test_oslo_messagings_url_and_connection():
             assert isinstance(connection, kombu.Connection)
     finally:
         transport.cleanup()
+
+
+def test_oslo_messagings_options_for_clients():
+    import oslo_messaging
+    from oslo_config import cfg
+
+    from nova_green.compute.private_oslo_messaging import register_client_options
+
+    register_client_options(config := cfg.ConfigOpts())
+    # A newer library registers them again here, which it may do only if they are the same.
+    transport = oslo_messaging.get_rpc_transport(config, "fake:/")
+    oslo_messaging.get_rpc_client(transport, oslo_messaging.Target(topic="nobody"))
+    assert config.oslo_messaging_metrics.metrics_enabled is False
 
 
 def test_eventlets_native_threads():

@@ -16,9 +16,10 @@ from nova.cmd import compute  # isort: skip
 import threading
 import time
 
-from nova import objects, service, utils
+from nova import objects, service
 from nova.scheduler.client import report
 from nova.virt import fake
+from oslo_utils import eventletutils
 
 from nova_green.compute import main
 from tests.support.waiting import eventually
@@ -102,7 +103,7 @@ def hung_libvirtd():
 
 def run(**_):
     objects.base.NovaObject.indirection_api = None  # there is no conductor to wait for
-    seen = {"threading": utils.concurrency_mode_threading(), "prog": CONF.prog}
+    seen = {"threading": not eventletutils.is_monkey_patched("thread"), "prog": CONF.prog}
     seen |= hung_meter_and_dead_broker()
     seen["ipmi"] = hung_ipmitool()
     seen["libvirt"] = hung_libvirtd() if find_spec("libvirt") else None

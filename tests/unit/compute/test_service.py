@@ -9,11 +9,12 @@ import pytest
 
 from nova_green import stats
 from tests.support.data import ROOT
+from tests.support.nova_modes import on_threads_and_eventlet
 
 pytest.importorskip("nova")
 
 
-@pytest.mark.parametrize("threading", [True, False], ids=["threads", "eventlet"])
+@on_threads_and_eventlet("threading")
 def test_nothing_of_ours_holds_nova_up(tmp_path, threading):
     hwmon = tmp_path / "class/hwmon/hwmon0"
     hwmon.mkdir(parents=True)

@@ -8,6 +8,7 @@ import pytest
 from oslo_config import cfg
 
 from nova_green import rpc
+from nova_green.compute.private_oslo_messaging import register_client_options
 from nova_green.controller.rpc.service import RpcService
 from nova_green.db.database import open_database
 
@@ -34,6 +35,7 @@ def write_conf(tmp_path, transport_url, cell_url):
 def test_a_call_in_the_same_process_returns_a_curve(tmp_path):
     conf = cfg.ConfigOpts()
     conf(write_conf(tmp_path, "fake:/", ""))
+    register_client_options(conf)
     service = RpcService(conf, open_database(conf))
     service.start()
     try:

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-import pytest
+from tests.support.nova_modes import on_threads_and_eventlet
 
 PROGRAM = """
 import json, sys
@@ -13,14 +13,14 @@ from nova_green import scheduler_main
 
 early = [name for name in ("nova", "oslo_config", "oslo_log", "numpy", "eventlet") if name in sys.modules]
 import nova.cmd.scheduler
-from nova import conf, service, utils
+from nova import conf, service
 from nova.scheduler import manager
-from oslo_utils import importutils
+from oslo_utils import eventletutils, importutils
 
 
 def create(binary, **_):
     make = importutils.import_class(service.SERVICE_MANAGERS[binary])
-    seen = {"early": early, "prog": conf.CONF.prog, "threads": utils.concurrency_mode_threading()}
+    seen = {"early": early, "prog": conf.CONF.prog, "threads": not eventletutils.is_monkey_patched("thread")}
     seen["holds"] = make(host="here").green_holder.holds
     sys.modules["nova_green.scheduler.manager"] = None
     seen["bad_import"] = type(make(host="here")).__name__
@@ -34,7 +34,7 @@ scheduler_main.main()
 """
 
 
-@pytest.mark.parametrize("threads", [True, False])
+@on_threads_and_eventlet("threads")
 def test_it_is_nova_scheduler_with_our_manager_or_else_with_novas(tmp_path, threads):
     (tmp_path / "nova.conf").write_text("[DEFAULT]\ntransport_url = fake:/\n[green]\nmax_hold_s = soon\n")
     done = subprocess.run(
