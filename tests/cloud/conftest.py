@@ -1,14 +1,8 @@
-import shutil
-
 import pytest
 
 from tests.cloud.harness.cloud import Cloud
-from tests.cloud.harness.processes import ROOT
+from tests.cloud.harness.logs import pytest_runtest_call, pytest_runtest_makereport, watching_logs  # noqa: F401
 from tests.cloud.harness.sleep import SleepRig
-from tests.support.tracebacks import LogFolder
-
-CLOUD = pytest.StashKey()
-LOGS = pytest.StashKey()
 
 
 @pytest.fixture(scope="session")
@@ -34,51 +28,23 @@ def cloud(running_cloud, request):
     """The session's cloud, with every service running and no servers."""
     used = request.fixturenames
     running_cloud.reset(start_controller="rig" not in used, stock_scheduler="stock_scheduler" in used)
-    marks = {name: service.mark() for name, service in running_cloud.services.items()}
-    request.node.stash[CLOUD] = running_cloud, marks
-    logs = request.node.stash[LOGS] = LogFolder(running_cloud.site.state / "log")
-    yield running_cloud
-    logs.note_new_tracebacks()
+    with watching_logs(running_cloud, request.node):
+        yield running_cloud
 
 
 @pytest.fixture
 def rig(curves, cloud):
     """For a controller that acts. Afterwards no server may have lost power, and every host must come back."""
     rig = SleepRig(cloud)
+    cloud.admin.nova.flavors.delete("c128")
     try:
         yield rig
         rig.check_and_wake_all()
     finally:
         rig.close()
+        cloud.admin.add_flavors([128])
 
 
 def pytest_collection_modifyitems(items):
     """Tests of the stock scheduler come last, so that the scheduler is changed only once."""
     items.sort(key=lambda item: "stock_scheduler" in getattr(item, "fixturenames", ()))
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    """A traceback through our code fails the test, in whichever service's log it is."""
-    try:
-        return (yield)
-    finally:
-        if LOGS in item.stash:
-            item.stash[LOGS].note_new_tracebacks()
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item):
-    """Show what the services logged during a failed test, and keep their whole logs."""
-    report = yield
-    if report.failed and CLOUD in item.stash and item.stash[CLOUD][0].site.state.exists():
-        cloud, marks = item.stash[CLOUD]
-        for name, service in cloud.services.items():
-            since = marks.get(name, 0)
-            troubled = not service.running or " ERROR " in service.log(since)
-            if troubled or name == "scheduler" or name in cloud.controllers:
-                report.sections.append((f"log of {name}", service.tail(since=since)))
-        kept = ROOT / ".cloud" / cloud.site.state.name
-        shutil.copytree(cloud.site.state / "log", kept, dirs_exist_ok=True)
-        report.sections.append(("all logs", str(kept)))
-    return report

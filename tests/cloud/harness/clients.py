@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import uuid
 
 from keystoneauth1 import adapter, identity, session
 from novaclient import client
@@ -113,14 +114,20 @@ class Admin(User):
     def add_member(self, credentials):
         project_id = self._add("project", name=credentials["project_name"])
         user_id = self._add("user", name=credentials["username"], password=credentials["password"])
-        role_id = self.keystone.get("/roles?name=member").json()["roles"][0]["id"]
+        self.grant("member", user_id, project_id)
+
+    def grant(self, role, user_id, project_id):
+        role_id = self.keystone.get(f"/roles?name={role}").json()["roles"][0]["id"]
         self.keystone.put(f"/projects/{project_id}/users/{user_id}/roles/{role_id}")
 
-    def add_image(self, image_id=IMAGE_ID, name="blank"):
-        image = {"id": image_id, "name": name, "visibility": "public"}
-        self.glance.post("/v2/images", json=image | {"disk_format": "raw", "container_format": "bare"})
+    def add_image(self, image_id=IMAGE_ID, name="blank", data=bytes(1024), **properties):
+        """Returns its id, which is a new one if `image_id` is None."""
+        image_id = image_id or str(uuid.uuid4())
+        image = {"name": name, "visibility": "public", "disk_format": "raw", "container_format": "bare"}
+        self.glance.post("/v2/images", json=image | properties | {"id": image_id})
         headers = {"Content-Type": "application/octet-stream"}
-        self.glance.put(f"/v2/images/{image_id}/file", data=bytes(1024), headers=headers)
+        self.glance.put(f"/v2/images/{image_id}/file", data=data, headers=headers)
+        return image_id
 
     def add_flavors(self, sizes=FLAVOR_VCPUS):
         for vcpus in sizes:

@@ -32,13 +32,13 @@ CONTROLLER_IMPORTS = "import nova_green.controller.service, pymysql"
 class Cloud:
     """Use as a context manager. `services` holds every long-running process by name."""
 
-    def __init__(self):
+    def __init__(self, make_host=Host, host_names=LAYOUT, more_databases=(), service_down_time_s=10):
         self.site = Site()
         self.services = self.site.services
         self.broker = Broker(self.site, (API_VHOST, *CELLS))
-        self.databases = Databases(self.site, (*DATABASES, GREEN_DATABASE))
-        self.openstack = OpenStack(self.site, self.broker, self.databases)
-        self.hosts = {name: Host(self.site, self.broker, self.openstack, name) for name in LAYOUT}
+        self.databases = Databases(self.site, (*DATABASES, GREEN_DATABASE, *more_databases))
+        self.openstack = OpenStack(self.site, self.broker, self.databases, service_down_time_s)
+        self.hosts = {name: make_host(self.site, self.broker, self.openstack, name) for name in host_names}
         self.controllers = {}
         self._api_port = self.site.port()
         self.api_url = f"http://{LOOPBACK}:{self._api_port}"
@@ -273,6 +273,8 @@ class Cloud:
         for service_type, url in (self.openstack.endpoints | {"nova-green": self.api_url}).items():
             self.admin.add_endpoint(service_type, url, REGION)
         self.admin.add_member(self.member.credentials)
+        # Nova and Neutron log in as the admin, and Neutron lets only this role bind a port.
+        self.admin.grant("service", self.admin.session.get_user_id(), self.admin.session.get_project_id())
         # The catalogue comes with the token.
         self.admin.session.invalidate()
 

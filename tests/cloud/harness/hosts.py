@@ -40,12 +40,7 @@ class Host(Machine):
         self.reset()
         self.bmc = make_bmc(site, self)
         self._nova_config = openstack.nova_config(self.cell)
-        self.service = site.service(
-            name,
-            *program("compute", site.state, name, "--config-file", self.configure()),
-            ready=lambda: broker.consumers(self.cell, f"compute.{name}"),
-            template=NOVA_TEMPLATE,
-        )
+        self.service = self._define_service(ready=lambda: broker.consumers(self.cell, f"compute.{name}"))
 
     def __repr__(self):
         return self.name
@@ -124,3 +119,7 @@ class Host(Machine):
                 guests.update(record["guests"])
             off = record["action"] != "on"
         return guests | set(self.guests if off else ())
+
+    def _define_service(self, ready):
+        argv = program("compute", self._site.state, self.name, "--config-file", self.configure())
+        return self._site.service(self.name, *argv, ready=ready, template=NOVA_TEMPLATE)

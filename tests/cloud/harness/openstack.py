@@ -22,7 +22,6 @@ del sys.modules["nova.compute.manager"], nova.compute.manager
 """
 REGION = "RegionOne"
 SCHEDULER_WORKERS = 2
-SERVICE_DOWN_TIME_S = 10
 
 DOCUMENTED_NOVA_CONF = resources.files("nova_green.demo") / "nova.conf"
 PASTE_FILES = Path(sys.prefix, "etc")
@@ -42,8 +41,9 @@ def answers(url):
 class OpenStack:
     """Each `start_` method returns once its service is ready."""
 
-    def __init__(self, site, broker, databases):
+    def __init__(self, site, broker, databases, service_down_time_s):
         self._site, self._broker, self._databases = site, broker, databases
+        self._service_down_time_s = service_down_time_s
         self.stock_scheduler = False  # which of the two the next start runs
         self._ports = {
             name: site.port() for name in ("keystone", "placement", "glance", "neutron", "nova-api")
@@ -84,7 +84,7 @@ class OpenStack:
                 "my_ip": LOOPBACK,
                 "state_path": self._site.state,
                 "report_interval": 3,
-                "service_down_time": SERVICE_DOWN_TIME_S,
+                "service_down_time": self._service_down_time_s,
                 "periodic_fuzzy_delay": 0,
             },
             # A compute host in a cell has no message path to the scheduler.
@@ -124,14 +124,14 @@ class OpenStack:
             f"--bootstrap-internal-url {self.auth_url}",
             env={"OS_BOOTSTRAP_PASSWORD": self._site.password},
         )
-        self._serve("keystone", "load('keystone.wsgi.api')")
+        self.serve("keystone", "load('keystone.wsgi.api')")
 
     def start_placement(self):
         config = {
             "placement_database": {"connection": self._databases.url("placement"), "sync_on_startup": True},
         }
         self._site.write_config("placement", config, self.authtoken_config)
-        self._serve("placement", "load('placement.wsgi.api')")
+        self.serve("placement", "load('placement.wsgi.api')")
 
     def start_glance(self):
         stores = ("local", "os_glance_staging_store", "os_glance_tasks_store")
@@ -148,10 +148,10 @@ class OpenStack:
         self._manage(
             "glance", self._site.write_config("glance-api", config, self.authtoken_config), "db_sync"
         )
-        self._serve("glance", "load('glance.wsgi.api')")
+        self.serve("glance", "load('glance.wsgi.api')")
 
     def start_neutron(self):
-        self._serve("neutron", "neutron")
+        self.serve("neutron", "neutron")
 
     def create_cells(self):
         """Migrate one cell database and copy it, since the migrations are most of the cost."""
@@ -179,7 +179,7 @@ class OpenStack:
 
     def start_nova_api(self):
         self._site.write("etc/api-paste.ini", (PASTE_FILES / "nova/api-paste.ini").read_text())
-        self._serve("nova-api", "load_and_log('nova.wsgi.osapi_compute')", env=THREADS)
+        self.serve("nova-api", "load_and_log('nova.wsgi.osapi_compute')", env=THREADS)
 
     def start_conductor(self, cell=None, config=None):
         """Start a cell's conductor, or the super-conductor, afresh and with `config` on top."""
@@ -229,7 +229,7 @@ class OpenStack:
         argv = program("manage", f"{project}.cmd.manage", config_path, *commands)
         self._site.run(f"{project}-manage", *argv, env=env)
 
-    def _serve(self, name, application, env=None):
+    def serve(self, name, application, env=None):
         project = name.partition("-")[0].upper()
         self._site.service(
             name,

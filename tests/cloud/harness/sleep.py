@@ -36,8 +36,8 @@ QUICK = {
 class SleepRig:
     """It begins with no controller running, and with every host on record as proven to wake."""
 
-    def __init__(self, cloud):
-        self.cloud, self.nova = cloud, cloud.admin.nova
+    def __init__(self, cloud, timeout_s=45):
+        self.cloud, self.nova, self._timeout_s = cloud, cloud.admin.nova, timeout_s
         self.database = Database(cloud.databases.url(GREEN_DATABASE))
         self._hooks = cloud.site.state / "hooks"
         self._hooks.mkdir()
@@ -45,7 +45,6 @@ class SleepRig:
         self._forget()
         for name in cloud.hosts:
             self.seed(name, wake_s=10.0)
-        self.nova.flavors.delete("c128")
 
     def close(self):
         for controller in self.cloud.controllers.values():
@@ -55,7 +54,6 @@ class SleepRig:
         self.database.close()
         for flavor in self._flavors:
             flavor.delete()
-        self.cloud.admin.add_flavors([128])
 
     def start(self, name="controller", consolidation=None, **options):
         commands = {
@@ -159,7 +157,7 @@ class SleepRig:
         query = f"/resource_providers?name={name}&required=!{DISABLED_TRAIT}"
         return bool(self.cloud.admin.placement.get(query).json()["resource_providers"])
 
-    def wait(self, check, what, hurry=True, timeout_s=45):
+    def wait(self, check, what, hurry=True, timeout_s=None):
         """With `hurry`, Nova notices at once that a host is off."""
 
         def poll():
@@ -168,7 +166,7 @@ class SleepRig:
                     self.cloud.expire_heartbeat(host)
             return check()
 
-        return wait_until(poll, what, timeout_s, interval_s=0.25)
+        return wait_until(poll, what, timeout_s or self._timeout_s, interval_s=0.25)
 
     def wait_event(self, event, *names, hurry=True):
         for name in names:

@@ -1,0 +1,1 @@
+"""The test cloud with real hypervisors, real guests and real Neutron."""
