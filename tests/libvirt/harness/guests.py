@@ -12,7 +12,7 @@ KERNEL_OPTIONS = "console=ttyS0 quiet mitigations=off cryptomgr.notests no_timer
 
 
 def add_images(admin):
-    """Returns the ids by name. `linux` runs its user data, and `echo` is an echo server with a fixed address."""
+    """Returns the ids by name. `linux` runs its user data, and `echo` runs an echo server."""
     images = {name: admin.add_image(None, name, boot_sector(code)) for name, code in BOOT_CODE.items()}
     folder, parts = linux_folder(), {}
     for part, kind in (("kernel", "aki"), ("ramdisk", "ari")):

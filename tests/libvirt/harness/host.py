@@ -44,6 +44,8 @@ class LibvirtHost(Host):
                 "rpc_response_timeout": 60,
                 "shutdown_timeout": 1,  # no guest has anything that answers its power button
             },
+            # The target has no tap device until the guest arrives, so its agent reports no port before that.
+            "compute": {"live_migration_wait_for_vif_plug": False},
             "libvirt": {
                 "virt_type": "qemu",
                 "cpu_mode": "none",
