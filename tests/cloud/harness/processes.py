@@ -169,18 +169,18 @@ class Service(Process):
 
     def __init__(self, state, name, ready):
         super().__init__(state, name)
-        self._ready = ready
+        self.is_ready = ready
 
     def spawn(self):
         # The broker counts a killed consumer for a while, which would make its successor look ready at once.
-        wait_until(lambda: self.running or not self._ready(), f"the last {self.name} to be forgotten")
+        wait_until(lambda: self.running or not self.is_ready(), f"the last {self.name} to be forgotten")
         super().spawn()
 
     def wait_ready(self, timeout_s=180):
         def check():
             if not self.running:
                 raise RuntimeError(f"{self.name} is not running:\n{self.tail()}")
-            return self._ready()
+            return self.is_ready()
 
         wait_until(check, f"{self.name} to be ready", timeout_s)
 

@@ -55,13 +55,14 @@ class SleepRig:
         for flavor in self._flavors:
             flavor.delete()
 
-    def start(self, name="controller", consolidation=None, **options):
+    def start(self, name="controller", consolidation=None, more=None, **options):
+        """`options` are those of [green_activation], and `more` has whole sections."""
         commands = {
             "before_sleep_command": f"sh {HOOK} {self._hooks} before",
             "after_wake_command": f"sh {HOOK} {self._hooks} after",
         }
         config = {"green_activation": QUICK | commands | options, "green_consolidation": consolidation or {}}
-        return self.cloud.start_controller(config, name)
+        return self.cloud.start_controller(config | (more or {}), name)
 
     def seed(self, name, **fields):
         hosts.save_record(self.database, replace(self.record(name), **fields), leader=None)

@@ -23,8 +23,12 @@ class LibvirtCloud(Cloud):
         """Ask for a guest without waiting. Options are novaclient's."""
         return (user or self.admin).create(image=self.images[image], flavor=FLAVOR, **options)
 
-    def boot(self, image, **options):
-        return self.admin.wait(self.create(image, **options), timeout_s=180)
+    def wait(self, server, status="ACTIVE"):
+        return self.admin.wait(server, status, timeout_s=240)
+
+    def shown(self, host):
+        """What `host show` gives."""
+        return self.admin.session.get(f"{self.api_url}/v1/hosts/{host.name}").json()["host"]
 
     def reset(self, *args, **kwargs):
         super().reset(*args, **kwargs)

@@ -1,5 +1,6 @@
 """A compute host with a libvirtd, an Open vSwitch and a Neutron agent of its own."""
 
+import contextlib
 import shlex
 import struct
 import subprocess
@@ -79,6 +80,24 @@ class LibvirtHost(Host):
     def start_daemons(self):
         self.steer(stopped=[])
 
+    @contextlib.contextmanager
+    def running_stock_nova(self):
+        self._restart_nova("nova-compute")
+        try:
+            yield
+        finally:
+            self._restart_nova(BOOT["nova"])
+
+    @contextlib.contextmanager
+    def cut_off_from(self, other):
+        """Both hosts still reach the control plane."""
+        route = [*self._enter, "ip", "route"]
+        subprocess.run([*route, "add", "unreachable", other.address], check=True)
+        try:
+            yield
+        finally:
+            subprocess.run([*route, "delete", "unreachable", other.address], check=True)
+
     def virsh(self, *words, password=True):
         auth = f"?authfile={self.directory}/root/etc/libvirt/auth.conf" if password else ""
         argv = ["virsh", "--quiet", "--connect", self.uri + auth, *words]
@@ -91,12 +110,18 @@ class LibvirtHost(Host):
         assert done.returncode == 0, done.stderr
         return done.stdout.split()
 
+    def _restart_nova(self, program):
+        self.stop_daemon("nova")
+        wait_until(lambda: not self.service.is_ready(), "the broker to forget nova-compute")
+        self.steer(nova=program, stopped=[])
+        self.service.wait_ready()
+
     def _define_service(self, ready):
         self.configure()
-        enter = add_host_network(self._site, self.name)
+        self._enter = add_host_network(self._site, self.name)
         argv = (sys.executable, "-m", host_init.__name__, self._site.state, self.name)
         path = f"{BIN}:{environment()['PATH']}"  # Neutron's agent looks for privsep-helper there
-        return self._site.service(self.name, *enter, *NAMESPACES, *argv, ready=ready, env={"PATH": path})
+        return self._site.service(self.name, *self._enter, *NAMESPACES, *argv, ready=ready, env={"PATH": path})
 
     def _write_root(self):
         root, auth = self.directory / "root", "sasl" if self.name == SASL_HOST else "none"
