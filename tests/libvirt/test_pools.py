@@ -18,7 +18,7 @@ def test_a_shelved_member_leaves_its_host_and_its_snapshot_is_its_owners(cloud, 
         return {guest for host in cloud.hosts.values() for guest in host.running_guests()}
 
     for server, worth in ((web, 100), (batch, 1)):
-        pool = call(member, "POST", "", name=server.name, members=[server.id], min_servers=0, startup_s=0)
+        pool = call(member, "POST", "", name=server.name, members=[server.id], minimum=0, startup_s=0)
         call(cloud.admin, "PATCH", f"/{pool.json()['pool']['id']}", utility={"table": [0, worth]})
     rig.start(more={"green_pools": {"mode": "act", "interval_s": 0, "max_vcpus": 1}})
     rig.wait(lambda: member.nova.servers.get(batch.id).status == "SHELVED_OFFLOADED", "batch to be shelved")
