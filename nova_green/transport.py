@@ -1,6 +1,6 @@
 """Requests to Nova and the cloud's other services, on keystoneauth. It needs the `client` extra."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from keystoneauth1 import adapter, exceptions, session
@@ -25,8 +25,11 @@ class Transport(adapter.Adapter):
         service_type: str,
         microversion: str | None = None,
         log: bool = False,
+        endpoints: Mapping[str, str] | None = None,
         **options: Any,
     ) -> None:
+        """`endpoints` has URLs by service type, which are used in place of the catalogue's."""
+        options.setdefault("endpoint_override", (endpoints or {}).get(service_type))
         super().__init__(login, service_type, default_microversion=microversion, **options)
         self._log = log
 

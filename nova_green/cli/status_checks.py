@@ -7,6 +7,7 @@ from typing import Any
 
 from oslo_upgradecheck.upgradecheck import Code, Result
 
+from nova_green.cli.move_check import moves
 from nova_green.conf.nova_weighers import PCI_ADVICE, WEIGHER, is_ours, pci_can_overrule
 from nova_green.core.records import BAD_SENSOR, LIBVIRT_AWAY, LOAD_FROM_PROC, MAX_SHOWN_AGE_S, Phase
 
@@ -222,9 +223,10 @@ CHECKS = {
     "Meters": meters,
     "BMCs": bmcs,
     "libvirt": libvirt,
+    "Moves": moves,
     "Nova on sleeping hosts": sleeping_versions,
 }
-NEED_HOSTS = (meters, bmcs, libvirt, sleeping_versions)
+NEED_HOSTS = (meters, bmcs, libvirt, moves, sleeping_versions)
 
 
 def run_checks(evidence: Evidence) -> dict[str, Result]:

@@ -15,19 +15,26 @@ GROUP = cfg.OptGroup(
 )
 
 # Of the adapter's options, only those that choose an endpoint are taken. The rest describe one service,
-# but this group serves three, or they repeat requests, which could create a server twice.
+# but this group serves several, or they repeat requests, which could create a server twice.
 _HELP = {
     "auth_type": "The keystoneauth plugin. Without one, the controller only fits curves.",
     "auth_section": "Another group to read `auth_type` and the credentials from.",
     "region_name": "The region whose endpoints are used.",
     "interface": "The kind of endpoint to use: internal, public or admin.",
     "valid_interfaces": "The kinds of endpoint to use, best first. It is ignored if `interface` is set.",
+    "endpoint_override": "The URL of Nova's API, if the catalogue's is not to be used.",
     "cafile": "The CA certificates that endpoints are verified with. By default, the system's are used.",
     "certfile": "A client certificate in PEM format, for endpoints that require one.",
     "keyfile": "The private key of the client certificate, in PEM format.",
     "insecure": "Do not verify TLS certificates.",
     "timeout": "Seconds until a request is given up. Nova waits 60 s for a cell that does not answer.",
 }
+_OTHER_ENDPOINTS = cfg.DictOpt(
+    "other_endpoints",
+    default={},
+    help="URLs to use in place of the catalogue's, as `TYPE:URL` with commas between them. The types are "
+    "`placement`, `identity`, `image`, `network` and `block-storage`.",
+)
 
 
 @functools.cache
@@ -47,7 +54,7 @@ def _options() -> list[cfg.Opt]:
     by_name["timeout"].type, by_name["timeout"].default = types.Float(min=0.1), 90.0
     by_name["interface"].default = "internal"
     by_name["interface"].deprecated_for_removal, by_name["interface"].deprecated_reason = False, None
-    return [by_name[name] for name in _HELP]
+    return [*(by_name[name] for name in _HELP), _OTHER_ENDPOINTS]
 
 
 def __getattr__(name: str) -> list[cfg.Opt]:

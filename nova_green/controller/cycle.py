@@ -45,11 +45,14 @@ class Cycle:
         run_hooks: RunHooks,
         sites: Sequence[SiteLink] = (),
         tasks: Sequence[CycleTask] = (),
+        network_agent_is_down: Callable[[str], bool] | None = None,
     ) -> None:
         self.store, options = store, config.green_activation
         self._name, self._gateway, self._bmcs, self._options = name, gateway, bmcs, options
         self._threads, self._clock, self._site_links = threads, clock, sites
-        state_machine = SleepStateMachine(store, gateway, bmcs, options, clock, run_hooks)
+        state_machine = SleepStateMachine(
+            store, gateway, bmcs, options, clock, run_hooks, network_agent_is_down
+        )
         self._sleep = SleepTask(store, state_machine, failed_builds, options, clock)
         self._sites = SiteTask(store, sites, options.sleep_w, state_machine.begin_thermal_shutdown)
         self._consolidation = ConsolidationTask(store, gateway, config.green_consolidation, options, clock)

@@ -18,6 +18,7 @@ from oslo_config import cfg
 from nova_green import conf as options
 from nova_green import rpc
 from nova_green.controller.bookings.task import BookingTask
+from nova_green.controller.cloud.agents import AgentApi
 from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.job_servers import JobServerClient
 from nova_green.controller.cloud.notifications import QUEUE, FailedBuilds
@@ -57,7 +58,6 @@ class LeaderService:
         self._conf, self._database, self._gateway = conf, database, gateway
         self._options = settings = conf.green_activation
         _check(conf)
-        _warn_of_endpoint_override(conf)
         self._bmcs = load_inventory(Path(settings.inventory)) if settings.inventory else {}
         self._sites = SiteService(conf, database)
         self._job_policies = open_policies(conf.green_jobs, settings.interval_s)
@@ -127,7 +127,8 @@ class LeaderService:
         tasks = BookingTask(store, self._options), jobs, self._pool_task(store)
         name = f"{socket.gethostname()}:{os.getpid()}"
         peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._threads)
-        cycle = Cycle(name, store, *peers, time.time, run_hooks, self._links, tasks)
+        agents = AgentApi(self._gateway.session, **self._gateway.where)
+        cycle = Cycle(name, store, *peers, time.time, run_hooks, self._links, tasks, agents.switch_is_down)
         if self._cycle:
             store.inherit(self._cycle.store)
         self._stop_leading()
@@ -175,15 +176,6 @@ class LeaderService:
 def _default_lock_url(conf: cfg.ConfigOpts) -> str:
     credentials = conf[conf.green_nova.auth_section or options.nova.GROUP.name]
     return cloud_lock_url(getattr(credentials, "auth_url", None) or "", conf.green_nova.region_name or "")
-
-
-def _warn_of_endpoint_override(conf: cfg.ConfigOpts) -> None:
-    conf.register_opt(cfg.StrOpt("endpoint_override"), group=options.nova.GROUP.name)
-    if conf.green_nova.endpoint_override:
-        LOG.warning(
-            "[green_nova] endpoint_override is ignored, because the group serves several services. "
-            "Choose their endpoints from the catalogue, with region_name and valid_interfaces."
-        )
 
 
 def _check(conf: cfg.ConfigOpts) -> None:

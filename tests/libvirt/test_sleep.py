@@ -1,8 +1,8 @@
 """Sleep and wake of a host with a real libvirtd. A distribution may stop its two daemons in either order."""
 
 from nova_green import rpc
-from nova_green.core.records import DISABLED_REASON, Event, Phase
 from nova_green.controller.sleep.state_machine import NETWORK_AGENT_DOWN
+from nova_green.core.records import DISABLED_REASON, Event, Phase
 from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.openstack import API_VHOST
 
@@ -55,7 +55,9 @@ def test_a_host_whose_libvirtd_stops_first_and_starts_last_sleeps_and_wakes(clou
     host.steer(stopped=["libvirtd"])
     since = host.service.mark()
     cloud.cli("host", "wake", SPARE)
-    rig.wait(lambda: "Connection to libvirt failed" in host.service.log(since), "Nova to start before libvirtd")
+    rig.wait(
+        lambda: "Connection to libvirt failed" in host.service.log(since), "Nova to start before libvirtd"
+    )
     assert rig.service(SPARE).status == "disabled"
     host.start_daemons()
     rig.wait_back(SPARE)

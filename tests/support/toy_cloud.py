@@ -115,6 +115,8 @@ class FlakyDatabase(Database):
 
 
 class ToyCloud:
+    dead_agents = frozenset()  # the hosts whose network agent Neutron shows as dead
+
     """Also the controller's gateway. Host 0 is the most efficient."""
 
     def __init__(self, count=5, **settings):
@@ -153,7 +155,8 @@ class ToyCloud:
         ]
         db_settings.save_setting(self.database, db_settings.LEADER, token)
         peers = (self, self.bmcs, self.conf, self.failed_builds, InlineSteps())
-        return Cycle("toy", LeaderStore(self.database, token), *peers, lambda: self.now_s, self._run_hooks)
+        store, agent_is_down = LeaderStore(self.database, token), lambda host: host in self.dead_agents
+        return Cycle("toy", store, *peers, lambda: self.now_s, self._run_hooks, (), (), agent_is_down)
 
     def require(self, holds, violation):
         # Not an assertion: the controller would catch that, and carry on.

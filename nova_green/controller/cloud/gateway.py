@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -59,10 +59,18 @@ def cloud_errors() -> Iterator[None]:
 
 class Gateway(CloudGateway):
     def __init__(
-        self, keystone: session.Session, interface: str | list[str], region_name: str | None
+        self,
+        keystone: session.Session,
+        interface: str | list[str],
+        region_name: str | None,
+        endpoints: Mapping[str, str] | None = None,
     ) -> None:
         self.session = keystone
-        self.where: dict[str, Any] = {"interface": interface, "region_name": region_name}
+        self.where: dict[str, Any] = {
+            "interface": interface,
+            "region_name": region_name,
+            "endpoints": endpoints,
+        }
         headers = {"Accept": "application/json"}
         self._nova = Transport(keystone, "compute", MICROVERSION, additional_headers=headers, **self.where)
         self._placement = PlacementApi(Transport(keystone, "placement", log=True, **self.where))
@@ -377,7 +385,9 @@ def open_gateway(conf: cfg.ConfigOpts) -> Gateway | None:
     if auth is None:
         return None
     keystone = loading.load_session_from_conf_options(conf, group, auth=auth, app_name="nova-green")
-    return Gateway(keystone, _interface(conf), conf.green_nova.region_name)
+    settings = conf.green_nova
+    nova = {"compute": settings.endpoint_override} if settings.endpoint_override else {}
+    return Gateway(keystone, _interface(conf), settings.region_name, settings.other_endpoints | nova)
 
 
 def _interface(conf: cfg.ConfigOpts) -> str | list[str]:

@@ -27,6 +27,9 @@ STILL_SHOWN_UP = (
     "it is off, and cannot be woken until Nova shows it as down: to shorten that wait, lower Nova's "
     "[DEFAULT] service_down_time"
 )
+# Neutron's agent may start later than nova-compute, and a server with a port cannot be built without it.
+MAX_AGENT_WAIT_S = 120.0
+NETWORK_AGENT_DOWN = "Neutron shows its network agent as dead: if that lasts, start the agent there"
 
 RunHooks = Callable[[Sequence[str], str, float], str]
 
@@ -44,10 +47,13 @@ class SleepStateMachine:
         options: Any,
         clock: Callable[[], float],
         run_hooks: RunHooks,
+        network_agent_is_down: Callable[[str], bool] | None = None,
     ) -> None:
         """`options` is [green_activation]."""
         self._store, self._gateway, self._bmcs = store, gateway, bmcs
         self._options, self._clock, self._run_hooks = options, clock, run_hooks
+        self._network_agent_is_down = network_agent_is_down
+        self._agent_waits: dict[str, tuple[float, float]] = {}  # by host: when the wake and the wait began
         self._identity_index: tuple[Mapping[str, HostReport], dict[bytes | str, list[str]]] = {}, {}
 
     # Decisions. These only write to the database, so the cycle calls them itself.
@@ -111,10 +117,12 @@ class SleepStateMachine:
         elif record.phase == Phase.WAKING and not service.is_off_limits(record.phase):
             if waits_for_hypervisor(self._store, record, service, self._clock()):
                 self._await_hypervisor(record)
-            elif service.up:
-                self._run_after_wake_commands(record, service, provider_uuid)
-            else:
+            elif not service.up:
                 self._power_on(record)
+            elif self._waits_for_network_agent(record):
+                self._tell_once(record, NETWORK_AGENT_DOWN)
+            else:
+                self._run_after_wake_commands(record, service, provider_uuid)
         elif record.phase == Phase.ENABLING:
             self._enable(record, service, provider_uuid)
 
@@ -278,6 +286,13 @@ class SleepStateMachine:
         if not record.failures and self._clock() - record.since_s > self._options.wake_timeout_s:
             self._fail(record, LIBVIRT_AWAY)
 
+    def _waits_for_network_agent(self, record: HostRecord) -> bool:
+        """Not for ever: stock Nova would use the host, and its servers may need no port."""
+        if self._agent_waits.get(record.host, (None,))[0] != record.since_s:
+            self._agent_waits[record.host] = record.since_s, self._clock()
+        is_patient = 0 <= self._clock() - self._agent_waits[record.host][1] < MAX_AGENT_WAIT_S
+        return bool(is_patient and self._network_agent_is_down and self._network_agent_is_down(record.host))
+
     def _run_after_wake_commands(
         self, record: HostRecord, service: Service, provider_uuid: str | None
     ) -> None:
@@ -290,7 +305,7 @@ class SleepStateMachine:
                 replace(record, command_due_s=self._next_attempt_s(record)), f"after waking, {failure}"
             )
         else:
-            reason = record.reason.removesuffix(f"; {LIBVIRT_AWAY}")
+            reason = record.reason.replace(f"; {LIBVIRT_AWAY}", "").replace(f"; {NETWORK_AGENT_DOWN}", "")
             enabling = self._entering(replace(record, prepared=False), Phase.ENABLING, reason)
             self._enable(self._store.save(enabling), service, provider_uuid)
 
@@ -336,7 +351,7 @@ class SleepStateMachine:
 
     def _tell_once(self, record: HostRecord, remedy: str) -> HostRecord:
         """Log why the phase goes on, and add that to the reason that `host show` gives for it."""
-        if record.reason.endswith(remedy):
+        if remedy in record.reason:
             return record
         LOG.warning("%s: %s", record.host, remedy)
         return self._store.save(replace(record, reason=f"{record.reason}; {remedy}"))

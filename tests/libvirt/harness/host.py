@@ -121,7 +121,9 @@ class LibvirtHost(Host):
         self._enter = add_host_network(self._site, self.name)
         argv = (sys.executable, "-m", host_init.__name__, self._site.state, self.name)
         path = f"{BIN}:{environment()['PATH']}"  # Neutron's agent looks for privsep-helper there
-        return self._site.service(self.name, *self._enter, *NAMESPACES, *argv, ready=ready, env={"PATH": path})
+        return self._site.service(
+            self.name, *self._enter, *NAMESPACES, *argv, ready=ready, env={"PATH": path}
+        )
 
     def _write_root(self):
         root, auth = self.directory / "root", "sasl" if self.name == SASL_HOST else "none"

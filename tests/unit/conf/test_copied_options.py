@@ -10,6 +10,7 @@ from nova_green.controller.leader import cloud_lock_url
 from nova_green.controller.leader_service import LeaderService
 from nova_green.controller.rpc.service import RpcService
 from nova_green.db.database import Database
+from nova_green.transport import Transport
 
 
 @pytest.mark.parametrize("program", ["controller", "calibrate"])
@@ -28,15 +29,17 @@ def test_novas_queue_manager_is_not_used(tmp_path, program):
     assert oslo_messaging.get_rpc_transport(conf)._driver._q_manager is None
 
 
-def test_green_nova_names_the_lock_and_an_endpoint_override_is_not_ignored_silently(
-    tmp_path, caplog, monkeypatch
-):
+def test_green_nova_names_the_lock_and_the_endpoints(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     (tmp_path / "green.conf").write_text(
         "[green_nova]\nauth_section = shared\nregion_name = r\nendpoint_override = https://nova.test\n"
+        "other_endpoints = placement:https://placement.test:8778\n"
         "[shared]\nauth_type = v3password\nauth_url = https://keystone.test/v3\nuser_id = u\npassword = p\n"
     )
     conf = read_config([tmp_path / "green.conf"])
-    service = LeaderService(conf, Database("sqlite://"), open_gateway(conf))
+    gateway = open_gateway(conf)
+    service = LeaderService(conf, Database("sqlite://"), gateway)
     assert service._leadership._url == cloud_lock_url("https://keystone.test", "r")
-    assert "endpoint_override is ignored" in caplog.text
+    kinds = ("compute", "placement", "image")
+    used = [Transport(gateway.session, kind, **gateway.where).endpoint_override for kind in kinds]
+    assert used == ["https://nova.test", "https://placement.test:8778", None]

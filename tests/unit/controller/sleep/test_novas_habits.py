@@ -4,6 +4,7 @@ import pytest
 
 from nova_green.api.handlers.maintenance import why_it_cannot_wake
 from nova_green.controller.cloud.objects import Aggregate
+from nova_green.controller.sleep.state_machine import MAX_AGENT_WAIT_S, NETWORK_AGENT_DOWN
 from nova_green.core.records import DISABLED_REASON, LIBVIRT_AWAY, Phase
 from nova_green.db import host_reports
 from tests.support.libvirt_cloud import AUTO, LibvirtCloud
@@ -44,6 +45,19 @@ def test_a_host_comes_back_whatever_the_order_of_its_daemons(enabled, libvirt_fi
     assert events(cloud) == ["sleep", "power_off", "asleep", "wake", "awake"]
     assert cloud.record("h1").hold_reason == ("someone else enabled it" if enabled else "")
     assert LIBVIRT_AWAY not in cloud.record("h1").reason
+
+
+@pytest.mark.parametrize("agent_starts", [True, False])
+def test_a_woken_host_waits_for_its_network_agent_but_not_for_ever(agent_starts):
+    cloud, machine = in_phase(Phase.STOPPING)
+    cloud.dead_agents = {"h1"}
+    assert cloud.run(900, lambda: NETWORK_AGENT_DOWN in cloud.record("h1").reason)
+    assert not cloud.run(MAX_AGENT_WAIT_S / 2, lambda: cloud.serves(machine))
+    if agent_starts:
+        cloud.dead_agents = set()
+    assert cloud.run(MAX_AGENT_WAIT_S / 4, lambda: is_back(cloud)) == agent_starts
+    assert is_back(cloud) or cloud.run(MAX_AGENT_WAIT_S / 2, lambda: is_back(cloud))
+    assert NETWORK_AGENT_DOWN not in cloud.record("h1").reason
 
 
 def test_a_report_from_the_shutdown_does_not_delay_the_wake():
