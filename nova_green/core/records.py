@@ -98,6 +98,7 @@ class BmcReading:
 BAD_SENSOR = ("stuck", "no_power", "implausible")  # among the statuses of a curve
 MAX_SHOWN_AGE_S = 300
 SLOW_BMC_S = 60
+SAME_MOMENT_S = 10  # readings this close are equally fresh
 
 
 def is_recent(reading: BmcReading, now_s: float, interval_s: float) -> bool:
@@ -105,9 +106,19 @@ def is_recent(reading: BmcReading, now_s: float, interval_s: float) -> bool:
 
 
 def present_power(
-    record: HostRecord, report: HostReport | None, reading: BmcReading | None, now_s: float, interval_s: float
+    record: HostRecord,
+    report: HostReport | None,
+    reading: BmcReading | None,
+    now_s: float,
+    interval_s: float,
+    any_scope: bool = False,
 ) -> tuple[float | None, str | None, str | None]:
-    """Watts, what they cover, and who measured them. `interval_s` is that between a BMC's readings."""
+    """The freshest watts, what they cover, and who measured them.
+
+    `interval_s` is that between a BMC's readings. Only with `any_scope` do the watts of a part replace those
+    of the whole host, since a series of readings must not change its scope at every poll.
+    """
+    by_age: list[tuple[float, float, str | None, str]] = []
     # Watts from before the host fell asleep or woke say nothing of it now, however recent.
     if (
         reading
@@ -115,15 +126,16 @@ def present_power(
         and record.since_s <= reading.time_s
         and is_recent(reading, now_s, interval_s)
     ):
-        return reading.power_w, WALL, "bmc"
+        by_age.append((abs(now_s - reading.time_s) - SAME_MOMENT_S, reading.power_w, WALL, "bmc"))
     if (
         report
         and report.power_w
         and record.since_s <= report.time_s
         and abs(now_s - report.time_s) <= MAX_SHOWN_AGE_S
+        and (any_scope or report.scope == WALL or not by_age)
     ):
-        return report.power_w, report.scope, "sampler"
-    return None, None, None
+        by_age.append((abs(now_s - report.time_s), report.power_w, report.scope, "sampler"))
+    return min(by_age, key=lambda one: one[0])[1:] if by_age else (None, None, None)
 
 
 class HostCondition(enum.StrEnum):

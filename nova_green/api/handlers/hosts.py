@@ -189,7 +189,7 @@ def _state(record: HostRecord, view: HostView | None, now_s: float) -> dict[str,
 def _sensors(
     record: HostRecord, report: HostReport | None, reading: BmcReading | None, now_s: float, interval_s: float
 ) -> dict[str, Any]:
-    power_w, scope, source = present_power(record, report, reading, now_s, interval_s)
+    power_w, scope, source = present_power(record, report, reading, now_s, interval_s, any_scope=True)
     if not (reading and is_recent(reading, now_s, interval_s)):
         reading = BmcReading(0)
     problems = [reading.problem] if reading.problem else []

@@ -34,9 +34,12 @@ def test_hosts_are_the_union_of_views_records_and_reports(admin, database, now_s
 @pytest.mark.parametrize(
     ("bmc_w", "bmc_age_s", "report_age_s", "phase_age_s", "expected"),
     [
-        (200, 400, 10, 9000, (200, "wall", "bmc", 21)),
+        (200, 400, 10, 9000, (80, "rapl", "sampler", 21)),
         (200, 700, 10, 9000, (80, "rapl", "sampler", None)),
         (0, 10, 10, 9000, (80, "rapl", "sampler", 21)),
+        (200, 250, 5, 9000, (80, "rapl", "sampler", 21)),
+        (200, 5, 250, 9000, (200, "wall", "bmc", 21)),
+        (200, -500, 5, 9000, (80, "rapl", "sampler", 21)),
         (200, 700, 400, 9000, (None, None, None, None)),
         (200, 100, 100, 50, (None, None, None, 21)),
     ],
