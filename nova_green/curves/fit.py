@@ -14,8 +14,15 @@ from scipy.optimize import nnls
 from sklearn.cluster import KMeans
 from threadpoolctl import ThreadpoolController
 
-from nova_green.core.arrays import Floats
-from nova_green.core.power import CURVE_LOADS, CURVE_POINTS, MAX_POWER_W, is_physical
+from nova_green.core.arrays import Floats, Mask
+from nova_green.core.power import (
+    CURVE_LOADS,
+    CURVE_POINTS,
+    MAX_POWER_W,
+    MIN_RISE,
+    MeasuredCurve,
+    is_plausible,
+)
 from nova_green.curves import sensor
 from nova_green.curves.sensor import MIN_SAMPLES, Samples, Status
 
@@ -30,7 +37,6 @@ STIFFNESS = 0.3  # the cost of bending, against the error of one sample
 NOISE_SHARE = 0.02  # larger errors count linearly, not squared
 OUTLIER_SHARE = 0.15
 OUTLIER_MEDIAN_ERRORS = 6  # four standard deviations of normal noise
-MIN_RISE = 1.01  # from light to heavy load; a large GPU server rises by 3%
 
 # The unknowns are the idle power and the ten rises after it, so "never falls" is "none is negative".
 _POINTS = np.tri(CURVE_POINTS)
@@ -49,6 +55,11 @@ class Fit(NamedTuple):
     power_w: list[float] | None
     samples: int  # the readings that the result rests on
     outliers: int = 0
+    loads: tuple[float, float] | None = None  # the lowest and highest that a curve was measured at
+
+    @property
+    def measured(self) -> MeasuredCurve | None:
+        return MeasuredCurve(self.power_w, *self.loads) if self.power_w and self.loads else None
 
 
 def fit_curve(window: Samples, scope: str) -> Fit:
@@ -68,10 +79,11 @@ def fit_curve(window: Samples, scope: str) -> Fit:
     low, high = sensor.load_range(load[keep])
     # A meter that ignores the load would make its host look like the most efficient of all.
     ignores_load = low < 0.25 and high - low > 0.5 and curve[-1] < MIN_RISE * curve[0]
-    curve_w = np.maximum.accumulate(_extrapolate(curve, low, high) * scale_w).clip(max=MAX_POWER_W).round(1)
-    if ignores_load or not is_physical(curve_w):
+    curve = extrapolate(curve, low, high, _reach(low, high))
+    curve_w = np.maximum.accumulate(curve * scale_w).clip(max=MAX_POWER_W).round(1)
+    if ignores_load or not is_plausible(curve_w, scope):
         return Fit(Status.IMPLAUSIBLE, None, len(readings))
-    return Fit(Status.OK, curve_w.tolist(), int(keep.sum()), int((~keep).sum()))
+    return Fit(Status.OK, curve_w.tolist(), int(keep.sum()), int((~keep).sum()), (low, high))
 
 
 def cluster(load: Floats, power: Floats) -> NDArray[np.int32]:
@@ -105,7 +117,17 @@ def _fit_clusters(load: Floats, power: Floats, labels: NDArray[np.int32]) -> Flo
     return np.cumsum(rises)
 
 
-def _extrapolate(curve: Floats, low: float, high: float) -> Floats:
+def within_reach(low: float, high: float) -> Mask:
+    """The points of a curve that rest on samples at these loads."""
+    return (low - _reach(low, high) <= CURVE_LOADS) & (high + _reach(low, high) >= CURVE_LOADS)
+
+
+def _reach(low: float, high: float) -> float:
+    """The polynomial holds a little way past its samples."""
+    return (high - low) / 10
+
+
+def extrapolate(curve: Floats, low: float, high: float, reach: float) -> Floats:
     """Continue in the typical shape outside the sampled loads.
 
     The wider they are, the more the host's own slope counts against the slope typical of its level.
@@ -117,5 +139,4 @@ def _extrapolate(curve: Floats, low: float, high: float) -> Floats:
     gain = span * own_gain + (1 - span) * at_high / typical_high
     above = at_high + gain * (TYPICAL - typical_high)
     below = np.maximum(at_low + gain * (TYPICAL - typical_low), at_low * TYPICAL / typical_low / 2)
-    reach = span / 10  # the polynomial holds a little way past its samples
     return np.select([high + reach < CURVE_LOADS, low - reach > CURVE_LOADS], [above, below], curve)

@@ -1,16 +1,20 @@
 """Reading and writing a host's curve. No lock is held during a fit: the loser of a race retries."""
 
-from collections.abc import Collection
+import functools
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 from oslo_db.exception import DBDeadlock, DBDuplicateEntry
 
+from nova_green.core.power import MeasuredCurve, is_plausible
 from nova_green.core.records import HostReport, HostView
 from nova_green.db.database import Database
 from nova_green.db.host_reports import REPORTS, VIEWS, from_json
 from nova_green.db.models import CURVES, HOST_REPORTS, HOST_VIEWS, SAMPLE_WINDOWS
+from nova_green.stats import CACHED_VALUES
 
 # Built once, as they run for every report.
 _KNOWN = (
@@ -22,6 +26,24 @@ _KNOWN = (
 _UPDATE = CURVES.update().where(
     CURVES.c.host == sa.bindparam("of"), CURVES.c.revision == sa.bindparam("read")
 )
+_PEERS = (
+    sa.select(CURVES.c.basis)
+    .where(*(CURVES.c[name] == sa.bindparam(name) for name in ("model", "scope", "cpus")))
+    .where(CURVES.c.span > 0, CURVES.c.host != sa.bindparam("of"))
+    .order_by(CURVES.c.span.desc())
+    .limit(sa.bindparam("most"))
+)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a curve rests on."""
+
+    own_w: list[float]  # the fit to the host's own samples, with nothing borrowed
+    low: float  # this and `high` bound the loads that were measured
+    high: float
+    rest_from: list[str]  # of `curves.peers.Source`
+    peers: int
 
 
 @dataclass(frozen=True)
@@ -35,6 +57,8 @@ class HostCurve:
     samples: int = 0  # in the window
     fitted_at_s: float = 0.0
     pending: bytes = b""  # the samples received since the last fit
+    model: str = ""  # the maker, product and CPU, if its sampler names them
+    basis: Basis | None = None  # None without a curve, and for one that release 0.1.0 fitted
 
 
 class Known(NamedTuple):
@@ -52,8 +76,20 @@ def load_known(database: Database, host: str) -> Known:
     fields = row._asdict()
     report, view = fields.pop("report"), fields.pop("view")
     return Known(
-        HostCurve(**fields), report and from_json(HostReport, report), view and from_json(HostView, view)
+        _curve_in(fields), report and from_json(HostReport, report), view and from_json(HostView, view)
     )
+
+
+def _curve_in(row: Mapping[str, Any]) -> HostCurve:
+    return from_json(HostCurve, {**row, "basis": row["basis"] and from_json(Basis, row["basis"])})
+
+
+def load_peers(database: Database, curve: HostCurve, most: int) -> list[MeasuredCurve]:
+    """Other hosts' own fits with the same model, scope and CPUs, the widest first. An index finds them."""
+    given = {"of": curve.host, "model": curve.model, "scope": curve.scope, "cpus": curve.cpus, "most": most}
+    with database.transaction() as connection:
+        bases = connection.scalars(_PEERS, given).all()
+    return [MeasuredCurve(basis["own_w"], basis["low"], basis["high"]) for basis in bases]
 
 
 def load_curve(database: Database, host: str) -> HostCurve | None:
@@ -61,10 +97,16 @@ def load_curve(database: Database, host: str) -> HostCurve | None:
 
 
 def fitted_curves(database: Database) -> dict[str, tuple[str, list[float]]]:
-    """The scope and watts of every host that has a curve."""
+    """The scope and watts of every host that has a curve. Release 0.1.0 also stored implausible ones."""
     query = sa.select(CURVES.c.host, CURVES.c.scope, CURVES.c.power_w).where(CURVES.c.power_w.is_not(None))
     with database.transaction() as connection:
-        return {host: (scope, power_w) for host, scope, power_w in connection.execute(query)}
+        rows = connection.execute(query).all()
+    return {host: (scope, power_w) for host, scope, power_w in rows if _is_plausible(scope, *power_w)}
+
+
+@functools.lru_cache(maxsize=CACHED_VALUES)  # each cycle reads every curve, and few have changed
+def _is_plausible(scope: str, *power_w: float) -> bool:
+    return is_plausible(np.array(power_w), scope)
 
 
 def load_window(database: Database, host: str) -> bytes:
@@ -77,7 +119,9 @@ def save_curve(
     database: Database, curve: HostCurve, window: bytes | None = None, report: HostReport | None = None
 ) -> bool:
     """Store the curve and whatever else is given. False if another writer came first since the read."""
+    basis = curve.basis
     values = vars(curve) | {"revision": curve.revision + 1}
+    values |= {"basis": basis and vars(basis), "span": basis and basis.high - basis.low}
     try:
         with database.transaction() as connection:
             if not curve.revision:
@@ -102,4 +146,4 @@ def load_curves(database: Database, hosts: Collection[str] | None = None) -> dic
     query = sa.select(*(column for column in CURVES.c if column.name != "pending"))
     with database.transaction() as connection:
         rows = connection.execute(query if hosts is None else query.where(CURVES.c.host.in_(hosts)))
-        return {row.host: HostCurve(**row._asdict()) for row in rows}
+        return {row.host: _curve_in(row._asdict()) for row in rows}

@@ -21,6 +21,10 @@ CURVES = sa.Table(
     sa.Column("samples", sa.Integer, nullable=False),
     sa.Column("fitted_at_s", sa.Double, nullable=False),
     sa.Column("pending", sa.LargeBinary, nullable=False),
+    sa.Column("model", sa.String(255), nullable=False, server_default=""),
+    sa.Column("span", sa.Double),  # of the measured loads in `basis`, to find the best peers by
+    sa.Column("basis", sa.JSON(none_as_null=True)),
+    sa.Index("ix_curves_peers", "model", "scope", "cpus", "span"),
     mysql_charset="utf8mb4",
 )
 
