@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -20,7 +21,7 @@ from nova_green.core.units import DAY_S
 from nova_green.core.usage import Usage
 from nova_green.curves import refit, window
 from nova_green.curves.sensor import Samples
-from nova_green.db.curves import HostCurve, Known, load_known, load_window, save_curve
+from nova_green.db.curves import HostCurve, Known, load_known, load_peers, load_window, save_curve
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.usage import add_usage
 from nova_green.formats.text import is_name
@@ -68,8 +69,9 @@ class ReportEndpoint:
         new = _parse_samples(samples)
         if scope is None:
             new["power_w"] = 0  # without a scope, it is not known what the watts cover
-        measured = refit.Measurements(host, scope, cpus, new, calibration is True)
         host_state = cast(rpc.ReportState, state) if isinstance(state, dict) else None
+        model = text_in(state.get("model")) if host_state else None
+        measured = refit.Measurements(host, scope, cpus, new, calibration is True, model)
         for _ in range(WRITE_ATTEMPTS):
             known = load_known(self._database, host)
             report = None if host_state is None else self._report_in(host_state, scope, known.report)
@@ -153,6 +155,7 @@ class ReportEndpoint:
             measured,
             self._clock(),
             self._refit_interval_s,
+            partial(load_peers, self._database),
         )
         if not save_curve(self._database, curve, rescaled if new_window is None else new_window, report):
             return None
