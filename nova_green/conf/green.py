@@ -16,7 +16,10 @@ OPTS = [
         choices=[
             ("on", "Filter and weigh the hosts, and hold requests while hosts wake."),
             ("shadow", "Log what nova-green would choose, but leave Nova's choice as it is."),
-            ("off", "Do nothing. On a compute host, this also turns the sampler off."),
+            (
+                "off",
+                "Do nothing. On a compute host, this turns the sampler off, and jobs' results are still read.",
+            ),
         ],
         help="This decides whether the filter, the weigher and the holds take effect.",
     ),

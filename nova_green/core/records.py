@@ -217,6 +217,8 @@ class Event(enum.StrEnum):
     RESIZE = "resize"  # of a pool, decided
     SHELVE = "shelve"  # asked of Nova, as is the next
     UNSHELVE = "unshelve"
+    LEFT_SHELVED = "left_shelved"  # only its owner can unshelve it
+    RESULT_UNREADABLE = "result_unreadable"  # of a job
     REQUEST_HELD = "request_held"  # it waits for hosts to wake
     REQUEST_SERVED = "request_served"
     REQUEST_DELETED = "request_deleted"  # by its owner, while it was held

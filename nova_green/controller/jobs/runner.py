@@ -35,7 +35,7 @@ from nova_green.core.jobs.records import (
     Submission,
     exit_status,
 )
-from nova_green.core.records import Action
+from nova_green.core.records import Action, Event
 from nova_green.db import jobs
 
 LOG = logging.getLogger(__name__)
@@ -48,7 +48,6 @@ MAX_BACKOFF_S = 1800.0
 GLANCE_PATIENCE_S = 600.0
 MAX_SHELVES = 3
 MAX_ABANDONED = 20  # the ids of abandoned calls that a job remembers
-RESULT_UNREADABLE = "result_unreadable"  # the kind of action that tells the operator
 
 
 class Runner:
@@ -193,7 +192,7 @@ class Runner:
         """It is not run again: the work may well be done, and the next run would be just as unreadable."""
         text = f"job {job.id}, server {job.server_id} on {job.host}: {why}"
         LOG.warning("A job fails because its result cannot be read: %s", text)
-        self._store.note(Action(self._clock(), None, RESULT_UNREADABLE, text))
+        self._store.note(Action(self._clock(), None, Event.RESULT_UNREADABLE, text))
         failed = replace(job, failures=job.failures + 1)
         return _ending(failed, JobState.FAILED, f"its result cannot be read: {why}")
 

@@ -21,7 +21,6 @@ from nova_green.db import pools
 LOG = logging.getLogger(__name__)
 
 GLANCE_PAUSE_S = 120.0  # after a failure, so that a dead Glance does not hold up each member in turn
-LEFT_SHELVED = "left_shelved"  # the kind of action that tells the operator
 
 
 @dataclass
@@ -113,7 +112,8 @@ class MemberManager:
         status.state, status.problem = State.ASIDE, problem
         text = f"server {member.server_id} of project {member.project_id}: {problem}"
         self._save(
-            replace(member, held=False, problem=problem), Action(self._clock(), None, LEFT_SHELVED, text)
+            replace(member, held=False, problem=problem),
+            Action(self._clock(), None, Event.LEFT_SHELVED, text),
         )
 
     def _settle_snapshot(self, member: Member, needed: bool, last_chance: bool) -> bool:

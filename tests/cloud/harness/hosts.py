@@ -96,7 +96,7 @@ class Host(Machine):
     def migrations(self, duration_s=0, fail=False):
         """Make live migrations from this host slow, or fail. One still under way at the end completes.
 
-        Nova rolls a failure back, unless `fail` is "crash".
+        Nova rolls a failure back, unless `fail` is "crash". With "unreachable", it then sets ERROR.
         """
         self.write("migrations", {"duration_s": duration_s, "fail": fail})
         try:

@@ -8,7 +8,8 @@ import threading
 import time
 
 import numpy as np
-from nova import context, objects
+from nova import context, exception, objects
+from nova.compute import power_state
 
 from nova_green.compute.main import main as compute_main
 from nova_green.demo.hypervisor import ModelledDriver
@@ -72,7 +73,16 @@ class Driver(ModelledDriver):
             post(ctxt, instance, dest, block_migration, migrate_data)
 
     def get_console_output(self, ctxt, instance):
-        return MACHINE.read("console")
+        # With Nova's default settings, the libvirt driver finds no console of a stopped guest.
+        if self.get_info(instance).state != power_state.RUNNING:
+            raise exception.ConsoleNotAvailable()
+        return MACHINE.read("console").encode()
+
+    def _get_console_log_path(self, instance):
+        return MACHINE.directory / "console"
+
+    def _get_console_output_file(self, instance, path):
+        return MACHINE.read("console").encode()
 
     def live_migration_abort(self, instance):
         self._aborted.add(instance.uuid)
