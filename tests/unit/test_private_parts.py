@@ -20,7 +20,7 @@ PLACES = {
     "nova_green/demo/private_nova_tests.py": "Nova's test cases, and futurist",
     "nova_green/drivers/meters/native.py": "eventlet",
     "nova_green/drivers/power/ipmi_session.py": "pyghmi",
-    "nova_green/drivers/power/redfish_session.py": "sushy",
+    "nova_green/drivers/power/redfish_http.py": "sushy",
     "nova_green/scheduler/private_nova.py": "nova-scheduler",
     "simulator/nova_green_sim/jit.py": "numba",
 }
@@ -249,7 +249,8 @@ def test_pyghmis_session():
         assert f".{method}(" in source or f"self.{method}" in source
     for attribute in ("sequencenumber", "netpacket", "lastresponse", "lastpayload", "incommand", "socket"):
         assert f"self.{attribute} = " in source
-    assert ".get_event_constants()" in inspect.getsource(sdr)
+    assert "Session.keepalive_sessions[self] = " in source
+    assert parameters_of(sdr.SDREntry.__init__)[:3] == ["self", "entrybytes", "event_consts"]
     assert event_constants().sensor_type_codes
 
 
@@ -265,6 +266,7 @@ def test_sushys_connector(requests_mock):
     requests_mock.get("https://bmc.test/busy", status_code=503, json=busy)
     requests_mock.get("https://bmc.test/moved", status_code=302, headers={"Location": "/busy"})
     client = connector.Connector("https://bmc.test", server_side_retries=1)
+    assert client._session.get_adapter("https://bmc.test")
     options = {"auth": sign, "timeout": (1, 2), "allow_redirects": False, "server_side_retries_left": 0}
     assert client.get("https://bmc.test/moved", **options).is_redirect
     with pytest.raises(exceptions.HTTPError) as caught:

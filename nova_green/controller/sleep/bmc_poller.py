@@ -17,6 +17,7 @@ LOG = logging.getLogger(__name__)
 THREADS_PER_LANE = 32
 TICK_S = 1.0
 STOP_WAIT_S = 2.0
+MAX_PROBLEM_CHARACTERS = 600
 
 
 class BmcPoller:
@@ -98,8 +99,9 @@ class BmcPoller:
         try:
             sensors = self._bmcs[host].read_sensors()
         except BmcError as error:
-            return BmcReading(time.time(), problem=str(error), unreachable=True)
+            return BmcReading(time.time(), problem=str(error)[:MAX_PROBLEM_CHARACTERS], unreachable=True)
         except Exception as error:
             LOG.exception("The BMC driver of %s failed", host)
             sensors = Sensors(problem=f"the driver failed ({type(error).__name__})")
-        return BmcReading(time.time(), *sensors)
+        power_w, inlet_c, problem = sensors
+        return BmcReading(time.time(), power_w, inlet_c, problem[:MAX_PROBLEM_CHARACTERS])

@@ -1,8 +1,8 @@
 """An operator's own programs in place of a BMC. No shell runs them."""
 
 from nova_green.drivers.power import Bmc, BmcError, Identity, Sensors
-from nova_green.drivers.power.common import Deadline
-from nova_green.drivers.programs import check_program, run_program
+from nova_green.drivers.power.common import Deadline, identifiers
+from nova_green.drivers.programs import MAX_OUTPUT_BYTES, check_program, run_program
 
 
 class CommandBmc(Bmc):
@@ -38,14 +38,14 @@ class CommandBmc(Bmc):
             self._run("off", deadline)
 
     def identity(self) -> Identity:
-        found: dict[str, tuple[str, ...]] = {"uuid": (), "serial": ()}
+        found: dict[str, list[str]] = {"uuid": [], "serial": []}
         for line in self._run("identity", Deadline(self._timeout_s)).splitlines():
             key, _, value = map(str.strip, line.partition("="))
             if key.lower() in found and value:
-                found[key.lower()] += (value,)
+                found[key.lower()].append(value)
         if not any(found.values()):
             raise BmcError("identity_command must print a line uuid=... or serial=...")
-        return Identity(found["uuid"], found["serial"])
+        return Identity(identifiers(found["uuid"]), identifiers(found["serial"]))
 
     def read_sensors(self) -> Sensors:
         return Sensors(problem="the command driver reads no sensors")
@@ -61,4 +61,8 @@ class CommandBmc(Bmc):
 
     def _run(self, name: str, deadline: Deadline) -> str:
         words = self._commands[name]
-        return run_program(f"{name}_command", words, self._timeout_s, BmcError, deadline.left_s())
+        output = run_program(f"{name}_command", words, self._timeout_s, BmcError, deadline.left_s())
+        # The last word of what was kept is not the command's last word.
+        if name in ("status", "identity") and len(output.encode()) >= MAX_OUTPUT_BYTES:
+            raise BmcError(f"{name}_command printed more than the limit of {MAX_OUTPUT_BYTES >> 10} KiB")
+        return output

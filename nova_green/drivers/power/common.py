@@ -14,17 +14,21 @@ from nova_green.errors import GreenError
 
 USUAL_PORTS = (80, 443, 623)
 MAX_INLET_C = 70
+MAX_SHOWN_CHARACTERS = 100
+MAX_IDENTIFIERS = 4
 NO_INLET = "the BMC shows no inlet temperature"
 
 # Whole names, as parts have inlets too ("GPU Inlet Temp", HPE's "15-Board Inlet") and run 10 degrees warmer.
 INLET = re.compile(
-    r"\d*(system(board)?|sys|chassis|front)?(temp)?(inlet|intake|ambient)(air|ambient)?(temp(erature)?)?\d*"
+    r"\d*(temp(erature)?)?(system(board)?|sys|chassis|front)?\d*(temp)?(air)?(inlet|intake|ambient)"
+    r"(air|ambient)?\d?(temp(erature)?)?(sensor)?\d*"
 )
 
 
 class Deadline:
-    def __init__(self, timeout_s: float) -> None:
-        self._timeout_s, self._at_s = timeout_s, time.monotonic() + timeout_s
+    def __init__(self, timeout_s: float, is_poll: bool = False) -> None:
+        """A poll reads sensors, so no host waits for it."""
+        self._timeout_s, self._at_s, self.is_poll = timeout_s, time.monotonic() + timeout_s, is_poll
 
     def left_s(self) -> float:
         """Raises BmcError once there is none."""
@@ -74,6 +78,17 @@ def endpoint_of(url: SplitResult, system_id: str = "") -> tuple[str, int | None,
     return host, None if url.port in USUAL_PORTS else url.port, system_id
 
 
+def shown(text: str) -> str:
+    """A BMC's own text, fit for a message."""
+    return "".join(one if one.isprintable() else "?" for one in text[:MAX_SHOWN_CHARACTERS])
+
+
+def identifiers(values: Iterable[object]) -> tuple[str, ...]:
+    """Those that could be a UUID or a serial number. A part of a longer text would prove nothing."""
+    texts = (one for one in values if isinstance(one, str) and 0 < len(one) <= MAX_SHOWN_CHARACTERS)
+    return tuple(texts)[:MAX_IDENTIFIERS]
+
+
 def watts(value: object) -> float | None:
     return _within(value, MAX_POWER_W)
 
@@ -88,7 +103,7 @@ def _within(value: Any, highest: float) -> float | None:
 
 
 def is_inlet(name: str) -> bool:
-    return bool(INLET.fullmatch(re.sub(r"[\W_]", "", name.lower())))
+    return bool(INLET.fullmatch(re.sub(r"[\W_]", "", name[:MAX_SHOWN_CHARACTERS].lower())))
 
 
 def warmest(readings: Iterable[object]) -> float | None:

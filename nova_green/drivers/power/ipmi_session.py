@@ -18,10 +18,13 @@ from pyghmi.ipmi.private import constants, simplesession
 
 from nova_green.drivers.power import BmcError, Secret
 from nova_green.drivers.power.common import Deadline
+from nova_green.drivers.power.password import Password
 
 ANSWER_WAIT_S = 5.0
 RESEND_S = 1.0
 MAX_IDLE_S = 50.0  # BMCs drop a session after 60 +/- 3 s (IPMI 2.0, table 6-7)
+# pyghmi's words for the refusals that count towards locking an account.
+WRONG_LOGIN = ("Incorrect password", "Unauthorized name", "Invalid integrity check")
 
 
 def event_constants() -> Any:
@@ -46,6 +49,8 @@ class _Session(simplesession.Session):
         self._sent_s = time.monotonic()
 
     def onlogon(self, parameter: dict[str, Any]) -> None:
+        # pyghmi would keep the session there for ever if its logout could not be sent.
+        self.keepalive_sessions.pop(self, None)
         if "error" in parameter:
             raise BmcError(f"the BMC refused the login: {parameter['error']}")
 
@@ -74,7 +79,7 @@ class Login:
     """Reused for as long as the BMC honours it. Threads take turns by the request."""
 
     def __init__(self, host: str, port: int, username: str, password: Secret, timeout_s: float) -> None:
-        self._address, self._username, self._password = (host, port), username, password
+        self._address, self._username, self._password = (host, port), username, Password(password)
         # Leaves time to find that a session is gone, and then to log in again.
         self._wait_s = min(ANSWER_WAIT_S, timeout_s / 3)
         self._queue, self._turn = threading.Lock(), threading.Lock()
@@ -114,13 +119,20 @@ class Login:
             self._log_out()
 
     def _log_in(self, deadline: Deadline) -> _Session:
+        password = self._password.for_login(deadline)
         found = socket.getaddrinfo(*self._address, type=socket.SOCK_DGRAM)
         family, kind, _, _, address = min(found, key=lambda entry: entry[0])  # IPv4 if it has both
         with contextlib.ExitStack() as stack:
             link = stack.enter_context(socket.socket(family, kind))
             link.connect(address)
-            session = _Session(link, self._username, self._password(), deadline, self._wait_s)
+            try:
+                session = _Session(link, self._username, password, deadline, self._wait_s)
+            except BmcError as error:
+                if any(words in str(error) for words in WRONG_LOGIN):
+                    self._password.note_refused(password)
+                raise
             stack.pop_all()
+        self._password.note_accepted()
         return session
 
     def _log_out(self) -> None:

@@ -1,10 +1,12 @@
 import shutil
 import sys
+import threading
 import uuid
 
 import pytest
 
 from nova_green.drivers.power.inventory import load_inventory
+from tests.support.redfish_server import Server
 
 
 @pytest.fixture(autouse=True)
@@ -61,3 +63,16 @@ def simulate():
 
     yield simulate
     site.close()
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def bmc(server, connect):
+    return connect("redfish", server.url)

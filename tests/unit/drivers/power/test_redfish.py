@@ -1,6 +1,5 @@
 """The Redfish driver against a server with sessions, faults and each vendor's documents."""
 
-import base64
 import copy
 import json
 import logging
@@ -8,94 +7,14 @@ import ssl
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from nova_green.drivers.power import BmcError
 from tests.support.data import public_file
+from tests.support.redfish_server import CHASSIS, ROOT, SESSIONS, SYSTEM, Server, ref
 from tests.support.redfish_vendors import VENDORS
 from tests.support.waiting import eventually
-
-ROOT = "/redfish/v1"
-SYSTEM, CHASSIS, SESSIONS = f"{ROOT}/Systems/1", f"{ROOT}/Chassis/1", f"{ROOT}/SessionService/Sessions"
-
-
-def ref(path):
-    return {"@odata.id": path}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def answer(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        status, document, headers = self.server.answer(
-            self.command, self.path.rstrip("/"), self.headers, body
-        )
-        self.send_response(status)
-        for header in headers.items():
-            self.send_header(*header)
-        self.end_headers()
-        self.wfile.write(json.dumps(document).encode())
-
-    do_GET = do_POST = do_DELETE = answer
-
-    def log_message(self, *_):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.sessions, self.logins, self.resets, self.faults = set(), 0, [], {}
-        self.honours_tokens = True
-        self.system = {"PowerState": "On", "Actions": {"#ComputerSystem.Reset": {"target": "/reset"}}}
-        self.pages = {
-            ROOT: {"Links": {"Sessions": ref(SESSIONS)}, "Chassis": ref(f"{ROOT}/Chassis")},
-            f"{ROOT}/Systems": {"Members": [ref(SYSTEM)]},
-            SYSTEM: self.system,
-        }
-
-    def show(self, **resources):
-        self.system["Links"] = {"Chassis": [ref(CHASSIS)]}
-        self.pages[CHASSIS] = {name: ref(f"{CHASSIS}/{name}") for name in resources}
-        self.pages |= {f"{CHASSIS}/{name}": page for name, page in resources.items()}
-
-    def answer(self, method, path, headers, body):
-        if fault := self.faults.get(path):
-            return fault() if callable(fault) else (fault, {}, {})
-        if path == SESSIONS:
-            if json.loads(body) != {"UserName": "admin", "Password": "secret"}:
-                return 401, {}, {}
-            self.logins += 1
-            self.sessions.add(token := f"token-{self.logins}")
-            return 201, {}, {"X-Auth-Token": token, "Location": f"{self.url}{SESSIONS}/{self.logins}"}
-        basic = headers["Authorization"] == "Basic " + base64.b64encode(b"admin:secret").decode()
-        if not (path == ROOT or basic or (self.honours_tokens and headers["X-Auth-Token"] in self.sessions)):
-            return 401, {}, {}
-        if method == "DELETE":
-            self.sessions.remove(f"token-{path.rpartition('/')[2]}")
-        elif method == "POST":
-            self.resets.append(json.loads(body)["ResetType"])
-        elif path not in self.pages:
-            return 404, {}, {}
-        return 200, self.pages.get(path, {}), {}
-
-    def handle_error(self, *_):
-        """A client that gave up."""
-
-
-@pytest.fixture
-def server():
-    with Server() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def bmc(server, connect):
-    return connect("redfish", server.url)
 
 
 @pytest.mark.parametrize("linked", [True, False])
