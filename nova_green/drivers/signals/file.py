@@ -8,8 +8,10 @@ from nova_green.drivers.signals.documents import MAX_BYTES, Pointers
 
 
 class FileSource(Source):
-    def __init__(self, *, path: Path, value_at: str = "", time_at: str | None = None) -> None:
-        self._path, self._pointers = path, Pointers(value_at, time_at)
+    def __init__(
+        self, *, path: Path, value_at: str = "", time_at: str | None = None, time_zone: str | None = None
+    ) -> None:
+        self._path, self._pointers = path, Pointers(value_at, time_at, time_zone)
 
     def read(self) -> Sample:
         try:

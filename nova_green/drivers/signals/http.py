@@ -1,4 +1,4 @@
-"""JSON over HTTP, and a Prometheus query, which is a case of it."""
+"""A document over HTTP, and a Prometheus query, which is a case of it."""
 
 import base64
 import http.client
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from nova_green.drivers.bounded_http import bounded
 from nova_green.drivers.signals import Sample, SignalError, Source
 from nova_green.drivers.signals.documents import MAX_BYTES, Pointers, as_number, parse_json
 
@@ -31,8 +32,9 @@ class HttpSource(Source):
         token_header: str | None = None,
         ca_file: Path | None = None,
         timeout_s: float = 10.0,
+        time_zone: str | None = None,
     ) -> None:
-        self._pointers = Pointers(value_at, time_at)
+        self._pointers = Pointers(value_at, time_at, time_zone)
         self._page = _Page(url, _Login(username, password, token, token_header), ca_file, timeout_s)
 
     def read(self) -> Sample:
@@ -102,6 +104,13 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
+class _Bounded(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
+    def do_open(self, http_class: Any, req: Any, **keywords: Any) -> http.client.HTTPResponse:
+        return super().do_open(
+            bounded(http_class, time.monotonic() + req.timeout, MAX_BYTES), req, **keywords
+        )
+
+
 class _Page:
     def __init__(self, url: str, login: _Login, ca_file: Path | None, timeout_s: float) -> None:
         try:
@@ -115,12 +124,15 @@ class _Page:
             context = ssl.create_default_context(cafile=ca_file)
         except OSError:
             raise ValueError("ca_file cannot be read as PEM certificates") from None
-        self._opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=context), _NoRedirects)
+        self._opener = urllib.request.build_opener(_Bounded(context=context), _NoRedirects)
         self._url, self._login, self._timeout_s = url, login, timeout_s
 
     def get(self, also: Collection[int] = ()) -> bytes:
         """The body, cut off just past the limit. `also` are the error statuses whose body is wanted."""
-        headers = {"Accept": "application/json", "User-Agent": "nova-green"} | self._login.headers()
+        headers = {
+            "Accept": "application/json, */*;q=0.5",
+            "User-Agent": "nova-green",
+        } | self._login.headers()
         try:
             return self._download(urllib.request.Request(self._url, headers=headers), also)
         except (OSError, http.client.HTTPException) as error:
@@ -134,7 +146,7 @@ class _Page:
             raise SignalError(f"the server cannot be read: {text}") from None
 
     def _download(self, request: urllib.request.Request, also: Collection[int]) -> bytes:
-        deadline_s, body = time.monotonic() + self._timeout_s, b""
+        body = b""
         try:
             response = self._opener.open(request, timeout=self._timeout_s)
         except urllib.error.HTTPError as error:
@@ -143,11 +155,8 @@ class _Page:
             if response.status != 200 and response.status not in also:
                 hint = ", and redirects are not followed" if 300 <= response.status < 400 else ""
                 raise SignalError(f"the server answers HTTP {response.status}{hint}")
-            # The socket's timeout starts again with each byte.
             while len(body) <= MAX_BYTES and (piece := response.read1(MAX_BYTES)):
                 body += piece
-                if time.monotonic() > deadline_s:
-                    raise TimeoutError
             # The start of a number is a number too.
             if len(body) <= MAX_BYTES and response.length:
                 raise SignalError("the answer was cut short")
