@@ -70,12 +70,13 @@ class Probe:
         self.metered = 0.0, 0.0  # all joules so far, and the seconds that they cover
         self.scope = scope
         self.meter_name = ""
-        self.lag_s = settings.meter_lag_s or 0.0
+        self._delay_s = settings.meter_lag_s or 0.0
+        self._window_s = settings.meter_setup.meter_window_s or 0.0
+        self.lag_s = self._delay_s + self._window_s  # until the meter shows all of a change in load
 
         self._settings, self._vcpus_used = settings, vcpus_used
         self._clock = settings.meter_setup.clock
-        # The margin covers a slow meter, and the lag of one that is not open yet.
-        self._history = LoadHistory(settings.smoothing_s + self.lag_s + 3 * settings.interval_s + 60)
+        self._history = LoadHistory(self._history_s())
         self._pairer = Pairer(settings.smoothing_s)
         self._readings: deque[Reading] = deque(maxlen=MAX_BUFFERED_SAMPLES)
         self._meter: Meter | None = None
@@ -84,6 +85,10 @@ class Probe:
         self._failure: Exception | None = None
         self.load_loop = Loop("load", self.read_load, settings.interval_s, self._clock)
         self.meter_loop = Loop("meter", self.read_meter, settings.interval_s, self._clock)
+
+    def _history_s(self) -> float:
+        # The margin covers a slow meter.
+        return self._settings.smoothing_s + self.lag_s + 3 * self._settings.interval_s + 60
 
     def start(self) -> None:
         self.load_loop.start()
@@ -105,9 +110,9 @@ class Probe:
         self._history.add(now_s, cpu, vcpus_used)
         if recent := self._history.recent(self._settings.smoothing_s):
             self.load = Load(unix_s, *recent)
-        while self._readings and self._readings[0].end_s - self.lag_s <= now_s:
+        while self._readings and self._readings[0].end_s - self._delay_s <= now_s:
             reading = self._readings.popleft()
-            if pair := self._pairer.pair(reading, self._history, self.lag_s):
+            if pair := self._pairer.pair(reading, self._history, self._delay_s, self._window_s):
                 self.samples.append(Sample(unix_s - (now_s - reading.end_s), *pair))
 
     def read_meter(self) -> None:
@@ -146,6 +151,10 @@ class Probe:
             self.samples.clear()
             self.power_w = None
         if self._settings.meter_lag_s is None:
-            self.lag_s = meter.lag_s
+            self._delay_s = meter.lag_s
+        if self._settings.meter_setup.meter_window_s is None:
+            self._window_s = meter.window_s
+        self.lag_s = self._delay_s + self._window_s
+        self._history.keep_s = self._history_s()
         self._meter, self.scope, self._failures = meter, meter.scope, 0
         self._read_at_s = self._clock()

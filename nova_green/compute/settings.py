@@ -69,6 +69,8 @@ def read_settings(
             model_power_w=tuple(options.model_power_w),
             model_noise_w=options.model_noise_w,
             exporter_url=options.exporter_url,
+            meter_window_s=options.meter_window_s,
+            kepler_chassis=options.kepler_chassis,
         ),
         interval_s=options.interval_s,
         report_interval_s=options.report_interval_s,

@@ -62,6 +62,14 @@ OPTS = [
         "respond late. The default is 2 for `hwmon` and `ipmi`, and 0 for the other meters.",
     ),
     cfg.FloatOpt(
+        "meter_window_s",
+        min=0,
+        max=HOUR_S,
+        help="Set this if each reading of the meter is an average over this many seconds. The reading is "
+        "then paired with the average load of the same time. By default, `hwmon` asks its firmware, and is "
+        "not used if the answer is more than 30. For the other meters, the default is 0.",
+    ),
+    cfg.FloatOpt(
         "smoothing_s",
         default=30.0,
         min=0,
@@ -109,6 +117,11 @@ OPTS = [
         help="The `kepler` and `scaphandre` meters read the metrics page at this URL. The default is "
         "`http://127.0.0.1:28282/metrics` for Kepler, and `http://127.0.0.1:8080/metrics` for "
         "Scaphandre.",
+    ),
+    cfg.StrOpt(
+        "kepler_chassis",
+        help="The `kepler` meter takes the platform power that has this `chassis_id`. It is needed if Kepler "
+        "shows several chassis, such as a blade and its enclosure.",
     ),
     cfg.ListOpt(
         "model_power_w",

@@ -32,7 +32,7 @@ class LoadHistory:
     """The last `keep_s` seconds of CPU counters. Differences of counters give an exact mean load."""
 
     def __init__(self, keep_s: float) -> None:
-        self._keep_s = keep_s
+        self.keep_s = keep_s
         self._rows: deque[tuple[float, float, float, float]] = deque()
 
     def add(self, time_s: float, cpu: CpuTimes, vcpus_used: float) -> None:
@@ -40,7 +40,7 @@ class LoadHistory:
         if rows and cpu.busy_s < rows[-1][1]:
             rows.clear()
         rows.append((time_s, cpu.busy_s, cpu.total_s, vcpus_used))
-        while len(rows) > 2 and rows[1][0] < time_s - self._keep_s:
+        while len(rows) > 2 and rows[1][0] < time_s - self.keep_s:
             rows.popleft()
 
     def clear(self) -> None:
@@ -77,15 +77,24 @@ class Pairer:
     def __init__(self, smoothing_s: float) -> None:
         self._smoothing_s = smoothing_s
         self._window: list[Reading] = []
+        self._loads: dict[Reading, float] = {}  # over the meter's own window, for each of those
 
-    def pair(self, reading: Reading, history: LoadHistory, lag_s: float) -> tuple[float, float | None] | None:
-        """(load, watts) as of a reading, or None if the load at that time is unknown."""
+    def pair(
+        self, reading: Reading, history: LoadHistory, lag_s: float, meter_window_s: float = 0.0
+    ) -> tuple[float, float | None] | None:
+        """(load, watts) as of a reading, or None if the load at that time is unknown.
+
+        `meter_window_s` is the time over which the meter itself averages.
+        """
         unbroken = self._window and self._window[-1].end_s == reading.start_s
         if reading.power_w is None or not unbroken:
             self._window = []
         window = [r for r in self._window if (r.start_s + r.end_s) / 2 > reading.end_s - self._smoothing_s]
         window.append(reading)
-        load = history.mean(window[0].start_s - lag_s, reading.end_s - lag_s)
+        if meter_window_s > reading.end_s - reading.start_s > 0:
+            load = self._averaged_load(window, history, lag_s, meter_window_s)
+        else:
+            load = history.mean(window[0].start_s - lag_s, reading.end_s - lag_s)
         if load is None or reading.power_w is None:
             self._window = []
             return None if load is None else (load, None)
@@ -93,3 +102,17 @@ class Pairer:
         energy_j = sum((r.power_w or 0.0) * (r.end_s - r.start_s) for r in window)
         # Rounded, so that a stuck sensor still gives identical samples.
         return load, round(energy_j / (reading.end_s - window[0].start_s), 3)
+
+    def _averaged_load(
+        self, window: list[Reading], history: LoadHistory, lag_s: float, meter_window_s: float
+    ) -> float | None:
+        """The load, averaged first as the meter averages the power, and then as `pair` does."""
+        known, self._loads = self._loads, {}
+        for reading in window:
+            end_s = reading.end_s - lag_s
+            load = known[reading] if reading in known else history.mean(end_s - meter_window_s, end_s)
+            if load is None:
+                return None
+            self._loads[reading] = load
+        busy_s = sum(load * (r.end_s - r.start_s) for r, load in self._loads.items())
+        return min(busy_s / (window[-1].end_s - window[0].start_s), 1.0)

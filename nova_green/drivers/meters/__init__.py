@@ -41,6 +41,8 @@ class MeterSetup:
     model_power_w: Sequence[float] = ()
     model_noise_w: float = 0.0
     exporter_url: str | None = None
+    meter_window_s: float | None = None
+    kepler_chassis: str | None = None
 
 
 class Meter(abc.ABC):
@@ -52,6 +54,7 @@ class Meter(abc.ABC):
 
     scope = WALL
     lag_s = 0.0
+    window_s = 0.0  # each reading is the mean power over this long
 
     @abc.abstractmethod
     def read_w(self) -> float:

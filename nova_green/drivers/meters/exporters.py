@@ -11,6 +11,7 @@ from prometheus_client.samples import Sample
 
 from nova_green.core.power import CPU, CPU_DRAM, PLATFORM, WALL
 from nova_green.drivers.meters import Meter, MeterError, MeterSetup, plausible_w
+from nova_green.drivers.parts import names_a_part
 
 TIMEOUT_S = 10.0
 MAX_PAGE_BYTES = 64 * 2**20  # both list every process
@@ -26,9 +27,9 @@ class ExporterMeter(Meter):
         # The page is this host's own, so a proxy from the environment would only lead elsewhere.
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         offers = self.offers_w(self._scrape())
-        if not any(offers.values()):
+        if not any(power_w > 0 for power_w in offers.values()):
             raise MeterError(f"the page has no reading in {' or '.join(self.names)}")
-        self.scope = next(scope for scope, power_w in offers.items() if power_w)
+        self.scope = next(scope for scope, power_w in offers.items() if power_w > 0)
 
     @abc.abstractmethod
     def offers_w(self, samples: Sequence[Sample]) -> dict[str, float]:
@@ -66,18 +67,41 @@ class KeplerMeter(ExporterMeter):
     default_url = "http://127.0.0.1:28282/metrics"
     names = ("kepler_node_cpu_watts", "kepler_platform_watts")
 
+    def __init__(self, setup: MeterSetup) -> None:
+        self._chassis, self._is_open = setup.kepler_chassis or None, False
+        super().__init__(setup)
+        if setup.kepler_chassis and self.scope != WALL:
+            raise MeterError("Kepler shows no PowerControl watts for the chassis that kepler_chassis names")
+
     def offers_w(self, samples: Sequence[Sample]) -> dict[str, float]:
         psys_w, package_w, dram_w = (
             sum(_values(samples, self.names[0], zone=zone)) for zone in ("psys", "package", "dram")
         )
-        # A BMC may list its CPUs and memory beside the whole server, and a supply may give the sum of all.
-        wall_w = max(_values(samples, self.names[1], source_type="PowerControl"), default=0.0)
         return {
-            WALL: wall_w,
+            WALL: self._wall_w(samples),
             PLATFORM: psys_w,
             CPU_DRAM: package_w and dram_w and package_w + dram_w,
             CPU: package_w,
         }
+
+    def _wall_w(self, samples: Sequence[Sample]) -> float:
+        # Supplies are left out. Kepler gives their output, and each of a Lenovo's gives that of all.
+        by_chassis: dict[str, float] = {}
+        for sample in samples:
+            label = sample.labels.get
+            is_control = sample.name == self.names[1] and label("source_type") == "PowerControl"
+            # A BMC may list its CPUs and memory beside the whole server.
+            if is_control and sample.value > 0 and not names_a_part(label("source_name"), label("source_id")):
+                chassis = label("chassis_id", "")
+                by_chassis[chassis] = max(by_chassis.get(chassis, 0.0), sample.value)
+        if self._chassis is None and not self._is_open:
+            servers = [chassis for chassis in by_chassis if not names_a_part(chassis)]
+            if len(servers) > 1:
+                raise MeterError(f"set kepler_chassis to the server's own, among: {', '.join(servers)}")
+            # It is kept, so that an enclosure never stands in for a blade that misses a reading.
+            self._chassis = servers[0] if servers else None
+        self._is_open = True
+        return 0.0 if self._chassis is None else by_chassis.get(self._chassis, 0.0)
 
 
 class ScaphandreMeter(ExporterMeter):
@@ -91,7 +115,9 @@ class ScaphandreMeter(ExporterMeter):
         if _values(samples, self.names[0], value_source="powercap_rapl_psys"):
             scope = PLATFORM
         else:
-            scope = CPU_DRAM if _values(samples, self.names[1], domain_name="dram") else CPU
+            # Firmware may list a dram zone that it never feeds.
+            has_dram = any(value > 0 for value in _values(samples, self.names[1], domain_name="dram"))
+            scope = CPU_DRAM if has_dram else CPU
         return dict.fromkeys((PLATFORM, CPU_DRAM, CPU), 0.0) | {scope: host_w}
 
 

@@ -3,6 +3,10 @@
 from nova_green.drivers.meters import Meter, MeterError, MeterSetup, plausible_w
 from nova_green.drivers.meters.native import off_hub
 
+# A longer average blurs most changes of load, so another meter is better. Some firmware has 300 s.
+MAX_WINDOW_S = 30.0
+UNKNOWN_MS = 0xFFFFFFFF
+
 
 class HwmonMeter(Meter):
     lag_s = 2.0
@@ -29,6 +33,19 @@ class HwmonMeter(Meter):
             )
         (self._path,) = found
         self.read_w()
+        self.window_s = self._read_window_s()
+        if self.window_s > MAX_WINDOW_S and setup.meter_window_s is None:
+            raise MeterError(
+                f"the ACPI power meter averages over {self.window_s:g} s: lower its power1_average_interval, "
+                f"or set meter_window_s = {self.window_s:g} to use it as it is"
+            )
+
+    def _read_window_s(self) -> float:
+        try:
+            window_ms = int(off_hub(self._path.with_name("power1_average_interval").read_text))
+        except (OSError, ValueError):
+            return 0.0
+        return window_ms / 1000 if 0 < window_ms < UNKNOWN_MS else 0.0
 
     def read_w(self) -> float:
         # The firmware asks the BMC, which can take seconds.

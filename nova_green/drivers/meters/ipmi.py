@@ -58,6 +58,8 @@ def choose_sensors(sensors: Sensors, names: Sequence[str] = ()) -> Sensors:
     for kind in (SERVER, SUPPLY_INPUT, SUPPLY):
         chosen = [sensor for sensor in sensors if kind.fullmatch(_plain(sensor[0]))]
         if kind is SERVER:
+            # An average does not say how long it is, so it comes last.
+            chosen.sort(key=lambda sensor: _plain(sensor[0]).startswith("avg"))
             chosen = [sensor for sensor in chosen if sensor[1] > 0][:1]
         if any(power_w > 0 for _, power_w in chosen):
             return chosen

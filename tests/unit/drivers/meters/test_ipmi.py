@@ -68,6 +68,7 @@ def test_the_operator_can_override_the_deactivated_flag(bmc):
     ("text", "power_w"),
     [
         (listing(CPU_Power=60, Total_Power=210, PSU1_PIN=110, PSU2_PIN=105), 210),
+        (listing(Avg_Power=180, Sys_Power=210), 210),
         (listing(Sys_Power=0, PSU1_PIN=110, PSU1_POUT=99, PSU2_PIN=0), 110),
         (listing(PS1_Input_Power=80, PS1_Output_Power=70, PS2_Input_Power=82.5), 162.5),
         ("Pwr Consumption  | 154 Watts         | ok\n", 154),

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -128,6 +129,24 @@ def test_hwmon_does_not_guess_among_several_meters(tmp_path):
 def test_auto_prefers_a_wall_meter_that_works(machine, microwatts, chosen):
     write(machine.sysfs / "class/hwmon/hwmon0", name="power_meter", power1_average=microwatts)
     assert open_meter(AUTO_METERS, machine.setup)[0] == chosen
+
+
+@pytest.mark.parametrize(
+    ("window_ms", "window_s"), [(1000, 1), (30_000, 30), (0, 0), ("", 0), (2**32 - 1, 0)]
+)
+def test_hwmon_tells_its_averaging_window(tmp_path, window_ms, window_s):
+    files = {"name": "power_meter", "power1_average": 10**8, "power1_average_interval": window_ms}
+    write(tmp_path / "class/hwmon/hwmon0/device", **files)
+    assert HwmonMeter(MeterSetup(None, sysfs=tmp_path)).window_s == window_s
+
+
+def test_a_long_average_is_passed_over_unless_the_operator_accepts_it(machine):
+    files = {"name": "power_meter", "power1_average": 10**8, "power1_average_interval": 300_000}
+    write(machine.sysfs / "class/hwmon/hwmon0", **files)
+    assert open_meter(AUTO_METERS, machine.setup)[0] == "rapl"
+    with pytest.raises(MeterError, match="set meter_window_s = 300 "):
+        HwmonMeter(machine.setup)
+    assert open_meter(AUTO_METERS, replace(machine.setup, meter_window_s=300))[0] == "hwmon"
 
 
 def test_with_no_meter_every_reason_is_given(machine):
