@@ -54,6 +54,8 @@ COMMAND_NOTES = {
     "host hold": ("client", "admin/capacity.md#orders-for-a-host"),
     "host release": ("client", "admin/capacity.md#orders-for-a-host"),
     "host sleep": ("client", "admin/capacity.md#orders-for-a-host"),
+    "host unvouch": ("client", "admin/bmc.md#vouching-for-a-bmc"),
+    "host vouch": ("client", "admin/bmc.md#vouching-for-a-bmc"),
     "host wake": ("client", "admin/capacity.md#orders-for-a-host"),
     "import cloud": ("client", "try/your-cloud.md#import"),
     "import trace": ("sim", "try/your-cloud.md#import"),

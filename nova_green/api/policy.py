@@ -11,6 +11,8 @@ WAKE_HOST = "green:hosts:wake"
 SLEEP_HOST = "green:hosts:sleep"
 HOLD_HOST = "green:hosts:hold"
 RELEASE_HOST = "green:hosts:release"
+VOUCH_FOR_BMC = "green:hosts:vouch"
+UNVOUCH_BMC = "green:hosts:unvouch"
 READ_BOOKINGS = "green:bookings:read"
 CREATE_BOOKING = "green:bookings:create"
 DELETE_BOOKING = "green:bookings:delete"
@@ -55,6 +57,8 @@ def list_rules() -> list[policy.RuleDefault]:
         _rule(SLEEP_HOST, "green:change", "Order a host to sleep.", "POST", "/v1/hosts/{name}/sleep"),
         _rule(HOLD_HOST, "green:change", "Keep a host awake.", "POST", "/v1/hosts/{name}/hold"),
         _rule(RELEASE_HOST, "green:change", "End a hold or an order.", "POST", "/v1/hosts/{name}/release"),
+        _rule(VOUCH_FOR_BMC, "green:change", "Vouch for a host's BMC.", "POST", "/v1/hosts/{name}/vouch"),
+        _rule(UNVOUCH_BMC, "green:change", "Withdraw a vouching.", "POST", "/v1/hosts/{name}/unvouch"),
         _rule(READ_BOOKINGS, "green:read", "List bookings.", "GET", "/v1/bookings"),
         _rule(CREATE_BOOKING, "green:change", "Book capacity.", "POST", "/v1/bookings"),
         _rule(DELETE_BOOKING, "green:change", "Delete a booking.", "DELETE", "/v1/bookings/{name}"),

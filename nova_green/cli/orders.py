@@ -1,4 +1,4 @@
-"""`nova-green host wake`, `host sleep`, `host hold` and `host release`"""
+"""`nova-green host wake`, `host sleep`, `host hold`, `host release`, `host vouch` and `host unvouch`"""
 
 import argparse
 import time
@@ -154,3 +154,28 @@ class HostRelease(OrderCommand):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         return _result(self.send(parsed_args, "release")["host"])
+
+
+class HostVouch(OrderCommand):
+    """Accept a host's BMC although its identity does not match. A wrong BMC shuts down another machine."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            "code",
+            metavar="CODE",
+            help="Give the code that the controller named when it cancelled the host's sleep. It stands for "
+            "what the host and the BMC showed, and for the BMC's address.",
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        host = self.send(parsed_args, "vouch", code=parsed_args.code)["host"]
+        return ("host", "vouched"), (host["host"], True)
+
+
+class HostUnvouch(OrderCommand):
+    """Withdraw `host vouch`, so that the host's BMC must match again before the host is shut down."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
+        return ("host", "vouched"), (self.send(parsed_args, "unvouch")["host"]["host"], False)

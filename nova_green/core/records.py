@@ -62,6 +62,9 @@ class HostRecord:
     asleep_by_order: bool = False  # only the operator, maintenance or a held request wakes it
     last_heartbeat: str | None = None  # of its service, when its BMC first said off in the present shutdown
     off_s: float = 0.0  # when it last fell asleep
+    unmatched_bmc: str = ""  # the code for what it and its BMC showed when they last did not match
+    unmatched_because: str = ""
+    vouched_bmc: str = ""  # the code for which an operator has vouched
 
     @property
     def is_advised_asleep(self) -> bool:

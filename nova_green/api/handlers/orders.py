@@ -1,4 +1,4 @@
-"""/v1/hosts/NAME/wake, sleep, hold and release. They write the host's record, and the leader acts on it."""
+"""The operator's orders under /v1/hosts/NAME. They write the host's record, and the leader acts on it."""
 
 import contextlib
 from collections.abc import Callable
@@ -13,10 +13,12 @@ from nova_green.api.handlers.maintenance import DISABLED_BY_OTHER, NOT_LISTED, d
 from nova_green.api.routing import Reply, Request, route
 from nova_green.api.schemas import capacity, replies
 from nova_green.core.records import Action, Event, HostCondition, HostRecord, HostView, Order, Phase
+from nova_green.core.sleep.bmc_identity import CODE_DIGITS
 from nova_green.db import actions as db_actions
 from nova_green.db import hosts as db_hosts
 from nova_green.db.host_reports import VIEWS
 from nova_green.db.settings import Conflict
+from nova_green.formats import schema
 
 routes = flask.Blueprint("orders", __name__)
 
@@ -24,6 +26,11 @@ HAS_SERVERS = "it has servers"  # among the `awake_because` of a view
 TOO_HOT = "it is shut down until its room has cooled, and only maintenance overrules that"
 REPLY = replies.record(host=replies.HOST, controller=replies.CONTROLLER)
 ERRORS = (*NAME_ERRORS, "conflict")
+_CODE = schema.described(
+    schema.name(CODE_DIGITS) | {"pattern": f"^[0-9a-f]{{{CODE_DIGITS}}}$"},
+    f"the {CODE_DIGITS} characters that the controller named when it cancelled the host's sleep",
+)
+VOUCH = schema.table({**capacity.ORDER["properties"], "code": _CODE}, required=["code"])
 
 # A host in one of these states can neither be woken nor be put to sleep.
 _OUT_OF_REACH: dict[str, str] = {
@@ -98,6 +105,35 @@ def release_host(request: Request, name: str) -> Reply:
         )
 
     return _apply(request.backend, name, change, f"release, {_who_and_why(request)}")
+
+
+@_order_route("vouch", policy.VOUCH_FOR_BMC, body=VOUCH, errors=(*ERRORS, "order_refused"))
+def vouch_for_bmc(request: Request, name: str) -> Reply:
+    """Accept a host's BMC although its identity does not match, for as long as both show the same as now."""
+    backend, code = request.backend, request.body["code"]
+    find_host(backend, name)
+    seen = db_hosts.load_records(backend.database, [name]).get(name, HostRecord(name))
+
+    def change(record: HostRecord, _: HostView) -> HostRecord:
+        if not code == record.unmatched_bmc == seen.unmatched_bmc:
+            cause = "that is not the code of its latest mismatch: see `action list --host` for that code"
+            if not record.unmatched_bmc:
+                cause = "the controller has found no mismatch that an operator may vouch for"
+            raise web.ApiError(409, "order_refused", f"the BMC of {name} cannot be vouched for: {cause}")
+        # This ends the hold that the mismatch caused, but not one of the operator's.
+        if code in record.hold_reason and not record.hold_reason.startswith("held "):
+            record = replace(record, hold_until_s=0.0, hold_reason="")
+        return replace(record, vouched_bmc=code)
+
+    text = f"vouch for its BMC, {_who_and_why(request)} (code {code}: {seen.unmatched_because})"
+    return _apply(backend, name, change, text)
+
+
+@_order_route("unvouch", policy.UNVOUCH_BMC)
+def unvouch_bmc(request: Request, name: str) -> Reply:
+    """Withdraw the vouching for a host's BMC. A host that sleeps can still be woken."""
+    text = f"withdraw the vouching for its BMC, {_who_and_why(request)}"
+    return _apply(request.backend, name, lambda record, _: replace(record, vouched_bmc=""), text)
 
 
 def _who_and_why(request: Request) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from nova_green.controller.cloud.objects import CloudError, Service
 from nova_green.controller.cloud.protocol import CloudGateway
+from nova_green.controller.sleep import vouching
 from nova_green.controller.state.host_status import waits_for_hypervisor
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.records import LIBVIRT_AWAY, Action, Event, HostRecord, HostReport, Order, Phase
@@ -195,12 +196,12 @@ class SleepStateMachine:
             raise Veto("its sampler has never reported")
         known = self._bmc(host).identity()
         # Cloned firmware gives several hosts one identity, and then a match proves nothing.
-        for name, other in self._hosts_like(known).items():
+        for name, other in (alike := self._hosts_like(known)).items():
             listed = name != host and name in self._store.views
             if listed and not bmc_identity.mismatch(other.uuid, other.serial, known.uuids, known.serials):
                 raise Veto(f"the BMC is not shown to be this host's: it matches {name}")
-        if mismatch := bmc_identity.mismatch(report.uuid, report.serial, known.uuids, known.serials):
-            raise Veto(f"the BMC is not shown to be this host's: {mismatch}")
+        if doubt := vouching.doubt(self._store, host, report, self._bmc(host), known, alike):
+            raise Veto(f"the BMC is not shown to be this host's: {doubt}")
 
     def _hosts_like(self, known: Identity) -> dict[str, HostReport]:
         """The hosts whose firmware has any UUID or serial number in common with what a BMC shows."""

@@ -1,8 +1,9 @@
 """Whether a BMC belongs to the host that the inventory says it does."""
 
 import functools
+import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from uuid import UUID
 
 # What firmware shows when the maker never filled the field in. Many servers share each of these.
@@ -18,6 +19,7 @@ PLACEHOLDER_SERIAL = re.compile(
     r"(.)\1*|0?1234567?8?9?0?(ab|abcdef)?|na|none|null|empty|unknown|invalid|oem|default(string)?|tobefilled.*"
     r"|not(specified|available|applicable|present|set|settable)|(system|chassis|product|board)?serial(number)?|"
 )
+CODE_DIGITS = 12
 
 
 def mismatch(
@@ -40,6 +42,19 @@ def mismatch(
     if not (their_uuids or their_serials):
         return "the BMC reports no usable UUID or serial number"
     return "one of the host and its BMC reports only a UUID, and the other only a serial number"
+
+
+def vouching_code(
+    host: str,
+    uuid: str | None,
+    serial: str | None,
+    endpoint: Hashable,
+    bmc_uuids: Iterable[str],
+    bmc_serials: Iterable[str],
+) -> str:
+    """Stands for all that a host and its BMC show, and for where the inventory says that the BMC is."""
+    shown = host, uuid, serial, endpoint, sorted(bmc_uuids), sorted(bmc_serials)
+    return hashlib.sha256(ascii(shown).encode()).hexdigest()[:CODE_DIGITS]
 
 
 @functools.lru_cache(maxsize=2**15)

@@ -18,7 +18,7 @@ ROUTES = [
     ("GET", "/v1/hosts"),
     ("GET", "/v1/hosts/a"),
     ("POST", "/v1/hosts/a/clear"),
-    *(("POST", f"/v1/hosts/a/{verb}") for verb in ("wake", "sleep", "hold", "release")),
+    *(("POST", f"/v1/hosts/a/{verb}") for verb in ("wake", "sleep", "hold", "release", "vouch", "unvouch")),
     ("GET", "/v1/bookings"),
     ("POST", "/v1/bookings"),
     ("DELETE", "/v1/bookings/a"),
