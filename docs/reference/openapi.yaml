@@ -576,6 +576,95 @@ paths:
         '413': {$ref: '#/components/responses/body_too_large'}
         '500': {$ref: '#/components/responses/internal_error'}
         '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}/unvouch:
+    post:
+      operationId: unvouch_bmc
+      summary: Withdraw the vouching for a host's BMC. A host that sleeps can still be woken.
+      x-policy-rule: green:hosts:unvouch
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {$ref: '#/components/schemas/Host'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [host, controller]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/host_not_found'}
+        '409': {$ref: '#/components/responses/conflict'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}/vouch:
+    post:
+      operationId: vouch_for_bmc
+      summary: Accept a host's BMC although its identity does not match, for as long as both show the same as now.
+      x-policy-rule: green:hosts:vouch
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: {type: string, maxLength: 255, format: line, description: one line of at most 255 printable characters}
+                code: {type: string, maxLength: 12, format: name, description: the 12 characters that the controller named
+                    when it cancelled the host's sleep, pattern: '^[0-9a-f]{12}$'}
+              required: [code]
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {$ref: '#/components/schemas/Host'}
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [host, controller]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/host_not_found'}
+        '409': {$ref: '#/components/responses/conflict_or_order_refused'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
   /v1/hosts/{name}/wake:
     post:
       operationId: wake_host
