@@ -78,7 +78,8 @@ class Repository:
     """One thread uses it at a time. If a call's time runs out, the next goes on from the same record."""
 
     def __init__(self) -> None:
-        self._pieces_bytes, self._reservation = PIECES_BYTES, b"\0\0"
+        self._pieces_bytes: tuple[int, ...] = PIECES_BYTES
+        self._reservation = b"\0\0"
         self._start(None)
 
     def _start(self, stamp: bytes | None) -> None:
