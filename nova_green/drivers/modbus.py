@@ -13,6 +13,7 @@ from nova_green.errors import GreenError
 
 DEFAULT_PORT = 502
 MAX_WORD = 0xFFFF
+NO_ANSWER = ModbusException, OSError  # what a connection raises, unless the device has refused
 # Section 7 of the Modbus application protocol.
 REFUSALS = {
     1: "illegal function",

@@ -5,9 +5,7 @@ import math
 import struct
 from typing import Literal
 
-from pymodbus.exceptions import ModbusException
-
-from nova_green.drivers.modbus import Connection, Device, check_words
+from nova_green.drivers.modbus import NO_ANSWER, Connection, Device, check_words
 from nova_green.drivers.signals import Sample, SignalError, Source
 
 FORMATS = {"int16": ">h", "uint16": ">H", "int32": ">i", "uint32": ">I", "float32": ">f"}
@@ -48,7 +46,7 @@ class ModbusSource(Source):
         with self._device.connected() as connection:
             try:
                 words, exponent_word = self._read_together(connection)
-            except (ModbusException, OSError):
+            except NO_ANSWER:
                 if self._no_answer_is_zero:
                     return Sample(0.0)
                 raise
