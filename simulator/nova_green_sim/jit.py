@@ -51,7 +51,8 @@ def compiled(function: Function) -> Function:
     # numba reads its setting as it wraps a function, so other users of numba keep their own directory.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE_DIR)
     try:
-        return numba.njit(cache=_CACHE_DIR is not None, **OPTIONS)(function)
+        # The wrapper for C serves only to pass a function as an argument, which numba cannot cache.
+        return numba.njit(cache=_CACHE_DIR is not None, no_cfunc_wrapper=True, **OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = previous
 

@@ -93,6 +93,8 @@ class State(NamedTuple):
 
 
 def world_of(fleet: Fleet, trace: Trace, sleep: bool = True, expected_use: float = 1.0) -> World:
+    # numba would compile the whole engine again for each column that is a strided view.
+    trace = Trace._make(map(np.ascontiguousarray, trace))
     based = _fit_their_hosts(fleet, trace)
     arrivals, departures = np.lexsort((~based, trace.arrival_s)), np.argsort(trace.end_s, kind="stable")
     sleep_after_s = SLEEP_AFTER_S if sleep else np.inf
@@ -106,7 +108,7 @@ def with_trace(world: World, trace: Trace, fleet: Fleet | None = None) -> World:
     fresh = world_of(fleet or world.fleet, trace)
     return world._replace(
         fleet=fresh.fleet,
-        trace=trace,
+        trace=fresh.trace,
         arrivals=fresh.arrivals,
         departures=fresh.departures,
         base_count=fresh.base_count,

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 
@@ -165,6 +166,12 @@ def test_generated_work_is_seeded_and_sized_to_the_fleet():
     first, again, other = (generate(Workload(), fleet, np.random.default_rng(seed)) for seed in (1, 1, 2))
     assert np.array_equal(first, again) and not np.array_equal(first, other)
     assert 0.45 < peak(first, first.vcpus) / fleet.vcpus.sum() < 0.85
+
+
+def test_strided_columns_do_not_compile_the_engine_again():
+    fleet, columns = fleet_of(SERVER_MODELS, 1), np.ones((3, 4)).T
+    strided, plain = (world_of(fleet, trace_of(*one)) for one in (columns, columns.copy()))
+    assert numba.typeof(strided) == numba.typeof(plain)
 
 
 def test_cache_moves_when_the_core_changes(tmp_path, monkeypatch):
