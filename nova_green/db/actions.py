@@ -12,6 +12,10 @@ from nova_green.db.models import ACTIONS
 
 MAX_REASON_CHARS = 1000
 
+# Built once, as they run in every cycle.
+_SINCE = ACTIONS.select().where(ACTIONS.c.time_s >= sa.bindparam("since_s")).order_by(ACTIONS.c.id)
+_PURGE = ACTIONS.delete().where(ACTIONS.c.time_s < sa.bindparam("before_s"))
+
 
 def add_actions(database: Database, *actions: Action) -> None:
     with database.transaction() as connection:
@@ -19,9 +23,7 @@ def add_actions(database: Database, *actions: Action) -> None:
 
 
 def actions_since(database: Database, time_s: float) -> list[Action]:
-    return _select_actions(
-        database, ACTIONS.select().where(ACTIONS.c.time_s >= time_s).order_by(ACTIONS.c.id)
-    )
+    return _select_actions(database, _SINCE, since_s=time_s)
 
 
 def actions_of(database: Database, host: str, limit: int) -> list[Action]:
@@ -38,7 +40,7 @@ def last_actions(database: Database, hosts: Collection[str]) -> dict[str | None,
 
 def purge_actions(database: Database, before_s: float) -> None:
     with database.transaction() as connection:
-        connection.execute(ACTIONS.delete().where(ACTIONS.c.time_s < before_s))
+        connection.execute(_PURGE, {"before_s": before_s})
 
 
 def insert_actions(connection: sa.Connection, actions: Collection[Action]) -> None:
@@ -50,9 +52,9 @@ def insert_actions(connection: sa.Connection, actions: Collection[Action]) -> No
         connection.execute(ACTIONS.insert(), asdict(action) | {"reason": reason})
 
 
-def _select_actions(database: Database, query: sa.Select) -> list[Action]:
+def _select_actions(database: Database, query: sa.Select, **values: float) -> list[Action]:
     with database.transaction() as connection:
-        return [from_json(Action, row._asdict()) for row in connection.execute(query)]
+        return [from_json(Action, row._asdict()) for row in connection.execute(query, values)]
 
 
 def action_page(

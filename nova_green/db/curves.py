@@ -12,7 +12,7 @@ from nova_green.db.database import Database
 from nova_green.db.host_reports import REPORTS, VIEWS, from_json
 from nova_green.db.models import CURVES, HOST_REPORTS, HOST_VIEWS, SAMPLE_WINDOWS
 
-# Built once, as they run for every report.
+# Built once, as they run for every report or in every cycle.
 _KNOWN = (
     sa.select(CURVES, HOST_REPORTS.c.report, HOST_VIEWS.c.view)
     .outerjoin(HOST_REPORTS, HOST_REPORTS.c.host == CURVES.c.host)
@@ -22,6 +22,7 @@ _KNOWN = (
 _UPDATE = CURVES.update().where(
     CURVES.c.host == sa.bindparam("of"), CURVES.c.revision == sa.bindparam("read")
 )
+_FITTED = sa.select(CURVES.c.host, CURVES.c.scope, CURVES.c.power_w).where(CURVES.c.power_w.is_not(None))
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,8 @@ def load_curve(database: Database, host: str) -> HostCurve | None:
 
 def fitted_curves(database: Database) -> dict[str, tuple[str, list[float]]]:
     """The scope and watts of every host that has a curve."""
-    query = sa.select(CURVES.c.host, CURVES.c.scope, CURVES.c.power_w).where(CURVES.c.power_w.is_not(None))
     with database.transaction() as connection:
-        return {host: (scope, power_w) for host, scope, power_w in connection.execute(query)}
+        return {host: (scope, power_w) for host, scope, power_w in connection.execute(_FITTED)}
 
 
 def load_window(database: Database, host: str) -> bytes:

@@ -1,5 +1,6 @@
 """Tables in which a host's row is simply replaced by the next one."""
 
+import functools
 from collections.abc import Collection, Mapping
 from dataclasses import fields
 from typing import Any, Generic, TypeVar
@@ -15,9 +16,14 @@ Row = TypeVar("Row", BmcReading, HostReport, HostView)
 Stored = TypeVar("Stored")
 
 
+@functools.cache
+def _field_names(kind: type) -> frozenset[str]:
+    return frozenset(field.name for field in fields(kind))
+
+
 def from_json(kind: type[Stored], values: Mapping[str, Any]) -> Stored:
     """Leaves out the fields that a newer controller on the same database has added."""
-    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    known = _field_names(kind)  # type: ignore[arg-type]
     return kind(**{name: value for name, value in values.items() if name in known})
 
 
@@ -31,10 +37,11 @@ class HostTable(Generic[Row]):
     def __init__(self, table: sa.Table, kind: type[Row]) -> None:
         self._table, self._column = table, table.c[1]
         self._kind: type[Row] = kind
+        self._select = table.select()
         self._update = table.update().where(table.c.host == sa.bindparam("of"))
 
     def load(self, database: Database, hosts: Collection[str] | None = None) -> dict[str, Row]:
-        query = self._table.select()
+        query = self._select
         with database.transaction() as connection:
             rows = connection.execute(query if hosts is None else query.where(self._table.c.host.in_(hosts)))
             return {host: from_json(self._kind, values) for host, values in rows}

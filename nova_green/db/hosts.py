@@ -14,9 +14,13 @@ from nova_green.db.host_reports import from_json
 from nova_green.db.models import HOSTS, METADATA
 from nova_green.db.settings import Conflict, fence
 
+# Built once, as they run in every cycle.
+_ALL = HOSTS.select()
+_UPDATE = HOSTS.update().where(HOSTS.c.host == sa.bindparam("of"), HOSTS.c.revision == sa.bindparam("read"))
+
 
 def load_records(database: Database, hosts: Collection[str] | None = None) -> dict[str, HostRecord]:
-    query = HOSTS.select() if hosts is None else HOSTS.select().where(HOSTS.c.host.in_(hosts))
+    query = _ALL if hosts is None else _ALL.where(HOSTS.c.host.in_(hosts))
     with database.transaction() as connection:
         return {
             host: from_json(HostRecord, {**values, "host": host, "revision": revision})
@@ -31,10 +35,11 @@ def save_record(database: Database, record: HostRecord, *actions: Action, leader
     try:
         with database.transaction() as connection:
             fence(connection, leader, any(action.action == Event.POWER_OFF for action in actions))
-            unchanged = (HOSTS.c.host == record.host) & (HOSTS.c.revision == record.revision)
             if not record.revision:
                 connection.execute(HOSTS.insert(), row)
-            elif not connection.execute(HOSTS.update().where(unchanged).values(row)).rowcount:
+            elif not connection.execute(
+                _UPDATE, {"of": record.host, "read": record.revision, **row}
+            ).rowcount:
                 raise Conflict(f"the record of {record.host} has changed")
             insert_actions(connection, actions)
     except DBDuplicateEntry:

@@ -2,6 +2,8 @@
 
 from dataclasses import asdict, replace
 
+import sqlalchemy as sa
+
 from nova_green.core.records import Action, Move
 from nova_green.db import actions as db_actions
 from nova_green.db import settings
@@ -9,13 +11,17 @@ from nova_green.db.database import Database
 from nova_green.db.host_reports import from_json
 from nova_green.db.models import MOVES
 
+# Built once, as they run in every cycle.
+_ALL = MOVES.select().order_by(MOVES.c.id)
+_OPEN = _ALL.where(MOVES.c.open)
+_PURGE = MOVES.delete().where(~MOVES.c.open & (MOVES.c.started_s < sa.bindparam("before_s")))
+
 
 def load_moves(database: Database, only_open: bool = False) -> list[Move]:
-    query = MOVES.select().where(MOVES.c.open) if only_open else MOVES.select()
     with database.transaction() as connection:
         return [
             from_json(Move, {**row.move, "id": row.id, "revision": row.revision})
-            for row in connection.execute(query.order_by(MOVES.c.id))
+            for row in connection.execute(_OPEN if only_open else _ALL)
         ]
 
 
@@ -37,4 +43,4 @@ def save_move(database: Database, move: Move, *actions: Action, leader: str | No
 
 def purge_moves(database: Database, before_s: float) -> None:
     with database.transaction() as connection:
-        connection.execute(MOVES.delete().where(~MOVES.c.open & (MOVES.c.started_s < before_s)))
+        connection.execute(_PURGE, {"before_s": before_s})

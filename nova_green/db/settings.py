@@ -26,6 +26,11 @@ PLAN = "plan"  # the latest plan of moves, as the API shows it
 HEADROOM = "headroom"
 FORGOTTEN_BURSTS = "forgotten_bursts"  # [[group, hour]], which the leader takes out of its history
 
+# Built once, as they run in every cycle.
+_READ = sa.select(SETTINGS.c.value).where(SETTINGS.c.name == sa.bindparam("of"))
+_READ_AND_LOCK = _READ.with_for_update(read=True)
+_UPDATE = SETTINGS.update().where(SETTINGS.c.name == sa.bindparam("of"))
+
 
 class Conflict(Exception):
     """Nothing was written, because someone else wrote first, took the lead or began maintenance."""
@@ -70,10 +75,9 @@ def change_setting(database: Database, name: str, change: Callable[[Any], Any], 
 
 
 def write_setting(connection: sa.Connection, name: str, value: Any) -> None:
-    if not connection.execute(SETTINGS.update().where(SETTINGS.c.name == name), {"value": value}).rowcount:
+    if not connection.execute(_UPDATE, {"of": name, "value": value}).rowcount:
         connection.execute(SETTINGS.insert(), {"name": name, "value": value})
 
 
 def read_setting(connection: sa.Connection, name: str, lock: bool = False) -> Any:
-    query = sa.select(SETTINGS.c.value).where(SETTINGS.c.name == name)
-    return connection.scalar(query.with_for_update(read=True) if lock else query)
+    return connection.scalar(_READ_AND_LOCK if lock else _READ, {"of": name})
