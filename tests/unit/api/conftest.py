@@ -15,6 +15,7 @@ from werkzeug.serving import make_server
 
 from nova_green.api.app import create_app
 from tests.support.commands import run_command
+from tests.support.databases import write_upgraded
 from tests.support.openapi import faults_of_reply
 
 NOW_S = 1_800_000_000.0  # 2027-01-15T08:00:00Z
@@ -124,7 +125,8 @@ def start(config_file):
 
 
 @pytest.fixture
-def app(start):
+def app(start, tmp_path):
+    write_upgraded(tmp_path / "green.sqlite")
     return start()
 
 
