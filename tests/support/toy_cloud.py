@@ -32,6 +32,7 @@ from nova_green.db import host_reports
 from nova_green.db import settings as db_settings
 from nova_green.db.database import Database
 from nova_green.drivers.power import BmcError, Identity
+from tests.support.databases import upgraded_in_memory
 
 TICK_S, DOWN_AFTER_S, BOOT_S, SHUTDOWN_S = 30, 60, 90, 45
 SIZE = {"VCPU": 32, "MEMORY_MB": 65536}
@@ -132,8 +133,7 @@ class ToyCloud:
         self.kill_after_calls = None
         self.aggregates, self.schedulers = [], frozenset()
         self.violations, self.shutdowns, self._claims = [], Counter(), []
-        self.database = FlakyDatabase("sqlite://")
-        self.database.upgrade()
+        self.database = upgraded_in_memory(FlakyDatabase)
         self.database.cloud = self
         self.conf = cfg.ConfigOpts()
         options.register(self.conf, options.activation, options.consolidation)
