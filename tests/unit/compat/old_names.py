@@ -1,6 +1,7 @@
-"""Prints each name of a release that no longer works. It imports Nova, so it needs a process of its own."""
+"""Prints each name of a release that no longer works. It imports Nova, so `table_rows` runs it."""
 
 import ast
+import functools
 import importlib
 import inspect
 import itertools
@@ -38,13 +39,18 @@ def takes_the_same(old_arguments, value, renames):
     return True
 
 
+@functools.cache
+def members_in_the_source(owner):
+    return members_in(ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0])
+
+
 def has_member(owner, name):
     if isinstance(inspect.getattr_static(owner, name, None), _OldAttribute):
         name = renames_of(owner)[name]
     if hasattr(owner, name):
         return True
     ours = (one for one in owner.__mro__ if one.__module__.startswith("nova_green"))
-    return any(name in members_in(ast.parse(textwrap.dedent(inspect.getsource(one))).body[0]) for one in ours)
+    return any(name in members_in_the_source(one) for one in ours)
 
 
 def faults_of(module, line):
@@ -73,8 +79,6 @@ def faults(listing):
             yield from (f"{module_name}: {fault}" for fault in faults_of(module, line))
 
 
-if __name__ == "__main__":
-    import nova_green.demo.bootstrap  # noqa: F401  (must come before anything imports Nova)
-
-    for path in sys.argv[1:]:
+def print_faults(paths):
+    for path in paths:
         sys.__stdout__.write("".join(f"{fault}\n" for fault in faults(Path(path).read_text())))

@@ -1,4 +1,7 @@
-"""Prints each row of the table of old names that leads nowhere. It imports Nova, in a process of its own."""
+"""Prints each row of the table of old names that leads nowhere. It imports Nova, in a process of its own.
+
+Its arguments are listings for `old_names`, which needs the same slow imports and so shares the process.
+"""
 
 import importlib
 import inspect
@@ -6,7 +9,7 @@ import pkgutil
 import sys
 
 from nova_green._moved.names import MEMBERS, MODULES, OBJECTS
-from tests.unit.compat.old_names import has_member
+from tests.unit.compat.old_names import has_member, print_faults
 
 
 def has_name(owner, name):
@@ -33,4 +36,5 @@ def faults():
 if __name__ == "__main__":
     import nova_green.demo.bootstrap  # noqa: F401  (must come before anything imports Nova)
 
+    print_faults(sys.argv[1:])
     sys.__stdout__.write("".join(f"{fault}\n" for fault in faults()))

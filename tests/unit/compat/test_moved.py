@@ -141,12 +141,8 @@ def output_of(module, *words):
     return done.stdout.splitlines()
 
 
-def test_every_row_of_the_table_leads_to_its_new_name():
-    assert output_of("table_rows") == []
-
-
-def test_every_name_of_each_release_still_works():
-    assert output_of("old_names", Path(__file__).with_name("names-0.1.0.txt")) == []
+def test_every_name_of_each_release_still_works_and_every_row_of_the_table_leads_to_its_new_name():
+    assert output_of("table_rows", Path(__file__).with_name("names-0.1.0.txt")) == []
 
 
 @pytest.mark.parametrize(
