@@ -16,7 +16,7 @@ from nova_green.db.host_reports import REPORTS, VIEWS, from_json
 from nova_green.db.models import CURVES, HOST_REPORTS, HOST_VIEWS, SAMPLE_WINDOWS
 from nova_green.stats import CACHED_VALUES
 
-# Built once, as they run for every report.
+# Built once, as they run for every report or in every cycle.
 _KNOWN = (
     sa.select(CURVES, HOST_REPORTS.c.report, HOST_VIEWS.c.view)
     .outerjoin(HOST_REPORTS, HOST_REPORTS.c.host == CURVES.c.host)
@@ -26,6 +26,7 @@ _KNOWN = (
 _UPDATE = CURVES.update().where(
     CURVES.c.host == sa.bindparam("of"), CURVES.c.revision == sa.bindparam("read")
 )
+_FITTED = sa.select(CURVES.c.host, CURVES.c.scope, CURVES.c.power_w).where(CURVES.c.power_w.is_not(None))
 _PEERS = (
     sa.select(CURVES.c.basis)
     .where(*(CURVES.c[name] == sa.bindparam(name) for name in ("model", "scope", "cpus")))
@@ -98,9 +99,8 @@ def load_curve(database: Database, host: str) -> HostCurve | None:
 
 def fitted_curves(database: Database) -> dict[str, tuple[str, list[float]]]:
     """The scope and watts of every host that has a curve. Release 0.1.0 also stored implausible ones."""
-    query = sa.select(CURVES.c.host, CURVES.c.scope, CURVES.c.power_w).where(CURVES.c.power_w.is_not(None))
     with database.transaction() as connection:
-        rows = connection.execute(query).all()
+        rows = connection.execute(_FITTED).all()
     return {host: (scope, power_w) for host, scope, power_w in rows if _is_plausible(scope, *power_w)}
 
 
