@@ -20,6 +20,9 @@ from nova_green.core.placement.features import (
 from nova_green.core.placement.lifetimes import AGE_BINS, EVERYONE, NOTHING_KNOWN, Cohorts
 from nova_green.core.site.features import SITE_ACTIONS, SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.errors import InputError
+from nova_green.policy.cost import check_cost
+from nova_green.policy.graph import Message, read_graph, read_metadata
+from nova_green.policy.shapes import Refused
 
 FORMAT_VERSION = 1
 METADATA_KEY = "nova_green"
@@ -65,15 +68,18 @@ class Policy:
 
         self.name, self.model, self.digest = name, model, digest_of(model)
         try:
+            message = Message(model)
+            metadata = read_metadata(message)
+            self.info, self.cohorts = _read_info(metadata, name, kind), _read_cohorts(metadata, name)
+            check_cost(read_graph(message), len(self.info.features))
             self._session = open_session(model)
+        except PolicyError:
+            raise
+        except Refused as error:
+            raise PolicyError(f"{name}: {_one_line(error)}") from error
         except Exception as error:  # onnxruntime's errors share no base class
             raise PolicyError(f"{name}: not an ONNX model that can be run: {_one_line(error)}") from error
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        self.info, self.cohorts = _read_info(metadata, name, kind), _read_cohorts(metadata, name)
-        inputs = self._session.get_inputs()
-        if len(inputs) != 1:
-            raise PolicyError(f"{name}: has {len(inputs)} inputs, where a policy has one")
-        self._input, self._shape = inputs[0].name, OUTPUT_SHAPES.get(self.info.kind, ())
+        self._input, self._shape = self._session.get_inputs()[0].name, OUTPUT_SHAPES.get(self.info.kind, ())
         # Two sizes, because a model exported with a fixed batch would pass one.
         for rows in (2, 5):
             trial = np.linspace(0, 1, rows * len(self.info.features), dtype=np.float32)
