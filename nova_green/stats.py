@@ -13,7 +13,7 @@ import numpy as np
 
 from nova_green.core.arrays import Floats
 from nova_green.core.placement.lifetimes import NOBODY, OLDEST, Keys
-from nova_green.core.power import CURVE_POINTS, SCOPES, is_physical
+from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, is_plausible
 
 PREFIX = "green_"
 CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"
@@ -59,13 +59,13 @@ def format_guests(guests: Iterable[tuple[float, int]]) -> str:
     return ",".join(f"{created_s:.0f}:{key}" for created_s, key in sorted(guests)[:OLDEST])
 
 
-def parse_watts(text: str) -> tuple[float, ...] | None:
-    """Eleven comma-separated watts, as in `green:power_curve`, if they make a physical curve."""
+def parse_watts(text: str, scope: str = WALL) -> tuple[float, ...] | None:
+    """Eleven comma-separated watts, as in `green:power_curve`, if a real machine could have them."""
     try:
         power_w = tuple(map(float, text.split(",")))
     except ValueError:
         return None
-    return power_w if is_physical(np.array(power_w)) else None
+    return power_w if is_plausible(np.array(power_w), scope) else None
 
 
 def read_curve(stats: Mapping[str, object]) -> Curve | None:
@@ -102,7 +102,7 @@ def read_site_rank(stats: Mapping[str, object], now_s: float, max_age_s: float) 
 
 def _parse_curve(text: str) -> Curve | None:
     scope, _, watts = text.partition(":")
-    power_w = parse_watts(watts) if scope in SCOPES else None
+    power_w = parse_watts(watts, scope) if scope in SCOPES else None
     return Curve(scope, power_w) if power_w else None
 
 

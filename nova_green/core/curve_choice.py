@@ -3,7 +3,7 @@
 import numpy as np
 
 from nova_green.core.arrays import Floats, Mask
-from nova_green.core.power import CURVE_LOADS, CURVE_POINTS, SCOPES, WALL
+from nova_green.core.power import CURVE_LOADS, CURVE_POINTS, SCOPES, WALL, is_too_low
 
 # For when nothing is known about any host. Only the shape matters then, as all hosts get the same.
 PRIOR_IDLE_W_PER_CPU = 2.0
@@ -21,6 +21,8 @@ def choose_curves(
     `scopes` indexes `SCOPES`, with -1 for no measured curve. The scope that covers the most hosts is used,
     so that RAPL is never ranked against wall power and one odd meter does not silence the rest.
     """
+    scopes = believable_scopes(cpus, measured_w, scopes)
+    declared_w = np.where(is_too_low(declared_w[:, -1], cpus, True)[:, None], np.nan, declared_w)
     wall_w = np.where((scopes == SCOPES.index(WALL))[:, None], measured_w, declared_w)
     covered = [
         np.count_nonzero(~np.isnan(wall_w[:, 0]) if scope == WALL else scopes == index)
@@ -32,6 +34,11 @@ def choose_curves(
     if unknown.any():
         curves_w[unknown] = cpus[unknown, None] * _prior_w_per_cpu(curves_w[~unknown] / cpus[~unknown, None])
     return curves_w, unknown
+
+
+def believable_scopes(cpus: Floats, measured_w: Floats, scopes: Floats) -> Floats:
+    """`scopes`, with -1 for each curve that is too low for a host of its size."""
+    return np.where(is_too_low(measured_w[:, -1], cpus, scopes == SCOPES.index(WALL)), -1, scopes)
 
 
 def _prior_w_per_cpu(known_w_per_cpu: Floats) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 
 from nova_green import stats
 from nova_green.core.arrays import Floats, Mask
-from nova_green.core.curve_choice import choose_curves
+from nova_green.core.curve_choice import believable_scopes, choose_curves
 from nova_green.core.placement.lifetimes import (
     EVERYONE,
     NOBODY,
@@ -93,10 +93,13 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
     """Each host's measured curve, else its aggregate's, else the prior."""
     published = _published(states)
     scopes, measured_w = stats.curves_of(published)
+    scopes = believable_scopes(cpus, measured_w, scopes)
     by_aggregate: dict[int, tuple[float, ...] | None] = {}
     for index in np.flatnonzero(scopes < 0).tolist():
         if stats.CURVE_KEY in published[index]:
-            log_once(logging.WARNING, "Ignoring unreadable curves, such as %s's", states[index].host)
+            log_once(
+                logging.WARNING, "Ignoring implausible or unreadable curves, such as %s's", states[index].host
+            )
     declared_w = np.full((len(states), CURVE_POINTS), np.nan)
     if len(others := np.flatnonzero(scopes != SCOPES.index(WALL))):
         declared_w[others] = _rows(
@@ -195,7 +198,10 @@ def _declared_curve(
             by_aggregate[id(aggregate)] = text and stats.parse_watts(text)
             if text and not by_aggregate[id(aggregate)]:
                 log_once(
-                    logging.WARNING, "Ignoring %s=%r: not 11 rising watts", stats.CURVE_METADATA_KEY, text
+                    logging.WARNING,
+                    "Ignoring %s=%r: not 11 rising watts that a server could draw",
+                    stats.CURVE_METADATA_KEY,
+                    text,
                 )
         curve = by_aggregate[id(aggregate)]
         if curve and (worst is _NO_CURVE or curve[::-1] > worst[::-1]):

@@ -164,6 +164,16 @@ def test_garbage_from_one_host_costs_only_that_host(text):
     assert ranking([bad, *fleet()])[0] == "r7425"
 
 
+@pytest.mark.parametrize("scale", [1e-5, 0.05])
+def test_a_curve_that_is_too_low_wins_nothing(scale):
+    text = ",".join(str(scale * watts) for watts in range(100, 301, 20))
+    low = {"stats": {stats.CURVE_KEY: f"wall:{text}"}}
+    bad = host_state("bad", **low, aggregates=[aggregate(**{"green:power_curve": text})])
+    assert ranking([bad, *fleet()])[-1] == "bad"
+    declared_instead = host_state("bad", "r7425", **low, aggregates=[declared("r7425")])
+    assert ranking([host_state("other", "r820"), declared_instead])[0] == "bad"
+
+
 def test_bad_stats_are_logged_once(caplog):
     bad = host_state("bad", stats={stats.CURVE_KEY: "?", stats.LOAD_KEY: "?"}, aggregates=[declared("r740")])
     weighers = [GreenWeigher()]
