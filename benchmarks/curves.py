@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from collections import Counter
+from dataclasses import replace
 
 import common
 import numpy as np
@@ -12,10 +13,19 @@ from nova_green.core.power import CURVE_LOADS, WALL, is_physical
 from nova_green.core.units import DAY_S
 from nova_green.curves import window
 from nova_green.curves.fit import cluster, fit_curve
+from nova_green.curves.fleet import complete_all
+from nova_green.curves.peers import MAX_PEERS, complete
+from nova_green.db.curves import Basis, HostCurve, load_peers, save_curve
+from nova_green.db.database import Database
 from nova_green.formats.delimited import read_table
 
 DATA = common.DATA / "server_power"
 FULL_LOAD = 12_800  # the load average of 128 busy cores, times 100
+LOW_LOAD, HIGH_LOAD = 0.1, 0.8
+MIN_HIGH_READINGS = 10
+# The settings of borrowing were chosen on rack 23 alone, so only rack 24 is a fair test.
+HELD_OUT = "cpu-24-"
+DRAWS = 20
 
 
 def fit(load, power_w):
@@ -37,24 +47,42 @@ def free_quintic(load, power_w):
     return polynomial(*centres.T, 5)
 
 
-def next_day():
+def texas_tech():
     columns = ("timestamp", "node", "cpu_load", "system_power_w")
     table = read_table(DATA / "ttu_nocona_racks23-24_2023-05.csv.gz", columns)
     time_s, nodes = table.times("timestamp"), np.array(table.texts("node"))
     load = (table.numbers("cpu_load", optional=True) / FULL_LOAD).clip(0, 1)
     power_w = table.numbers("system_power_w", optional=True)
-    first_day = time_s < time_s.min() + DAY_S
-    statuses, results = Counter(), {}
-    for node in np.unique(nodes):
+    return nodes, load, power_w, time_s < time_s.min() + DAY_S
+
+
+def fit_nodes(nodes, load, power_w, chosen):
+    return {
+        node: fit(load[chosen & (nodes == node)], power_w[chosen & (nodes == node)])
+        for node in np.unique(nodes)
+    }
+
+
+def along(curve_w):
+    return lambda at: np.interp(at, CURVE_LOADS, curve_w)
+
+
+def next_day(nodes, load, power_w, first_day):
+    fits = fit_nodes(nodes, load, power_w, first_day)
+    named, unnamed = (complete_all(fits, dict.fromkeys(fits, model), WALL) for model in ("one model", ""))
+    statuses, results, held_out = Counter(), {}, []
+    for node, result in fits.items():
         own = nodes == node
-        result = fit(load[own & first_day], power_w[own & first_day])
         statuses[str(result.status)] += 1
         valid = own & np.isfinite(load) & (power_w > 0)
         train, test = valid & first_day, valid & ~first_day
         if result.power_w is None or not test.any():
             continue
+        held_out.append(node.startswith(HELD_OUT))
         models = {
-            "nova-green": lambda at, curve_w=result.power_w: np.interp(at, CURVE_LOADS, curve_w),
+            "nova-green": along(named[node].power_w),
+            "model not named": along(unnamed[node].power_w),
+            "without peers": along(result.power_w),
             "straight line": polynomial(load[train], power_w[train], 1),
             "free quintic (PAS)": free_quintic(load[train], power_w[train]),
         }
@@ -70,8 +98,71 @@ def next_day():
         mean, median, sound = np.array(rows).T
         figures = f"{np.median(mean):19.1f}%{np.quantile(mean, 0.9):9.1f}%{np.median(median):15.1f}%"
         print(f"{name:20}{figures}{f'{sound.sum():.0f} of {len(sound)}':>14}")
-    ours, line = np.array(results["nova-green"]), np.array(results["straight line"])
-    return ours[:, 2].all() and np.median(ours[:, 0]) < np.median(line[:, 0])
+    ours, alone, line = (np.array(results[name]) for name in ("nova-green", "without peers", "straight line"))
+    no_worse = True
+    for name, chosen in (("All nodes", np.ones(len(ours), dtype=bool)), ("Rack 24", np.array(held_out))):
+        new, old = ours[chosen, 0], alone[chosen, 0]
+        no_worse &= np.median(new) <= np.median(old) and new.mean() <= old.mean()
+        print(
+            f"{name} ({len(new)}), without and with peers: "
+            f"median {np.median(old):.2f}% and {np.median(new):.2f}%, "
+            f"mean {old.mean():.2f}% and {new.mean():.2f}%. By over a point, {(new < old - 1).sum()} are "
+            f"better and {(new > old + 1).sum()} worse."
+        )
+    return no_worse and ours[:, 2].all() and np.median(ours[:, 0]) < np.median(line[:, 0])
+
+
+def borrowing(nodes, load, power_w, _):
+    """Each node in turn keeps only its samples at low load, and the others keep all of theirs."""
+    valid = np.isfinite(load) & (power_w > 0)
+    whole = {
+        node: one.measured for node, one in fit_nodes(nodes, load, power_w, True).items() if one.measured
+    }
+    cut = fit_nodes(nodes, load, power_w, load < LOW_LOAD)
+    high = {node: np.flatnonzero(valid & (nodes == node) & (load >= HIGH_LOAD)) for node in whole}
+    # A node whose sensor is faulty has no true watts to be judged by.
+    judged = [node for node in whole if cut[node].measured and len(high[node]) >= MIN_HIGH_READINGS]
+    rng = np.random.default_rng(0)
+
+    def error_pct(node, peers, same_model=True):
+        curve_w = complete(cut[node].measured, peers, WALL, same_model).power_w
+        return 100 * np.abs(along(curve_w)(load[high[node]]) / power_w[high[node]] - 1).mean()
+
+    def drawn(peers, count, bad=0):
+        chosen = [peers[place] for place in rng.choice(len(peers), count + bad, replace=False)]
+        # The worst kind of bad peer: right when idle, so that it is believed, and far too high under load.
+        spoilt = [one._replace(power_w=list(one.power_w * (1 + 2 * CURVE_LOADS))) for one in chosen[count:]]
+        return chosen[:count] + spoilt
+
+    halved = True
+    for title, prefix in (("Rack 24", HELD_OUT), ("Both racks", "")):
+        fleet = {node: one for node, one in whole.items() if node.startswith(prefix)}
+        errors = {}
+        for node in (tested := [node for node in judged if node in fleet]):
+            others = [one for other, one in fleet.items() if other != node][:MAX_PEERS]
+            busy = [one for one in others if one.high >= HIGH_LOAD]
+            found = {
+                "none": [error_pct(node, [])],
+                "all others": [error_pct(node, others)],
+                "all others, model not named": [error_pct(node, others, same_model=False)],
+            }
+            for count, bad in ((1, 0), (2, 0), (3, 0), (5, 0), (1, 1), (2, 1), (4, 1)):
+                name = f"{count} that saw high load" + ", and a bad one" * bad
+                found[name] = [error_pct(node, drawn(busy, count, bad)) for _ in range(DRAWS)]
+            for name, values in found.items():
+                errors.setdefault(name, []).extend(values)
+        busy_count = sum(one.high >= HIGH_LOAD for one in fleet.values())
+        common.print_table(
+            f"{title}: error at {HIGH_LOAD:.0%} load or more, of {len(tested)} nodes cut to under "
+            f"{LOW_LOAD:.0%}. {len(fleet)} nodes have a curve, and {busy_count} of them saw high load.",
+            ("Peers", "Median", "Mean", "90th percentile"),
+            (
+                (name, *(f"{one:.1f}%" for one in (np.median(pct), np.mean(pct), np.quantile(pct, 0.9))))
+                for name, pct in errors.items()
+            ),
+        )
+        halved &= all(of(errors["all others"]) <= of(errors["none"]) / 2 for of in (np.median, np.mean))
+    return halved
 
 
 def extrapolation():
@@ -107,9 +198,23 @@ def speed():
     for _ in range(50):
         fit_curve(samples, WALL)
     print(f"\nOne fit of {len(samples)} samples: {(time.process_time() - start_s) / 50 * 1000:.1f} ms of CPU")
+    database = Database("sqlite://")
+    database.upgrade()
+    idle, busy = (fit(loads, 100 + 200 * loads).measured for loads in (load / 20, load))
+    curve = HostCurve("new", 0, WALL, 64, "ok", busy.power_w, model="one model", basis=Basis(*busy, [], 0))
+    with database.transaction():
+        for number in range(10_000):
+            save_curve(database, replace(curve, host=f"host-{number}"))
+    start_s = time.process_time()
+    for _ in range(50):
+        complete(idle, load_peers(database, curve, MAX_PEERS), WALL, same_model=True)
+    print(
+        f"Borrowing among 10,000 hosts, on SQLite: {(time.process_time() - start_s) / 50 * 1000:.1f} ms more"
+    )
 
 
 if __name__ == "__main__":
-    met = [next_day(), extrapolation()]
+    telemetry = texas_tech()
+    met = [next_day(*telemetry), borrowing(*telemetry), extrapolation()]
     speed()
     sys.exit(0 if all(met) else "A target was missed.")

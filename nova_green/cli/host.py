@@ -78,6 +78,11 @@ class HostShow(HostCommand):
         host["actions"] = Shown(actions, "\n".join(f"{_brief(one)}: {one['reason']}" for one in actions))
         host["awake_because"] = Shown(host["awake_because"], "\n".join(host["awake_because"]))
         host["hold_until"] = shown_hold(host["hold_until"])
+        # An API of release 0.1.0 has neither field.
+        if loads := host.get("curve_measured_pct"):
+            host["curve_measured_pct"] = Shown(loads, f"{loads[0]} to {loads[1]}")
+        if (sources := host.get("curve_rest_from")) is not None:
+            host["curve_rest_from"] = Shown(sources, ", ".join(sources) or "nothing: all of it was measured")
         return tuple(host), tuple(host.values())
 
 

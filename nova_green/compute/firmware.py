@@ -1,4 +1,4 @@
-"""The UUID and serial number in the host's firmware, by which its BMC is recognised."""
+"""What the host's firmware says: the UUID and serial number that identify its BMC, and its model."""
 
 import contextlib
 import logging
@@ -9,11 +9,14 @@ from nova_green.compute.libvirt_connection import LibvirtConnection
 
 LOG = logging.getLogger(__name__)
 
+CPU_INFO = Path("/proc/cpuinfo")
+MAX_MODEL_CHARS = 255
+
 
 def read_firmware(
     dmi_path: Path, libvirt_uri: str | None, connection: LibvirtConnection | None = None
 ) -> dict[str, str]:
-    """Those of `uuid` and `serial` that can be read. Linux keeps the files to root, which libvirtd is."""
+    """Those of `uuid`, `serial` and `model` that can be read. The first two need root, which libvirtd is."""
     found = {}
     for name in ("uuid", "serial"):
         with contextlib.suppress(OSError):
@@ -23,7 +26,21 @@ def read_firmware(
             found = _from_libvirt(connection or LibvirtConnection(libvirt_uri)) | found
         except Exception as error:
             LOG.debug("libvirt gives no sysinfo: %s", error)
+    # All of it or nothing, because another name means other hardware to the controller.
+    with contextlib.suppress(OSError):
+        found["model"] = _model(dmi_path)
     return found
+
+
+def _model(dmi_path: Path) -> str:
+    """The maker, the product and the CPU, since one product is sold with many CPUs."""
+    maker, product = (
+        (dmi_path / name).read_text(errors="replace") for name in ("sys_vendor", "product_name")
+    )
+    with CPU_INFO.open(errors="replace") as lines:
+        cpu = next((line.partition(":")[2] for line in lines if line.startswith("model name")), "")
+    parts = (" ".join(part.split()) for part in (f"{maker} {product}", cpu))
+    return ", ".join(filter(None, parts))[:MAX_MODEL_CHARS]
 
 
 def _from_libvirt(connection: LibvirtConnection) -> dict[str, str]:

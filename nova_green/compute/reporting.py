@@ -22,6 +22,7 @@ TIMEOUT_S = 30.0
 class SamplerState(rpc.ReportState, total=False):
     libvirt_problem: str  # why the load comes from /proc/stat
     cpus: int  # with those that Nova has taken offline; only from a host on which it does that
+    model: str  # the maker, product and CPU, by which its peers are found
 
 
 # (host, scope, samples, calibration, state) -> the controller's reply

@@ -164,7 +164,7 @@ class Sampler:
         return reply
 
     def _state(self) -> rpc.ReportState:
-        if len(self._firmware) < 2:
+        if not self._firmware.keys() >= {"uuid", "serial"}:
             self._firmware = self._settings.firmware()
         ahead_s, probe = self._controller_ahead_s, self.probe
         clock_s = None if ahead_s is None else self._clock() + ahead_s
@@ -190,6 +190,8 @@ class Sampler:
             state["uuid"] = self._firmware["uuid"]
         if "serial" in self._firmware:
             state["serial"] = self._firmware["serial"]
+        if "model" in self._firmware:
+            state["model"] = self._firmware["model"]
         return state
 
     def _adopt_file(self) -> None:

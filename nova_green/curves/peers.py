@@ -51,7 +51,9 @@ def complete(own: MeasuredCurve, peers: Sequence[MeasuredCurve], scope: str, sam
         return alone
 
     borrowed_w, lenders = np.full(CURVE_POINTS, np.nan), np.zeros(len(peers), dtype=bool)
-    for edge, side in ((own.low, own.low > CURVE_LOADS), (own.high, own.high < CURVE_LOADS)):
+    # Between a measured point and a guessed one, the host's own watts are partly a guess.
+    low, high = (own.low, own.high) if guessed.all() else CURVE_LOADS[~guessed][[0, -1]]
+    for edge, side in ((low, low > CURVE_LOADS), (high, high < CURVE_LOADS)):
         if not (side & guessed).any():
             continue
         edge_w = float(np.interp(edge, CURVE_LOADS, own_w))
@@ -102,6 +104,9 @@ def _voters(offering: Mask, peer_edge_w: Floats, edge_w: float, same_model: bool
     if alike.sum() >= QUORUM:
         return alike
     if same_model:
+        meeting = offering & ~np.isnan(peer_edge_w)
+        if meeting.sum() >= QUORUM:
+            return meeting
         # Nothing but the host itself can vouch for a lone peer.
         return offering if offering.sum() > 1 else alike
     if alike.any():

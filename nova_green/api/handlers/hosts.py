@@ -210,10 +210,15 @@ def _sensors(
 
 
 def _curve(curve: HostCurve | None) -> dict[str, Any]:
+    basis = curve.basis if curve else None
     return {
+        "model": (curve and curve.model) or None,
         "curve_status": curve and curve.status,
         "curve_scope": curve and curve.scope,
         "curve_w": curve and curve.power_w,
+        "curve_measured_pct": basis and [round(100 * basis.low), round(100 * basis.high)],
+        "curve_rest_from": basis and basis.rest_from,
+        "curve_peers": basis and basis.peers,
     }
 
 

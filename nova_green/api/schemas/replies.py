@@ -80,9 +80,18 @@ HOST = record(
     report_age_s=NUMBER_OR_NULL,
     load_pct=NUMBER_OR_NULL,
     nova_version=INTEGER_OR_NULL,
+    model=described(STRING_OR_NULL, "The maker, product and CPU, as its sampler reports them."),
     curve_status=STRING_OR_NULL,
     curve_scope=STRING_OR_NULL,
     curve_w=described(nullable(list_of(NUMBER)), "The watts at 0%, 10% and so on up to 100% of load."),
+    curve_measured_pct=described(
+        nullable(list_of(INTEGER)), "The lowest and highest load that the curve was measured at."
+    ),
+    curve_rest_from=described(
+        nullable(STRINGS),
+        "Where the rest of the curve comes from: same_model, similar_hosts or typical_server.",
+    ),
+    curve_peers=described(INTEGER_OR_NULL, "The number of hosts that the curve borrows from."),
     last_action=nullable(ACTION),
 )
 MAINTENANCE = record(

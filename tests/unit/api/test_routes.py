@@ -5,7 +5,7 @@ import pytest
 from nova_green.core.records import Action, BmcReading, Event, HostRecord, HostReport, HostView, Phase
 from nova_green.db import actions, settings
 from nova_green.db import hosts as db_hosts
-from nova_green.db.curves import HostCurve, load_curve, save_curve
+from nova_green.db.curves import Basis, HostCurve, load_curve, save_curve
 from nova_green.db.host_reports import READINGS, REPORTS, VIEWS
 
 
@@ -122,3 +122,13 @@ def test_a_silent_controller_is_not_acting(admin, database, now_s, age_s, acting
         database, settings.STATUS, {"controller": "c1", "time_s": now_s - age_s, "interval_s": 60}
     )
     assert admin.get("/v1/maintenance").json["controller"]["acting"] == acting
+
+
+def test_a_curve_says_what_was_measured(admin, database):
+    curve_w = list(range(100, 301, 20))
+    save(database)
+    basis = Basis(curve_w, 0.004, 0.083, ["same_model"], 7)
+    save_curve(database, HostCurve("a", 0, "wall", 8, "ok", curve_w, model="R740", basis=basis))
+    host = admin.get("/v1/hosts/a").json["host"]
+    shown = [host[key] for key in ("model", "curve_measured_pct", "curve_rest_from", "curve_peers")]
+    assert shown == ["R740", [0, 8], ["same_model"], 7]

@@ -21,6 +21,7 @@ from nova_green.compute.usage import UsageCounter
 from nova_green.controller.rpc.samples import ReportEndpoint
 from nova_green.controller.rpc.service import cell_name
 from nova_green.core.records import HostReport, HostView
+from nova_green.db.curves import load_curve
 from nova_green.db.database import Database
 from nova_green.db.host_reports import REPORTS, VIEWS
 from nova_green.db.usage import usage_page
@@ -184,3 +185,17 @@ def test_a_cell_has_one_name_and_no_login():
     )
     names = [cell_name(oslo_messaging.TransportURL.parse(cfg.ConfigOpts(), url)) for url in urls]
     assert names == ["mq1:5672,mq2:5672/c1"] * 2 + ["mq1:5672/"]
+
+
+def test_the_model_reaches_the_controller(tmp_path, monkeypatch):
+    (tmp_path / "cpuinfo").write_text("processor\t: 0\nmodel\t: 49\nmodel name\t: AMD EPYC  7702\n")
+    monkeypatch.setattr("nova_green.compute.firmware.CPU_INFO", tmp_path / "cpuinfo")
+    (tmp_path / "sys_vendor").write_text("Dell Inc.\n")
+    assert read_firmware(tmp_path, None) == {}
+    (tmp_path / "product_name").write_text("PowerEdge C6525\n")
+    pair = Pair(tmp_path)
+    pair.report()
+    assert load_curve(pair.database, "a").model == "Dell Inc. PowerEdge C6525, AMD EPYC 7702"
+    (tmp_path / "product_serial").write_text("SN1\n")
+    pair.report()
+    assert REPORTS.load(pair.database)["a"].serial == "SN1"
