@@ -2219,6 +2219,9 @@ components:
           type: [number, 'null']
         nova_version:
           type: [integer, 'null']
+        model:
+          type: [string, 'null']
+          description: The maker, product and CPU, as its sampler reports them.
         curve_status:
           type: [string, 'null']
         curve_scope:
@@ -2227,14 +2230,25 @@ components:
           type: [array, 'null']
           items: {type: number}
           description: The watts at 0%, 10% and so on up to 100% of load.
+        curve_measured_pct:
+          type: [array, 'null']
+          items: {type: integer}
+          description: The lowest and highest load that the curve was measured at.
+        curve_rest_from:
+          type: [array, 'null']
+          items: {type: string}
+          description: 'Where the rest of the curve comes from: same_model, similar_hosts or typical_server.'
+        curve_peers:
+          type: [integer, 'null']
+          description: The number of hosts that the curve borrows from.
         last_action:
           anyOf:
           - {$ref: '#/components/schemas/Action'}
           - {type: 'null'}
       required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, order,
         order_reason, asleep_by_order, cannot_wake, quarantine, failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w,
-        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_age_s, load_pct, nova_version, curve_status,
-        curve_scope, curve_w, last_action]
+        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_age_s, load_pct, nova_version, model,
+        curve_status, curve_scope, curve_w, curve_measured_pct, curve_rest_from, curve_peers, last_action]
     HostWithActions:
       title: HostWithActions
       type: object
@@ -2299,6 +2313,9 @@ components:
           type: [number, 'null']
         nova_version:
           type: [integer, 'null']
+        model:
+          type: [string, 'null']
+          description: The maker, product and CPU, as its sampler reports them.
         curve_status:
           type: [string, 'null']
         curve_scope:
@@ -2307,6 +2324,17 @@ components:
           type: [array, 'null']
           items: {type: number}
           description: The watts at 0%, 10% and so on up to 100% of load.
+        curve_measured_pct:
+          type: [array, 'null']
+          items: {type: integer}
+          description: The lowest and highest load that the curve was measured at.
+        curve_rest_from:
+          type: [array, 'null']
+          items: {type: string}
+          description: 'Where the rest of the curve comes from: same_model, similar_hosts or typical_server.'
+        curve_peers:
+          type: [integer, 'null']
+          description: The number of hosts that the curve borrows from.
         last_action:
           anyOf:
           - {$ref: '#/components/schemas/Action'}
@@ -2316,8 +2344,8 @@ components:
           items: {$ref: '#/components/schemas/Action'}
       required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, order,
         order_reason, asleep_by_order, cannot_wake, quarantine, failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w,
-        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_age_s, load_pct, nova_version, curve_status,
-        curve_scope, curve_w, last_action, actions]
+        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_age_s, load_pct, nova_version, model,
+        curve_status, curve_scope, curve_w, curve_measured_pct, curve_rest_from, curve_peers, last_action, actions]
     Job:
       title: Job
       type: object
