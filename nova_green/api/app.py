@@ -129,7 +129,8 @@ def _answer_error(error: Exception) -> tuple[dict[str, Any], int, dict[str, str]
     elif isinstance(error, DBError | sa.exc.DBAPIError | sa.exc.TimeoutError):
         # The cause names the database's user and address, so it is for the log alone.
         LOG.error("The database failed: %s", first_line(error))
-        known = web.ApiError(503, "database_unavailable", "nova-green's database does not answer")
+        message = "nova-green's database does not answer, or is too busy: try again later"
+        known = web.ApiError(503, "database_unavailable", message)
     else:
         LOG.error("A request failed", exc_info=error)
         known = web.ApiError(500, "internal_error", "see the log of nova-green-api")

@@ -1,8 +1,10 @@
 """Taking a job or a workflow: limits, names, the trust, and the record. Either all is done, or nothing."""
 
+import contextlib
 import json
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import flask
@@ -12,11 +14,12 @@ from nova_green.api.schemas.jobs import SERVER_FIELDS
 from nova_green.api.user_cloud import Resolved, UserCloud
 from nova_green.core.jobs.records import ZONE_SEPARATOR, Job, JobState, Submission
 from nova_green.core.units import DAY_S
-from nova_green.db import jobs
+from nova_green.db import jobs, quotas
 from nova_green.db.settings import load_setting
 
 ALWAYS_ALLOWED_JOBS = 100  # for each project, so that a few projects cannot fill the whole queue
 MAX_SERVER_KINDS = 50
+MAX_REQUESTS_BYTES = 6 * 2**20  # escaped for SQL, they must fit in the 16 MiB of MariaDB's largest packet
 JOB_FIELDS = ("duration_s", "on_end", "retries", "require_status", "kind", "parents")
 
 
@@ -30,7 +33,9 @@ def submit(
     options, context, now_s = backend.conf.green_jobs, flask.g.context, backend.clock()
     web.refuse_during_removal(backend)
     details = _controller_details(backend)
-    _check_queue_limits(backend, context.project_id, len(tasks))
+    # The early checks only spare the cloud some work. The one that counts is made with the write.
+    with _within_quota():
+        quotas.check_jobs(backend.database, context.project_id, quotas.Size(len(tasks), 0), _limits(options))
     allowed = {role.lower() for role in options.trust_roles}
     if not (roles := [role for role in context.roles if role.lower() in allowed]):
         raise web.ApiError(403, "forbidden", f"a job needs one of the roles {', '.join(options.trust_roles)}")
@@ -69,11 +74,14 @@ def submit(
 
     expires_s = now_s + start_within_s + options.trust_days * DAY_S
     owner = context.project_id, context.user_id
-    trust_id = cloud.make_trust(context.user_id, context.project_id, details["trustee"], roles, expires_s)
     requests = [server.body for _, server in servers.values()]
-    submission = Submission(submission_id, *owner, name, is_workflow, now_s, expires_s, trust_id, requests)
+    submission = Submission(submission_id, *owner, name, is_workflow, now_s, expires_s, None, requests)
+    _check_size(backend, submission, made)
+    trust_id = cloud.make_trust(context.user_id, context.project_id, details["trustee"], roles, expires_s)
+    submission = replace(submission, trust_id=trust_id)
     try:
-        jobs.add_submission(backend.database, submission, made)
+        with _within_quota():
+            quotas.add_jobs(backend.database, submission, made, _limits(options))
     except Exception:
         cloud.remove_trust(trust_id)
         raise
@@ -91,17 +99,35 @@ def _controller_details(backend: web.Backend) -> dict[str, Any]:
     return dict(details)
 
 
-def _check_queue_limits(backend: web.Backend, project_id: str, added: int) -> None:
-    options = backend.conf.green_jobs
-    own = jobs.count_unfinished(backend.database, project_id=project_id) + added
-    if own > options.max_jobs_per_project:
+@contextlib.contextmanager
+def _within_quota() -> Iterator[None]:
+    try:
+        yield
+    except quotas.OverQuota as error:
+        raise web.ApiError(429, "queue_full", str(error)) from None
+
+
+def _limits(options: Any) -> quotas.JobLimits:
+    return quotas.JobLimits(
+        unfinished=options.max_jobs_per_project,
+        unfinished_in_cloud=options.max_jobs,
+        always_allowed=ALWAYS_ALLOWED_JOBS,
+        kept=max(options.max_kept_jobs_per_project, options.max_jobs_per_project),
+        stored_bytes=round(options.max_stored_mb_per_project * quotas.MB),
+    )
+
+
+def _check_size(backend: web.Backend, submission: Submission, made: Sequence[Job]) -> None:
+    # A template is stored again with each kind of server that is made from it.
+    if len(json.dumps(submission.requests)) > MAX_REQUESTS_BYTES:
         raise web.ApiError(
-            429, "queue_full", f"a project may have {options.max_jobs_per_project} unfinished jobs"
+            413,
+            "body_too_large",
+            f"the settings of its kinds of server may take {MAX_REQUESTS_BYTES // 2**20} MiB together",
         )
-    if own > ALWAYS_ALLOWED_JOBS and jobs.count_unfinished(backend.database) + added > options.max_jobs:
-        raise web.ApiError(
-            429, "queue_full", "the cloud's queue is full: try again once some jobs have ended"
-        )
+    size, limits = quotas.size_of(submission, made), _limits(backend.conf.green_jobs)
+    with _within_quota():
+        quotas.check_jobs(backend.database, submission.project_id, size, limits)
 
 
 def _zones(names: Sequence[str], sites: Mapping[str, str | None], cloud: UserCloud) -> str:

@@ -103,6 +103,23 @@ OPTS = [
         help="All projects together may have at most this many unfinished jobs. This limit never keeps a "
         "project from having 100.",
     ),
+    cfg.IntOpt(
+        "max_kept_jobs_per_project",
+        default=30_000,
+        min=1,
+        help="A project may have the records of at most this many jobs, finished or not. Its oldest finished "
+        "jobs and workflows are deleted to make way for new ones. A value below `max_jobs_per_project` "
+        "counts as that value.",
+    ),
+    cfg.FloatOpt(
+        "max_stored_mb_per_project",
+        default=64.0,
+        min=0.01,
+        max=1e6,
+        help="The jobs of a project may take at most this many megabytes in the database, including the "
+        "user data of those that have not ended. Its oldest finished jobs and workflows are deleted to make "
+        "way for new ones.",
+    ),
     cfg.FloatOpt(
         "max_start_within_days",
         default=30.0,
@@ -128,6 +145,7 @@ OPTS = [
         default=30.0,
         min=0,
         max=3660,
-        help="The record of a finished job is deleted after this many days.",
+        help="The record of a finished job is deleted after this many days, or sooner if its project "
+        "needs the space.",
     ),
 ]

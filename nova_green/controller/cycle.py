@@ -110,13 +110,22 @@ class Cycle:
         self._had_provider = set(snapshot.providers) | (self._had_provider & missing)
         now_s = self._clock()
         since_s = {} if snapshot.unreachable else self._missing_since_s
-        self._missing_since_s = {host: since_s.get(host, now_s) for host in missing}
+        absent = missing | self._unlisted_names(snapshot)
+        self._missing_since_s = {host: since_s.get(host, now_s) for host in absent}
         for host, start_s in self._missing_since_s.items():
             if now_s - start_s > FORGET_AFTER_S:
                 with log_and_continue(host):
-                    LOG.info("Forgetting %s, which Nova no longer lists", host)
+                    LOG.info("Forgetting %s, which Nova does not list", host)
                     hosts.forget_host(self.store.database, host)
         return missing
+
+    def _unlisted_names(self, snapshot: Snapshot) -> set[str]:
+        """Names that only a report has given. Unlike a host that has gone missing, they stop nothing."""
+        if self.store.online:
+            with log_and_continue("the names that Nova does not list"):
+                names = hosts.unlisted_names(self.store.database)
+                return names - snapshot.services.keys() - snapshot.unreachable
+        return set()
 
     def _publish_views(self, context: CycleContext) -> None:
         store, statuses = self.store, context.statuses
@@ -129,6 +138,9 @@ class Cycle:
         known = statuses.snapshot.services.keys() | (statuses.missing & store.views.keys())
         views = {host: statuses.view(host, kept.get(host), saving_w.get(host, 0.0)) for host in known}
         views |= {host: replace(views[host], anchors=unmovable[host]) for host in unmovable.keys() & known}
+        views |= {
+            host: replace(views[host], service_id=one.id) for host, one in statuses.snapshot.services.items()
+        }
         changed = {host: view for host, view in views.items() if view != store.views.get(host)}
         host_reports.VIEWS.save(store.database, changed)
         self._sleep.publish()

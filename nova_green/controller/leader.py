@@ -11,11 +11,13 @@ import os
 import tempfile
 import uuid
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import tooz
 from tooz import coordination
 
+from nova_green.controller.timed_calls import TimedCalls
 from nova_green.db import settings
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.errors import GreenError
@@ -25,6 +27,7 @@ LOG = logging.getLogger(__name__)
 LOCK_NAME = b"nova-green-controller"
 # A key of the stored status, which 0.1.0 did not write. Its default lock was one for all clouds.
 LOCKS_BY_CLOUD = "locks_by_cloud"
+MAX_STUCK_CONNECTIONS = 20  # to a frozen server. Each keeps a thread until the server answers or closes it
 
 
 def machine_lock_url() -> str:
@@ -66,6 +69,8 @@ class Leadership:
         self._database, self._url, self._silence_s, self._clock = database, url, silence_s, clock
         self._coordinator: Any = None
         self._lock: Any = None
+        self._calls: TimedCalls | None = None  # makes every call to `_coordinator` and `_lock`
+        self._stuck: list[TimedCalls] = []
         self._displaced, self._last_token = False, ""
         self.token: str | None = None
         # It has lost the lock or the database, and does not know of another leader. So it still wakes hosts.
@@ -88,14 +93,22 @@ class Leadership:
         return self.token
 
     def resign(self) -> None:
-        lock, coordinator = self._lock, self._coordinator
-        self.token = self._lock = self._coordinator = None
+        lock, coordinator, calls = self._lock, self._coordinator, self._calls
+        self.token = self._lock = self._coordinator = self._calls = None
         with contextlib.suppress(Exception):
             self._held_old_lock.close()
-        with contextlib.suppress(Exception):
-            lock.release()
-        with contextlib.suppress(Exception):
-            coordinator.stop()
+        if calls:
+            calls.end(lambda: lock and lock.release(), lambda: coordinator and coordinator.stop())
+            self._stuck.append(calls)
+
+    def _call(self, call: Callable[[], Any]) -> Any:
+        """With the database's timeout."""
+        if self._calls is None:
+            self._stuck = [one for one in self._stuck if not one.has_ended]
+            if len(self._stuck) >= MAX_STUCK_CONNECTIONS:
+                raise TimeoutError
+            self._calls = TimedCalls("the leader's lock", self._database.timeout_s)
+        return self._calls.run(call)
 
     def _another_has_led(self) -> bool:
         try:
@@ -111,13 +124,14 @@ class Leadership:
         token = uuid.uuid4().hex
         if self._coordinator is None:
             self._coordinator = coordination.get_coordinator(self._url, token.encode())
-            self._coordinator.start(start_heart=True)
-        lock = self._coordinator.get_lock(LOCK_NAME)
-        if not lock.acquire(blocking=False):
+            self._call(partial(self._coordinator.start, start_heart=True))
+        # Kept before it is acquired, so that `resign` releases a lock that is granted too late.
+        self._lock = self._call(partial(self._coordinator.get_lock, LOCK_NAME))
+        if not self._call(partial(self._lock.acquire, blocking=False)):
+            self._lock = None
             with contextlib.suppress(*DATABASE_ERRORS):
                 self._stand_by(self._who_holds_the_lock())
             return
-        self._lock = lock
         if (
             not self._take_old_lock(token)
             and (status := self._leaders_status())
@@ -163,7 +177,7 @@ class Leadership:
 
     def _still_leads(self) -> bool:
         try:
-            holds_lock = self._lock.is_still_owner()
+            holds_lock = self._call(self._lock.is_still_owner)
         except tooz.NotImplemented:
             holds_lock = None
         try:

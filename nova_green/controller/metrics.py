@@ -100,8 +100,9 @@ class Collector:
         database, interval_s = self._database, self._sensor_interval_s
         views, reports = host_reports.VIEWS.load(database), host_reports.REPORTS.load(database)
         readings, records = host_reports.READINGS.load(database), hosts.load_records(database)
-        # A controller without credentials for Nova has no views, and switches no host off.
-        states = dict.fromkeys(reports, "awake") | {host: view.state for host, view in views.items()}
+        # A controller without credentials for Nova has no views, and switches no host off. With views, a
+        # name that has none is not a host of Nova's, and must raise no alert.
+        states = {host: view.state for host, view in views.items()} or dict.fromkeys(reports, "awake")
         powers = {
             host: present_power(
                 records.get(host, HostRecord(host)), reports.get(host), readings.get(host), now_s, interval_s
@@ -117,12 +118,12 @@ class Collector:
             "host_report_age_seconds": {
                 (host,): now_s - max(report.time_s, records.get(host, HostRecord(host)).since_s)
                 for host, report in reports.items()
-                if states[host] == "awake"
+                if states.get(host) == "awake"
             },
             "host_meter_faulty": {
                 (host,): 1
                 for host, curve in load_curves(database).items()
-                if curve.status in BAD_SENSOR and curve.scope
+                if curve.status in BAD_SENSOR and curve.scope and (host in views or not views)
             },
             "bmc_unreachable": {
                 (host, states.get(host, "unknown")): 1

@@ -87,6 +87,7 @@ class HostReport:
     hypervisor_away: bool = False  # Nova's virt driver failed to count the guests
     libvirt_problem: str | None = None  # why its load comes from /proc/stat
     counts_parked_cpus: bool = False  # its load is a share of the CPUs that Nova has taken offline, too
+    service_id: str | None = None  # Nova's record of its service, to which `cell` is bound
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,7 @@ class HostView:
     saving_w: float = 0.0  # now; in advise mode, what would be saved
     anchors: list[str] | None = None  # its oldest servers that cannot move, if consolidation may drain it
     hypervisor_away: bool = False  # it is up, and stays disabled until libvirtd answers
+    service_id: str | None = None  # each cell has its own records, so a host gets a new one when it moves
 
 
 class MoveState(enum.StrEnum):

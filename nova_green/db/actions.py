@@ -5,12 +5,20 @@ from dataclasses import asdict
 
 import sqlalchemy as sa
 
-from nova_green.core.records import Action
+from nova_green.core.records import Action, Event
 from nova_green.db.database import Database
 from nova_green.db.host_reports import from_json
 from nova_green.db.models import ACTIONS
 
 MAX_REASON_CHARS = 1000
+# A member can cause these as often as Nova takes requests, so only the latest of each kind are kept.
+CAUSED_BY_MEMBERS = (
+    *(Event.REQUEST_HELD, Event.REQUEST_SERVED, Event.REQUEST_DELETED, Event.REQUEST_REFUSED),
+    *(Event.NO_CAPACITY, Event.RESULT_UNREADABLE),
+    *(Event.RESIZE, Event.SHELVE, Event.UNSHELVE, Event.LEFT_SHELVED),
+)
+KEPT_OF_EACH_KIND = 20_000
+TRIM_ROWS = 500  # in one transaction
 
 # Built once, as they run in every cycle.
 _SINCE = ACTIONS.select().where(ACTIONS.c.time_s >= sa.bindparam("since_s")).order_by(ACTIONS.c.id)
@@ -41,6 +49,16 @@ def last_actions(database: Database, hosts: Collection[str]) -> dict[str | None,
 def purge_actions(database: Database, before_s: float) -> None:
     with database.transaction() as connection:
         connection.execute(_PURGE, {"before_s": before_s})
+
+
+def trim_actions(database: Database, keep: int = KEPT_OF_EACH_KIND) -> None:
+    for kind in CAUSED_BY_MEMBERS:
+        newest_first = sa.select(ACTIONS.c.id).where(ACTIONS.c.action == kind).order_by(ACTIONS.c.id.desc())
+        with database.transaction() as connection:
+            old = connection.scalars(newest_first.offset(keep)).all()
+        for start in range(0, len(old), TRIM_ROWS):
+            with database.transaction() as connection:
+                connection.execute(ACTIONS.delete().where(ACTIONS.c.id.in_(old[start : start + TRIM_ROWS])))
 
 
 def insert_actions(connection: sa.Connection, actions: Collection[Action]) -> None:

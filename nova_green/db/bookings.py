@@ -9,7 +9,7 @@ from oslo_db.exception import DBDuplicateEntry
 
 from nova_green.core.records import Action
 from nova_green.core.sleep.bookings import Booking, BookingStatus
-from nova_green.db import settings
+from nova_green.db import quotas, settings
 from nova_green.db.actions import insert_actions
 from nova_green.db.database import Database
 from nova_green.db.host_reports import from_json, to_row
@@ -39,12 +39,16 @@ def load_bookings(database: Database) -> list[StoredBooking]:
 
 def add_booking(database: Database, booking: Booking, action: Action, most: int) -> None:
     """Raises Conflict if its name is taken, and TooManyBookings if there would be more than `most`."""
-    try:
+
+    def add() -> None:
         with database.transaction() as connection:
             connection.execute(BOOKINGS.insert(), to_row(BOOKINGS, booking, "booking"))
             if connection.execute(sa.select(sa.func.count()).select_from(BOOKINGS)).scalar_one() > most:
                 raise TooManyBookings
             insert_actions(connection, [action])
+
+    try:
+        quotas.in_turn(database, add)
     except DBDuplicateEntry:
         raise settings.Conflict(f"there is already a booking named {booking.name}") from None
 

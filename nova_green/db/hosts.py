@@ -58,6 +58,42 @@ def forget_host(database: Database, host: str) -> None:
 LISTED = (models.HOST_VIEWS, models.HOSTS, models.HOST_REPORTS)
 
 
+_HAS_REPORTED = (models.CURVES, models.HOST_REPORTS)
+_UNLISTED = sa.union(
+    *(
+        sa.select(table.c.host).where(
+            ~sa.exists().where(models.HOST_VIEWS.c.host == table.c.host),
+            ~sa.exists().where(HOSTS.c.host == table.c.host),
+        )
+        for table in _HAS_REPORTED
+    )
+)
+
+
+def unlisted_names(database: Database) -> set[str]:
+    """The names that have sent a report, and that no leader has seen in Nova."""
+    with database.transaction() as connection:
+        return set(connection.scalars(_UNLISTED))
+
+
+def count_unlisted(database: Database) -> int:
+    with database.transaction() as connection:
+        return connection.scalar(sa.select(sa.func.count()).select_from(_UNLISTED.subquery())) or 0
+
+
+def unlisted_revisions(database: Database) -> dict[str, int]:
+    """For each of those names, a number that changes with each report."""
+    curves = models.CURVES.c
+    query = sa.select(curves.host, curves.revision).where(curves.host.in_(sa.select(_UNLISTED.subquery())))
+    with database.transaction() as connection:
+        return dict(connection.execute(query).tuples().all())
+
+
+def any_is_listed(database: Database) -> bool:
+    with database.transaction() as connection:
+        return connection.scalar(sa.select(models.HOST_VIEWS.c.host).limit(1)) is not None
+
+
 def host_names(database: Database, after: str, limit: int) -> list[str]:
     names = sa.union(*(sa.select(table.c.host).where(table.c.host > after) for table in LISTED))
     with database.transaction() as connection:

@@ -1,22 +1,30 @@
 """Jobs and their submissions. The API and the controller both write here."""
 
+import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from nova_green.core.jobs.records import ACTIVE, ENDED, QUEUED, Job, JobState, Submission, unblock_tasks
 from nova_green.db import settings
-from nova_green.db.database import Database
+from nova_green.db.database import Database, again_after_deadlock
 from nova_green.db.host_reports import from_json, to_row
 from nova_green.db.models import JOBS, SUBMISSIONS
 
 # The setting with what the API needs to know of the controller: {"trustee": user id, "sites": {name: zone}}.
 CONTROLLER_INFO = "job_desk"
 BATCH = 200  # the most submissions that one call cleans up
-_WITHOUT_REQUESTS = [column for column in SUBMISSIONS.c if column.name != "requests"]
+BATCH_JOBS = 4000  # one call deletes no further submission once it has reached this many jobs
+ROW_BYTES = 500  # what a job takes besides its JSON, in its other columns and the indexes
+# Without its record, nobody would remove the trust.
+REMOVABLE = SUBMISSIONS.c.ended_s.is_not(None) & SUBMISSIONS.c.trust_id.is_(None)
+_SUBMISSION = [SUBMISSIONS.c[field.name] for field in fields(Submission)]
+_WITHOUT_REQUESTS = [column for column in _SUBMISSION if column.name != "requests"]
+_UPDATE = JOBS.update().where(JOBS.c.id == sa.bindparam("of"), JOBS.c.revision == sa.bindparam("read"))
 _QUEUE_COLUMNS = [
     "seq",
     "project_id",
@@ -31,22 +39,31 @@ _QUEUE_COLUMNS = [
 ]
 
 
-def add_submission(database: Database, submission: Submission, jobs: Sequence[Job]) -> None:
-    """`jobs` must have parents before their children."""
+def add_submission(
+    database: Database, submission: Submission, jobs: Sequence[Job], size_bytes: int | None = None
+) -> None:
+    """`jobs` must have parents before their children. It checks no limit: `quotas.add_jobs` does."""
+    size_bytes = size_bytes or len(json.dumps(submission.requests)) + stored_bytes(jobs)
+    row = {key: value for key, value in vars(submission).items() if key != "seq"}
     with database.transaction() as connection:
-        connection.execute(SUBMISSIONS.insert(), {k: v for k, v in asdict(submission).items() if k != "seq"})
+        connection.execute(SUBMISSIONS.insert(), row | {"job_count": len(jobs), "size_bytes": size_bytes})
         connection.execute(JOBS.insert(), [to_row(JOBS, job, "job") for job in jobs])
 
 
+def stored_bytes(jobs: Sequence[Job]) -> int:
+    return sum(len(json.dumps(to_row(JOBS, job, "job")["job"])) + ROW_BYTES for job in jobs)
+
+
+@again_after_deadlock
 def save_job(database: Database, job: Job, now_s: float, leader: str | None) -> Job:
     """Raises Conflict if it has changed since it was read. During maintenance no job starts."""
     with database.transaction() as connection:
         about_to_create = job.state == JobState.STARTING and not job.server_id
         settings.fence(connection, leader, outside_maintenance=about_to_create)
         _lock(connection, job.submission)
-        saved = _update(connection, job)
+        [saved] = _update(connection, [job])
         if job.state in ENDED:
-            _advance_submission(connection, job.submission, now_s)
+            _advance_submission(connection, job.submission, _tasks(connection, job.submission), now_s)
     return saved
 
 
@@ -57,12 +74,14 @@ def cancel(database: Database, submission: str, job_id: str | None, now_s: float
         if job_id not in (None, job.id) or job.state in ENDED:
             return None
         if job.state in ACTIVE:
-            return replace(job, cancel=True)
+            # Each change makes the controller's next write of the job fail, so a repeat must make none.
+            return None if job.cancel else replace(job, cancel=True)
         return job.ended(JobState.CANCELLED, "it was cancelled", now_s)
 
     _change_all(database, submission, cancelled, now_s)
 
 
+@again_after_deadlock
 def fail_queued(database: Database, submission: str, reason: str, now_s: float) -> None:
     def failed(job: Job) -> Job | None:
         return job.ended(JobState.FAILED, reason, now_s) if job.state == JobState.WAITING else None
@@ -152,7 +171,7 @@ def has_submissions(database: Database) -> bool:
 
 
 def load_submission(database: Database, submission: str) -> Submission | None:
-    query = SUBMISSIONS.select().where(SUBMISSIONS.c.id == submission)
+    query = sa.select(*_SUBMISSION).where(SUBMISSIONS.c.id == submission)
     return next(iter(_submissions(database, query)), None)
 
 
@@ -179,17 +198,31 @@ def ended_with_trust(database: Database) -> list[Submission]:
     return _submissions(database, sa.select(*_WITHOUT_REQUESTS).where(*conditions).limit(BATCH))
 
 
+@again_after_deadlock
 def forget_trust(database: Database, submission: str) -> None:
     with database.transaction() as connection:
         connection.execute(SUBMISSIONS.update().where(SUBMISSIONS.c.id == submission).values(trust_id=None))
 
 
+@again_after_deadlock
 def purge_submissions(database: Database, before_s: float) -> None:
-    query = sa.select(SUBMISSIONS.c.id).where(
-        SUBMISSIONS.c.ended_s < before_s, SUBMISSIONS.c.trust_id.is_(None)
-    )
+    delete_oldest(database, SUBMISSIONS.c.ended_s < before_s, math.inf, math.inf)
+
+
+def delete_oldest(
+    database: Database, condition: sa.ColumnElement[bool], job_count: float, size_bytes: float
+) -> None:
+    """Delete ended submissions until both amounts are freed, but no more than one batch."""
+    query = sa.select(SUBMISSIONS.c.id, SUBMISSIONS.c.job_count, SUBMISSIONS.c.size_bytes)
+    query = query.where(REMOVABLE, condition).order_by(SUBMISSIONS.c.ended_s, SUBMISSIONS.c.seq)
     with database.transaction() as connection:
-        if old := list(connection.scalars(query.limit(BATCH))):
+        old, freed_jobs, freed_bytes = [], 0, 0
+        for row in connection.execute(query.limit(BATCH)).all():
+            if freed_jobs >= BATCH_JOBS or (freed_jobs >= job_count and freed_bytes >= size_bytes):
+                break
+            old.append(row.id)
+            freed_jobs, freed_bytes = freed_jobs + row.job_count, freed_bytes + row.size_bytes
+        if old:
             connection.execute(JOBS.delete().where(JOBS.c.submission.in_(old)))
             connection.execute(SUBMISSIONS.delete().where(SUBMISSIONS.c.id.in_(old)))
 
@@ -199,9 +232,9 @@ def _change_all(
 ) -> None:
     with database.transaction() as connection:
         _lock(connection, submission)
-        for job in filter(None, map(change, _tasks(connection, submission))):
-            _update(connection, job)
-        _advance_submission(connection, submission, now_s)
+        tasks = _tasks(connection, submission)
+        changed = {job.id: job for job in _update(connection, list(filter(None, map(change, tasks))))}
+        _advance_submission(connection, submission, [changed.get(job.id, job) for job in tasks], now_s)
 
 
 def _lock(connection: sa.Connection, submission: str) -> None:
@@ -210,15 +243,15 @@ def _lock(connection: sa.Connection, submission: str) -> None:
     connection.execute(own.values(created_s=SUBMISSIONS.c.created_s))
 
 
-def _advance_submission(connection: sa.Connection, submission: str, now_s: float) -> None:
+def _advance_submission(
+    connection: sa.Connection, submission: str, tasks: Sequence[Job], now_s: float
+) -> None:
     """Unblock or skip the tasks whose parents have ended, and end the submission after its last job."""
-    tasks = _tasks(connection, submission)
-    states = {task.id: task.state for task in tasks}
-    for task in unblock_tasks(tasks, now_s):
-        states[task.id] = _update(connection, task).state
-    if all(state in ENDED for state in states.values()):
+    latest = {task.id: task for task in (*tasks, *_update(connection, unblock_tasks(tasks, now_s)))}
+    if all(task.state in ENDED for task in latest.values()):
         still_open = (SUBMISSIONS.c.id == submission) & SUBMISSIONS.c.ended_s.is_(None)
-        connection.execute(SUBMISSIONS.update().where(still_open).values(ended_s=now_s, requests=[]))
+        left = {"requests": [], "job_count": len(tasks), "size_bytes": stored_bytes(list(latest.values()))}
+        connection.execute(SUBMISSIONS.update().where(still_open).values(ended_s=now_s, **left))
 
 
 def _tasks(connection: sa.Connection, submission: str) -> list[Job]:
@@ -226,11 +259,11 @@ def _tasks(connection: sa.Connection, submission: str) -> list[Job]:
     return [_job(row) for row in connection.execute(query)]
 
 
-def _update(connection: sa.Connection, job: Job) -> Job:
-    saved = replace(job, revision=job.revision + 1)
-    unchanged = (JOBS.c.id == job.id) & (JOBS.c.revision == job.revision)
-    if not connection.execute(JOBS.update().where(unchanged).values(to_row(JOBS, saved, "job"))).rowcount:
-        raise settings.Conflict(f"job {job.id} has changed")
+def _update(connection: sa.Connection, jobs: Sequence[Job]) -> list[Job]:
+    saved = [replace(job, revision=job.revision + 1) for job in jobs]
+    rows = [to_row(JOBS, job, "job") | {"of": job.id, "read": job.revision - 1} for job in saved]
+    if rows and connection.execute(_UPDATE, rows).rowcount != len(rows):
+        raise settings.Conflict(f"job {jobs[0].id} has changed")
     return saved
 
 

@@ -67,7 +67,7 @@ ACTIONS = sa.Table(
     sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
     sa.Column("time_s", sa.Double, nullable=False, index=True),
     sa.Column("host", sa.String(255), index=True),
-    sa.Column("action", sa.String(32), nullable=False),
+    sa.Column("action", sa.String(32), nullable=False, index=True),
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("advised", sa.Boolean, nullable=False),
     sa.Column("saving_w", sa.Double),
@@ -101,6 +101,8 @@ SUBMISSIONS = sa.Table(
     sa.Column("trust_id", sa.String(64)),
     sa.Column("requests", sa.JSON, nullable=False),
     sa.Column("ended_s", sa.Double, index=True),
+    sa.Column("job_count", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("size_bytes", sa.BigInteger, nullable=False, server_default="0"),  # with its jobs
     mysql_charset="utf8mb4",
 )
 
@@ -134,7 +136,7 @@ POOLS = sa.Table(
     sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
     sa.Column("id", sa.String(36), nullable=False, unique=True),
     sa.Column("revision", sa.BigInteger, nullable=False),
-    sa.Column("project_id", sa.String(64), nullable=False),
+    sa.Column("project_id", sa.String(64), nullable=False, index=True),
     sa.Column("pool", sa.JSON, nullable=False),
     sa.Column("metrics", sa.JSON(none_as_null=True)),
     sa.Column("status", sa.JSON(none_as_null=True)),
@@ -147,8 +149,8 @@ POOL_MEMBERS = sa.Table(
     "pool_members",
     METADATA,
     sa.Column("server_id", sa.String(36), primary_key=True),
-    sa.Column("project_id", sa.String(64), nullable=False),
-    sa.Column("pool_id", sa.String(36)),
+    sa.Column("project_id", sa.String(64), nullable=False, index=True),
+    sa.Column("pool_id", sa.String(36), index=True),
     sa.Column("held", sa.Boolean, nullable=False),
     sa.Column("member", sa.JSON, nullable=False),
     mysql_charset="utf8mb4",
@@ -205,4 +207,9 @@ USAGE = sa.Table(
 )
 
 # The last batch of usage that was added for each host.
-USAGE_BATCHES = _by_host("usage_batches", sa.Column("batch", sa.String(32), nullable=False))
+USAGE_BATCHES = _by_host(
+    "usage_batches",
+    sa.Column("batch", sa.String(32), nullable=False),
+    sa.Column("added_s", sa.Double),
+    sa.Column("covered_s", sa.Double),  # the next batch cannot have been metered before this time
+)

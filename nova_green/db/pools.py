@@ -13,7 +13,7 @@ from nova_green.core.pools.records import Member, Pool
 from nova_green.core.records import Action
 from nova_green.db import actions as db_actions
 from nova_green.db import settings
-from nova_green.db.database import Database
+from nova_green.db.database import Database, again_after_deadlock
 from nova_green.db.host_reports import from_json, to_row
 from nova_green.db.models import POOL_MEMBERS as MEMBERS
 from nova_green.db.models import POOLS
@@ -70,6 +70,7 @@ def save_metrics(database: Database, pool_id: str, metrics: Mapping[str, float])
         connection.execute(POOLS.update().where(POOLS.c.id == pool_id).values(metrics=metrics))
 
 
+@again_after_deadlock
 def save_member(database: Database, member: Member, leader: str, *actions: Action) -> None:
     """Raises Conflict if it has joined or left a pool since it was read, and during maintenance."""
     same = (MEMBERS.c.server_id == member.server_id) & (MEMBERS.c.pool_id == member.pool_id)
@@ -84,6 +85,7 @@ def save_member(database: Database, member: Member, leader: str, *actions: Actio
         db_actions.insert_actions(connection, actions)
 
 
+@again_after_deadlock
 def forget_member(database: Database, server_id: str) -> None:
     with database.transaction() as connection:
         connection.execute(MEMBERS.delete().where(MEMBERS.c.server_id == server_id))
@@ -111,6 +113,7 @@ def load_learned(database: Database, pool: Pool) -> dict[str, Floats]:
     return arrays
 
 
+@again_after_deadlock
 def _save_fenced(database: Database, pool_id: str, leader: str, **values: Any) -> None:
     with database.transaction() as connection:
         settings.fence(connection, leader, outside_maintenance=False)

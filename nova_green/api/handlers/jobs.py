@@ -21,8 +21,16 @@ from nova_green.api.schemas.jobs import (
 )
 from nova_green.api.schemas.replies import NEXT_MARKER, record
 from nova_green.api.submission import submit
-from nova_green.core.jobs.records import ACTIVE, ZONE_SEPARATOR, Job, JobState, Submission, workflow_state
-from nova_green.db import jobs
+from nova_green.core.jobs.records import (
+    ACTIVE,
+    ENDED,
+    ZONE_SEPARATOR,
+    Job,
+    JobState,
+    Submission,
+    workflow_state,
+)
+from nova_green.db import jobs, quotas
 from nova_green.db.settings import load_setting
 from nova_green.formats import schema
 from nova_green.formats.schema import list_of
@@ -95,7 +103,8 @@ def cancel_job(request: Request, name: str) -> Reply:
     """Cancel a job."""
     backend = request.backend
     job = _job(backend, name)
-    jobs.cancel(backend.database, job.submission, job.id, backend.clock())
+    if not (job.cancel or job.state in ENDED):
+        _cancel(backend, job.submission, job.id)
     return _answer(backend, job=_describe(backend, [_job(backend, name)])[0])
 
 
@@ -149,8 +158,15 @@ def show_workflow(request: Request, name: str) -> Reply:
 def cancel_workflow(request: Request, name: str) -> Reply:
     """Cancel every task of a workflow that has not ended."""
     backend = request.backend
-    jobs.cancel(backend.database, _workflow(backend, name).id, None, backend.clock())
+    if (workflow := _workflow(backend, name)).ended_s is None:
+        _cancel(backend, workflow.id, None)
     return _progress(backend, name)
+
+
+def _cancel(backend: web.Backend, submission: str, job_id: str | None) -> None:
+    quotas.in_turn(
+        backend.database, lambda: jobs.cancel(backend.database, submission, job_id, backend.clock())
+    )
 
 
 def _name_and_time(backend: web.Backend, given: dict[str, Any], default: str) -> tuple[str, float]:

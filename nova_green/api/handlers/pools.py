@@ -25,7 +25,7 @@ from nova_green.api.schemas.pools import (
 from nova_green.api.schemas.replies import NEXT_MARKER, record
 from nova_green.api.user_cloud import UserCloud, only
 from nova_green.core.pools.records import ENCRYPTED, Member, Pool, State, why_not_shelvable
-from nova_green.db import pools
+from nova_green.db import pools, quotas
 from nova_green.db.settings import Conflict
 from nova_green.drivers.signals.pool_sources import POSTED
 from nova_green.formats.schema import list_of
@@ -33,6 +33,7 @@ from nova_green.formats.schema import list_of
 routes = flask.Blueprint("pools", __name__)
 
 MAX_BODY_BYTES = 512 * 2**10
+METRIC_DECIMALS = 6  # the arbiter divides by a response time, and a tiny one would give it infinity
 ONE_POOL = record(pool=replies.POOL, arbitrating=replies.ARBITRATING)
 SAVING_ERRORS = ("conflict", "being_removed", "cloud_unavailable")
 
@@ -57,9 +58,7 @@ def create_pool(request: Request) -> Reply:
     web.check(project_id, PROJECT_ID, "project_id")  # a token may have no project
     if project_id != flask.g.context.project_id:
         web.authorize(policy.ALL_POOLS)
-    most = backend.conf.green_pools.max_pools_per_project
-    if len(pools.load_pools(backend.database, project_id=project_id)) >= most:
-        raise web.ApiError(429, "too_many_pools", f"a project may have {most} pools")
+    _check_quota(backend, pools.load_pools(backend.database, project_id=project_id))
     return _save(backend, Pool(str(uuid.uuid4()), project_id, "", backend.clock()), given)
 
 
@@ -121,7 +120,7 @@ def delete_pool(request: Request, name: str) -> Reply:
     backend = request.backend
     pool = _find(backend, name).pool
     held = pools.load_members(backend.database, pool_id=pool.id, held=True)
-    pools.delete_pool(backend.database, pool)
+    quotas.in_turn(backend.database, lambda: pools.delete_pool(backend.database, pool))
     return {"id": pool.id, "name": pool.name, "to_unshelve": [member.server_id for member in held]}
 
 
@@ -136,13 +135,14 @@ def delete_pool(request: Request, name: str) -> Reply:
 def post_metrics(request: Request, name: str) -> Reply:
     """Post each of a pool's metrics that has no source."""
     backend = request.backend
-    metrics = {key: float(value) for key, value in request.body.items()}
+    metrics = {key: round(float(value), METRIC_DECIMALS) for key, value in request.body.items()}
     pool = _find(backend, name).pool
     for signal, key in POSTED.items():
         if (key in metrics) == (signal in pool.sources):
             cause = "comes from a source, and cannot be posted" if key in metrics else "is needed too"
             raise web.bad_request(f"{key} {cause}")
-    pools.save_metrics(backend.database, pool.id, metrics | {"time_s": backend.clock()})
+    posted = metrics | {"time_s": backend.clock()}
+    quotas.in_turn(backend.database, lambda: pools.save_metrics(backend.database, pool.id, posted))
     return {"metrics": metrics}
 
 
@@ -165,14 +165,25 @@ def _save(backend: web.Backend, pool: Pool, given: Mapping[str, Any]) -> dict[st
         web.authorize(policy.VALUE_POOLS)
     members = _members(backend, pool, given)
     pool = with_changes(pool, given, len(members))
-    others = pools.load_pools(backend.database, project_id=pool.project_id)
-    if any(one.pool.name == pool.name and one.pool.id != pool.id for one in others):
-        raise web.ApiError(409, "conflict", f"the project has a pool named {pool.name!r} already")
-    try:
+
+    def check_and_save() -> None:
+        stored = pools.load_pools(backend.database, project_id=pool.project_id)
+        if not pool.revision:
+            _check_quota(backend, stored)
+        if any(one.pool.name == pool.name and one.pool.id != pool.id for one in stored):
+            raise web.ApiError(409, "conflict", f"the project has a pool named {pool.name!r} already")
         pools.save_pool(backend.database, pool, members)
+
+    try:
+        quotas.in_turn(backend.database, check_and_save)
     except Conflict as error:
         raise web.ApiError(409, "conflict", f"{error}: try again") from None
     return _show(backend, pool.id)
+
+
+def _check_quota(backend: web.Backend, stored: Sequence[pools.StoredPool]) -> None:
+    if len(stored) >= (most := backend.conf.green_pools.max_pools_per_project):
+        raise web.ApiError(429, "too_many_pools", f"a project may have {most} pools")
 
 
 def _members(backend: web.Backend, pool: Pool, given: Mapping[str, Any]) -> set[str]:

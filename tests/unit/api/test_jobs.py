@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import flask
@@ -11,6 +12,7 @@ import sqlalchemy as sa
 from keystoneauth1 import adapter
 from requests import Response
 
+from nova_green.api.user_cloud import UserCloud
 from nova_green.db import jobs, settings
 
 JOB = {"flavor": "small", "image": "debian", "start_within_s": 3600}
@@ -287,3 +289,39 @@ def test_what_holds_a_job_up_is_shown(member, database):
     assert member.get("/v1/jobs").json["jobs"][0]["reason"] == "it waits, because of this"
     error = member.post("/v1/jobs", json=JOB).json["error"]
     assert error["code"] == "jobs_closed" and error["message"].endswith("because of this")
+
+
+def test_what_a_project_stores_is_bounded_and_ended_records_make_way(member, app, cloud, database):
+    app.extensions["nova_green"].conf.set_override("max_stored_mb_per_project", 0.1, "green_jobs")
+    tasks = [{"name": str(n), "flavor": "small", "image": "debian"} for n in range(60)]
+    body = {"start_within_s": 0, "tasks": tasks}
+    first = member.post("/v1/workflows", json=body).json["workflow"]["id"]
+    member.post(f"/v1/workflows/{first}/cancel")
+    refused = member.post("/v1/workflows", json=body)
+    assert refused.status_code == 429 and "may store 0.1 MB" in refused.text and len(cloud.trusts) == 1
+    jobs.forget_trust(database, first)
+    second = member.post("/v1/workflows", json=body).json["workflow"]["id"]
+    assert [one["id"] for one in member.get("/v1/workflows").json["workflows"]] == [second]
+
+
+def test_a_small_body_cannot_grow_into_a_huge_record(member, cloud):
+    template = {"flavor": "small", "image": "debian", "properties": {str(n): "é" * 255 for n in range(64)}}
+    tasks = [{"name": str(n), "template": "t", "tags": [str(n)]} for n in range(50)]
+    body = {"start_within_s": 0, "templates": {"t": template | {"user_data": "A" * 65_532}}, "tasks": tasks}
+    response = member.post("/v1/workflows", json=body)
+    assert response.status_code == 413 and "6 MiB" in response.text and not cloud.trusts
+
+
+def test_a_submission_that_loses_the_race_for_the_quota_takes_back_its_trust(member, app, cloud, monkeypatch):
+    app.extensions["nova_green"].conf.set_override("max_jobs_per_project", 1, "green_jobs")
+    make_trust = UserCloud.make_trust
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(UserCloud, "make_trust", make_trust)
+        with ThreadPoolExecutor() as pool:
+            assert pool.submit(member.post, "/v1/jobs", json=JOB).result().status_code == 201
+        return make_trust(*arguments)
+
+    monkeypatch.setattr(UserCloud, "make_trust", overtaken)
+    assert member.post("/v1/jobs", json=JOB).json["error"]["code"] == "queue_full"
+    assert [bool(trust) for trust in cloud.trusts.values()] == [True, False]

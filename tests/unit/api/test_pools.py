@@ -1,10 +1,12 @@
 """Pools through the API and the commands, beside a Nova that only lists servers."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import flask
 import pytest
 
+from nova_green.api.user_cloud import UserCloud
 from nova_green.db import pools, settings
 
 SOURCE = {"driver": "prometheus", "url": "https://metrics.example.org", "query": "up", "unit": "1/s"}
@@ -208,3 +210,24 @@ def test_nova_29_has_no_image_properties_so_glance_is_asked(member, keystone):
         "id-a",
         "id-plain",
     ]
+
+
+@pytest.mark.parametrize(("most", "name", "code"), [(1, "other", "too_many_pools"), (2, "web", "conflict")])
+def test_a_pool_that_is_overtaken_passes_no_quota_and_takes_no_name(
+    member, app, monkeypatch, most, name, code
+):
+    app.extensions["nova_green"].conf.set_override("max_pools_per_project", most, "green_pools")
+    servers = UserCloud.servers
+
+    def overtaken(*arguments):
+        with ThreadPoolExecutor() as pool:
+            assert pool.submit(member.post, "/v1/pools", json={"name": name}).result().status_code == 201
+        return servers(*arguments)
+
+    monkeypatch.setattr(UserCloud, "servers", overtaken)
+    assert member.post("/v1/pools", json={"name": "web", "members": ["a"]}).json["error"]["code"] == code
+
+
+def test_a_tiny_response_time_is_not_stored_for_the_arbiter_to_divide_by(member, web, database):
+    member.post(f"{web}/metrics", json={"demand_per_s": 5, "response_ms": 1e-320})
+    assert pools.load_pools(database)[0].metrics["response_ms"] == 0

@@ -6,9 +6,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from oslo_config import cfg
 
-from nova_green.db import models
+from nova_green.core.records import Action, Event
+from nova_green.db import actions, models
 from nova_green.db.curves import HostCurve, load_curve, load_window, save_curve
 from nova_green.db.database import open_database
+from nova_green.db.engines import with_timeouts
 from nova_green.errors import GreenError
 
 
@@ -57,3 +59,21 @@ def test_a_bad_url_gives_one_line_without_the_password(connect, tmp_path, url):
     with pytest.raises(GreenError, match=r"^\[green_database\] connection.*$") as caught:
         connect(url.format(tmp_path))
     assert "hunter2" not in str(caught.value)
+
+
+def test_postgresql_gets_timeouts_and_the_operators_own_win():
+    url = sa.make_url("postgresql+psycopg2://db/green?connect_timeout=3&options=-c statement_timeout=9")
+    query = with_timeouts(url, 30).query
+    assert (query["connect_timeout"], query["tcp_user_timeout"]) == ("3", "30000")
+    assert query["options"] == "-c statement_timeout=30000 -c statement_timeout=9"
+    assert with_timeouts(url, 600, overrule=True).query["options"].endswith("=600000")
+
+
+def test_only_the_latest_actions_that_members_cause_are_kept(connect):
+    database = connect()
+    kinds = (Event.REQUEST_REFUSED, Event.NO_CAPACITY, Event.SLEEP)
+    actions.add_actions(database, *(Action(time_s, None, kind, "") for time_s in range(5) for kind in kinds))
+    actions.trim_actions(database, keep=2)
+    left = actions.actions_since(database, 0)
+    kept = [[one.time_s for one in left if one.action == kind] for kind in kinds]
+    assert kept == [[3, 4], [3, 4], [0, 1, 2, 3, 4]]
