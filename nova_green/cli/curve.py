@@ -8,6 +8,7 @@ from cliff.lister import Lister
 
 from nova_green.cli.base import table
 from nova_green.errors import missing_extra
+from nova_green.formats.choices import add_read_argument, from_flags
 
 
 class CurveFit(Lister):
@@ -20,7 +21,12 @@ class CurveFit(Lister):
             type=Path,
             metavar="SAMPLES.csv",
             help="Read the samples from this table, which has the columns time, host, load_pct and "
-            "power_w. It may be compressed with gzip.",
+            "power_w, or a load and a power column for each host. It may be compressed with gzip.",
+        )
+        add_read_argument(
+            parser,
+            "Name a column, a unit or the time zone, as in power_w.column=watts, load_pct.unit=share or "
+            "time_zone=Europe/Oslo. Repeat the option for each key.",
         )
         return parser
 
@@ -29,5 +35,5 @@ class CurveFit(Lister):
             from nova_green.curves.file import HostFit, fit_file
         except ImportError as error:
             raise missing_extra(error, "controller") from error
-        fits = fit_file(parsed_args.samples)
+        fits = fit_file(parsed_args.samples, from_flags(parsed_args.read))
         return table(HostFit._fields, (fit._asdict() for fit in fits), parsed_args.formatter)

@@ -10,6 +10,7 @@ from nova_green.api_command import ApiCommand
 from nova_green.cli.base import Shown
 from nova_green.console import progress
 from nova_green.errors import GreenError, InputError, missing_extra
+from nova_green.formats.choices import add_read_argument, from_flags
 
 
 class SiteShow(ApiCommand, ShowOne):
@@ -73,6 +74,11 @@ class SiteCalibrate(ShowOne):
             metavar="FILE",
             help="Write the result to this room file. Without this flag, the result is only shown.",
         )
+        add_read_argument(
+            parser,
+            "Name a column, a unit or the time zone, as in inlet_c.column=rack1, it_w.unit=kW or "
+            "time_zone=Europe/Oslo. Repeat the option for each key.",
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -89,7 +95,7 @@ class SiteCalibrate(ShowOne):
                 file.read_room_file(out)
             except InputError:
                 raise InputError(f"{out}: is not a room file, so it is not replaced") from None
-        log = read_log(parsed_args.log)
+        log = read_log(parsed_args.log, from_flags(parsed_args.read))
         fit = calibrate(log)
         content = fit.content
         if out:

@@ -1,17 +1,23 @@
 """Curves from a file of samples, through the same window and fit as the controller's."""
 
-import logging
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import WALL
+from nova_green.core.power import MAX_POWER_W, WALL
 from nova_green.curves import sensor, window
 from nova_green.curves.fit import fit_curve
-from nova_green.formats.delimited import read_table
+from nova_green.curves.wide import read_wide
+from nova_green.formats.choices import NO_CHOICES, Choices
+from nova_green.formats.columns import keys_for, read_timed_columns, tell_columns
+from nova_green.formats.delimited import NoHeader
+from nova_green.formats.notes import doubt
+from nova_green.formats.time_columns import with_time_column
+from nova_green.formats.timestamps import TIME_KEYS, check_clock_changes, in_words, read_times
 
-LOG = logging.getLogger(__name__)
+COLUMNS = ("host", "load_pct", "power_w")
+LEAST_POWER_W = 5.0
 
 
 class HostFit(NamedTuple):
@@ -22,11 +28,18 @@ class HostFit(NamedTuple):
     rejected: int
 
 
-def fit_file(path: Path) -> list[HostFit]:
-    table = read_table(path, ("time", "host", "load_pct", "power_w"))
-    hosts = table.texts("host")
+def fit_file(path: Path, choices: Choices = NO_CHOICES) -> list[HostFit]:
+    choices.allow(path, [*keys_for(COLUMNS), *TIME_KEYS])
+    try:
+        table, time = with_time_column(read_timed_columns(path, COLUMNS, choices), choices)
+    except NoHeader:
+        if not (wide := read_wide(path, choices)):
+            raise
+        table, time = wide
+    hosts = table.names("host")
     table.require(np.array([host != "" and host.isprintable() for host in hosts]), "host", "a name")
-    time_s = table.times("time")
+    times = read_times(table, time, choices, meters=hosts)
+    time_s = times.times_s
     load = table.numbers("load_pct", optional=True) / 100
     power_w = table.numbers("power_w", optional=True)
 
@@ -35,7 +48,19 @@ def fit_file(path: Path) -> list[HostFit]:
     if out_of_range.mean() > 0.5:
         table.require(~out_of_range, "load_pct", "a percentage of all the host's CPUs, from 0 to 100")
     if 0 < np.nan_to_num(load).max() <= 0.01:
-        LOG.warning("%s: no load_pct is above 1. If these are shares, multiply them by 100.", path)
+        advice = choices.flag("load_pct.unit", "share")
+        doubt(path, f"no load_pct is above 1. If these are shares, multiply them by 100, or give {advice}.")
+    if (power_w < 0).sum() > (power_w > 0).sum():
+        doubt(path, "power_w is mostly below 0: check its sign")
+    elif (power_w > 0).any() and not LEAST_POWER_W < (
+        usual_w := np.median(power_w[power_w > 0])
+    ) < MAX_POWER_W:
+        doubt(
+            path,
+            f"power_w is usually {usual_w:g} W: check its unit, or give {choices.flag('power_w.unit', 'kW')}",
+        )
+    check_clock_changes(table, times, power_w, choices, hosts)
+    tell_columns(table, in_words(table, time, times))
 
     rows_of: dict[str, list[int]] = {host: [] for host in sorted(set(hosts))}
     for row in np.argsort(time_s, kind="stable").tolist():

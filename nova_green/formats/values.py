@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import dateutil.parser
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014"}
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "undefined", "n/e", "-", "--", "\u2013", "\u2014"}
 
 _GROUPING = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
 _NUMBER = {

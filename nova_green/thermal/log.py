@@ -1,20 +1,32 @@
 """An operator's log of a room, in our units and in order of time."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from nova_green.core.arrays import Floats, Mask
-from nova_green.core.site.quantities import POWERS, QUANTITIES, TEMPERATURES
+from nova_green.core.site.quantities import QUANTITIES
 from nova_green.core.site.thermal import AC, FULL_FAN
 from nova_green.errors import InputError
-from nova_green.formats.delimited import Table, read_table
+from nova_green.formats.choices import NO_CHOICES, Choices
+from nova_green.formats.columns import keys_for, read_timed_columns, tell_columns
+from nova_green.formats.delimited import Table
+from nova_green.formats.notes import doubt
+from nova_green.formats.time_columns import with_time_column
+from nova_green.formats.timestamps import TIME_KEYS, check_clock_changes, in_words, read_times
 from nova_green.formats.values import MISSING
 
+SETTINGS = ("fan_pct", "ac")
+# Each column, and the other names that the message of a missing one offers.
+MEASURED = {
+    "inlet_c": "inlet_f, inlet_k",
+    "outside_c": "outside_f, outside_k",
+    "it_w": "it_kw",
+    "cooling_w": "cooling_kw",
+}
+LEAST_IT_W = 100.0  # of a whole room
 DAY_NUMBERS = (36_526, 73_051)  # the years 2000 to 2100
 SPIKE_C = 8.0  # a single reading this far beyond both its neighbours is a fault of the sensor
 SWITCH = dict.fromkeys(("1", "on", "true", "yes"), 1.0) | dict.fromkeys(("0", "off", "false", "no"), 0.0)
@@ -35,15 +47,17 @@ class RoomLog(NamedTuple):
     after_hole: Mask  # a row before this one was unusable
 
 
-def read_log(path: Path) -> RoomLog:
-    table = read_table(path, ("time", "fan_pct", "ac"))
-    time_s = table.times("time")
+def read_log(path: Path, choices: Choices = NO_CHOICES) -> RoomLog:
+    choices.allow(path, [*keys_for([*MEASURED, *SETTINGS]), *TIME_KEYS])
+    table, time = with_time_column(read_timed_columns(path, SETTINGS, choices, list(MEASURED)), choices)
+    times = read_times(table, time, choices)
+    time_s = times.times_s
     if time_s.min() >= DAY_NUMBERS[0] and time_s.max() <= DAY_NUMBERS[1] and (time_s % 1).any():
         raise table.error(0, "time looks like a spreadsheet's day numbers: format the column as dates")
-    inlet_c = _measured(table, "inlet", TEMPERATURES, *_plausible_range("inlet"))
-    outside_c = _measured(table, "outside", TEMPERATURES, *_plausible_range("outside"))
-    it_w = _measured(table, "it", POWERS, *_plausible_range("it_power"))
-    cooling_w = _measured(table, "cooling", POWERS, 0.0, 1e8, optional=True)
+    inlet_c = _measured(table, "inlet_c", *_plausible_range("inlet"))
+    outside_c = _measured(table, "outside_c", *_plausible_range("outside"))
+    it_w = _measured(table, "it_w", *_plausible_range("it_power"))
+    cooling_w = _measured(table, "cooling_w", 0.0, 1e8, optional=True)
     fan_pct = _plausible(table, "fan_pct", table.numbers("fan_pct", optional=True), 0.0, FULL_FAN, "")
     if 0 < np.nan_to_num(fan_pct).max() <= 1:
         raise InputError(f"{path}: no fan_pct is above 1: if these are shares, multiply them by 100")
@@ -51,6 +65,12 @@ def read_log(path: Path) -> RoomLog:
     for name, column in {"inlet": inlet_c, "outside": outside_c, "it": it_w, "ac": ac}.items():
         if np.isnan(column).all():
             raise InputError(f"{path}: the {name} column has no values")
+    if np.nanmax(it_w) < LEAST_IT_W:
+        doubt(path, f"it_w is at most {np.nanmax(it_w):g} W: for kW, give {choices.flag('it_w.unit', 'kW')}")
+    elif 0 < np.nan_to_num(cooling_w).max() < np.nanmax(it_w) / 500:
+        doubt(path, f"cooling_w is tiny beside it_w: for kW, give {choices.flag('cooling_w.unit', 'kW')}")
+    check_clock_changes(table, times, inlet_c, choices)
+    tell_columns(table, in_words(table, time, times))
     # Adding `ac`, which is 0 or NaN here, makes the setting unknown where the state of the AC is.
     setting = np.where(ac == 1, AC, fan_pct + ac)
 
@@ -81,28 +101,15 @@ def _plausible_range(name: str) -> tuple[float, float]:
     return QUANTITIES[name].least, QUANTITIES[name].most
 
 
-def _measured(
-    table: Table,
-    stem: str,
-    units: Mapping[str, tuple[float, float]],
-    least: float,
-    most: float,
-    optional: bool = False,
-) -> Floats:
-    """From the first column that is named for the quantity and one of its units."""
-    names = {f"{stem}_{unit.lower()}": unit for unit in units if unit != "MW"}  # mw could be milliwatts
-    for column, unit in names.items():
-        if column in table.cells:
-            suffix = re.compile(rf"(?<=\d)\s*\u00b0?\s*{unit}\s*$", re.IGNORECASE)
-            bare = [suffix.sub("", cell) for cell in table.cells[column]]
-            values = replace(table, cells=table.cells | {column: bare}).numbers(column, optional=True)
-            factor, offset = units[unit]
-            hint = f"; the name gives the unit: {', '.join(names)}"
-            bounds = (least - offset) / factor, (most - offset) / factor
-            return _plausible(table, column, values, *bounds, hint) * factor + offset
+def _measured(table: Table, column: str, least: float, most: float, optional: bool = False) -> Floats:
+    names = f"{column}, {MEASURED[column]}"
+    if column in table.cells:
+        hint = f"; the name gives the unit: {names}"
+        return _plausible(table, column, table.numbers(column, optional=True), least, most, hint)
     if optional:
         return np.full(len(table.lines), np.nan)
-    raise InputError(f"{table.path}: the header has none of the columns {', '.join(names)}")
+    advice = f"to use another, give --read {column}.column=NAME"
+    raise InputError(f"{table.path}: the header has none of the columns {names}; {advice}")
 
 
 def _plausible(table: Table, column: str, values: Floats, least: float, most: float, hint: str) -> Floats:

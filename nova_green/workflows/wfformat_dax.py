@@ -13,6 +13,8 @@ from xml.etree import ElementTree
 
 from nova_green.core.jobs.dag import in_order
 from nova_green.errors import InputError
+from nova_green.formats.notes import doubt
+from nova_green.formats.text import is_trimmed_name
 
 MAX_FILE_BYTES = 32 * 2**20  # after decompression
 WFFORMAT, DAX = "wfformat", "dax"
@@ -35,8 +37,8 @@ class Workflow(NamedTuple):
 
 class _Node(NamedTuple):
     task: Task
-    inputs: Mapping[str, float]  # bytes, by file
-    outputs: Mapping[str, float]
+    inputs: dict[str, float]  # bytes, by file
+    outputs: dict[str, float]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -62,6 +64,8 @@ def read_recorded(path: Path) -> Workflow:
     data = read_bytes(path)
     try:
         name, nodes, edges = _wfformat(json.loads(data)) if kind == WFFORMAT else _dax(data)
+        if negative := sum(_drop_negative_sizes(node) for node in nodes):
+            doubt(path, f"{negative} sizes of files are below 0, and count as 0")
         return Workflow(name or path.name.partition(".")[0], kind, _linked(nodes, edges))
     except KeyError as error:
         raise InputError(f"{path}: not a workflow in {kind}: {error} is missing") from None
@@ -69,6 +73,14 @@ def read_recorded(path: Path) -> Workflow:
         raise InputError(f"{path}: not a workflow in {kind}: a value has the wrong type ({error})") from None
     except (ValueError, LookupError, OverflowError, RecursionError, ElementTree.ParseError) as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _drop_negative_sizes(node: _Node) -> int:
+    """Pegasus's generator draws sizes at random, and some come out below 0."""
+    negative = [(sizes, file) for sizes in (node.inputs, node.outputs) for file in sizes if sizes[file] < 0]
+    for sizes, file in negative:
+        sizes[file] = 0.0
+    return len(negative)
 
 
 def _linked(nodes: list[_Node], edges: list[tuple[str, str]]) -> list[Task]:
@@ -100,16 +112,36 @@ def _amount(task: str, key: str, value: Any, unit: float = 1.0) -> float | None:
     return number / unit
 
 
+def _size(task: str, key: str, value: Any) -> float:
+    """It may be below 0."""
+    if (text := str(value).strip()).startswith("-"):
+        return -(_amount(task, key, text[1:]) or 0.0)
+    return _amount(task, key, value) or 0.0
+
+
+def _programs(document: Any, runs: Mapping[Any, Any]) -> dict[Any, str]:
+    """By task. Nextflow records a task's whole script as its program, and a script is no kind of task."""
+    if str((document.get("runtimeSystem") or {}).get("name")).lower() == "nextflow":
+        return {}
+    programs = {
+        key: str((run.get("command") or {}).get("program") or "").strip() for key, run in runs.items()
+    }
+    if all(is_trimmed_name(program) for program in programs.values() if program):
+        return programs
+    return {key: text for key, text in programs.items() if is_trimmed_name(text) and " " not in text}
+
+
 def _wfformat(document: Any) -> tuple[str, list[_Node], list[tuple[str, str]]]:
     workflow = document["workflow"]
     if "specification" not in workflow:
         raise ValueError(f"WfFormat {document.get('schemaVersion')} is too old: convert it to 1.5 or later")
-    sizes = {file["id"]: file["sizeInBytes"] for file in workflow["specification"].get("files", ())}
+    sizes = {file["id"]: file.get("sizeInBytes") for file in workflow["specification"].get("files", ())}
     runs = {run["id"]: run for run in workflow.get("execution", {}).get("tasks", ())}
-    nodes, edges = [], []
+    nodes, edges, programs = [], [], _programs(document, runs)
     for entry in workflow["specification"]["tasks"]:
         name, run = str(entry["id"]), runs.get(entry["id"], {})
-        kind = run.get("command", {}).get("program") or re.sub(r"_(ID)?\d+$", "", entry.get("name", name))
+        # Without its number, or the tag that Nextflow adds in brackets.
+        kind = programs.get(entry["id"]) or re.sub(r"_(ID)?\d+$| \(.*\)$", "", entry.get("name", name))
         task = Task(
             name,
             str(kind),
@@ -120,7 +152,7 @@ def _wfformat(document: Any) -> tuple[str, list[_Node], list[tuple[str, str]]]:
             _amount(name, "memoryInBytes", run.get("memoryInBytes"), 2**30),
         )
         inputs, outputs = (
-            {file: _amount(name, "sizeInBytes", sizes.get(file)) or 0.0 for file in entry.get(key, ())}
+            {file: _size(name, "sizeInBytes", sizes.get(file)) for file in entry.get(key, ())}
             for key in ("inputFiles", "outputFiles")
         )
         nodes.append(_Node(task, inputs, outputs))
@@ -147,7 +179,7 @@ def _dax(data: bytes) -> tuple[str, list[_Node], list[tuple[str, str]]]:
         facts = {profile.get("key"): profile.text for profile in job.iterfind("{*}profile")} | job.attrib
         inputs, outputs = (
             {
-                use.get("file") or use.attrib["name"]: _amount(name, "size", use.get("size")) or 0.0
+                use.get("file") or use.attrib["name"]: _size(name, "size", use.get("size"))
                 for use in job.iterfind("{*}uses")
                 if use.get("link") in (link, "inout")
             }

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from nova_green.formats.choices import add_read_argument
 from nova_green_sim.scenario_file import BUILT_IN_NAMES, PARASOL, PRODUCTION
 from nova_green_sim.scenarios import SITE_FLAGS, flag_name
 
@@ -27,6 +28,11 @@ def add_scenario_arguments(parser: argparse.ArgumentParser, default: str) -> Non
         type=Path,
         metavar="FILE",
         help="a trace of requests for VMs, or a log of jobs (default: generated work)",
+    )
+    add_read_argument(
+        parser,
+        "name the column, unit or time zone of an input file, as in price.column=SE3, price.unit=ct/kWh, "
+        "price.time_zone=Europe/Oslo or trace.ram_gb.unit=MB. Repeat the option for each key",
     )
     add("--no-sleep", dest="sleep", action="store_false", default=None, help="keep empty hosts awake")
     add("--seed", type=int, help=SEED_HELP)

@@ -8,6 +8,8 @@ from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.errors import missing_extra
+from nova_green.formats import notes
+from nova_green.formats.choices import Choices, add_read_argument, from_flags
 from nova_green_sim.arguments import (
     add_control_arguments,
     add_scenario_arguments,
@@ -92,7 +94,8 @@ class Simulate(Lister):
             with workers_from(parsed_args) as workers:
 
                 def compare(at_point: dict[str, Any]) -> Rows:
-                    return kind.compare(kind.load(name, **at_point), parsed_args, workers)
+                    with notes.collecting():
+                        return kind.compare(kind.load(name, **at_point), parsed_args, workers)
 
                 return as_listing(sweep(compare, overrides, points, workers))
         except ImportError as error:
@@ -105,8 +108,15 @@ class TraceShow(ShowOne):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument("trace", type=Path, metavar="FILE", help="the trace or log, which may be gzipped")
+        add_read_argument(
+            parser, "name a column or a unit, as in trace.ram_gb.column=memory or trace.ram_gb.unit=MB"
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        fields = describe(parsed_args.trace)
+        # The keys are those of `simulate`. With only one file, they may leave out its name.
+        pairs = tuple(
+            (key.removeprefix("trace."), value) for key, value in from_flags(parsed_args.read).pairs
+        )
+        fields = describe(parsed_args.trace, Choices(pairs, "trace."))
         return tuple(fields), tuple(fields.values())

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from nova_green.errors import InputError
 from nova_green.formats import schema, validate
+from nova_green.formats.choices import NO_CHOICES, Choices, from_flags, from_table
 from nova_green.formats.schema import Schema
 
 MIXED_FLEET, PRODUCTION, PARASOL = "mixed-fleet", "production", "parasol"
@@ -17,7 +18,9 @@ BUILT_IN_NAMES = MIXED_FLEET, PRODUCTION, PARASOL, QUEUE, MULTISITE, POOLS
 FORMAT_VERSION = 1
 MAX_SCENARIO_BYTES = 64 * 2**10
 MAX_SEED = 2**32 - 1
+READ = "read"  # the key and the flag that say how to read the input files
 CHANGES = "changes"  # among overrides: one point of a sweep
+TABLE_INPUTS = ("weather", "pv", "carbon", "price", "trace", "fleet", "cpu_use")
 
 Own = TypeVar("Own")
 # The types that a key takes, and their name in a message.
@@ -34,6 +37,7 @@ COMMON_KEYS: dict[str, Kind] = {
     "wake_time_s": NUMBER,
     "sleep": SWITCH,
     "seed": WHOLE,
+    READ: ((dict,), 'a table of keys such as price.unit = "ct/kWh"'),
 }
 _NOT_CHANGED: Schema = {"not": {}, "description": "left as the file has it"}
 _SCHEMA_TYPES: dict[type, str] = {
@@ -82,6 +86,8 @@ def read_fields(
     for key, value in fields.items():
         if keys[key] == FILE:
             fields[key] = Path(value) if key in (changes or {}) else beside(value)
+    if READ in fields:
+        fields[READ] = from_table(path, fields[READ])
     if names := fields.get("policies"):
         fields["policies"] = tuple(n if n in policy_names else str(beside(n)) for n in names)
     return fields
@@ -104,7 +110,25 @@ def own_scenario(
     fields = read_fields(Path(name), keys, policy_names, given.pop(CHANGES, None))
     fields.pop("base", None)
     _check_limits(name, limits, fields, given)
-    return replace(usual, **fields | given)  # type: ignore[type-var]
+    return with_flags(replace(usual, **fields), given)  # type: ignore[type-var]
+
+
+def with_flags(scenario: Own, flags: Mapping[str, Any]) -> Own:
+    """`--read` adds to the file's `[read]`, which does not hold for an input that a flag replaces."""
+    own = getattr(scenario, READ, NO_CHOICES).pairs
+    given = flags.get(READ)
+    added = given if isinstance(given, Choices) else from_flags(given)
+    replaced = [key for key, value in flags.items() if getattr(scenario, key, None) not in (None, value)]
+    pairs = (*(pair for pair in own if pair[0].partition(".")[0] not in replaced), *added.pairs)
+    scenario = replace(scenario, **{**flags, READ: Choices(pairs)})  # type: ignore[type-var]
+    inputs = [name for name in TABLE_INPUTS if getattr(scenario, name, None)]
+    for key, _ in pairs:
+        if key.partition(".")[0] not in inputs or "." not in key:
+            rule = (
+                f"must start with the name of an input file that is given ({', '.join(inputs) or 'none is'})"
+            )
+            raise InputError(f"{scenario.name}: the key {key!r} of --read or [read] {rule}")  # type: ignore[attr-defined]
+    return scenario
 
 
 def _schema_of(key: str, kind: Kind) -> Schema:

@@ -14,7 +14,7 @@ from nova_green_sim.cloud.scenario import Scenario, find_scenario
 from nova_green_sim.multisite.scenario import MultisiteScenario, find_multisite_scenario
 from nova_green_sim.pools.scenario import PoolsScenario, find_pools_scenario
 from nova_green_sim.queue.scenario import QueueScenario, find_queue_scenario
-from nova_green_sim.scenario_file import MIXED_FLEET, MULTISITE, PARASOL, POOLS, PRODUCTION, QUEUE
+from nova_green_sim.scenario_file import MIXED_FLEET, MULTISITE, PARASOL, POOLS, PRODUCTION, QUEUE, READ
 from nova_green_sim.site.scenario import OBJECTIVES, SiteScenario, find_site_scenario
 from nova_green_sim.sweep import Rows
 from nova_green_sim.workers import Workers
@@ -137,7 +137,7 @@ def overrides_for(args: argparse.Namespace, base: str) -> dict[str, Any]:
         if getattr(args, key, None):
             constants = (flag for flag in STEP_FLAGS if flag.startswith(key))
             refuse_flags(args, constants, f"cannot go with --{key}")
-    flags = (flag for flag in ("seed", *kind.flags) if flag not in OUTPUT_FLAGS)
+    flags = (flag for flag in ("seed", READ, *kind.flags) if flag not in OUTPUT_FLAGS)
     return {KEY_OF_FLAG.get(flag, flag): getattr(args, flag, None) for flag in flags}
 
 
@@ -146,7 +146,9 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
 
 
 def site_overrides(args: argparse.Namespace) -> dict[str, Any]:
-    return {key: getattr(args, key) for key in (*SITE_FLAGS, "fleet", "trace", "sleep")}
+    return {key: getattr(args, key) for key in (*SITE_FLAGS, "fleet", "trace", "sleep")} | {
+        READ: getattr(args, READ, None)
+    }
 
 
 def site_scenario_from(args: argparse.Namespace, **overrides: Any) -> SiteScenario:

@@ -26,6 +26,7 @@ from nova_green_sim.multisite.scenario import find_multisite_scenario
 from nova_green_sim.pools.scenario import find_pools_scenario
 from nova_green_sim.queue.scenario import find_queue_scenario
 from nova_green_sim.site.scenario import find_site_scenario
+from tests.support import downloads
 
 WATTS = ",".join(f"w{load}" for load in range(0, 101, 10))
 FLEET = (
@@ -92,6 +93,11 @@ PARSERS = {
         read_weather,
         hourly("temp_air,ghi", lambda hour: f"20,{max(600 - 100 * abs(hour - 12), 0)}"),
     ),
+    "entsoe.csv": (solar_and_grid.read_price, downloads.entsoe_new(downloads.AUTUMN)),
+    "pvwatts.csv": (solar_and_grid.read_pv, downloads.pvwatts()),
+    "pvgis.csv": (solar_and_grid.read_pv, downloads.pvgis_hourly()),
+    "nsrdb.csv": (read_weather, downloads.nsrdb()),
+    "grafana.csv": (fit_file, "".join(downloads.grafana().splitlines(keepends=True)[:4])),
     "room-log.csv": (
         read_log,
         hourly("inlet_c,outside_c,it_w,fan_pct,ac", lambda hour: f"25,{hour},900,40,0")
@@ -105,7 +111,8 @@ PARSERS = {
     ),
     "site.toml": (
         named(find_site_scenario),
-        'version = 1\nbase = "parasol"\nday = "07-02"\ndeadlines_h = [6, 12]\n',
+        'version = 1\nbase = "parasol"\nday = "07-02"\ndeadlines_h = [6, 12]\n'
+        'pv = "a.csv"\n[read]\npv.unit = "kW"\n',
     ),
     "queue.toml": (
         named(find_queue_scenario),

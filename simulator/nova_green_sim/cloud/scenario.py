@@ -12,8 +12,9 @@ from nova_green.conf import activation, consolidation
 from nova_green.core.migration.planner import ConsolidationSettings
 from nova_green.core.placement.rules import RULES
 from nova_green.core.sleep.planner import ActivationSettings
-from nova_green.core.units import DAY_S
+from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
+from nova_green.formats.choices import NO_CHOICES, Choices
 from nova_green.policy.file import LEARNED
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud.workload import Workload, generate
@@ -32,6 +33,7 @@ from nova_green_sim.scenario_file import (
     Kind,
     base_of,
     read_fields,
+    with_flags,
 )
 
 HOSTS_PER_MODEL = 12
@@ -106,6 +108,8 @@ class Scenario:
     # Whether a request that fits no awake host waits for one, and for how long at most:
     hold: bool = False
     max_hold_s: float = 900.0
+    read: Choices = NO_CHOICES
+    start_offset_h: float | None = None  # from UTC, if `start` was written with one
 
     @property
     def inputs(self) -> tuple[Path | None, ...]:
@@ -116,10 +120,14 @@ class Scenario:
         return *self.inputs, *map(Path, self.policies)
 
     def load(self) -> tuple[Fleet, Trace]:
-        fleet = read_fleet(self.fleet) if self.fleet else fleet_of(SERVER_MODELS, HOSTS_PER_MODEL)
+        fleet = (
+            read_fleet(self.fleet, self.read.of("fleet"))
+            if self.fleet
+            else fleet_of(SERVER_MODELS, HOSTS_PER_MODEL)
+        )
         use = expected_use(fleet) if self.cpu_use_pct is None else self.cpu_use_pct / 100
         if self.trace:
-            return fleet, read_trace(self.trace, use)[1]
+            return fleet, read_trace(self.trace, use, self.read.of("trace"))[1]
         trace = generate(Workload(), fleet, np.random.default_rng(self.seed))
         return fleet, trace._replace(busy_cpus=trace.vcpus * use)
 
@@ -148,7 +156,7 @@ def find_scenario(name: str, **overrides: Any) -> Scenario:
     unset: dict[str, Any] = {
         key.partition("_")[0]: None for key in ("price_per_kwh", "carbon_g_per_kwh") if key in given
     }
-    scenario = replace(scenario, **unset | given)
+    scenario = with_flags(scenario, unset | given)
     for key, most in LIMITS.items():
         if (value := getattr(scenario, key)) is not None and not 0 <= value <= most:
             source = FLAGS.get(key, f"--{key.replace('_', '-')}") if key in given else f"{name}: {key}"
@@ -176,6 +184,8 @@ def _read_scenario(path: Path, base: Scenario, changes: dict[str, Any] | None) -
         if not 1973 < start.year < 2128:
             raise InputError(f"{path}: start is {start}, but must be from 1974 to 2127")
         fields["start_s"] = start.replace(tzinfo=start.tzinfo or UTC).timestamp()
+        if (offset := start.utcoffset()) is not None:
+            fields["start_offset_h"] = offset.total_seconds() / HOUR_S
     for name, options in (("activation", activation.OPTS), ("consolidation", consolidation.OPTS)):
         fields[name] = _read_settings(path, name, fields.get(name, {}), options, getattr(base, name))
     return replace(base, name=str(path), **fields)

@@ -34,6 +34,6 @@ def load_setup(scenario: Scenario) -> Setup:
 def _cpu_use(scenario: Scenario) -> CpuUse:
     if scenario.cpu_use:
         progress(f"CPU use is from {scenario.cpu_use}")
-        return read_cpu_use(scenario.cpu_use)
+        return read_cpu_use(scenario.cpu_use, scenario.read.of("cpu_use"))
     progress("CPU use is generated; give --cpu-use for a measured one")
     return generate_cpu_use(np.random.default_rng(scenario.seed))

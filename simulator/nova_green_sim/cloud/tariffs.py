@@ -1,9 +1,7 @@
 """What a kWh costs and emits over the time of a trace."""
 
 import math
-from collections.abc import Callable
 from datetime import timedelta
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +10,7 @@ from nova_green.core.arrays import Floats
 from nova_green.core.site.thermal import SLOT_S
 from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
+from nova_green.formats.notes import doubt, tell
 from nova_green_sim.cloud.scenario import Scenario
 from nova_green_sim.inputs import solar_and_grid
 from nova_green_sim.inputs.time_series import DAY_SLOTS, EPOCH
@@ -51,22 +50,39 @@ def load_tariffs(scenario: Scenario, span_s: float) -> tuple[Tariff, Tariff]:
         scenario.carbon_g_per_kwh, ASSUMED_CARBON_G_PER_KWH, "g of CO2 a kWh", "carbon_g_per_kwh", 1e-3
     )
     if scenario.price:
-        price = _from_file(scenario.price, solar_and_grid.read_price, scenario.start_s, slots, "Prices are")
+        found = solar_and_grid.read_price(scenario.price, scenario.read.of("price"))
+        price = _from_file(found, scenario, slots, "Prices are", "price")
     if scenario.carbon:
-        carbon = _from_file(scenario.carbon, solar_and_grid.read_carbon, scenario.start_s, slots, "CO2 is")
+        found = solar_and_grid.read_carbon(scenario.carbon, scenario.read.of("carbon"))
+        carbon = _from_file(found, scenario, slots, "CO2 is", "carbon")
     return price, carbon
 
 
-def _from_file(
-    path: Path, read: Callable[[Path], solar_and_grid.Series], start_s: float | None, slots: int, what: str
-) -> Tariff:
+def _hours_to_utc(found: solar_and_grid.Series, scenario: Scenario, key: str) -> float:
+    """A file in local time follows the clock that `start` is written in."""
+    if not found.local or scenario.start_offset_h is None:
+        return 0.0
+    if scenario.start_offset_h:
+        tell(
+            found.path,
+            f"its local time is taken as UTC{scenario.start_offset_h:+g}, as in the scenario's start",
+        )
+    else:
+        advice = scenario.read.of(key).flag("time_zone", "ZONE")
+        doubt(found.path, f"its local time is taken as UTC, as in the scenario's start: give {advice}")
+    return -scenario.start_offset_h
+
+
+def _from_file(found: solar_and_grid.Series, scenario: Scenario, slots: int, what: str, key: str) -> Tariff:
     """From the same days of any year. A trace with no date begins on the file's first whole day."""
-    found = read(path)
+    path, start_s = found.path, scenario.start_s
     if start_s is None:
         start_s = math.ceil(found.samples.start_s[0] / DAY_S) * DAY_S
     first_day, first_slot = EPOCH + timedelta(start_s // DAY_S), int(start_s % DAY_S // SLOT_S)
     nothing = np.zeros(math.ceil((first_slot + slots) / DAY_SLOTS) * DAY_SLOTS)
-    values = solar_and_grid.on_slots(found, Weather(first_day, 0.0, nothing, nothing), utc_offset_h=0.0)
+    values = solar_and_grid.on_slots(
+        found, Weather(first_day, 0.0, nothing, nothing), _hours_to_utc(found, scenario, key)
+    )
     if not (covered := solar_and_grid.covered_days(values)).all():
         day = first_day + timedelta(int(covered.argmin()))
         raise InputError(

@@ -8,10 +8,14 @@ import numpy as np
 from nova_green.core.arrays import Floats, Ints
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
+from nova_green.formats.choices import NO_CHOICES, Choices
+from nova_green.formats.columns import read_columns, tell_columns
 from nova_green.formats.delimited import read_table
+from nova_green.formats.notes import doubt
 
 SAMPLE_S = 300.0
 MAX_SAMPLES = 20_000_000
+UNITS = {"duration": "ms", "cpu_usage": "mhz", "cpu_capacity": "mhz"}
 
 
 class CpuUse(NamedTuple):
@@ -31,13 +35,16 @@ def share_at(use: CpuUse, vms: Ints, samples_lived: Ints) -> Floats:
     return use.shares[start + (vms + samples_lived) % (use.starts[series + 1] - start)]
 
 
-def read_cpu_use(path: Path) -> CpuUse:
+def read_cpu_use(path: Path, choices: Choices = NO_CHOICES) -> CpuUse:
     """A series for each id, in the order of their first rows. A long row counts as several samples."""
-    table = read_table(path, ("id", "duration", "cpu_usage"))
-    ids, used_mhz = table.texts("id"), table.numbers("cpu_usage")
+    table = read_columns(path, [("id", "duration", "cpu_usage")], choices, ("cpu_capacity",), UNITS)
+    ids, used_mhz = table.names("id"), table.numbers("cpu_usage")
     table.require(used_mhz >= 0, "cpu_usage", "at least 0")
     samples = table.numbers("duration") / 1000 / SAMPLE_S
     table.require(samples > 0, "duration", "above 0 ms")
+    if np.median(samples) < 0.01:
+        advice = choices.flag("duration.unit", "s")
+        doubt(path, f"duration is usually {np.median(samples) * SAMPLE_S:g} s: for seconds, give {advice}")
     samples = np.maximum(samples.round(), 1)
     table.require(samples.cumsum() <= MAX_SAMPLES, "duration", f"within {MAX_SAMPLES:,} samples in all")
 
@@ -49,6 +56,9 @@ def read_cpu_use(path: Path) -> CpuUse:
         table.require(np.array([name in by_id for name in ids]), "id", f"listed in {sizes.path.name}")
         capacity_mhz = np.array([by_id[name] for name in ids])
 
+    if np.median(used_mhz / capacity_mhz) > 2:
+        doubt(path, "cpu_usage is usually far above cpu_capacity: check that both are in MHz")
+    tell_columns(table)
     numbers: dict[str, int] = {}
     series = np.array([numbers.setdefault(name, len(numbers)) for name in ids])
     order = np.lexsort((table.times("timestamp"), series) if "timestamp" in table.cells else (series,))

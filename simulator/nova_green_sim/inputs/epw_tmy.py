@@ -14,9 +14,9 @@ from nova_green.core.arrays import Floats
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.delimited import SEPARATORS, Table, first_lines, read_lines, split_line
+from nova_green.formats.time_columns import TYPICAL_LEAP_YEAR, TYPICAL_YEAR
 from nova_green_sim.inputs.time_series import NEARBY_DAYS
 
-TYPICAL_YEAR, TYPICAL_LEAP_YEAR = 2001, 2004
 MAX_ROWS = 200_000
 EPW_FIELDS, EPW_NEEDED, EPW_HEADER_LINES = 35, 14, 8
 TMY3_COLUMNS = ("Date (MM/DD/YYYY)", "Time (HH:MM)", "GHI (W/m^2)", "Dry-bulb (C)")
@@ -28,6 +28,8 @@ class Year(NamedTuple):
     table: Table  # with the columns date, temp_air and ghi
     local_s: Floats  # when each row's interval starts, as if local standard time were UTC
     utc_offset_h: float
+    longitude: float | None = None  # in degrees east
+    format: str = ""
 
 
 def read_typical_year(path: Path) -> Year | None:
@@ -56,6 +58,7 @@ def _read_epw(path: Path, rows: Rows, location: int, separator: str) -> Year:
     from pvlib.iotools import read_epw
 
     offset_h = _offset_h(path, location, dict(rows)[location], 8)
+    longitude = _number(dict(rows)[location], 7)
     rows = [(number, row) for number, row in rows if number > location]
     first = next((n for n, (_, row) in enumerate(rows) if row[0].isdigit()), len(rows))
     rows = _complete(path, rows[first:], EPW_NEEDED, EPW_FIELDS)
@@ -68,7 +71,7 @@ def _read_epw(path: Path, rows: Rows, location: int, separator: str) -> Year:
     starts = np.flatnonzero(np.diff(local_s, prepend=-np.inf))
     counts = np.diff(starts, append=len(local_s))
     local_s += (np.arange(len(local_s)) - starts.repeat(counts)) * HOUR_S / counts.repeat(counts)
-    return Year(_table(path, frame, dates, rows, separator), local_s, offset_h)
+    return Year(_table(path, frame, dates, rows, separator), local_s, offset_h, longitude, "EPW")
 
 
 def _read_tmy3(path: Path, rows: Rows, header: int, separator: str) -> Year:
@@ -94,16 +97,21 @@ def _read_tmy3(path: Path, rows: Rows, header: int, separator: str) -> Year:
     table = _table(path, frame, dates, rows, separator)
     table.cells["time"] = [row[1] for _, row in rows]
     table.require((hours >= 0) & (hours <= 24), "time", "from 01:00 to 24:00")
-    return Year(table, _calendar_s(dates) + (hours - 1) % 24 * HOUR_S, offset_h)
+    local_s = _calendar_s(dates) + (hours - 1) % 24 * HOUR_S
+    return Year(table, local_s, offset_h, _number(stations[-1][1], 5), "TMY3")
+
+
+def _number(site: list[str], field: int) -> float | None:
+    text = "".join(site[field : field + 1]).replace(",", ".")
+    return float(text) if re.fullmatch(r"[-+]?\d+(\.\d*)?", text) else None
 
 
 def _offset_h(path: Path, line: int, site: list[str], field: int) -> float:
-    text = "".join(site[field : field + 1]).replace(",", ".")
-    if not (re.fullmatch(r"[-+]?\d+(\.\d*)?", text) and abs(float(text)) <= 14):
+    if (hours := _number(site, field)) is None or abs(hours) > 14:
         raise InputError(
             f"{path}: row {line}: field {field + 1} of the site's row must be its hours from UTC"
         )
-    return float(text)
+    return hours
 
 
 def _complete(path: Path, rows: Rows, least: int, width: int) -> Rows:

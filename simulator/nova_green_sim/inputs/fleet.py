@@ -9,13 +9,18 @@ import numpy as np
 from nova_green.core.arrays import Floats, Ints
 from nova_green.core.power import MAX_POWER_W
 from nova_green.errors import InputError
-from nova_green.formats.delimited import Table, read_table
+from nova_green.formats.choices import NO_CHOICES, Choices
+from nova_green.formats.columns import read_columns, tell_columns
+from nova_green.formats.delimited import Table
+from nova_green.formats.notes import doubt
 from nova_green.server_models import ServerModel
 
 MAX_HOSTS = 10_000
 MAX_VCPUS = 4096
 MAX_RAM_GB = 100_000
 MAX_RATIO = 1000
+USUAL_GB_PER_VCPU = 100  # memory in MB gives more, from the smallest flavors on
+LEAST_PEAK_W = 5.0
 CURVE_COLUMNS = tuple(f"w{load}" for load in range(0, 101, 10))
 
 
@@ -54,8 +59,17 @@ def memory_gb(table: Table, column: str) -> Floats:
     return values
 
 
-def read_fleet(path: Path) -> Fleet:
-    table = read_table(path, ("count", "vcpus", "ram_gb", "sleep_w", *CURVE_COLUMNS))
+def check_memory(table: Table, column: str, ram_gb: Floats, vcpus: Floats) -> None:
+    if (usual := np.median(ram_gb / vcpus)) > USUAL_GB_PER_VCPU:
+        advice = f"if it is in MB, give --read INPUT.{column}.unit=MB"
+        doubt(table.path, f"{column} is usually {usual:g} GB for each vCPU: {advice}")
+
+
+def read_fleet(path: Path, choices: Choices = NO_CHOICES) -> Fleet:
+    layout = ("count", "vcpus", "ram_gb", "sleep_w", *CURVE_COLUMNS)
+    table = read_columns(
+        path, [layout], choices, ("cpu_ratio", "ram_ratio"), dict.fromkeys(CURVE_COLUMNS, "w")
+    )
     if "model" in table.cells:
         # A spreadsheet's sums would pass for one more, very large, model.
         names = [name.lower().rstrip(":") for name in table.texts("model")]
@@ -70,9 +84,16 @@ def read_fleet(path: Path) -> Fleet:
     curves_w = curves_in(table)
     sleep_w = table.numbers("sleep_w")
     table.require((sleep_w >= 0) & (sleep_w <= curves_w[:, 0]), "sleep_w", "from 0 to w0")
+    check_memory(table, "ram_gb", ram_gb, cpus)
+    if curves_w[:, -1].min() < LEAST_PEAK_W:
+        doubt(path, f"w100 is only {curves_w[:, -1].min():g} W, as if it were in kW: check its unit")
+    for name in table.named(r"(cpu|ram)_(allocation|overcommit)\w*"):
+        if (ours := f"{name[:3]}_ratio") not in table.cells:
+            doubt(path, f"{name} is left out: to use it, give {choices.flag(f'{ours}.column', name)}")
 
     vcpus, ram_gb = cpus * _ratios(table, "cpu_ratio"), ram_gb * _ratios(table, "ram_ratio")
     models = np.arange(len(counts))
+    tell_columns(table)
     return Fleet(models, cpus, vcpus, ram_gb, sleep_w, curves_w).take(np.repeat(models, counts.astype(int)))
 
 

@@ -10,15 +10,17 @@ import numpy as np
 from nova_green.core.arrays import Floats, Mask
 from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
+from nova_green.formats.choices import NO_CHOICES, Choices
+from nova_green.formats.columns import read_columns, tell_columns
 from nova_green.formats.delimited import (
     SEPARATORS,
     Table,
     first_lines,
     read_lines,
-    read_table,
     split_line,
     table_of,
 )
+from nova_green.formats.notes import doubt, tell
 from nova_green_sim.inputs.trace import MAX_TIME_S
 
 GOOGLE_START_S = 600.0
@@ -26,6 +28,8 @@ GOOGLE_CORES = 64  # our stand-in for the largest machine, of which the trace gi
 GOOGLE_NEVER_US = 2.0**62  # the trace writes 2^63 - 1 for a time after its end
 SUBMIT, SCHEDULE, LAST_ENDING = 0, 1, 6  # Google's event types; 7 and 8 are updates
 UNIX_TIME_S = 1e9  # no log lasts 31 years
+USUAL_RUN_S = 30 * DAY_S
+UNITS = {"duration": "ms", **dict.fromkeys(("creation_time", "scheduled_time", "deletion_time"), "s")}
 
 TASK_EVENTS = ("time", "", "job_id", "task_index", "", "event_type", "", "", "", "cpu_request", "", "", "")
 SWF = ("", "submit_time", "", "run_time", "processors", "", "", "requested", "", "", "status", *[""] * 7)
@@ -42,8 +46,17 @@ class JobLog:
     deadline_s: Floats  # how long it may wait: 0 is urgent, and NaN is not given
 
 
-def read_jobs(path: Path) -> JobLog:
-    return read_headerless(path) or jobs_in(read_table(path, *LAYOUTS))
+def read_jobs(path: Path, choices: Choices = NO_CHOICES) -> JobLog:
+    if log := read_headerless(path):
+        choices.allow(path, ())
+        tell(path, f"read in the format {log.format}")
+        return log
+    return jobs_in(read_columns(path, LAYOUTS, choices, optional_columns(choices), UNITS))
+
+
+def optional_columns(choices: Choices) -> tuple[str, ...]:
+    """Another column is the deadline only if the user says so: it may be a time, and not a wait."""
+    return ("deadline_s",) if choices.of("deadline_s") else ()
 
 
 def read_headerless(path: Path) -> JobLog | None:
@@ -72,7 +85,11 @@ def jobs_in(table: Table) -> JobLog:
     is_job = [not cell.lower().startswith(("total", "grand total")) for cell in table.texts(label)]
     table.require(np.array(is_job), label, "a job: remove the row of totals")
     columns, read = FORMATS[table.layout]
-    return read(table, *columns)
+    log = read(table, *columns)
+    if (usual_s := np.median(log.run_s)) > USUAL_RUN_S:
+        doubt(table.path, f"a job usually runs for {usual_s / DAY_S:,.0f} days: check the unit of the times")
+    tell_columns(table, f"the format is {log.format}")
+    return log
 
 
 def _log(table: Table, name: str, finished: Mask, arrival_s: Floats, run_s: Floats, *known: Floats) -> JobLog:
@@ -109,7 +126,8 @@ def _read_own(table: Table, arrival: str, run: str, cores: str) -> JobLog:
         arrival_s -= arrival_s.min() // DAY_S * DAY_S
     if (others := table.named(r"deadline\w*")) and "deadline_s" not in others:
         raise InputError(
-            f"{table.path}: {others[0]} must be named deadline_s, and be the seconds a job may wait"
+            f"{table.path}: {others[0]} must be named deadline_s, and be the seconds a job may wait, "
+            f"or be given as --read trace.deadline_s.column={others[0]}"
         )
     deadline_s = _seconds(table, "deadline_s")
     return _log(table, "nova-green", ~np.isnan(run_s), arrival_s, run_s, np.ceil(sizes), deadline_s)

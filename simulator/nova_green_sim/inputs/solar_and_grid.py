@@ -1,7 +1,6 @@
 """Measured solar power, carbon intensity and prices, laid over the days of a weather file."""
 
 import calendar
-import logging
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -13,7 +12,10 @@ import numpy as np
 from nova_green.core.arrays import Floats, Mask
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
-from nova_green.formats.delimited import Table
+from nova_green.formats.choices import NO_CHOICES, Choices
+from nova_green.formats.notes import doubt
+from nova_green_sim.inputs import series_units
+from nova_green_sim.inputs.series_file import Quantity, SeriesFile, read_series
 from nova_green_sim.inputs.time_series import (
     DAY_SLOTS,
     EPOCH,
@@ -25,22 +27,58 @@ from nova_green_sim.inputs.time_series import (
     bridged,
     midnight_s,
     patched,
-    read_timed,
     samples_of,
     sun_offset_h,
-    value_column,
+    sun_zone,
 )
 from nova_green_sim.inputs.weather import Weather
-
-LOG = logging.getLogger(__name__)
 
 MAX_CARBON_G_PER_KWH = 3000.0
 NO_PRICE = (-9999.0, -99_999.0, -999_999.0, -1e6)  # markets have cleared at -999 and at 9999
 DARK_SHARE = 0.05  # of an array's peak
+LEAST_PEAK_W = 50.0  # a single panel gives more
+LEAST_PEAK = 2.0  # of prices a MWh and of grams a kWh: smaller values are in a unit 1000 times as large
+# The most that a MWh usually costs, by the currency in the unit's name. Other currencies have no limit.
+USUAL_PRICES = {
+    r"[$€£]|EUR|USD|GBP|CHF|AUD|CAD|NZD|currency|[a-zöø¢]+/": 3000.0,
+    r"SEK|NOK|DKK|KR/": 30_000.0,
+}
 
 PV = r"(\w+_)?(power|pv|solar|output|generation|production|[km]?w|(kilo)?watts)(_\w+)?|meas_val_f|value"
-CARBON = r"(\w+_)?(carbon|intensity|g?co[2₂]\w*|moer|emissions?|g_(per_)?kwh)(_\w+)?|value"
-PRICE = r"(\w+_)?(price|lb?mp|rrp|tariff|cost|(usd|eur|gbp)_(per_)?[km]wh)(_\w+)?|value"
+CARBON = r"(\w+_)?(carbon|intensity|g?co[2₂]\w*|[ma]oer|emissions?|g_(per_)?kwh)(_\w+)?|value"
+PRICE = (
+    r"(\w+_)?(prices?|lb?mp|rrp|tariff|cost|(usd|eur|gbp|sek|nok|dkk|ct|[öøo]re)_(per_)?[km]wh)(_\w+)?|value"
+)
+SOLAR_POWER = Quantity(
+    "power_w",
+    "the power of solar panels",
+    PV,
+    r"load|consum\w+|usage|home|house|grid|battery|import|export|demand|forecast|capacity|limit|wind|reactive"
+    r"|apparent|factor|voltage|current|temp\w*|irradiance|radiation|m[2²]|pct|k?var?|v|amps?|hz",
+    (r"^(?!.*(^|_)[km]?wh(_|$))", r"(^|_)ac(_|$)", r"(^|_)(pv|solar)(_|$)", r"(^|_)[km]?w$"),
+    series_units.solar_power,
+    "W, kW or kWh",
+    follows_sun=True,
+)
+CARBON_INTENSITY = Quantity(
+    "carbon_g_per_kwh",
+    "the carbon intensity of the grid",
+    CARBON,
+    r"pct|percent\w*|share|price|cost|index|forecast|ppm|total|free|low|nox|so2|ch4|n2o",
+    ("[km]wh|intensity", "direct", "actual"),
+    series_units.carbon,
+    "g/kWh, t/MWh or lb/MWh",
+)
+ENERGY_PRICE = Quantity(
+    "price_per_mwh",
+    "the price of energy from the grid",
+    PRICE,
+    r"congestion|loss|losses|component|mcc|mlc|sell\w*|export|feed|forecast|intraday|imbalance|gas|carbon|co2"
+    r"|volume|pct",
+    (r"^(total_)?lb?mp(_|$)", "[km]wh", "price"),
+    series_units.price,
+    "EUR/MWh, USD/kWh or ct/kWh",
+)
 
 
 @dataclass(frozen=True)
@@ -51,79 +89,128 @@ class Series:
     # Weather from a zone in this range is taken to be of the same place, and its offset is used.
     same_place_h: tuple[float, float] | None = None
     solar: bool = False
+    local: bool = False  # its times are those of the site's clock, in a zone that it does not name
 
 
-def read_pv(path: Path) -> Series:
+def read_pv(path: Path, choices: Choices = NO_CHOICES) -> Series:
     """Watts."""
-    table, clock = read_timed(path, {"power_w": PV})
-    column = value_column(table, PV, r"(^|_)ac(_|$)", r"(^|_)[km]?w$")
-    if re.search(r"(^|_)[km]?wh(_|$)", column):
-        raise InputError(f"{path}: {column} is energy, but power is needed: give power_w or power_kw")
-    values = table.numbers(column, optional=True)
+    found = read_series(path, [SOLAR_POWER], choices)
+    table, clock, (reading,) = found.table, found.clock, found.readings
+    column, values, unit = reading[:3]
+    # An inverter's kWh may be those of the row, of the day so far, or of its whole life.
+    if unit and unit.per_row and not choices.get("unit"):
+        raise InputError(
+            f"{path}: {column} is energy, but power is needed: give power_w or power_kw, "
+            f"or {choices.flag('unit', unit.name)} if each row has the energy of its own interval"
+        )
     # SLAC's exports may list other quantities in the same column.
     if "meas_name" in table.cells and "ac_power" in (names := np.char.lower(table.texts("meas_name"))):
         values[names != "ac_power"] = np.nan
-    if not (values > 0).any():
-        raise InputError(f"{path}: {column} is never above 0")
+    values = _produced(path, column, values)
     # An inverter draws a little at night. Anything far outside its range is a logger's code for no reading.
-    peak = float(np.quantile(values[values > 0], 0.95, method="lower"))
-    values = np.where((values < -peak / 2) | (values > 100 * peak), np.nan, np.maximum(values, 0.0))
-    power_w = values * _watts_per_unit(path, column, peak)
+    peak = _peak(values)
+    power_w = np.where((values < -peak / 2) | (values > 100 * peak), np.nan, np.maximum(values, 0.0))
+    if unit:
+        name = unit.name
+        if peak < LEAST_PEAK_W:
+            found.doubt_unit(reading, f"is in {name}, and so reaches only {peak:g} W")
+    else:
+        name, power_w = ("kW", power_w * 1e3) if peak < 100 else ("W", power_w)
+        found.doubt_unit(reading, f"has no unit, and is taken as {name}")
     offset_h = sun_offset_h(clock, power_w)
     if clock.zoned and offset_h != clock.utc_offset_h:  # from the sun, which clocks lead more often than lag
         same_place_h: tuple[float, float] | None = (offset_h - 1, offset_h + 2)
     else:
         same_place_h = _with_summer_time(clock)
     samples = samples_of(table, column, clock.times_s, power_w, MAX_SUN_STEP_S)
+    found.tell([name], sun_zone(path, clock, power_w, offset_h, choices))
     return Series(path, samples, offset_h, same_place_h, solar=True)
 
 
-def read_carbon(path: Path) -> Series:
+def read_carbon(path: Path, choices: Choices = NO_CHOICES) -> Series:
     """Grams a kWh. Of Electricity Maps' two columns, the direct emissions."""
-    table, clock = read_timed(path, {"carbon_g_per_kwh": CARBON})
-    column = value_column(table, CARBON, "[km]wh|intensity", "direct", "actual")
-    values = table.numbers(column, optional=True)
-    if unit := re.search(r"(?:^|_)(g|kg|lb|t)s?_?(?:co[2₂](?:_?eq?)?_)?(?:per_)?([km])wh", column):
-        values *= {"g": 1.0, "kg": 1e3, "lb": 453.592, "t": 1e6}[unit[1]] / (1000 if unit[2] == "m" else 1)
+    found = read_series(path, [CARBON_INTENSITY], choices)
+    column, values, unit = (reading := found.readings[0])[:3]
+    if (values < 0).sum() > (values >= 0).sum():
+        doubt(path, f"{column} is mostly below 0, and those rows are left out: check its sign")
     values[values < 0] = np.nan
-    table.require(~(values > MAX_CARBON_G_PER_KWH), column, f"at most {MAX_CARBON_G_PER_KWH:.0f} g/kWh")
-    return _grid_series(table, column, clock, values)
+    rule = f"at most {MAX_CARBON_G_PER_KWH:.0f} g/kWh: check its unit, or give {choices.flag('unit', 'UNIT')}"
+    found.table.require(~(values > MAX_CARBON_G_PER_KWH), column, rule)
+    tiny = 0 < np.nan_to_num(values).max() < LEAST_PEAK
+    if tiny and not unit:
+        raise InputError(
+            f"{path}: {found.about_unit(reading, 'has no known unit, and is too small for g/kWh')}"
+        )
+    if not unit:
+        found.doubt_unit(reading, "has no known unit, and is taken as g/kWh")
+    elif tiny:
+        found.doubt_unit(reading, f"is in {unit.name}, and so is always below {LEAST_PEAK:g} g/kWh")
+    return _grid_series(found, unit.name if unit else "g/kWh", choices)
 
 
-def read_price(path: Path) -> Series:
+def read_price(path: Path, choices: Choices = NO_CHOICES) -> Series:
     """In the file's currency, a MWh."""
-    table, clock = read_timed(path, {"price_per_mwh": PRICE})
-    column = value_column(table, PRICE, "[km]wh", "price")
-    table.cells[column] = [re.sub("[$€£]", "", cell) for cell in table.cells[column]]
-    values = table.numbers(column, optional=True)
-    values[np.isin(values, NO_PRICE)] = np.nan
-    if "kwh" in column:
-        values *= 10 if re.search(r"(^|_)(c|ct|cents?|p|pence)_(per_)?kwh", column) else 1000
-    elif "mwh" not in column and 0 < np.abs(np.nan_to_num(values)).max() < 2:
-        raise InputError(f"{path}: {column} looks like a price a kWh: name it price_per_kwh or price_per_mwh")
-    return _grid_series(table, column, clock, values)
+    found = read_series(path, [ENERGY_PRICE], choices)
+    column, values, unit = (reading := found.readings[0])[:3]
+    values[np.isin((values / (unit.factor if unit else 1)).round(6), NO_PRICE)] = np.nan
+    name, given = unit.name if unit else "currency/MWh", values[~np.isnan(values)]
+    tiny = 0 < np.abs(given).max(initial=0) < LEAST_PEAK
+    if tiny and not unit:
+        raise InputError(f"{path}: {found.about_unit(reading, 'looks like a price a kWh, but has no unit')}")
+    if not (unit or re.search(r"(^|_)(lb?mp|rrp)(_|$)", column)):  # markets quote these a MWh
+        found.doubt_unit(reading, "has no known unit, and is taken as a price a MWh")
+    usual = float(np.median(given)) if len(given) else 0.0
+    most = next((most for currency, most in USUAL_PRICES.items() if re.match(currency, name)), np.inf)
+    if tiny or usual > most:
+        found.doubt_unit(reading, f"is in {name}, and so a MWh usually costs {usual:,.6g}")
+    if usual < 0:
+        doubt(path, f"{column} is mostly below 0, so that using energy earns money: check its sign")
+    return _grid_series(found, name, choices)
 
 
-def _watts_per_unit(path: Path, column: str, peak: float) -> float:
-    if unit := re.search(r"(?:^|_)(k|kilo|m|)w(?:atts)?(?:_|$)", column):
-        return {"": 1.0, "k": 1e3, "kilo": 1e3, "m": 1e6}[unit[1]]
-    if column == "meas_val_f":  # SLAC's exports
-        return 1e3
-    name, watts = ("kW", 1e3) if peak < 100 else ("W", 1.0)
-    if peak < 1000:
-        LOG.warning("%s: %s has no unit, and is taken as %s: name it power_w or power_kw", path, column, name)
-    return watts
+def _peak(values: Floats) -> float:
+    return float(np.quantile(values[values > 0], 0.95, method="lower"))
+
+
+def _produced(path: Path, column: str, values: Floats) -> Floats:
+    """With production above 0. A meter that counts what a site takes shows it below 0."""
+    if not (values > 0).any():
+        sign = ": if it counts production as negative, reverse its sign" if (values < 0).any() else ""
+        raise InputError(f"{path}: {column} is never above 0{sign}")
+    peak = _peak(values)
+    deep = values[values < -peak / 2]
+    if len(deep) < 0.1 * np.isfinite(values).sum():
+        return values
+    # A code for no reading is always the same number.
+    if len(np.unique(deep)) > 2 and np.median(deep) < -5 * peak:
+        doubt(path, f"{column} is far below 0 by day and barely above it at night, so its sign is reversed")
+        return -values
+    doubt(
+        path, f"{column} is far below 0 in {len(deep)} rows, which are left out: check its sign and its meter"
+    )
+    return values
 
 
 def _with_summer_time(clock: Clock) -> tuple[float, float] | None:
     return None if clock.utc_offset_h is None else (clock.utc_offset_h - 1, clock.utc_offset_h)
 
 
-def _grid_series(table: Table, column: str, clock: Clock, values: Floats) -> Series:
-    samples = samples_of(table, column, clock.times_s, values)
-    if not (clock.zoned or clock.local):
-        LOG.warning("%s: times are taken as UTC: if they are local, name the column local_time", table.path)
-    return Series(table.path, samples, 0.0 if clock.local else clock.utc_offset_h, _with_summer_time(clock))
+def _grid_series(found: SeriesFile, unit: str, choices: Choices) -> Series:
+    table, clock, (reading,) = found.table, found.clock, found.readings
+    samples = samples_of(table, reading.column, clock.times_s, reading.values)
+    if clock.zoned and clock.times:
+        zone = clock.times.zone
+    elif clock.local:
+        zone = "local time"
+    else:
+        zone, advice = "UTC (assumed)", choices.flag("time_zone", "ZONE")
+        doubt(
+            table.path,
+            f"times are taken as UTC: if they are local, name the column local_time, or give {advice}",
+        )
+    found.tell([unit], f"in {zone}")
+    offset_h = 0.0 if clock.local else clock.utc_offset_h
+    return Series(table.path, samples, offset_h, _with_summer_time(clock), local=clock.local)
 
 
 def on_slots(series: Series, weather: Weather, utc_offset_h: float | None = None) -> Floats:

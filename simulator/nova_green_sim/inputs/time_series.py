@@ -1,7 +1,8 @@
 """Timed readings in a CSV file, and how they become a value for each slot."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -11,23 +12,23 @@ from nova_green.core.arrays import Floats
 from nova_green.core.site.thermal import SLOT_S
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
-from nova_green.formats.delimited import Table, find_table
-from nova_green.formats.values import parse_time
+from nova_green.formats.choices import NO_CHOICES, Choices
+from nova_green.formats.delimited import Table, by_patterns
+from nova_green.formats.notes import doubt, tell
+from nova_green.formats.time_columns import TIME, find_timed, with_time_column
+from nova_green.formats.timestamps import Times, read_times
+from nova_green.formats.titles import normalise, words
+from nova_green_sim.inputs.publishers import END, MARKS, START, UNKNOWN, Publisher
 
 DAY_SLOTS = round(DAY_S / SLOT_S)
 SHORT_GAP_SLOTS = round(3 * HOUR_S / SLOT_S)
 MAX_SUN_STEP_S = 3 * HOUR_S
 FAR_ZONE_H = 4  # no clock is that far from its sun
+FAINT_SUN = 0.3  # of `sun_centre`: below this, the values have no clear day and night
 NEARBY_DAYS = 7
 MAX_MISSING_SHARE = 1 / 3  # of a day that still counts: a year in UTC lacks 8 hours of one in California
 EARLIEST_S, LATEST_S = 1e8, 5e9  # 1973 and 2128
 EPOCH = date(1970, 1, 1)
-
-TIME = (
-    r"((utc|gmt|local|unix)_)?(date_?time|time_?stamp|time|ts|date|measured_on|(period_|interval_)?start)"
-    r"(_(start|utc|gmt|local|unix|iso|s|ms))*"
-)
-_OFFSET = re.compile(r"(.*\d:\d\d.*?)(z|utc|gmt|(utc|gmt)?[+-]\d\d?(:?\d\d)?)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,55 +39,119 @@ class Clock:
     zoned: bool  # the file says what its zone is
     local: bool  # it has no zone, and its header says that it is local time
     utc_offset_h: float | None  # the least that it writes, which is standard time; None if all are 0
+    step_s: float = HOUR_S
+    marks: str = START  # which moment of its interval the file's own time was; `times_s` are all starts
+    words: str = ""  # where the times are from
+    times: Times | None = None
 
 
-def read_timed(path: Path, patterns: dict[str, str], time: str = TIME) -> tuple[Table, Clock]:
-    table = find_table(path, {"time": time, **patterns})
-    names = table.named(time)
-    column = next((name for name in names if re.search("utc|gmt", name)), names[0])
-    dates, clocks = table.named(r"(\w+_)?date(_\w+)?"), table.named(r"(\w+_)?time(_\w+)?")
-    if dates and clocks and re.match(r"\d\d?:", table.cells[clocks[0]][0].strip()):
-        column = f"{dates[0]} {clocks[0]}"
-        joined = [" ".join(pair) for pair in zip(table.texts(dates[0]), table.texts(clocks[0]), strict=True)]
-        table = replace(table, cells={**table.cells, column: joined})
-    times_s = table.times(column)
+def read_timed(
+    path: Path,
+    patterns: dict[str, str],
+    time: str = TIME,
+    choices: Choices = NO_CHOICES,
+    publisher: Publisher = UNKNOWN,
+    one_year: bool = False,
+) -> tuple[Table, Clock]:
+    table = publisher.table or find_timed(path, list(patterns), by_patterns(patterns), choices, time)
+    table, column = with_time_column(_chosen_rows(table, choices, publisher), choices, time)
+    times = read_times(
+        table, column, choices, usual_zone=publisher.zone, day_first=publisher.day_first, one_year=one_year
+    )
     table.require(
-        (times_s > EARLIEST_S) & (times_s < LATEST_S),
+        (times.times_s > EARLIEST_S) & (times.times_s < LATEST_S),
         column,
         "a date after 1973 such as 2024-06-01 12:00, or Unix seconds",
     )
+    marks = choices.get("time_marks").lower() or (END if times.ends else publisher.marks)
+    if marks not in MARKS:
+        raise choices.refusal(path, "time_marks", " or ".join(MARKS))
+    step_s = _step_s(times.times_s) or HOUR_S
+    starts_s = times.times_s + publisher.late_s - step_s * MARKS.index(marks) / 2
+    offset_h = times.utc_offset_h if publisher.site_offset_h is None else publisher.site_offset_h
+    source = f"times are from {table.title(column)!r}" if table.title(column) else "times are from column 1"
+    source += f", at the {marks} of each interval," if marks != START else ""
+    return table, Clock(starts_s, bool(times.zone), times.local, offset_h, step_s, marks, source, times)
 
-    cells = [cell.strip() for cell in table.cells[column][:: max(len(times_s) // 200, 1)]]
-    zones = {match[2] for match in map(_OFFSET.fullmatch, cells) if match}
-    offsets_h = {-parse_time(f"1970-01-01 00:00:00{zone.upper()}", None) / HOUR_S for zone in zones}
-    zoned = bool(zones or re.search("utc|gmt", column) or re.fullmatch(r"[\d.,]+", cells[0]))
-    offset_h = min(offsets_h) + 0.0 if any(offsets_h) else None
-    return table, Clock(times_s, zoned, "local" in column and not zoned, offset_h)
+
+def _chosen_rows(table: Table, choices: Choices, publisher: Publisher) -> Table:
+    """A file may list several meters or market areas below each other."""
+    if choices.get("rows"):
+        name, _, value = choices.get("rows").partition("=")
+        column = table.column_named(name)
+        rows = [row for row, cell in enumerate(table.cells[column]) if normalise(cell) == normalise(value)]
+        if not rows:
+            raise choices.refusal(table.path, "rows", f"such as {f'{name}={table.cells[column][0][:40]}'!r}")
+        return table.take(rows)
+    if publisher.name == "ENTSO-E" and "sequence" in table.cells:
+        # Germany and Austria have a second, local auction.
+        rows = [row for row, cell in enumerate(table.texts("sequence")) if not re.search("[2-9]$", cell)]
+        if 0 < len(rows) < len(table.lines):
+            tell(
+                table.path, f"read only sequence 1: for another, give {choices.flag('rows', 'Sequence=NAME')}"
+            )
+            return table.take(rows)
+    return table
 
 
-def value_column(table: Table, pattern: str, *preferred: str) -> str:
+def value_column(
+    table: Table, pattern: str, *preferred: str, among: Sequence[str] = (), advice: str = "keep one"
+) -> str:
     """The one column that matches, where each preference in turn narrows the choice if it can."""
-    names = table.named(pattern)
+    names = list(among) or table.matching(pattern)
     for part in preferred:
-        names = [name for name in names if re.search(part, name)] or names
+        names = [name for name in names if re.search(part, words(table.title(name)))] or names
     if len(names) > 1:
-        raise InputError(f"{table.path}: both {names[0]} and {names[1]} could be the values: keep one")
+        more = f", and so could {', '.join(names[2:20])}" if names[2:] else ""
+        raise InputError(f"{table.path}: both {names[0]} and {names[1]} could be the values{more}: {advice}")
     return names[0]
+
+
+def _step_s(times_s: Floats) -> float:
+    gaps_s = np.diff(np.unique(times_s))
+    return float(np.median(gaps_s)) if len(gaps_s) else 0.0
+
+
+def sun_centre(starts_s: Floats, sun: Floats) -> tuple[float, float]:
+    """The hour of the day that the values gather around, and how closely: from 0 for not at all, to 1."""
+    if not np.nansum(sun):
+        return 12.0, 0.0
+    angles = 2 * np.pi * ((starts_s + _step_s(starts_s) / 2) / DAY_S % 1 - 0.5)
+    mean = np.nansum(sun * np.exp(1j * angles)) / np.nansum(sun)
+    return 12 + float(np.angle(mean)) * 12 / np.pi, float(abs(mean))
 
 
 def sun_offset_h(clock: Clock, sun: Floats) -> float:
     """The hours to add to a file's times for local standard time, where the file need not say."""
-    gaps_s = np.diff(np.unique(clock.times_s))
-    middles_s = clock.times_s + (np.median(gaps_s) / 2 if len(gaps_s) else 0)
     if not np.nansum(sun):
         return clock.utc_offset_h or 0.0
-    angles = 2 * np.pi * (middles_s / DAY_S % 1 - 0.5)
-    offset_h = -float(np.angle(np.nansum(sun * np.exp(1j * angles)))) * 12 / np.pi
+    offset_h = 12 - sun_centre(clock.times_s, sun)[0]
     # An export may be in its reader's zone rather than the site's.
     if clock.utc_offset_h is not None and abs((offset_h - clock.utc_offset_h + 12) % 24 - 12) < FAR_ZONE_H:
         return clock.utc_offset_h
     # Summer time and wide zones put the sun up to two hours off a local clock.
     return 0.0 if clock.local or (not clock.zoned and abs(offset_h) < 2) else float(round(offset_h))
+
+
+def sun_zone(path: Path, clock: Clock, sun: Floats, offset_h: float, choices: Choices) -> str:
+    """In words, the zone that `sun_offset_h` gave. It warns if the sun and the clock disagree."""
+    hour, closeness = sun_centre(clock.times_s, sun)
+    advice, site = choices.flag("time_zone", "ZONE"), f"UTC{offset_h + 0.0:+g}"
+    if 0 < closeness < FAINT_SUN:
+        doubt(path, "the values do not follow the sun, as they are not low at night: check the column")
+    if not (clock.zoned and clock.times):
+        seen = f"the sun is highest at {hour:.0f} h"
+        if offset_h:
+            doubt(path, f"times have no zone and {seen}, so they are taken as UTC: give {advice}")
+            return f"in UTC (assumed), and the sun puts the site at {site}"
+        if abs(hour - 12) >= FAR_ZONE_H:
+            doubt(path, f"times are said to be local, but {seen}: give {advice}")
+        return "in local time" if clock.local else "in local time (assumed)"
+    if offset_h == clock.utc_offset_h:
+        return f"in {clock.times.zone}, and the site is at {site}"
+    if clock.utc_offset_h is not None:
+        doubt(path, f"times are at UTC{clock.utc_offset_h:+g}, but the sun puts the site at {site}")
+    return f"in {clock.times.zone}, and the sun puts the site at {site}"
 
 
 @dataclass(frozen=True)
@@ -125,7 +190,8 @@ def samples_of(
     clashes = given & ~np.isclose(values, means[at])
     if clashes.sum() > max(0.05 * given.sum(), 2):
         row = int(np.flatnonzero(at == at[clashes.argmax()])[1])
-        raise table.error(row, f"repeats a time with another {column}: keep one meter or zone in a file")
+        advice = "keep one meter or zone in a file, or choose it with --read INPUT.rows=COLUMN=VALUE"
+        raise table.error(row, f"repeats a time with another {column}: {advice}")
     if len(start_s) < 2:
         raise table.error(0, "is the only time, but two are needed to tell how long a value holds")
     gaps_s = np.diff(start_s)

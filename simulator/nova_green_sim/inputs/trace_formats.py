@@ -9,17 +9,20 @@ import numpy as np
 
 from nova_green.core.arrays import Floats, Ints
 from nova_green.core.placement.lifetimes import project_number
+from nova_green.core.units import DAY_S
+from nova_green.formats.choices import NO_CHOICES, Choices
+from nova_green.formats.columns import read_columns, tell_columns
 from nova_green.formats.delimited import (
     SEPARATORS,
     Table,
     first_lines,
     read_lines,
-    read_table,
     split_line,
     table_of,
 )
+from nova_green.formats.notes import doubt, tell
 from nova_green_sim.inputs import notifications
-from nova_green_sim.inputs.fleet import MAX_HOSTS, MAX_VCPUS, memory_gb, whole_numbers
+from nova_green_sim.inputs.fleet import MAX_HOSTS, MAX_VCPUS, check_memory, memory_gb, whole_numbers
 from nova_green_sim.inputs.server_history import trace_of_histories
 from nova_green_sim.inputs.trace import MAX_TIME_S, NOWHERE, Trace, trace_of
 
@@ -28,11 +31,19 @@ LOG = logging.getLogger(__name__)
 VMTABLE = ("", "subscription", "", "created", "deleted", "", "cpu_use_pct", "", "category", "cores", "memory")
 # Azure's second data set gives its largest sizes only as a bound. Its own analysis takes these values.
 AZURE_BOUNDS = {">24": "30", ">64": "70"}
+OPTIONAL = ("running", "project", "cpu_use_pct", "age_s", "start_host", "movable", "deferrable")
+UNITS = {"at": "s", "lt": "s", "time": "s", "mem": "gb", "memory": "gb"}  # where the name has none
+USUAL_SPAN_S = 3660 * DAY_S
 
 
-def read_trace(path: Path, use: float = 1.0) -> tuple[str, Trace]:
+def read_trace(path: Path, use: float = 1.0, choices: Choices = NO_CHOICES) -> tuple[str, Trace]:
     """The name of the file's format, and its VMs. `use` stands for CPU use that the file does not give."""
-    name, trace = read_headerless(path) or trace_in(read_table(path, *LAYOUTS))
+    if found := read_headerless(path):
+        name, trace = found
+        choices.allow(path, ())
+        tell(path, f"read in the format {name}")
+    else:
+        name, trace = trace_in(read_columns(path, LAYOUTS, choices, OPTIONAL, UNITS))
     return name, trace._replace(
         busy_cpus=np.where(np.isnan(trace.busy_cpus), trace.vcpus * use, trace.busy_cpus)
     )
@@ -56,6 +67,10 @@ def trace_in(table: Table) -> tuple[str, Trace]:
     """Unknown CPU use is NaN."""
     name, columns, read = FORMATS[table.layout]
     trace = read(table, *columns)
+    if trace.span_s > USUAL_SPAN_S:
+        cause = f"the arrivals span {trace.span_s / DAY_S:,.0f} days, as if they were not in seconds"
+        doubt(table.path, f"{cause}: check their unit")
+    tell_columns(table, f"the format is {name}")
     if read is _read_own:
         return name, trace
     return name, trace._replace(busy_cpus=np.full(len(trace.vcpus), np.nan))
@@ -74,7 +89,9 @@ def _lifetimes_s(table: Table, column: str) -> Floats:
 
 
 def _sizes(table: Table, vcpus: str, ram: str) -> tuple[Floats, Floats]:
-    return whole_numbers(table, vcpus, 1, MAX_VCPUS), memory_gb(table, ram)
+    sizes, ram_gb = whole_numbers(table, vcpus, 1, MAX_VCPUS), memory_gb(table, ram)
+    check_memory(table, ram, ram_gb, sizes)
+    return sizes, ram_gb
 
 
 def _read_lifetimes(table: Table, arrival: str, lifetime: str, vcpus: str, ram: str) -> Trace:
@@ -90,7 +107,7 @@ def _optional(table: Table, column: str, most: float) -> Floats:
 
 
 def _projects(table: Table, column: str) -> Ints:
-    names = table.texts(column) if column in table.cells else [""] * len(table.lines)
+    names = table.names(column) if column in table.cells else [""] * len(table.lines)
     numbers = {name: project_number(name) for name in set(names)}
     return np.array([numbers[name] for name in names])
 
@@ -98,9 +115,12 @@ def _projects(table: Table, column: str) -> Ints:
 def _read_own(table: Table, *columns: str) -> Trace:
     trace, host = _read_lifetimes(table, *columns), _optional(table, "start_host", MAX_HOSTS - 1)
     table.require(~(host % 1 > 0), "start_host", "a whole number")
+    use_pct = _optional(table, "cpu_use_pct", 100)
+    if 0 < np.nan_to_num(use_pct).max() <= 1:
+        doubt(table.path, "no cpu_use_pct is above 1: for shares, give --read trace.cpu_use_pct.unit=share")
     return trace._replace(
         end_s=np.where(table.switches("running", False), np.inf, trace.end_s),
-        busy_cpus=trace.vcpus * _optional(table, "cpu_use_pct", 100) / 100,
+        busy_cpus=trace.vcpus * use_pct / 100,
         project=_projects(table, "project"),
         age_s=np.nan_to_num(_optional(table, "age_s", MAX_TIME_S)),
         host=np.nan_to_num(host, nan=NOWHERE).astype(np.int64),
@@ -137,7 +157,7 @@ def _read_bins(table: Table, arrival: str, low: str, high: str, censored: str, v
 
 def _read_events(table: Table, vmid: str, time: str, kind: str, vcpus: str, ram: str) -> Trace:
     times_s, deletes = _times_s(table, time), whole_numbers(table, kind, 0, 1) == 1
-    ids = table.texts(vmid)
+    ids = table.names(vmid)
     table.require(np.array([bool(name) for name in ids]), vmid, "given")
     if deletes.all():
         raise table.error(0, f"no row creates a VM ({kind} 0)")

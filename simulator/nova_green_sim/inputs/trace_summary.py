@@ -5,18 +5,24 @@ from pathlib import Path
 
 import numpy as np
 
-from nova_green.formats.delimited import read_table
+from nova_green.formats.choices import NO_CHOICES, Choices
+from nova_green.formats.columns import read_columns
 from nova_green_sim.inputs import job_logs, trace_formats
 from nova_green_sim.inputs import trace as vms
 
 Fields = dict[str, str | float | None]
 
 
-def describe(path: Path) -> Fields:
-    if not (found := trace_formats.read_headerless(path)):
+def describe(path: Path, choices: Choices = NO_CHOICES) -> Fields:
+    if found := trace_formats.read_headerless(path):
+        choices.allow(path, ())
+    else:
         if log := job_logs.read_headerless(path):
+            choices.allow(path, ())
             return _of_jobs(log)
-        table = read_table(path, *trace_formats.LAYOUTS, *job_logs.LAYOUTS)
+        layouts = (*trace_formats.LAYOUTS, *job_logs.LAYOUTS)
+        optional = (*trace_formats.OPTIONAL, *job_logs.optional_columns(choices))
+        table = read_columns(path, layouts, choices, optional, trace_formats.UNITS | job_logs.UNITS)
         if table.layout >= len(trace_formats.LAYOUTS):
             return _of_jobs(
                 job_logs.jobs_in(replace(table, layout=table.layout - len(trace_formats.LAYOUTS)))

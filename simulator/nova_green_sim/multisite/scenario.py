@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nova_green.errors import InputError
+from nova_green.formats.choices import NO_CHOICES, Choices
 from nova_green.policy.file import LEARNED
 from nova_green_sim.scenario_file import (
     CHANGES,
@@ -37,7 +38,7 @@ NUMBERS: dict[str, tuple[Kind, float, float]] = {
     "transfer_w": (NUMBER, 0, 10**6),
 }
 KEYS: dict[str, Kind] = {
-    **{key: COMMON_KEYS[key] for key in ("base", "trace", "policies")},
+    **{key: COMMON_KEYS[key] for key in ("base", "trace", "policies", "read")},
     "fleet": FILE,
     "pv": FILE,
     **{key: kind for key, (kind, _, _) in NUMBERS.items()},
@@ -62,6 +63,7 @@ class MultisiteScenario:
     within_gb_per_s: float = 1.0  # Table II's most common bandwidth
     between_gb_per_s: float = 0.125  # a link of 1 Gbit/s
     transfer_w: float = 100.0  # while data moves; the paper gives no figure
+    read: Choices = NO_CHOICES
 
     @property
     def inputs(self) -> tuple[Path, ...]:

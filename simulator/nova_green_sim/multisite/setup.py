@@ -11,6 +11,7 @@ from nova_green.core.power import CURVE_LOADS
 from nova_green.core.site.thermal import SLOT_S
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
+from nova_green.formats.choices import Choices
 from nova_green_sim.inputs.fleet import Fleet, read_fleet
 from nova_green_sim.inputs.solar_and_grid import covered_days, on_slots, read_pv
 from nova_green_sim.inputs.time_series import DAY_SLOTS
@@ -81,10 +82,15 @@ def load_setup(scenario: MultisiteScenario, purpose: int = EVALUATION) -> Setup:
     federation = federation_of(scenario)
     rng = np.random.default_rng((scenario.seed, purpose, 0))
     if scenario.trace:
+        scenario.read.of("trace").allow(scenario.trace, ())
         graphs = read_graphs(scenario.trace, federation.fleet)
     else:
         graphs = [generate_graph(rng) for _ in range(GENERATED_GRAPHS)]
-    days = _measured_days(scenario.pv) if scenario.pv else default_weather().sun.reshape(-1, DAY_SLOTS)
+    days = (
+        _measured_days(scenario.pv, scenario.read.of("pv"))
+        if scenario.pv
+        else default_weather().sun.reshape(-1, DAY_SLOTS)
+    )
     first = int(purpose == TRAINING and len(days) > 1)
     return Setup(scenario, federation, graphs, days[first::2] / days.mean())
 
@@ -95,7 +101,7 @@ def evaluation_world(setup: Setup, seed: int) -> World:
 
 def federation_of(scenario: MultisiteScenario) -> Federation:
     if scenario.fleet:
-        fleet = read_fleet(scenario.fleet)
+        fleet = read_fleet(scenario.fleet, scenario.read.of("fleet"))
         if (hosts := len(fleet.cpus)) > MAX_SITE_HOSTS:
             raise InputError(f"{scenario.fleet}: has {hosts} hosts, but a site's limit is {MAX_SITE_HOSTS}")
         models, speed = np.tile(np.arange(hosts), scenario.sites), np.ones(hosts)
@@ -108,9 +114,9 @@ def federation_of(scenario: MultisiteScenario) -> Federation:
     return Federation(fleet.take(models), speed[models], np.repeat(np.arange(scenario.sites), hosts))
 
 
-def _measured_days(path: Path) -> Floats:
+def _measured_days(path: Path, choices: Choices) -> Floats:
     """In local time, so that noon is in the middle of each."""
-    series, blank = read_pv(path), np.zeros(MAX_DAYS * DAY_SLOTS)
+    series, blank = read_pv(path, choices), np.zeros(MAX_DAYS * DAY_SLOTS)
     power_w = on_slots(series, Weather(date(2016, 1, 1), 0.0, blank, blank), series.utc_offset_h)
     days = power_w.reshape(-1, DAY_SLOTS)[covered_days(power_w)]
     if not days.any():

@@ -8,20 +8,28 @@ import numpy as np
 from nova_green.core.arrays import Floats
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
-from nova_green_sim.inputs.time_series import TIME, read_timed, samples_of, value_column
+from nova_green.formats.choices import Choices
+from nova_green_sim.inputs.series_file import Quantity, read_series
+from nova_green_sim.inputs.time_series import TIME, samples_of
 from nova_green_sim.pools.queues import PERIOD_S
 from nova_green_sim.pools.run import World
 from nova_green_sim.pools.scenario import BATCH_UTILITY, PoolsScenario
 
 DAY_PERIODS = round(DAY_S / PERIOD_S)
 REQUESTS = r"(\w+_)?(count|requests?|demand|hits|rps|rate)(_\w+)?|value"
+DEMAND = Quantity(
+    "requests", "a number of requests", REQUESTS, r"errors?|failed|duration|bytes", ("request",), None
+)
 
 
 def world_of(scenario: PoolsScenario) -> World:
     """Each web pool has days of its own, which follow those of the one before."""
     webs, rng = scenario.applications - 1, np.random.default_rng([scenario.seed, 2])
     count = webs * scenario.days
-    days = _measured(scenario.trace, scenario.day, count) if scenario.trace else _generated(count, rng)
+    if scenario.trace:
+        days = _measured(scenario.trace, scenario.day, count, scenario.read.of("trace"))
+    else:
+        days = _generated(count, rng)
     days *= scenario.max_demand_per_s / days.max(axis=1, keepdims=True).clip(1e-12)
     turns = np.arange(scenario.days * DAY_PERIODS) / DAY_PERIODS + rng.random()
     return World(
@@ -36,10 +44,9 @@ def world_of(scenario: PoolsScenario) -> World:
     )
 
 
-def _measured(path: Path, first_day: str | None, count: int) -> Floats:
-    table, clock = read_timed(path, {"requests": REQUESTS}, f"{TIME}|period|minute")
-    column = value_column(table, REQUESTS, "request")
-    values = table.numbers(column, optional=True)
+def _measured(path: Path, first_day: str | None, count: int, choices: Choices) -> Floats:
+    found = read_series(path, [DEMAND], choices, f"{TIME}|period|minute")
+    table, clock, (column, values) = found.table, found.clock, found.readings[0][:2]
     table.require(~(values < 0), column, "0 or more")
     samples = samples_of(table, column, clock.times_s, values, HOUR_S)
     end_s = clock.times_s.max() + samples.end_s[-1] - samples.start_s[-1]
@@ -52,6 +59,9 @@ def _measured(path: Path, first_day: str | None, count: int) -> Floats:
         whole = whole[names.index(day) :]
     if len(whole) < count:
         raise InputError(f"{path}: has {len(whole)} whole days from the first, but {count} are needed")
+    found.tell(
+        ["requests"], f"in {clock.times.zone}" if clock.times and clock.zoned else "as they are written"
+    )
     times_s = whole[:count, None] * DAY_S + PERIOD_S * np.arange(DAY_PERIODS)
     return np.asarray(np.interp(times_s, (samples.start_s + samples.end_s) / 2, samples.values))
 

@@ -7,6 +7,7 @@ from typing import Any
 from nova_green.core.pools.utility import METHODS
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
+from nova_green.formats.choices import NO_CHOICES, Choices
 from nova_green_sim.scenario_file import COMMON_KEYS, MAX_SEED, NUMBER, POOLS, WHOLE, own_scenario
 
 RANDOM, STATIC, BOUND = "random", "static", "bound"
@@ -23,7 +24,9 @@ LIMITS = {
     "drift": (NUMBER, 0, 0.9),
     "switch_cost": (NUMBER, 0, 1000),
 }
-KEYS = {key: COMMON_KEYS[key] for key in ("base", "trace", "policies")} | {"day": ((str,), "MM-DD in quotes")}
+KEYS = {key: COMMON_KEYS[key] for key in ("base", "trace", "policies", "read")} | {
+    "day": ((str,), "MM-DD in quotes")
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class PoolsScenario:
     delay_s: float = 0.0
     drift: float = 0.0  # the share by which the service rate rises and falls in a day
     switch_cost: float | None = None  # None for each method's own
+    read: Choices = NO_CHOICES
 
     @property
     def inputs(self) -> tuple[Path | None, ...]:

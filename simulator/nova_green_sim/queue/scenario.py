@@ -8,6 +8,7 @@ import numpy as np
 
 from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
+from nova_green.formats.choices import NO_CHOICES, Choices
 from nova_green.policy.file import LEARNED
 from nova_green_sim.inputs.job_logs import read_jobs
 from nova_green_sim.queue.workload import Workload, log_workload, paper_workload, with_estimates
@@ -27,7 +28,7 @@ LIMITS = {
     "estimate_error": (NUMBER, 0, 5),
     "patience_s": (NUMBER, 0, np.inf),
 }
-KEYS = {key: COMMON_KEYS[key] for key in ("base", "trace", "policies")}
+KEYS = {key: COMMON_KEYS[key] for key in ("base", "trace", "policies", "read")}
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class QueueScenario:
     missing_estimates: float = 0.0
     estimate_error: float = 0.0
     patience_s: float = DAY_S
+    read: Choices = NO_CHOICES
 
     @property
     def inputs(self) -> tuple[Path | None, ...]:
@@ -64,7 +66,7 @@ class QueueScenario:
         if not self.trace:
             workloads = [self.generate(rng) for _ in range(self.workloads)]
             return workloads, f"{self.workloads} generated workloads of {self.jobs} jobs"
-        log = read_jobs(self.trace)
+        log = read_jobs(self.trace, self.read.of("trace"))
         if len(log.run_s) > MAX_JOBS:
             raise InputError(f"{self.trace}: has {len(log.run_s)} jobs, above the limit of {MAX_JOBS}")
         work, cores = log_workload(log, self.load, rng)

@@ -13,6 +13,7 @@ import numpy as np
 
 from nova_green.core.units import HOUR_S
 from nova_green.formats.atomic_write import write_output
+from nova_green.formats.notes import collected
 from nova_green_sim.report.charts import Chart, Timeline, charts
 from nova_green_sim.report.line_charts import Curves, Line, curve_chart
 from nova_green_sim.report.time_axis import TimeAxis
@@ -41,6 +42,8 @@ def write_report(
 ) -> None:
     """The table of `rows`, each chart for which a timeline has data, and the `curves`.
 
+    The notes of the files' readers follow `notes`.
+
     All timelines begin at `start`.
     """
     from plotly.offline import get_plotlyjs
@@ -59,7 +62,7 @@ def write_report(
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(title)}</title>\n<style>{_asset('report.css')}</style>\n</head>\n<body>",
         f"<h1>{escape(title)}</h1>",
-        *(f'<p class="note">{escape(note)}</p>' for note in notes),
+        *(f'<p class="note">{escape(note)}</p>' for note in (*notes, *collected())),
         _table("comparison", columns, list(rows)),
         "<noscript><p>The charts need JavaScript.</p></noscript>",
         f'<p class="note hint">{HINT}</p>' if drawn else "",

@@ -11,6 +11,7 @@ from dateutil import parser as dates
 from nova_green.core.site.solar_rule import SOLAR_RULE
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
+from nova_green.formats.choices import NO_CHOICES, Choices
 from nova_green.policy.file import LEARNED
 from nova_green_sim.inputs.fleet import read_fleet
 from nova_green_sim.scenario_file import (
@@ -24,6 +25,7 @@ from nova_green_sim.scenario_file import (
     Kind,
     base_of,
     read_fields,
+    with_flags,
 )
 
 FIFO, LP = "fifo", "lp"
@@ -91,6 +93,7 @@ class SiteScenario:
     trace_day: int | None = None
     failures_per_host_year: float = 0.0
     urgent_penalty: float = 1.0  # in training, times the usual weight of urgent jobs' waits
+    read: Choices = NO_CHOICES
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -118,9 +121,10 @@ def find_site_scenario(name: str, **overrides: Any) -> SiteScenario:
         raise InputError(f"{name}: {base} has no site: give {PARASOL}, or a file with base = '{PARASOL}'")
     given = {key: value for key, value in overrides.items() if value is not None}
     fields = read_fields(Path(name), KEYS, POLICIES, given.pop(CHANGES, None))
-    scenario = SiteScenario(name, **fields | given)
+    scenario = with_flags(SiteScenario(name, **fields), given)
     if scenario.fleet:
-        scenario = replace(scenario, **_hosts_of(scenario.fleet) | given)
+        hosts = _hosts_of(scenario.fleet, scenario.read.of("fleet"))
+        scenario = replace(scenario, **{key: given.get(key, value) for key, value in hosts.items()})
 
     def refusal(key: str, rule: str) -> InputError:
         source = f"--{key.removesuffix('_s').replace('_', '-')}" if key in given else f"{name}: {key}"
@@ -146,8 +150,8 @@ def find_site_scenario(name: str, **overrides: Any) -> SiteScenario:
     return replace(scenario, objective=objective, day=day, deadlines_h=tuple(scenario.deadlines_h))
 
 
-def _hosts_of(path: Path) -> dict[str, Any]:
-    fleet = read_fleet(path)
+def _hosts_of(path: Path, choices: Choices) -> dict[str, Any]:
+    fleet = read_fleet(path, choices)
     if (fleet.curves_w != fleet.curves_w[0]).any() or (fleet.cpus != fleet.cpus[0]).any():
         raise InputError(f"{path}: has several server models, but a site's hosts are all alike")
     idle_w, *_, peak_w = fleet.curves_w[0].tolist()

@@ -117,9 +117,10 @@ def site_of(scenario: SiteScenario) -> tuple[Cluster, Room]:
 def load_setup(scenario: SiteScenario) -> Setup:
     cluster, room = site_of(scenario)
     peak_w = cluster.hosts * cluster.peak_w
-    weather = read_weather(scenario.weather) if scenario.weather else default_weather()
+    choices = scenario.read
+    weather = read_weather(scenario.weather, choices.of("weather")) if scenario.weather else default_weather()
     if scenario.pv:
-        measured = solar_and_grid.read_pv(scenario.pv)
+        measured = solar_and_grid.read_pv(scenario.pv, choices.of("pv"))
         solar_w = solar_and_grid.on_slots(measured, weather)
         if scenario.solar_kw is not None and np.nan_to_num(solar_w).any():
             solar_w *= 1000 * scenario.solar_kw / np.nanmax(solar_w)
@@ -128,12 +129,12 @@ def load_setup(scenario: SiteScenario) -> Setup:
             PARASOL_SOLAR_SHARE * peak_w if scenario.solar_kw is None else 1000 * scenario.solar_kw
         )
     tariffs = {ENERGY: np.ones(len(solar_w))}
-    for name, path, read in (
-        (CARBON, scenario.carbon, solar_and_grid.read_carbon),
-        (COST, scenario.price, solar_and_grid.read_price),
+    for name, key, path, read in (
+        (CARBON, "carbon", scenario.carbon, solar_and_grid.read_carbon),
+        (COST, "price", scenario.price, solar_and_grid.read_price),
     ):
         if path:
-            tariffs[name] = solar_and_grid.on_slots(read(path), weather) / 1000
+            tariffs[name] = solar_and_grid.on_slots(read(path, choices.of(key)), weather) / 1000
     covered = solar_and_grid.covered_days(sum(tariffs.values(), solar_w))
     if not covered.any():
         raise InputError(f"{scenario.title}: the files have no whole day of the year in common")
@@ -147,7 +148,7 @@ def load_setup(scenario: SiteScenario) -> Setup:
 
     rng = np.random.default_rng(scenario.seed)
     if scenario.trace:
-        log = read_jobs(scenario.trace)
+        log = read_jobs(scenario.trace, choices.of("trace"))
     else:
         log = workload.generate(workload.Traits(), cluster, scenario.load, GENERATED_DAYS, rng)
     demand = workload.Demand(scenario.deferrable, scenario.deadlines_h, scenario.max_run_h)
