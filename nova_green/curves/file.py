@@ -14,7 +14,7 @@ from nova_green.formats.columns import keys_for, read_timed_columns, tell_column
 from nova_green.formats.delimited import NoHeader
 from nova_green.formats.notes import doubt
 from nova_green.formats.time_columns import with_time_column
-from nova_green.formats.timestamps import TIME_KEYS, check_clock_changes, in_words, read_times
+from nova_green.formats.timestamps import DAY_NUMBERS, TIME_KEYS, check_clock_changes, in_words, read_times
 
 COLUMNS = ("host", "load_pct", "power_w")
 LEAST_POWER_W = 5.0
@@ -59,6 +59,8 @@ def fit_file(path: Path, choices: Choices = NO_CHOICES) -> list[HostFit]:
             path,
             f"power_w is usually {usual_w:g} W: check its unit, or give {choices.flag('power_w.unit', 'kW')}",
         )
+    if DAY_NUMBERS[0] <= time_s.min() and time_s.max() <= DAY_NUMBERS[1] and (time_s % 1).any():
+        doubt(path, "time looks like a spreadsheet's day numbers: format the column as dates")
     check_clock_changes(table, times, power_w, choices, hosts)
     tell_columns(table, in_words(table, time, times))
 

@@ -92,7 +92,12 @@ def with_time_column(table: Table, choices: Choices, time: str = TIME) -> tuple[
     parts = {part: found[0] for part, pattern in PARTS.items() if (found := table.named(pattern))}
     if {"month", "day", "hour"} <= parts.keys():
         return _from_parts(table, parts)
-    return table, _likeliest(table, names or table.named("hr"))
+    column = _likeliest(table, names or table.named("hr"))
+    if column in clocks:
+        raise table.error(
+            0, f"{column} has only the time of day, and no column has a date, or a month and a day"
+        )
+    return table, column
 
 
 def _likeliest(table: Table, names: list[str]) -> str:

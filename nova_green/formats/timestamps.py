@@ -21,6 +21,7 @@ from nova_green.formats.zones import standard_offset_h, unix_times, zone_in
 
 TIME_KEYS = ("time.column", "time_zone")
 LOCAL = "local"
+DAY_NUMBERS = (36_526, 73_051)  # a spreadsheet's, for the years 2000 to 2100
 ZONE_RULE = "UTC, an offset such as UTC+10, a name such as Europe/Oslo, or local"
 # Where a cell has one of these, it tells the two hours apart that have the same time in autumn.
 LABELS_H = {"utc": 0, "wet": 0, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3}

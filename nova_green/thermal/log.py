@@ -15,7 +15,7 @@ from nova_green.formats.columns import keys_for, read_timed_columns, tell_column
 from nova_green.formats.delimited import Table
 from nova_green.formats.notes import doubt
 from nova_green.formats.time_columns import with_time_column
-from nova_green.formats.timestamps import TIME_KEYS, check_clock_changes, in_words, read_times
+from nova_green.formats.timestamps import DAY_NUMBERS, TIME_KEYS, check_clock_changes, in_words, read_times
 from nova_green.formats.values import MISSING
 
 SETTINGS = ("fan_pct", "ac")
@@ -27,7 +27,6 @@ MEASURED = {
     "cooling_w": "cooling_kw",
 }
 LEAST_IT_W = 100.0  # of a whole room
-DAY_NUMBERS = (36_526, 73_051)  # the years 2000 to 2100
 SPIKE_C = 8.0  # a single reading this far beyond both its neighbours is a fault of the sensor
 SWITCH = dict.fromkeys(("1", "on", "true", "yes"), 1.0) | dict.fromkeys(("0", "off", "false", "no"), 0.0)
 SWITCH |= dict.fromkeys(MISSING, np.nan)

@@ -56,7 +56,7 @@ def publisher_of(path: Path) -> Publisher:
     if any(map(_PVGIS_ROW.match, lines)):
         return _pvgis_csv(path, lines)
     for number, line in enumerate(head):
-        if re.match(r"source_location_id_.*time_zone", line):
+        if "location_id" in line and "time_zone" in line:
             return _nsrdb(path, _fields(lines[number:]), head[number:])
         if re.match(r"latitude_longitude_.*utc_offset_seconds", line):
             # One offset holds for the whole file, whatever the zone's summer time does.

@@ -44,6 +44,7 @@ GHI_RANGE_W_PER_M2 = (-50.0, 2000.0)  # pyranometers read a little below 0 at ni
 NO_READING = r"-?9{2,}(\.9+)?|-9900|-7999|-10{4,}"  # the codes of EPW, TMY3 and data loggers
 LEAST_PEAK_W_PER_M2 = 5.0  # an hour of full sun is 1 in kW/m2 and 3.6 in MJ/m2
 HOTTEST_MEAN_C = 42.0
+USUAL_SUN_ERROR_H = 1.5  # typical years with modelled sunshine can be most of an hour late
 
 AIR = r"(\w+_)?(temp|temperature|tamb|t2m|tdry|t_?air|dry_?bulb)(_\w+)?|outside_c"
 GHI = (
@@ -124,13 +125,14 @@ def _clock_of(year: Year, choices: Choices) -> tuple[Floats, float, str]:
     if year.longitude and abs(from_sun_h := _signed_h(offset_h - year.longitude / 15)) < FAR_ZONE_H:
         # Over a few days, rows of whole hours and the equation of time add up to an hour.
         noon_h, most_h = 12 + from_sun_h, 0.7 if np.ptp(local_s) > 300 * DAY_S else 1.5
-    if closeness > FAINT_SUN and abs(_signed_h(hour - noon_h)) > most_h:
+    off_h, fits_utc = abs(_signed_h(hour - noon_h)), abs(_signed_h(hour + offset_h - noon_h)) < min(most_h, 1)
+    if closeness > FAINT_SUN and off_h > (most_h if fits_utc else max(most_h, USUAL_SUN_ERROR_H)):
         seen = f"the sun is highest at {hour:.1f} h, but at {noon_h:.1f} h in the header's UTC{offset_h:+g}"
         advice = f"give {choices.flag('time_zone', 'ZONE')}"
-        if abs(_signed_h(hour + offset_h - noon_h)) < min(most_h, 1.0):
+        if fits_utc and abs(offset_h) > USUAL_SUN_ERROR_H:
             doubt(table.path, f"{seen}, so the times are taken as UTC: if they are not, {advice}")
             return _in_its_year(local_s + offset_h * HOUR_S), offset_h, "UTC"
-        doubt(table.path, f"{seen}: {advice}")
+        doubt(table.path, f"{seen}: if the times are in another zone, such as UTC, {advice}")
     return local_s, offset_h, "local standard time"
 
 

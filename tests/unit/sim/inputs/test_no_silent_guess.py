@@ -150,6 +150,11 @@ def test_open_meteos_radiation_is_that_of_the_hour_before(file):
     assert weather.sun[::12] == pytest.approx(SUN / 1000)
 
 
+def test_hours_without_dates_are_refused(file):
+    with pytest.raises(InputError, match="row 2: hour has only the time of day"):
+        read_price(file(day("hour,price", 25, time="{}")))
+
+
 def test_a_reversed_sign_is_turned_and_named(file, caplog):
     assert read_pv(file(day("time,power_w", np.where(SUN, -SUN, 6)))).samples.values.tolist() == GHI
     assert "sign is reversed" in caplog.text
