@@ -120,7 +120,8 @@ def _clock_of(year: Year, choices: Choices) -> tuple[Floats, float, str]:
         site_h = offset_h if zone is UTC else standard_offset_h(zone, local_s[0])
         return _in_its_year(unix_times(local_s, zone)[0] + site_h * HOUR_S), site_h, str(zone)
     # Clouds move the brightest hour, but not the middle of the daylight.
-    hour, closeness = sun_centre(local_s, (_sun(table, "ghi", table.numbers("ghi", True)) > 0.005) * 1.0)
+    daylight = _sun(table, "ghi", table.numbers("ghi", optional=True)) > 0.005
+    hour, closeness = sun_centre(local_s, daylight.astype(np.float64))
     noon_h, most_h = 12.0, 2.5
     if year.longitude and abs(from_sun_h := _signed_h(offset_h - year.longitude / 15)) < FAR_ZONE_H:
         # Over a few days, rows of whole hours and the equation of time add up to an hour.
