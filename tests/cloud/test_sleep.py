@@ -27,6 +27,8 @@ def test_advice_touches_nothing_and_costs_the_same_with_more_servers(cloud, rig)
     since = api.mark()
     rig.start(mode="advise")
     rig.wait_event("sleep", *SPARE)
+    # Consolidation lists the servers and then the groups once, on a thread that may run during any cycle.
+    rig.wait(lambda: "GET /v2.1/os-server-groups" in api.log(since), "consolidation's listing")
     when_empty = calls_of_a_cycle()
     assert set(re.findall(r"^request: (\w+)", api.log(since), re.MULTILINE)) == {"GET"}
     for name, host in cloud.hosts.items():
