@@ -18,7 +18,7 @@ OPTS = [
             ("shadow", "Log what nova-green would choose, but leave Nova's choice as it is."),
             (
                 "off",
-                "Do nothing. On a compute host, this turns the sampler off, and jobs' results are still read.",
+                "Do nothing. A compute host then runs no sampler, but still shows jobs' results.",
             ),
         ],
         help="This decides whether the filter, the weigher and the holds take effect.",
