@@ -53,6 +53,8 @@ class LibvirtHost(Host):
                 "connection_uri": self.uri if self.name == SASL_HOST else "",
                 "live_migration_inbound_addr": self.address,
             },
+            # A live migration's target takes a Linux kernel for a disk with a broken partition table.
+            "workarounds": {"disable_deep_image_inspection": True},
             "nova_sys_admin": privsep,
             "vif_plug_ovs_privileged": privsep,
             "os_vif_ovs": {"ovsdb_connection": host_init.OVSDB},
