@@ -71,4 +71,5 @@ def test_with_stock_nova_compute_only_a_final_line_can_be_read(cloud, rig, contr
         unreadable = submit(cloud, script(0))
         final = submit(cloud, '#!/bin/sh\necho "nova-green: exit 0 final" > /dev/ttyS0; sleep 3600\n')
         assert (outcome(rig, unreadable), outcome(rig, final)) == (("failed", None), ("succeeded", 0))
+    rig.nova.services.enable(rig.service("r7425").id)
     assert "run nova-green-compute" in ended(rig, unreadable)["reason"]

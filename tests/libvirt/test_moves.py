@@ -17,6 +17,7 @@ def start_consolidating(rig):
     """With every server a month old, since young ones are left to end by themselves."""
     rig.cloud.databases.query("cell1", "UPDATE instances SET created_at = UTC_TIMESTAMP() - INTERVAL 30 DAY")
     rig.cloud.admin.manage(SOURCE, TARGET)
+    rig.seed(TARGET, hold_until_s=2e10, hold_reason="it is empty, and would sleep before the move")
     rig.start(consolidation=EAGER)
 
 
