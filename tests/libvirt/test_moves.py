@@ -54,17 +54,21 @@ def test_a_move_that_leaves_its_server_in_error_names_the_remedy_which_then_free
     source, target = cloud.hosts[SOURCE], cloud.hosts[TARGET]
     server = cloud.wait(cloud.create("idle", host=SOURCE))
     remedy = f"openstack server set --state active {server.id}"
+
+    def why_awake(host):
+        return "; ".join(cloud.shown(host)["awake_because"])
+
     with source.cut_off_from(target):
         start_consolidating(rig)
         rig.wait_event("failure", SOURCE)
         cloud.wait(server, "ERROR")
     assert (source.running_guests(), target.running_guests()) == ([server.id], [])
     for host in (source, target):
-        rig.wait(lambda host=host: remedy in str(cloud.shown(host)), f"{host} to show the remedy")
+        rig.wait(lambda host=host: remedy in why_awake(host), f"{host} to show the remedy")
     assert remedy in cloud.services["controller"].log()
 
     rig.nova.servers.reset_state(server.id, "active")
     rig.wait_event("verified", SOURCE)
     assert (host_of(cloud.wait(server)), source.running_guests()) == (SOURCE, [server.id])
     for host in (source, target):
-        rig.wait(lambda host=host: remedy not in str(cloud.shown(host)), f"{host} to be free")
+        rig.wait(lambda host=host: remedy not in why_awake(host), f"{host} to be free")
