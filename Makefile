@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 test%: export OMP_NUM_THREADS := 1
 test%: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-cloud test-releases test-nova check-constraints fuzz cloud packages lint config policies clean
+.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-cloud test-libvirt test-systemd test-releases test-nova check-constraints fuzz cloud packages all-packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
@@ -37,8 +37,15 @@ test-functional: $(VENV)/.dev
 	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_boots.py tests/functional/test_tracebacks.py \
 		-k 'curves or corrupt or dead or test_tracebacks'
 
-test-cloud: packages $(VENV)/.cloud
+test-cloud: packages $(VENV)/.cloud $(VENV)/.tempest
 	$(BIN)/pytest tests/cloud
+
+# These two make namespaces, and so need root.
+test-libvirt: packages $(VENV)/.guests
+	$(SUDO) $(BIN)/pytest tests/libvirt
+
+test-systemd: packages $(VENV)/.cloud
+	$(SUDO) $(BIN)/pytest tests/systemd
 
 # CONSTRAINTS may name a directory with OpenStack's upper constraints, as 2024.1.txt and so on, to master.txt.
 check-constraints: $(VENV)/.dev
@@ -72,11 +79,17 @@ cloud: packages $(VENV)/.cloud
 
 # The test cloud's servers, what libvirt-python needs to build, a browser for the report, and promtool.
 PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config prometheus python3-dev rabbitmq-server shellcheck
+# Not libvirt-daemon-system, which would give the machine a network of its own.
+LIBVIRT_PACKAGES := cpio dmidecode ethtool genisoimage iproute2 libsasl2-modules libvirt-clients libvirt-daemon \
+	libvirt-daemon-driver-qemu openvswitch-switch qemu-system-x86 qemu-utils sasl2-bin
+test-libvirt all-packages: PACKAGES += $(LIBVIRT_PACKAGES)
+test-systemd all-packages: PACKAGES += procps systemd-container
 MISSING = $(shell for name in $(PACKAGES); do \
 	dpkg-query --show --showformat '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done)
-APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+APT = $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes
 
-packages:
+packages all-packages:
 	$(if $(MISSING),$(APT) update && $(APT) install --no-install-recommends $(MISSING),@:)
 
 lint: $(VENV)/.dev
@@ -102,6 +115,10 @@ clean:
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.tempest: tempest_plugin/pyproject.toml | $(VENV)/.cloud
+	$(BIN)/python -m pip install --quiet --editable ./tempest_plugin
+	touch $@
 
 # A stamp for each extra that has been installed.
 $(VENV)/.%: setup.cfg | $(BIN)/python

@@ -19,25 +19,21 @@ from unittest import mock
 
 sys.path.append(str(Path(__file__).parents[1]))
 
-from oslo_service import backend
+import oslo_messaging
+import requests
+from common import print_table
+from oslo_config import cfg
 
-backend.init_backend(backend.BackendType.THREADING)
-
-import oslo_messaging  # noqa: E402
-import requests  # noqa: E402
-from common import print_table  # noqa: E402
-from oslo_config import cfg  # noqa: E402
-
-from nova_green import rpc  # noqa: E402
-from nova_green.controller import leader_service  # noqa: E402
-from nova_green.controller.cloud.gateway import open_gateway  # noqa: E402
-from nova_green.controller.cloud.notifications import FailedBuild  # noqa: E402
-from nova_green.controller.cloud.objects import Flavor  # noqa: E402
-from nova_green.core.records import HostRecord, HostReport, Phase  # noqa: E402
-from nova_green.db import host_reports, hosts, settings  # noqa: E402
-from nova_green.db.database import Database  # noqa: E402
-from nova_green.drivers.power import Identity  # noqa: E402
-from tests.support.mock_nova import host_name  # noqa: E402
+from nova_green import rpc
+from nova_green.controller import leader_service
+from nova_green.controller.cloud.gateway import open_gateway
+from nova_green.controller.cloud.notifications import FailedBuild
+from nova_green.controller.cloud.objects import Flavor
+from nova_green.core.records import HostRecord, HostReport, Phase
+from nova_green.db import host_reports, hosts, settings
+from nova_green.db.database import Database
+from nova_green.drivers.power import Identity
+from tests.support.mock_nova import host_name
 
 CALL_DELAY_S, PAGE_DELAY_S = 0.02, 0.5
 CANDIDATES = 200

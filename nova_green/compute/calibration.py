@@ -18,6 +18,7 @@ from oslo_config import cfg
 from nova_green import conf, rpc
 from nova_green.compute import reporting
 from nova_green.compute.load_generator import load_generators
+from nova_green.compute.private_oslo_messaging import register_client_options
 from nova_green.compute.probe import Probe
 from nova_green.compute.settings import Settings, read_settings
 from nova_green.conf.messaging import turn_off_queue_manager
@@ -38,6 +39,7 @@ def read_config(arguments: Sequence[str]) -> tuple[cfg.ConfigOpts, Settings]:
     for module in (compute, libvirt, netconf, paths):
         module.register_opts(config)
     conf.register(config, conf.sampler)
+    register_client_options(config)
     try:
         config(arguments, project="nova", prog="nova-compute")
         if not (config.config_file or config.config_dir):

@@ -46,18 +46,21 @@ def refresh(context: Any, placement: Any, spec: Any, servers: Sequence[str], sta
     spec.instance_group.hosts = sorted(hosts or members_on)
 
 
-def is_broken_by(
+def rivals(
     context: Any, placement: Any, spec: Any, servers: Sequence[str], chosen: Sequence[Any]
-) -> bool:
-    """Whether a member that was placed at the same moment conflicts with these Selections."""
+) -> list[str]:
+    """The members, placed at the same moment, that conflict with these Selections."""
     policy = strict_policy(spec)
     if policy is None:
-        return False
+        return []
     members_on = _members_by_provider(context, placement, spec, servers)
     ours_on = Counter(selection.compute_node_uuid for selection in chosen)
     if policy == AFFINITY:
-        return bool(members_on) and not ours_on.keys() <= members_on.keys()
-    return any(count + len(members_on.get(node, ())) > most_per_host(spec) for node, count in ours_on.items())
+        nodes = [] if ours_on.keys() <= members_on.keys() else list(members_on)
+    else:
+        shared = ours_on.keys() & members_on.keys()
+        nodes = [node for node in shared if ours_on[node] + len(members_on[node]) > most_per_host(spec)]
+    return [member for node in nodes for member in members_on[node]]
 
 
 def _members_by_provider(

@@ -15,6 +15,7 @@ from nova_green.scheduler.settings import CONF
 
 # Requests that race may all give up their claims. Each then waits for a random part of these times.
 RACE_PAUSES_S = (0.1, 0.2, 0.4, 0.8, 1.6, 2.0, 2.0, 2.0, 2.0, 2.0)
+RIVAL_PAUSES_S = (0.1, 0.2, 0.4, 0.8, 1.6)
 
 
 def place(request: Request, is_held: bool = False, admitted: Collection[str] = ()) -> Any:
@@ -98,7 +99,12 @@ class _Attempt(SchedulingPass):
         if request.is_deleted():
             placement.give_up_all(request.context)
             raise exception.NoValidHost(reason="")
-        if groups.is_broken_by(request.context.elevated(), placement, spec, request.servers, chosen):
-            placement.give_up_all(request.context)
-            placement.lost_a_race = True
-            raise exception.NoValidHost(reason="")
+        # If both gave way, they could meet again and again. So the one with the lower id waits.
+        pauses_s = iter(RIVAL_PAUSES_S)
+        while rivals := groups.rivals(request.context.elevated(), placement, spec, request.servers, chosen):
+            pause_s = next(pauses_s, None)
+            if pause_s is None or min(rivals) < min(request.servers):
+                placement.give_up_all(request.context)
+                placement.lost_a_race = True
+                raise exception.NoValidHost(reason="")
+            time.sleep(pause_s)

@@ -14,6 +14,7 @@ EXTRAS = {
     "agents/": "train",
     "simulator/": "sim",
     "nova_green/api/": "controller",
+    "nova_green/cli/move_check.py": "client",
     "nova_green/cli/status_checks.py": "client",
     "nova_green/controller/": "controller",
     "nova_green/curves/": "controller",

@@ -24,7 +24,11 @@ CURVE_W = [100.0 + 20 * step for step in range(11)]
 
 
 @pytest.fixture
-def calibrate(tmp_path, capsys):
+def calibrate(tmp_path, capsys, monkeypatch):
+    # Without libvirt, any QEMU on the machine that runs the tests would count as a guest.
+    guests = CpuCounters.guests
+    monkeypatch.setattr(CpuCounters, "guests", lambda self: 0 if self._source == "proc" else guests(self))
+
     def run(*arguments, more="", program=None):
         (tmp_path / "nova.conf").write_text(
             f"[DEFAULT]\nhost = cn1.example\nstate_path = {tmp_path}\ntransport_url = fake:/\n"
@@ -76,6 +80,7 @@ def test_samples_outlive_a_dead_broker(calibrate, tmp_path):
     # In a process of its own, which must exit although the driver goes on reconnecting.
     code = (
         "from nova_green.compute import reporting; reporting.TIMEOUT_S = 0.2\n"
+        "from nova_green.compute import load; load.CpuCounters.guests = lambda self: 0\n"
         "from nova_green.cli.main import main; raise SystemExit(main())"
     )
     with socket.socket() as closed:

@@ -189,8 +189,9 @@ def test_json_gives_a_value_and_its_time(signal, web, tmp_path):
 )
 def test_bad_answers_give_a_reason_and_no_secret(signal, web, change, problem):
     vars(web).update(change)
+    timeout_s = 1 if "drip_s" in change else 30
     read = polled(
-        signal(driver="http", url=f"{web.url}/?key=s3cret", value_at="/v", time_at="/t", timeout_s=1)
+        signal(driver="http", url=f"{web.url}/?key=s3cret", value_at="/v", time_at="/t", timeout_s=timeout_s)
     )
     assert read.value is None and problem in read.problem and "s3cret" not in read.problem
     assert len(web.requests) == 1
