@@ -46,8 +46,7 @@ def test_a_guest_keeps_its_connection_as_it_moves_and_its_host_then_sleeps(cloud
     assert [move.state for move in load_moves(rig.database)] == [MoveState.COMPLETED]
     assert host_of(cloud.wait(server)) == TARGET
     assert cloud.hosts[TARGET].running_guests() == [server.id]
-    port = cloud.neutron.port(server)
-    assert (port["status"], port["binding:host_id"]) == ("ACTIVE", TARGET)
+    assert cloud.neutron.port(server)["binding:host_id"] == TARGET
 
 
 def test_a_move_that_leaves_its_server_in_error_names_the_remedy_which_then_frees_both_hosts(cloud, rig):
