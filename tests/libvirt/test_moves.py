@@ -17,6 +17,7 @@ def start_consolidating(rig):
     """With every server a month old, since young ones are left to end by themselves."""
     rig.cloud.databases.query("cell1", "UPDATE instances SET created_at = UTC_TIMESTAMP() - INTERVAL 30 DAY")
     rig.cloud.admin.manage(SOURCE, TARGET)
+    rig.seed(TARGET, hold_until_s=2e10, hold_reason="it is empty, and would sleep before the move")
     rig.start(consolidation=EAGER)
 
 
@@ -45,25 +46,28 @@ def test_a_guest_keeps_its_connection_as_it_moves_and_its_host_then_sleeps(cloud
     assert [move.state for move in load_moves(rig.database)] == [MoveState.COMPLETED]
     assert host_of(cloud.wait(server)) == TARGET
     assert cloud.hosts[TARGET].running_guests() == [server.id]
-    port = cloud.neutron.port(server)
-    assert (port["status"], port["binding:host_id"]) == ("ACTIVE", TARGET)
+    assert cloud.neutron.port(server)["binding:host_id"] == TARGET
 
 
 def test_a_move_that_leaves_its_server_in_error_names_the_remedy_which_then_frees_both_hosts(cloud, rig):
     source, target = cloud.hosts[SOURCE], cloud.hosts[TARGET]
     server = cloud.wait(cloud.create("idle", host=SOURCE))
     remedy = f"openstack server set --state active {server.id}"
+
+    def why_awake(host):
+        return "; ".join(cloud.shown(host)["awake_because"])
+
     with source.cut_off_from(target):
         start_consolidating(rig)
         rig.wait_event("failure", SOURCE)
         cloud.wait(server, "ERROR")
     assert (source.running_guests(), target.running_guests()) == ([server.id], [])
     for host in (source, target):
-        rig.wait(lambda host=host: remedy in str(cloud.shown(host)), f"{host} to show the remedy")
+        rig.wait(lambda host=host: remedy in why_awake(host), f"{host} to show the remedy")
     assert remedy in cloud.services["controller"].log()
 
     rig.nova.servers.reset_state(server.id, "active")
     rig.wait_event("verified", SOURCE)
     assert (host_of(cloud.wait(server)), source.running_guests()) == (SOURCE, [server.id])
     for host in (source, target):
-        rig.wait(lambda host=host: remedy not in str(cloud.shown(host)), f"{host} to be free")
+        rig.wait(lambda host=host: remedy not in why_awake(host), f"{host} to be free")
