@@ -8,6 +8,7 @@ import numpy as np
 from nova_green.core.power import MAX_POWER_W, WALL
 from nova_green.curves import sensor, window
 from nova_green.curves.fit import fit_curve
+from nova_green.curves.fleet import complete_all
 from nova_green.curves.wide import read_wide
 from nova_green.formats.choices import NO_CHOICES, Choices
 from nova_green.formats.columns import keys_for, read_timed_columns, tell_columns
@@ -26,6 +27,9 @@ class HostFit(NamedTuple):
     power_w: list[float] | None
     samples: int
     rejected: int
+    measured_pct: list[int] | None = None
+    rest_from: list[str] | None = None
+    peers: int | None = None
 
 
 def fit_file(path: Path, choices: Choices = NO_CHOICES) -> list[HostFit]:
@@ -67,10 +71,25 @@ def fit_file(path: Path, choices: Choices = NO_CHOICES) -> list[HostFit]:
     rows_of: dict[str, list[int]] = {host: [] for host in sorted(set(hosts))}
     for row in np.argsort(time_s, kind="stable").tolist():
         rows_of[hosts[row]].append(row)
-    results = []
+    fits, rejected = {}, {}
     for host, rows in rows_of.items():
         samples = window.unseen(window.EMPTY, window.make_samples(time_s[rows], load[rows], power_w[rows]))
-        fit = fit_curve(window.extend(window.EMPTY, samples), WALL)
-        rejected = len(rows) - int(sensor.usable(samples).sum()) + fit.outliers
-        results.append(HostFit(host, str(fit.status), fit.power_w, fit.samples, rejected))
+        fits[host] = fit = fit_curve(window.extend(window.EMPTY, samples), WALL)
+        rejected[host] = len(rows) - int(sensor.usable(samples).sum()) + fit.outliers
+
+    named = table.texts("model") if "model" in table.cells else [""] * len(hosts)
+    models = {host: model for host, model in zip(hosts, named, strict=True) if model}
+    agrees = [model in ("", models.get(host)) for host, model in zip(hosts, named, strict=True)]
+    table.require(np.array(agrees), "model", "the same in every row of a host")
+    completed = complete_all(fits, models, WALL)
+    results = []
+    for host, fit in fits.items():
+        result = HostFit(host, str(fit.status), None, fit.samples, rejected[host])
+        if fit.loads:
+            power, rest_from, peers = completed[host]
+            measured_pct = [round(100 * share) for share in fit.loads]
+            result = result._replace(
+                power_w=power, measured_pct=measured_pct, rest_from=rest_from, peers=peers
+            )
+        results.append(result)
     return results

@@ -29,8 +29,22 @@ def test_a_row_for_each_host(tmp_path):
     stuck = [f"{n},b,{n},566" for n in range(100)]
     good, broken = json.loads(run_fit(write(tmp_path, stuck + line_rows("a") + bad), "json"))
     assert good.pop("power_w") == pytest.approx(list(range(100, 301, 20)), abs=1.5)
+    assert [good.pop(key) for key in ("measured_pct", "rest_from", "peers")] == [[2, 98], [], 0]
+    assert [broken.pop(key) for key in ("measured_pct", "rest_from", "peers")] == [None] * 3
     assert good == {"host": "a", "status": "ok", "samples": 101, "rejected": 6}
     assert broken == {"host": "b", "status": "stuck", "power_w": None, "samples": 100, "rejected": 0}
+
+
+@pytest.mark.parametrize(
+    ("busy", "idle", "source"),
+    [("", "", "similar_hosts"), ("A", "A", "same_model"), ("A", "B", "typical_server")],
+)
+def test_an_idle_host_borrows_from_its_model(tmp_path, busy, idle, source):
+    rows = [f"{row},{busy}" for row in line_rows("a")] + [f"{n},b,0,100,{idle}" for n in range(30)]
+    (tmp_path / "samples.csv").write_text("\n".join(["time,host,load_pct,power_w,model", *rows]))
+    fit = fit_file(tmp_path / "samples.csv")[1]
+    assert (fit.measured_pct, fit.rest_from) == ([0, 0], [source])
+    assert fit.power_w[-1] == pytest.approx(300 if busy == idle else 345, abs=3)
 
 
 def test_a_name_is_never_a_formula(tmp_path):
