@@ -1,21 +1,65 @@
 """Energy and carbon by day, host and server."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from nova_green.core.usage import Usage
-from nova_green.db.database import Database
+from nova_green.core.usage import NO_SERVER, Usage
+from nova_green.db.database import Database, again_after_deadlock
 from nova_green.db.models import USAGE, USAGE_BATCHES
 
 AMOUNTS = ("energy_kwh", "co2_kg", "rated_kwh", "partial_kwh")
+MAX_ROWS_PER_HOST_AND_DAY = 10_000
+MAX_DAYS_READ = 7
 
 _ADD = (
     USAGE.update()
     .where(*(USAGE.c[key] == sa.bindparam(f"more_{key}") for key in ("day", "host", "server")))
     .values({key: USAGE.c[key] + sa.bindparam(f"more_{key}") for key in AMOUNTS})
 )
+
+
+class LastBatch(NamedTuple):
+    batch: str
+    added_s: float | None  # this and the next are None if release 0.1.0 added it
+    covered_s: float | None
+
+
+def last_batch(database: Database, host: str, lock: bool = False) -> LastBatch | None:
+    query = sa.select(*(USAGE_BATCHES.c[name] for name in LastBatch._fields)).filter_by(host=host)
+    with database.transaction() as connection:
+        row = connection.execute(query.with_for_update() if lock else query).first()
+    return LastBatch(*row) if row else None
+
+
+def owners(database: Database, host: str, first_day: int) -> set[tuple[int, str, str]]:
+    """The day, server and project of the host's rows since that day."""
+    query = sa.select(USAGE.c.day, USAGE.c.server, USAGE.c.project_id)
+    with database.transaction() as connection:
+        # With each day named, the primary key finds the rows of one host.
+        last_day = connection.scalar(sa.select(sa.func.max(USAGE.c.day))) or 0
+        days = range(first_day, min(last_day, first_day + MAX_DAYS_READ) + 1)
+        return set(connection.execute(query.where(USAGE.c.day.in_(days), USAGE.c.host == host)).tuples())
+
+
+@again_after_deadlock
+def add_after(
+    database: Database,
+    host: str,
+    last: LastBatch | None,
+    new: LastBatch,
+    rows: Sequence[Usage],
+    is_partial: bool,
+) -> bool:
+    """False, and nothing is added, if `last` is no longer the host's last batch."""
+    with database.transaction() as connection:
+        if last_batch(database, host, lock=True) != last:
+            return False
+        add_usage(database, host, new.batch, rows, is_partial)
+        connection.execute(USAGE_BATCHES.update().filter_by(host=host), new._asdict())
+        return True
 
 
 def add_usage(database: Database, host: str, batch: str, rows: Sequence[Usage], is_partial: bool) -> None:
@@ -28,14 +72,17 @@ def add_usage(database: Database, host: str, batch: str, rows: Sequence[Usage], 
         connection.execute(mark, {"host": host, "batch": batch})
         query = sa.select(USAGE.c.day, USAGE.c.server).where(USAGE.c.day.in_({row.day for row in rows}))
         known = set(map(tuple, connection.execute(query.where(USAGE.c.host == host))))
-        new, more = [], []
+        new, more, of_day = [], [], Counter(day for day, _ in known)
         for row in rows:
+            if (row.day, row.server) not in known and of_day[row.day] >= MAX_ROWS_PER_HOST_AND_DAY:
+                row = row._replace(server=NO_SERVER, project_id="")
             values = row._asdict() | {"host": host, "partial_kwh": row.energy_kwh * is_partial}
             if (row.day, row.server) in known:
                 more.append({f"more_{key}": value for key, value in values.items()})
             else:
                 new.append(values)
                 known.add((row.day, row.server))
+                of_day[row.day] += 1
         if new:
             connection.execute(USAGE.insert(), new)
         if more:

@@ -271,6 +271,11 @@ class Gateway(CloudGateway):
         """What Nova lists under `key`, from every page."""
         return self._nova.entries(path, key, query)
 
+    def get(self, path: str, **query: Any) -> dict[str, Any]:
+        """One answer of Nova's, which is empty if there is no such thing."""
+        response = self._nova.call("GET", path, 404, params=query)
+        return dict(response.json()) if response.ok else {}
+
     def _list_hypervisors(self, hosts: Set[str]) -> list[dict[str, Any]]:
         def missing(nodes: Sequence[dict[str, Any]]) -> Set[str]:
             return hosts - {node["service"]["host"] for node in nodes}

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -13,7 +13,9 @@ import oslo_messaging
 
 from nova_green import rpc
 from nova_green.controller.rpc.counters import REPORTS_RECEIVED
+from nova_green.controller.rpc.senders import SenderCheck, is_listed
 from nova_green.controller.rpc.untrusted import number_in, text_in
+from nova_green.controller.rpc.usage import Batch, ProjectsOn, UsageChecker
 from nova_green.controller.site.ranks import SiteInfo
 from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
 from nova_green.core.records import HostReport, HostView
@@ -23,13 +25,13 @@ from nova_green.curves import refit, window
 from nova_green.curves.sensor import Samples
 from nova_green.db.curves import HostCurve, Known, load_known, load_peers, load_window, save_curve
 from nova_green.db.database import DATABASE_ERRORS, Database
-from nova_green.db.usage import add_usage
 from nova_green.formats.text import is_name
 
 LOG = logging.getLogger(__name__)
 
 MAX_CPUS = 2**20
 WRITE_ATTEMPTS = 10
+POWER_MARGIN = 2.0  # a host may draw more between its samples, or with its GPUs, than it has shown
 
 
 class ReportEndpoint:
@@ -42,7 +44,12 @@ class ReportEndpoint:
         clock: Callable[[], float] = time.time,
         cell: str = "",
         carbon_g_per_kwh: float | None = None,
+        cells: Collection[str] | None = None,
+        projects_on: ProjectsOn | None = None,
     ) -> None:
+        """`cells` are all that the controller listens to. `projects_on` asks Nova, if there is a login."""
+        self._senders, self.usage = SenderCheck(database, cell, cells), UsageChecker(database, projects_on)
+        self._can_ask_nova = projects_on is not None
         self._database = database
         self._refit_interval_s = refit_interval_s
         self._clock = clock
@@ -74,11 +81,14 @@ class ReportEndpoint:
         measured = refit.Measurements(host, scope, cpus, new, calibration is True, model)
         for _ in range(WRITE_ATTEMPTS):
             known = load_known(self._database, host)
-            report = None if host_state is None else self._report_in(host_state, scope, known.report)
+            self._senders.check(host, known)
+            report = None if host_state is None else self._report_in(host_state, scope, known)
             if curve := self._store_samples(known, measured, report):
                 reply = rpc.ReportReply(status=str(curve.status), scope=curve.scope, power_w=curve.power_w)
                 if host_state:
-                    reply.update(self._store_usage(host, scope, host_state.get("usage")))
+                    # A new host keeps its usage until a leader has seen it in Nova.
+                    if is_listed(known.view) or not self._can_ask_nova:
+                        reply.update(self._store_usage(curve, scope, host_state.get("usage")))
                     reply.update(self._context_for(known.view))
                 return reply
         raise TimeoutError(f"too many simultaneous reports from {host}")
@@ -97,10 +107,9 @@ class ReportEndpoint:
         reply["clock_s"] = float(self._clock())
         return reply
 
-    def _report_in(
-        self, state: rpc.ReportState, scope: str | None, stored: HostReport | None
-    ) -> HostReport | None:
+    def _report_in(self, state: rpc.ReportState, scope: str | None, known: Known) -> HostReport | None:
         """None if it is older than the stored one."""
+        stored, listed_id = known.report, known.view.service_id if known.view else None
         now_s, guests, version = self._clock(), state.get("guests"), state.get("nova_version")
         counted_s, load, power_w = (number_in(state.get(key)) for key in ("clock_s", "load", "power_w"))
         # An undated count may have waited for any length of time, so it proves nothing.
@@ -118,11 +127,12 @@ class ReportEndpoint:
             hypervisor_away="guests" in state and guests is None,
             libvirt_problem=text_in(state.get("libvirt_problem")),
             counts_parked_cpus="cpus" in state,
+            service_id=listed_id or (stored.service_id if stored else None),
         )
         # One that was stored before our clock was set back only seems later.
         return None if stored and report.time_s < stored.time_s <= now_s else report
 
-    def _store_usage(self, host: str, scope: str | None, batch: Any) -> rpc.ReportReply:
+    def _store_usage(self, curve: HostCurve, scope: str | None, batch: Any) -> rpc.ReportReply:
         """Bad rows are skipped, as bad samples are."""
         if not (
             isinstance(batch, dict) and is_name(batch.get("id"), 32) and isinstance(batch.get("rows"), list)
@@ -134,8 +144,14 @@ class ReportEndpoint:
         ]
         # A day far ahead, from a wrong clock, would never be purged.
         rows = [row._replace(day=int(min(row.day, last_day))) for row in rows]
-        add_usage(self._database, host, batch["id"], rows, is_partial=scope != WALL)
-        return {"usage_id": batch["id"]}
+        checked = Batch(curve.host, batch["id"], rows, is_partial=scope != WALL)
+        is_done = self.usage.take(checked, partial(self._most_w, curve), self._clock())
+        return {"usage_id": batch["id"]} if is_done else {}
+
+    def _most_w(self, curve: HostCurve) -> float:
+        samples = np.frombuffer(load_window(self._database, curve.host) + curve.pending, window.SAMPLE)
+        highest_w = max([float(samples["power_w"].max(initial=0)), *(curve.power_w or ())])
+        return min(POWER_MARGIN * highest_w, MAX_POWER_W) if highest_w > 0 else MAX_POWER_W
 
     def _store_samples(
         self, known: Known, measured: refit.Measurements, report: HostReport | None
