@@ -1,22 +1,25 @@
 """The `nova-green-api` program."""
 
 import sys
-from importlib.metadata import version
 
 from oslo_config import cfg
 from oslo_log import log
 
 from nova_green import conf as options
+from nova_green.api import reloading
+from nova_green.conf.reloading import ServiceConfig
 from nova_green.errors import GreenError, missing_extra
 
 
-def configure(argv: list[str] | None) -> cfg.ConfigOpts:
-    conf = cfg.ConfigOpts()
+def configure(argv: list[str] | None) -> ServiceConfig:
+    conf = ServiceConfig("nova-green-api")
     log.register_options(conf)
     options.register(conf, options.api)
-    conf(argv, project="nova-green", prog="nova-green-api", version=version("nova-green"))
+    conf.load(argv)
     log.set_defaults(default_log_levels=[*log.get_default_log_levels(), "alembic.runtime.plugins=WARN"])
     log.setup(conf, "nova-green")
+    reloading.check(conf)
+    conf.make_live(*reloading.LIVE)
     return conf
 
 
@@ -29,9 +32,12 @@ def main(argv: list[str] | None = None) -> int:
     return 0
 
 
-def _serve(conf: cfg.ConfigOpts) -> None:
+def _serve(conf: ServiceConfig) -> None:
     try:
         from nova_green.api.server import serve
+        from nova_green.db.revision import require_synced
     except ImportError as error:
         raise missing_extra(error, "controller") from error
+    require_synced(conf)
+    reloading.reload_on_sighup(conf)
     serve(conf)

@@ -15,6 +15,7 @@ from nova_green.cli.base import Shown, table
 from nova_green.cli.config_files import read_config
 from nova_green.client import NotInstalled, Unavailable
 from nova_green.conf import nova_weighers
+from nova_green.conf.spelling import name_mistakes
 from nova_green.errors import GreenError, InputError, missing_extra
 from nova_green.policy.file import load_policy, policy_path
 
@@ -108,6 +109,7 @@ def _read_files(evidence: "Evidence", args: argparse.Namespace) -> None:
         evidence.expected_policy = load_policy(policy_path(args.policy, "placement"), "placement").digest
     if args.nova_conf:
         conf, name = read_config(args.nova_conf), ", ".join(args.nova_conf)
+        evidence.name_mistakes = [mistake.text for mistake in name_mistakes(conf)]
         nova_weighers.register_stand_ins(conf)
         try:
             options.require(conf, options.green)

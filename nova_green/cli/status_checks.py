@@ -24,6 +24,7 @@ class Evidence:
 
     settings: dict[str, Json] = field(default_factory=dict)  # of each nova.conf that was read, by its path
     retry_counts: dict[str, int] = field(default_factory=dict)  # of each placement.conf
+    name_mistakes: Sequence[str] = ()  # in the nova.conf files
     expected_policy: str | None = None
     api_problem: Finding | None = None
     controller: Json | None = None
@@ -164,7 +165,22 @@ def meters(evidence: Evidence) -> Iterable[Finding]:
             yield Code.WARNING, f"The meter's status is {status} on {_named(faulty)}."
 
 
+def configuration(evidence: Evidence) -> Iterable[Finding]:
+    for text in evidence.name_mistakes:
+        yield Code.WARNING, f"{text}."
+    yield from _notices(evidence, "configuration")
+
+
+def _notices(evidence: Evidence, subject: str) -> Iterable[Finding]:
+    # An older API sends none.
+    for notice in (evidence.controller or {}).get("notices", ()):
+        if notice["subject"] == subject:
+            code = Code.FAILURE if notice["is_failure"] else Code.WARNING
+            yield code, f"Controller {notice['controller']}: {notice['text']}."
+
+
 def bmcs(evidence: Evidence) -> Iterable[Finding]:
+    yield from _notices(evidence, "inventory")
     if stranded := _hosts(evidence, lambda host: host["bmc_unreachable"] and host["phase"] != Phase.AWAKE):
         yield Code.FAILURE, f"The BMC does not answer, so nothing can wake {_named(stranded)}."
     if others := _hosts(evidence, lambda host: host["bmc_unreachable"] and host["phase"] == Phase.AWAKE):
@@ -215,6 +231,7 @@ def sleeping_versions(evidence: Evidence) -> Iterable[Finding]:
 
 CHECKS = {
     "Controller": controller,
+    "Configuration": configuration,
     "Weigher loaded": weigher_loaded,
     "Weigher in effect": weigher_in_effect,
     "Holds": holds,

@@ -16,6 +16,8 @@ from nova_green.compute.instances import InstanceTracker
 from nova_green.compute.reporting import controller_call
 from nova_green.compute.sampler import Sampler
 from nova_green.compute.settings import read_settings
+from nova_green.conf.paths import sampler_mistakes
+from nova_green.conf.spelling import warn_inside_nova
 
 CONF = nova.conf.CONF
 LOG = logging.getLogger(__name__)
@@ -38,12 +40,15 @@ class GreenComputeManager(manager.ComputeManager):
     def _green_set_up(self) -> None:
         conf.register(CONF, conf.green, conf.sampler)
         conf.repair(CONF, conf.green, conf.sampler)
+        warn_inside_nova(CONF)
         if CONF.green.mode.lower() == "off":
             LOG.info("Not sampling: [green] mode is off")
             return
         if (CONF.compute_driver or "").startswith(REMOTE_DRIVERS):
             LOG.warning("Not sampling: %s runs its guests on other machines", CONF.compute_driver)
             return
+        for mistake in sampler_mistakes(CONF):
+            LOG.warning("%s", mistake.text)
         sampler = Sampler(
             read_settings(CONF, self.host, lambda: self.driver.get_host_cpu_stats()),
             lambda: private_nova.saved_vcpus_used(self.rt),

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import fields
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from oslo_config import cfg
 
@@ -64,7 +64,12 @@ def require(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:
 
 
 def settings_from(options: Any, kind: type[Settings]) -> Settings:
-    """One of the core's dataclasses, filled from the options with the same names."""
+    """One of the core's dataclasses, filled from the options with the same names.
+
+    A group that reloads stands in for the dataclass, so that the planners see each change.
+    """
+    if getattr(options, "is_live", False):
+        return cast(Settings, options)
     return kind(**{field.name: options[field.name] for field in fields(kind)})  # type: ignore[arg-type]
 
 

@@ -14,8 +14,13 @@ OPTS = [
         default="sqlite:////var/lib/nova-green/nova-green.sqlite",
         secret=True,
         help="This is the SQLAlchemy URL of the database, such as "
-        "`mysql+pymysql://USER:PASSWORD@HOST/nova_green`. The controller creates and upgrades its "
-        "tables when it starts.",
+        "`mysql+pymysql://USER:PASSWORD@HOST/nova_green`.",
+    ),
+    cfg.BoolOpt(
+        "auto_upgrade",
+        default=True,
+        help="If true, the controller and the API create and upgrade the tables when they start. If false, "
+        "they refuse to start until you have run `nova-green db sync`.",
     ),
     cfg.IntOpt(
         "timeout_s",

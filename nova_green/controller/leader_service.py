@@ -3,13 +3,12 @@
 import functools
 import logging
 import os
-import shlex
 import socket
 import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from zoneinfo import ZoneInfo
+from typing import NamedTuple
 
 import numpy as np
 import oslo_messaging
@@ -17,13 +16,18 @@ from oslo_config import cfg
 
 from nova_green import conf as options
 from nova_green import rpc
+from nova_green.conf.mistakes import refuse, value_mistakes
+from nova_green.conf.reloading import Name, ServiceConfig, listed
+from nova_green.controller.bmcs import LiveBmcs
 from nova_green.controller.bookings.task import BookingTask
 from nova_green.controller.cloud.agents import AgentApi
 from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.job_servers import JobServerClient
 from nova_green.controller.cloud.notifications import QUEUE, FailedBuilds
 from nova_green.controller.cloud.servers import ShelveClient
+from nova_green.controller.config_checks import option_mistakes
 from nova_green.controller.cycle import Cycle
+from nova_green.controller.inventory_names import InventoryCheck, some
 from nova_green.controller.jobs.task import JobTask, open_policies
 from nova_green.controller.leader import Leadership, check_url, cloud_lock_url, machine_lock_url
 from nova_green.controller.pools.members import MemberManager
@@ -32,15 +36,17 @@ from nova_green.controller.pools.task import PoolTask
 from nova_green.controller.rpc.holds import HoldEndpoint
 from nova_green.controller.rpc.listener import Listener, stop_all
 from nova_green.controller.rpc.service import SERVER
-from nova_green.controller.site.service import SiteService
+from nova_green.controller.site.service import Sites, SiteService, read_sites
 from nova_green.controller.sleep.bmc_poller import BmcPoller
 from nova_green.controller.sleep.hooks import run_hooks
 from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import TaskThreads, log_and_continue
-from nova_green.core.migration.time_windows import parse_windows
-from nova_green.db.database import Database
-from nova_green.drivers.power.inventory import load_inventory
+from nova_green.core.records import Phase
+from nova_green.db.database import DATABASE_ERRORS, Database
+from nova_green.db.hosts import load_records
+from nova_green.db.notices import CONFIGURATION, Notice
+from nova_green.drivers.power.inventory import Inventory, load_inventory
 from nova_green.errors import GreenError
 
 LOG = logging.getLogger(__name__)
@@ -50,6 +56,24 @@ STOP_WAIT_S = 5.0
 MIN_PAUSE_S = 1.0
 DATABASE_PATIENCE_S = 1.0
 CHECKED = options.activation, options.consolidation, options.jobs, options.pools
+# A task keeps a copy of each of these options when it is made. It reads the others whenever it needs them.
+COPIED_BY_TASKS = {
+    "green_activation": ("burst_history_h", "min_awake_hosts", "sleep_w"),
+    "green_consolidation": (
+        *("windows", "time_zone", "shared_storage"),
+        *("move_timeout_s", "move_timeout_s_per_gb"),
+    ),
+    "green_jobs": ("queue_policy", "routing_policy", "settle_s", "console_interval_s", "result_timeout_s"),
+    "green_pools": ("mode", "source_dir"),
+}
+
+
+class _Waiting(NamedTuple):
+    """The part of a reload that needs new tasks."""
+
+    fresh: cfg.ConfigOpts
+    options: set[Name]
+    sites: Sites | None
 
 
 class LeaderService:
@@ -57,17 +81,20 @@ class LeaderService:
         options.register(conf, *CHECKED, options.controller, options.site, options.nova)
         self._conf, self._database, self._gateway = conf, database, gateway
         self._options = settings = conf.green_activation
-        _check(conf)
-        self._bmcs = load_inventory(Path(settings.inventory)) if settings.inventory else {}
+        # Now, so that a bad option stops the program and not a sleep halfway.
+        refuse(value_mistakes(conf, *CHECKED))
+        refuse(option_mistakes(conf))
+        self._bmcs = LiveBmcs(_inventory(conf))
         self._sites = SiteService(conf, database)
         self._job_policies = open_policies(conf.green_jobs, settings.interval_s)
         lock_url = settings.coordination_url or _default_lock_url(conf)
         old_url = None if settings.coordination_url else machine_lock_url()
         check_url(lock_url)
         self._leadership = Leadership(database, lock_url, 5 * settings.interval_s, time.time, old_url)
-        self._bmc_poller = BmcPoller(
-            database, self._bmcs, settings.sensor_interval_s, lambda: self._leadership.token is not None
-        )
+        self._bmc_poller = self._new_poller()
+        self._between_cycles = threading.Lock()
+        self._waiting: _Waiting | None = None
+        self._inventory_check: InventoryCheck | None = None
         self._due, self._stopping = threading.Event(), threading.Event()
         self._failed_builds = FailedBuilds(self._on_failed_build, gateway.last_move)
         self._threads = TaskThreads()
@@ -90,21 +117,82 @@ class LeaderService:
         self._due.set()
         self._bmc_poller.stop()
         self._thread.join(STOP_WAIT_S)
-        # BMCs have few session slots, and keep an abandoned one for a long time.
-        closers = [threading.Thread(target=bmc.close, daemon=True) for bmc in self._bmcs.values()]
-        for closer in closers:
-            closer.start()
-        deadline_s = time.monotonic() + STOP_WAIT_S
-        for closer in closers:
-            closer.join(max(deadline_s - time.monotonic(), 0))
+        self._bmcs.close(STOP_WAIT_S)
+
+    def reload(self, fresh: cfg.ConfigOpts, changes: set[Name]) -> None:
+        """Put checked settings in force between two cycles. If this raises, nothing has changed."""
+        assert isinstance(self._conf, ServiceConfig)
+        inventory, sites = _inventory(fresh), read_sites(fresh)
+        with self._between_cycles:
+            if hosts := self._bmcs.changed_in(inventory):
+                self._bmcs.replace(inventory, self._not_awake())
+                self._restart_poller()
+                LOG.info("Reloaded the inventory, in which these hosts have changed: %s", some(hosts))
+            later = {(group, option) for group, option in changes if option in COPIED_BY_TASKS.get(group, ())}
+            self._conf.put_in_force(fresh, changes - later)
+            new_sites = None if sites.content == self._sites.in_force.content else sites
+            self._waiting = _Waiting(fresh, later, new_sites) if later or new_sites else None
+        self._due.set()
+
+    def notices(self) -> list[Notice]:
+        found = list(check.notices) if (check := self._inventory_check) else []
+        if waiting := self._waiting:
+            what = ", ".join(filter(None, (listed(waiting.options), waiting.sites and "the site file")))
+            found.append(Notice(CONFIGURATION, f"until no request waits for a host, these stay old: {what}"))
+        return found
+
+    def _not_awake(self) -> set[str]:
+        store = self._cycle and self._cycle.store
+        try:
+            records = store.records.copy() if store and store.loaded else load_records(self._database)
+        except DATABASE_ERRORS:
+            raise GreenError("the inventory cannot change while the database does not answer") from None
+        urgent = store.urgent if store else ()
+        return {*urgent, *(host for host, record in records.items() if record.phase != Phase.AWAKE)}
+
+    def _new_poller(self) -> BmcPoller:
+        interval_s = self._options.sensor_interval_s
+        return BmcPoller(self._database, self._bmcs, interval_s, lambda: self._leadership.token is not None)
+
+    def _restart_poller(self) -> None:
+        self._bmc_poller.stop()
+        self._bmc_poller = self._new_poller()
+        if self._options.sensor_interval_s and not self._stopping.is_set():
+            self._bmc_poller.start()
+
+    def _finish_reload(self) -> None:
+        """Tasks are made anew, with the same lead. Held requests and urgent wakes live in the old ones."""
+        waiting, store = self._waiting, self._cycle and self._cycle.store
+        # New tasks could wake no host until they have read the database.
+        is_needed = store and (store.held_requests or store.urgent or not (store.online and self._token))
+        if not waiting or is_needed or not isinstance(self._conf, ServiceConfig):
+            return
+        self._conf.put_in_force(waiting.fresh, waiting.options)
+        self._job_policies = open_policies(self._conf.green_jobs, self._options.interval_s)
+        if waiting.sites:
+            self._sites.replace(waiting.sites)
+            self._links = self._sites.follow(self._token)
+        if self._token:
+            self._lead(self._token)
+        self._waiting = None
+        LOG.info("All reloaded settings are now in force")
+
+    def _run_cycle(self) -> None:
+        self._follow(self._leadership.check())
+        self._finish_reload()
+        told = self._inventory_check.notices if self._inventory_check else []
+        if self._cycle and self._token:
+            self._cycle.run()
+        for notice in self._inventory_check.notices if self._inventory_check else []:
+            if notice not in told:
+                LOG.warning("Check the inventory: %s", notice.text)
+        self._bmcs.close_retired({*self._threads.busy(), *(self._cycle.store.urgent if self._cycle else ())})
 
     def _run(self) -> None:
         while not self._stopping.is_set():
             self._due.clear()
-            with log_and_continue("The cycle"):
-                self._follow(self._leadership.check())
-                if self._cycle and self._token:
-                    self._cycle.run()
+            with self._between_cycles, log_and_continue("The cycle"):
+                self._run_cycle()
             pause_s = min(MIN_PAUSE_S, self._options.interval_s)
             self._stopping.wait(pause_s)
             self._due.wait(self._options.interval_s - pause_s)
@@ -124,7 +212,8 @@ class LeaderService:
         store = LeaderStore(self._database, token, DATABASE_PATIENCE_S)
         servers = JobServerClient(self._gateway)
         jobs = JobTask(store, servers, self._links, self._job_policies, self._conf, time.time)
-        tasks = BookingTask(store, self._options), jobs, self._pool_task(store)
+        check = InventoryCheck(store, self._bmcs, self._options)
+        tasks = BookingTask(store, self._options), jobs, self._pool_task(store), check
         name = f"{socket.gethostname()}:{os.getpid()}"
         peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._threads)
         agents = AgentApi(self._gateway.session, **self._gateway.where)
@@ -132,7 +221,7 @@ class LeaderService:
         if self._cycle:
             store.inherit(self._cycle.store)
         self._stop_leading()
-        self._cycle = cycle
+        self._cycle, self._inventory_check = cycle, check
         threading.Thread(target=cycle.urgent_path.run, name="urgent wakes", daemon=True).start()
         # Only the leader listens: a queue gives each message to one of its consumers.
         holds = HoldEndpoint(cycle.urgent_path.held_requests)
@@ -149,7 +238,7 @@ class LeaderService:
         stop_all(self._listeners)
         if self._cycle:
             self._cycle.urgent_path.stop()
-        self._cycle, self._listeners = None, []
+        self._cycle, self._inventory_check, self._listeners = None, None, []
 
     def _on_failed_build(self) -> None:
         if cycle := self._cycle:
@@ -178,21 +267,6 @@ def _default_lock_url(conf: cfg.ConfigOpts) -> str:
     return cloud_lock_url(getattr(credentials, "auth_url", None) or "", conf.green_nova.region_name or "")
 
 
-def _check(conf: cfg.ConfigOpts) -> None:
-    """Read every option now, so that a bad one stops the program and not a sleep halfway."""
-    options.require(conf, *CHECKED)
-    settings, moving = conf.green_activation, conf.green_consolidation
-    for name in ("before_sleep_command", "after_wake_command"):
-        try:
-            [shlex.split(command) for command in settings[name]]
-        except ValueError as error:
-            raise GreenError(f"[green_activation] {name}: {error}") from error
-    if settings.mode == "act" and not settings.inventory:
-        raise GreenError("[green_activation] mode = act needs an inventory")
-    if moving.mode == "act" and settings.mode != "act":
-        raise GreenError("[green_consolidation] mode = act needs [green_activation] mode = act")
-    try:
-        ZoneInfo(moving.time_zone)
-        parse_windows(moving.windows)
-    except (KeyError, OSError, ValueError) as error:
-        raise GreenError(f"[green_consolidation] windows or time_zone: {error}") from error
+def _inventory(conf: cfg.ConfigOpts) -> Inventory:
+    path = conf.green_activation.inventory
+    return load_inventory(Path(path)) if path else Inventory()

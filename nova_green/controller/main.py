@@ -1,21 +1,21 @@
 """The `nova-green-controller` program."""
 
 import sys
-from importlib.metadata import version
 
 from oslo_config import cfg
 from oslo_log import log
 
 from nova_green import conf as options
+from nova_green.conf.reloading import ServiceConfig
 from nova_green.errors import GreenError, missing_extra
 
 
 def main(argv: list[str] | None = None) -> int:
-    conf = cfg.ConfigOpts()
+    conf = ServiceConfig("nova-green-controller")
     log.register_options(conf)
     options.register(conf, options.controller, options.database, options.activation)
     try:
-        conf(argv, project="nova-green", prog="nova-green-controller", version=version("nova-green"))
+        conf.load(argv)
         # pymodbus logs every failed poll, and we log when a failure begins and ends.
         quiet = ["alembic.runtime.plugins=WARN", "pymodbus=CRITICAL"]
         log.set_defaults(default_log_levels=[*log.get_default_log_levels(), *quiet])

@@ -7,12 +7,12 @@ import logging
 import os
 import queue
 import signal
-import sys
 from typing import NoReturn, Protocol
 
 from oslo_config import cfg
 from oslo_service import systemd
 
+from nova_green.conf.reloading import in_foreground
 from nova_green.errors import GreenError
 
 LOG = logging.getLogger(__name__)
@@ -26,9 +26,12 @@ class Service(Protocol):
 
     def stop(self) -> None: ...
 
+    def reset(self) -> None:
+        """Begin to read the configuration again, and return at once."""
+
 
 def run(conf: cfg.ConfigOpts, service: Service) -> NoReturn:
-    """SIGTERM stops the service, SIGINT exits at once, and SIGHUP reloads the logging options."""
+    """SIGTERM stops the service, SIGINT exits at once, and SIGHUP resets it."""
     conf.register_opt(STOP_TIMEOUT)
     if (stop_timeout_s := conf.graceful_shutdown_timeout) is None:
         raise GreenError("[DEFAULT] graceful_shutdown_timeout must have a value")
@@ -44,15 +47,14 @@ def run(conf: cfg.ConfigOpts, service: Service) -> NoReturn:
     signal.signal(signal.SIGALRM, lambda *_: _exit(1, "Exiting, as graceful_shutdown_timeout has passed"))
     signal.signal(signal.SIGINT, lambda *_: _exit(1, "Exiting at once on SIGINT"))
     signal.signal(signal.SIGTERM, begin_stop)
-    # A terminal that hangs up ends the program that it runs.
-    signal.signal(signal.SIGHUP, begin_stop if _in_foreground() else lambda *_: caught.put(signal.SIGHUP))
+    signal.signal(signal.SIGHUP, begin_stop if in_foreground() else lambda *_: caught.put(signal.SIGHUP))
 
     status = 0
     try:
         service.start()
         systemd.notify_once()
         while caught.get() == signal.SIGHUP:
-            _reload(conf)
+            service.reset()
     except Exception:
         LOG.exception("The controller failed to start")
         status = 1
@@ -64,21 +66,6 @@ def run(conf: cfg.ConfigOpts, service: Service) -> NoReturn:
         LOG.exception("The controller failed to stop")
         status = 1
     _exit(status, "Stopped")
-
-
-def _reload(conf: cfg.ConfigOpts) -> None:
-    LOG.info("Reading the logging options again on SIGHUP")
-    try:
-        conf.mutate_config_files()
-    except Exception as error:
-        LOG.error("Cannot read the configuration again, so it stays as it was: %s", error)
-
-
-def _in_foreground() -> bool:
-    try:
-        return os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
-    except OSError:
-        return False
 
 
 def _exit(status: int, message: str) -> NoReturn:

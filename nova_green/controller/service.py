@@ -6,15 +6,18 @@ from typing import Protocol
 
 from oslo_config import cfg
 
-from nova_green import conf as options
+from nova_green.conf.mistakes import refuse
+from nova_green.conf.reloading import ServiceConfig
 from nova_green.controller import process
 from nova_green.controller.cloud.gateway import open_gateway
+from nova_green.controller.config_checks import all_mistakes
 from nova_green.controller.housekeeping import Housekeeping
 from nova_green.controller.leader_service import LeaderService
 from nova_green.controller.metrics import MetricsService
+from nova_green.controller.reloader import LIVE, Reloader
 from nova_green.controller.rpc.service import RpcService
 from nova_green.db.database import open_database
-from nova_green.errors import GreenError
+from nova_green.db.revision import require_synced
 
 
 class Part(Protocol):
@@ -26,19 +29,20 @@ class Part(Protocol):
 class Controller:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         # Built before anything starts, so that a bad option ends the program with one line.
-        options.register(conf, options.site, options.controller)
-        options.require(conf, options.controller)
+        doubts = refuse(all_mistakes(conf))
+        if isinstance(conf, ServiceConfig):
+            conf.make_live(*LIVE)
+        require_synced(conf)
         database = open_database(conf)
         self._parts: list[Part] = [
             RpcService(conf, database),
             Housekeeping(database, conf.green_controller),
         ]
-        if gateway := open_gateway(conf):
-            self._parts.append(LeaderService(conf, database, gateway))
-        elif conf.green_activation.mode == "act":
-            raise GreenError("[green_activation] mode = act needs credentials in [green_nova]")
-        elif conf.green_site.file:
-            raise GreenError("[green_site] file needs credentials in [green_nova]")
+        gateway = open_gateway(conf)
+        leader = LeaderService(conf, database, gateway) if gateway else None
+        # Any other kind of configuration does not know the command line that it was read from.
+        self._reloader = Reloader(conf, database, leader, doubts) if isinstance(conf, ServiceConfig) else None
+        self._parts += [part for part in (leader, self._reloader) if part]
         if conf.green_controller.metrics_port:
             self._parts.append(MetricsService(conf, database))
         self._stopped = threading.Event()
@@ -56,7 +60,8 @@ class Controller:
         self._stopped.wait()
 
     def reset(self) -> None:
-        """SIGHUP reloads the logging options, and nothing of ours."""
+        if self._reloader:
+            self._reloader.ask()
 
 
 def serve(conf: cfg.ConfigOpts) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 import nova.conf
 
 from nova_green import conf
+from nova_green.conf.spelling import warn_inside_nova
 
 LOG = logging.getLogger("nova_green.scheduler")
 
@@ -13,6 +14,7 @@ CONF = nova.conf.CONF
 conf.register(CONF, conf.green)
 # Nova imports this module for `available_filters` even if it never builds one of our classes.
 conf.repair(CONF, conf.green)
+warn_inside_nova(CONF)
 
 
 class LogOnce:

@@ -4,10 +4,11 @@ import logging
 import threading
 import time
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from oslo_config import cfg
 
-from nova_green.controller.site.config import load_sites
+from nova_green.controller.site.config import VERSION, SiteConfig, load_sites
 from nova_green.controller.site.loop import SiteLoop
 from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.tasks.threads import log_and_continue
@@ -15,19 +16,44 @@ from nova_green.core.site.thermal import SLOT_S
 from nova_green.db import sites
 from nova_green.db.database import Database
 from nova_green.errors import GreenError
+from nova_green.formats import toml
 from nova_green.policy.watch import WatchedPolicy
 
 LOG = logging.getLogger(__name__)
 
 
+class Sites(NamedTuple):
+    configs: list[SiteConfig]
+    tables: dict[str, Any]  # by name, as the file has them
+
+    @property
+    def content(self) -> object:
+        """Equal for two readings that would run the same loops. A room's constants have their own file."""
+        return self.tables, [(one.policy_file, one.constants, one.error_c) for one in self.configs]
+
+
+def read_sites(conf: cfg.ConfigOpts) -> Sites:
+    if not conf.green_site.file:
+        return Sites([], {})
+    configs = load_sites(path := Path(conf.green_site.file))
+    if any(config.thermal_shutdown for config in configs) and conf.green_activation.mode != "act":
+        raise GreenError(f"{path}: thermal_shutdown needs [green_activation] mode = act")
+    return Sites(configs, toml.read_toml(path, VERSION, lambda document: dict(document["sites"])))
+
+
 class SiteService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database) -> None:
-        self._configs = load_sites(Path(conf.green_site.file)) if conf.green_site.file else []
+        self._database, self._cycle_s = database, conf.green_activation.interval_s
+        self._loops: list[SiteLoop] = []
+        self._lock, self._stopped = threading.Lock(), False
+        self.replace(read_sites(conf))
+
+    def replace(self, fresh: Sites) -> None:
+        """Cooling goes to its safe setting, until `follow` has started the new loops."""
+        with self._lock:
+            self._stop_loops("the site file has changed")
+        self.in_force, self._configs = fresh, fresh.configs
         for config in self._configs:
-            if config.thermal_shutdown and conf.green_activation.mode != "act":
-                raise GreenError(
-                    f"{conf.green_site.file}: thermal_shutdown needs [green_activation] mode = act"
-                )
             if config.slot_s != SLOT_S:
                 LOG.warning(
                     "A slot of %g s is only for tests. The thermal model assumes %g s", config.slot_s, SLOT_S
@@ -36,9 +62,6 @@ class SiteService:
             WatchedPolicy(one.policy_file, "site", one.slot_s / 10).current if one.policy_file else None
             for one in self._configs
         ]
-        self._database, self._cycle_s = database, conf.green_activation.interval_s
-        self._loops: list[SiteLoop] = []
-        self._lock, self._stopped = threading.Lock(), False
 
     def follow(self, token: str | None) -> list[SiteLink]:
         """Call it whenever the leader changes. `token` is None if this controller does not lead."""

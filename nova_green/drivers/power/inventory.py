@@ -21,16 +21,29 @@ HOST = schema.described(
 )
 
 
-def load_inventory(path: Path) -> dict[str, Bmc]:
+class Inventory(dict[str, Bmc]):
+    """The drivers by host, and what the file says of each."""
+
+    def __init__(self, folder: Path = Path()) -> None:
+        super().__init__()
+        self.folder = folder  # where relative paths start
+        self.tables: dict[str, dict[str, Any]] = {}  # with the defaults filled in
+
+    def entry(self, host: str) -> object:
+        """Equal in two inventories that would build the same driver for the host."""
+        return (self.folder, self.tables[host]) if host in self.tables else None
+
+
+def load_inventory(path: Path) -> Inventory:
     """By Nova's name for the host. No BMC is contacted."""
     return toml.read_toml(path, VERSION, lambda document: _build(document, path.absolute().parent))
 
 
-def _build(document: dict[str, Any], folder: Path) -> dict[str, Bmc]:
+def _build(document: dict[str, Any], folder: Path) -> Inventory:
     validate.check(document, INVENTORY)
     defaults, hosts = document.get("defaults", {}), document.get("hosts", {})
     drivers = loader.installed("nova_green.power")
-    bmcs: dict[str, Bmc] = {}
+    bmcs = Inventory(folder)
     owners: dict[Hashable, str] = {}
     with validate.place("[defaults]"):
         keys = {key for driver in drivers.values() for key in loader.driver_keys(driver)}
@@ -38,6 +51,7 @@ def _build(document: dict[str, Any], folder: Path) -> dict[str, Bmc]:
     for host, entry in hosts.items():
         with validate.place(f"host {host!r}"):
             bmc = bmcs[host] = _build_bmc(entry, defaults, drivers, folder)
+            bmcs.tables[host] = defaults | entry
             if bmc.endpoint is not None and owners.setdefault(bmc.endpoint, host) != host:
                 raise ValueError(f"it has the same BMC as {owners[bmc.endpoint]!r}")
     return bmcs

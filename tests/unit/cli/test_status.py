@@ -173,6 +173,13 @@ def test_status_finds_each_mistake_and_no_other(cli, healthy, words):
     assert (found["check"], done.status) == (check, exit_status) and words in found["details"]
 
 
+def test_status_names_a_misspelt_option_of_a_nova_conf(cli, healthy, tmp_path):
+    (tmp_path / "more.conf").write_text("[green]\nstrikt = true\n")
+    done = cli("status", "--nova-conf", DOCUMENTED, "--nova-conf", tmp_path / "more.conf")
+    [row] = [row for row in done.out if row["check"] == "Configuration"]
+    assert row["result"] == "warning" and "did you mean strict?" in row["details"]
+
+
 def test_status_shows_which_schedulers_hold(cli, healthy):
     healthy.report(holds=True)
     assert {"check": "Holds", "result": "success", "details": "Requests are held by s1."} in cli("status").out
@@ -191,4 +198,7 @@ def test_status_reads_a_real_nova_conf_where_we_are_not_installed(cli, keystone)
     del keystone.catalogue["nova-green"]
     done = cli("status", "--nova-conf", public_file("openstack/nova.conf.juju-compute"))
     assert [row["check"] for row in done.out if row["result"] == "failure"] == ["Weigher loaded"]
-    assert [row["check"] for row in done.out if row["result"] == "success"] == ["Weigher in effect"]
+    assert [row["check"] for row in done.out if row["result"] == "success"] == [
+        "Configuration",
+        "Weigher in effect",
+    ]

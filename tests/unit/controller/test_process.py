@@ -13,7 +13,9 @@ import pytest
 PROGRAM = """
 import fcntl, logging, os, sys, termios, threading
 from oslo_config import cfg
+from nova_green.conf.reloading import reload_logging
 from nova_green.controller import process
+from nova_green.errors import GreenError
 
 class Service:
     def start(self):
@@ -22,6 +24,12 @@ class Service:
 
     def stop(self):
         self.do("stop")
+
+    def reset(self):
+        try:
+            reload_logging(conf)
+        except GreenError:
+            logging.info("it stays as it was")
 
     def do(self, step):
         logging.info("%s is called", step)

@@ -36,7 +36,8 @@ scheduler_main.main()
 
 @on_threads_and_eventlet("threads")
 def test_it_is_nova_scheduler_with_our_manager_or_else_with_novas(tmp_path, threads):
-    (tmp_path / "nova.conf").write_text("[DEFAULT]\ntransport_url = fake:/\n[green]\nmax_hold_s = soon\n")
+    ours = "[green]\nmax_hold_s = soon\nhold_request = false\n"
+    (tmp_path / "nova.conf").write_text(f"[DEFAULT]\ntransport_url = fake:/\n{ours}")
     done = subprocess.run(
         [sys.executable, "-c", PROGRAM, "--config-file", tmp_path / "nova.conf"],
         env=os.environ | {"OS_NOVA_DISABLE_EVENTLET_PATCHING": str(int(threads))},
@@ -52,4 +53,5 @@ def test_it_is_nova_scheduler_with_our_manager_or_else_with_novas(tmp_path, thre
         "bad_import": "SchedulerManager",
     }
     assert "max_hold_s is invalid" in done.stdout + done.stderr
+    assert "did you mean hold_requests?" in done.stdout + done.stderr
     assert "so this is stock nova-scheduler" in done.stdout + done.stderr
