@@ -27,8 +27,8 @@ class Load:
                 if tick % 3 == 0:
                     with self._tally.trying("audit the cloud"):
                         self._watch.audit()
-                # Low for longer than it is high, so that hosts have the time to go to sleep.
-                height = math.sin(math.pi * (time.monotonic() - started_s) / self._wave_s) ** 4
+                # A long trough lets hosts go to sleep, and a flat top lets slow boots reach the peak.
+                height = min(1.6 * math.sin(math.pi * (time.monotonic() - started_s) / self._wave_s) ** 4, 1)
                 self._approach(TROUGH_VCPUS + height * (PEAK_VCPUS - TROUGH_VCPUS))
             if tick % 24 == 0:
                 self._tidy()
