@@ -24,7 +24,6 @@ class Evidence:
 
     settings: dict[str, Json] = field(default_factory=dict)  # of each nova.conf that was read, by its path
     retry_counts: dict[str, int] = field(default_factory=dict)  # of each placement.conf
-    name_mistakes: Sequence[str] = ()  # in the nova.conf files
     expected_policy: str | None = None
     api_problem: Finding | None = None
     controller: Json | None = None
@@ -32,6 +31,7 @@ class Evidence:
     workers: Sequence[Json] | None = None
     latest_decisions: Json = field(default_factory=lambda: {"weighed": 0, "overruled": 0})
     schedulers: Sequence[str] = ()  # that Nova shows as up
+    name_mistakes: Sequence[str] = ()  # in the nova.conf files
 
     def all_settings(self) -> dict[str, Json]:
         return self.settings | {worker["scheduler"]: worker["settings"] for worker in self.workers or ()}
