@@ -10,9 +10,6 @@ x-service: &service
   security_opt: ["no-new-privileges:true"]
   # The controller gives itself 60 s to stop.
   stop_grace_period: 70s
-  environment:
-    # With use_queue_manager, oslo.messaging takes a lock here.
-    OSLO_LOCK_PATH: /var/lib/nova-green
   volumes:
     # The image's user, 42436, must be able to read it.
     - /etc/nova-green:/etc/nova-green:ro
