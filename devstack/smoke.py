@@ -2,8 +2,8 @@
 """Check nova-green on a running cloud, with an admin's OS_* variables or --os-cloud.
 
 It boots four small servers without networks, makes one aggregate, and removes them again.
-The exit status is 0 if all is well, 1 if not, and 77 if the cloud has only one host.
-The weigher cannot be checked on such a cloud.
+The exit status is 0 if all is well, 1 if not, and 77 if the weigher cannot be checked.
+That is so if the cloud has only one host, or if the host to steer to is over the load limit.
 """
 
 import argparse
@@ -23,11 +23,18 @@ from nova_green.errors import GreenError
 
 UNCHECKED = 77
 MICROVERSION = "2.53"
+HOST = "OS-EXT-SRV-ATTR:host"
 # Enough to win from any rank, even against Nova's build-failure weigher.
 FAVOUR = {"green_weight_multiplier": "1e9"}
 # Nova tells the scheduler of a changed aggregate by a cast, which nothing acknowledges.
 AGGREGATE_DELAY_S = 1.0
+# The scheduler sends its decisions to the controller each second.
+DECISION_DELAY_S = 10.0
 POLL_S = 0.4
+
+
+class Unchecked(Exception):
+    """The cloud gives the weigher no choice."""
 
 
 class Smoke:
@@ -41,7 +48,7 @@ class Smoke:
         )
         self._name = f"nova-green-smoke-{uuid.uuid4().hex[:8]}"
 
-    def run(self) -> int:
+    def run(self) -> None:
         services = self._nova.get("/os-services?binary=nova-compute").json()["services"]
         hosts = sorted(s["host"] for s in services if (s["status"], s["state"]) == ("enabled", "up"))
         if not hosts:
@@ -51,15 +58,12 @@ class Smoke:
         self._wait(lambda: self._sampler_problem(hosts))
         print(f"ok: the controller has reports from the sampler of {', '.join(hosts)}")
         if len(hosts) == 1:
-            print(
-                "unchecked: Nova calls no weigher if there is only one host. "
-                "Add a subnode, or use VIRT_DRIVER=fake"
+            raise Unchecked(
+                "Nova calls no weigher if there is only one host. Add a subnode, or use VIRT_DRIVER=fake"
             )
-            return UNCHECKED
         with contextlib.ExitStack() as undo:
             self._check_weigher(hosts, undo)
         print("ok: GreenWeigher steers servers")
-        return 0
 
     def _controller_problem(self) -> str | None:
         acting = self._green.call("GET", "maintenance")["controller"]["acting"]
@@ -76,7 +80,7 @@ class Smoke:
         Between equal hosts, spreading may send two of them there, but not all. Packing sends none.
         """
         request = self._request()
-        first = self._boot(request, undo)
+        first = self._boot(request, undo)[HOST]
         favoured = next(host for host in hosts if host != first)
 
         created = self._nova.post("/os-aggregates", json={"aggregate": {"name": self._name}})
@@ -88,11 +92,27 @@ class Smoke:
         time.sleep(AGGREGATE_DELAY_S)
 
         for _ in range(3):
-            if (chosen := self._boot(request, undo)) != favoured:
-                raise GreenError(
-                    f"GreenWeigher is not in effect: a server went to {chosen}, not {favoured}. "
-                    f"Check weight_classes and [green] mode, and that {favoured} has free capacity"
+            server = self._boot(request, undo)
+            if server[HOST] == favoured:
+                continue
+            if favoured in self._dropped_for_load(server["id"]):
+                raise Unchecked(
+                    f"{favoured} is over the load limit, so GreenFilter kept a server from it. "
+                    "Try again when it is less busy"
                 )
+            raise GreenError(
+                f"GreenWeigher is not in effect: a server went to {server[HOST]}, not {favoured}. "
+                f"Check weight_classes and [green] mode, and that {favoured} has free capacity"
+            )
+
+    def _dropped_for_load(self, server_id: str) -> list[str]:
+        """The hosts that the filter dropped. Without our weigher, there may never be a record."""
+        deadline_s = time.monotonic() + DECISION_DELAY_S
+        while time.monotonic() < deadline_s:
+            for decision in self._green.call("GET", "decisions", params={"server": server_id})["decisions"]:
+                return decision["over_limit"] if decision["mode"] == "on" else []
+            time.sleep(POLL_S)
+        return []
 
     def _request(self) -> dict[str, Any]:
         images = self._glance.get("/v2/images?status=active&sort=size:asc").json()["images"]
@@ -107,7 +127,7 @@ class Smoke:
             "networks": "none",
         }
 
-    def _boot(self, request: dict[str, Any], undo: contextlib.ExitStack) -> str:
+    def _boot(self, request: dict[str, Any], undo: contextlib.ExitStack) -> dict[str, Any]:
         path = f"/servers/{self._nova.post('/servers', json={'server': request}).json()['server']['id']}"
         undo.callback(self._delete, path)
         server: dict[str, Any] = {}
@@ -119,7 +139,7 @@ class Smoke:
             return None if server["status"] == "ACTIVE" else f"a server is still in {server['status']}"
 
         self._wait(problem)
-        return server["OS-EXT-SRV-ATTR:host"]
+        return server
 
     def _delete(self, path: str) -> None:
         self._nova.delete(path)
@@ -153,10 +173,14 @@ def main() -> int:
         help="Fail if one step takes more than this many seconds. The default is 180.",
     )
     try:
-        return Smoke(parser.parse_args()).run()
+        Smoke(parser.parse_args()).run()
+    except Unchecked as reason:
+        print(f"unchecked: {reason}")
+        return UNCHECKED
     except (GreenError, exceptions.ClientException) as error:
         print(f"FAILED: {error}", file=sys.stderr)
         return 1
+    return 0
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 import subprocess
 import sys
 
+from nova_green import stats
 from tests.cloud.harness import openstack
-from tests.cloud.harness.processes import environment
+from tests.cloud.harness.processes import environment, wait_until
 from tests.support.devstack import ROOT, STACK, Devstack
 
 
@@ -41,3 +42,15 @@ def test_the_smoke_test_does_not_pass_a_weigher_that_it_cannot_check(cloud):
         cloud.admin.nova.services.disable(service.id)
     done = smoke(cloud)
     assert done.returncode == 77 and "unchecked" in done.stdout, done.stderr
+
+
+def test_the_smoke_test_does_not_blame_the_weigher_for_a_busy_host(cloud):
+    def is_busy(host):
+        load = stats.read_load(cloud.host_stats(host))
+        return load and load.share > 0.9
+
+    for host in cloud.hosts.values():
+        host.set_extra_load(1)
+    wait_until(lambda: all(map(is_busy, cloud.hosts.values())), "every host to publish its load")
+    done = smoke(cloud)
+    assert done.returncode == 77 and "is over the load limit" in done.stdout, done.stdout + done.stderr
