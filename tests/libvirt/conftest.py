@@ -4,6 +4,9 @@ from tests.cloud.harness.logs import pytest_runtest_call, pytest_runtest_makerep
 from tests.cloud.harness.sleep import SleepRig
 from tests.libvirt.harness.cloud import LibvirtCloud
 
+# While libvirtd is away, Nova's own errors pass through our wrapper of its driver, and through `main`.
+NOVA_MISSES_LIBVIRT = r"nova\.exception\.HypervisorUnavailable|nova\.compute\.manager libvirt\.libvirtError"
+
 
 @pytest.fixture(scope="session")
 def running_cloud():
@@ -34,3 +37,4 @@ def rig(cloud):
 def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.timeout(900))
+        item.add_marker(pytest.mark.may_log_traceback(NOVA_MISSES_LIBVIRT))

@@ -8,7 +8,7 @@ The services log a bug and go on, so without this a test could pass over one. Th
 - in the test cloud, any in a service's log that passes through our code.
 
 A test that expects one says so with `@pytest.mark.logs_traceback("regex")`. The pattern is searched for in
-the message and the traceback, and the test fails if it matches none.
+the message and the traceback, and the test fails if it matches none. `may_log_traceback` only allows one.
 
 PYTEST_DONT_REWRITE, because the test cloud imports this before pytest loads it as a plugin.
 """
@@ -49,6 +49,7 @@ def passes_through_our_code(text):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "logs_traceback(regex): the test must log a traceback that matches")
+    config.addinivalue_line("markers", "may_log_traceback(regex): the test may log a traceback that matches")
     patches = pytest.MonkeyPatch()
     config.add_cleanup(patches.undo)
     _watch_loggers(patches)
@@ -98,6 +99,7 @@ def pytest_runtest_makereport(item):
         return report  # what its fixtures logged is judged with the test itself
     patterns = [pattern for marker in item.iter_markers("logs_traceback") for pattern in marker.args]
     unmatched, unexpected = item.stash.setdefault(UNMATCHED, set(patterns)), []
+    patterns += [pattern for marker in item.iter_markers("may_log_traceback") for pattern in marker.args]
     while _unjudged:
         text = _unjudged.popleft()
         matching = {pattern for pattern in patterns if re.search(pattern, text)}
