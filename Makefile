@@ -83,7 +83,7 @@ PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server ope
 LIBVIRT_PACKAGES := cpio dmidecode ethtool genisoimage iproute2 libsasl2-modules libvirt-clients libvirt-daemon \
 	libvirt-daemon-driver-qemu openvswitch-switch qemu-system-x86 qemu-utils sasl2-bin
 test-libvirt all-packages: PACKAGES += $(LIBVIRT_PACKAGES)
-test-systemd all-packages: PACKAGES += procps systemd-container
+test-systemd all-packages: PACKAGES += procps sudo systemd-container
 MISSING = $(shell for name in $(PACKAGES); do \
 	dpkg-query --show --showformat '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done)
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
