@@ -2054,7 +2054,18 @@ components:
           items: {type: string}
           description: The reasons why no host is put to sleep.
         held_requests: {type: integer, description: The number of requests that waited for hosts in the last cycle.}
-      required: [acting, name, mode, last_cycle, sleep_suspended, held_requests]
+        notices:
+          type: array
+          items:
+            type: object
+            properties:
+              controller: {type: string}
+              subject: {type: string}
+              text: {type: string}
+              is_failure: {type: boolean}
+            required: [controller, subject, text, is_failure]
+          description: What the running controllers have found wrong with their configuration or their inventory.
+      required: [acting, name, mode, last_cycle, sleep_suspended, held_requests, notices]
     Cooling:
       title: Cooling
       type: object

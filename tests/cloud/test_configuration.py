@@ -52,6 +52,7 @@ def test_reloads_break_neither_a_sleep_nor_a_held_request(cloud, rig):
 
     cloud.write_inventory("reloaded", **{sleeper: None})
     reload(f"old settings stay in force: the new inventory has no BMC for {sleeper}")
+    rig.wait(lambda: "old settings stay in force" in cloud.run_cli("status").stdout, "`status` to say so")
     # Every BMC gets a new driver, and the windows need new tasks.
     inventory.write_text(cloud.inventory.read_text().replace("timeout_s = 5", "timeout_s = 6"))
     path.write_text(f"{path.read_text()}[green_consolidation]\nwindows = Sun\n")

@@ -19,6 +19,7 @@ from nova_green.core.records import (
 )
 from nova_green.db.host_reports import VIEWS
 from nova_green.db.hosts import load_records
+from nova_green.db.notices import load_notices
 from nova_green.db.settings import MAINTENANCE, REMOVAL, STATUS, load_setting, save_setting
 from nova_green.formats import schema
 
@@ -45,6 +46,7 @@ def describe_controller(backend: web.Backend) -> dict[str, Any]:
         "last_cycle": web.timestamp(status.get("time_s")),
         "sleep_suspended": status.get("sleep_suspended", []),
         "held_requests": status.get("held_requests", 0),
+        "notices": load_notices(backend.database, backend.clock()),
     }
 
 

@@ -35,6 +35,10 @@ CONTROLLER = record(
     last_cycle=TIME,
     sleep_suspended=described(STRINGS, "The reasons why no host is put to sleep."),
     held_requests=described(INTEGER, "The number of requests that waited for hosts in the last cycle."),
+    notices=described(
+        list_of(record(controller=STRING, subject=STRING, text=STRING, is_failure=BOOLEAN)),
+        "What the running controllers have found wrong with their configuration or their inventory.",
+    ),
 )
 
 ACTION = record(

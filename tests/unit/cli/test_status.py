@@ -21,6 +21,7 @@ from nova_green.core.records import (
 from nova_green.db import host_reports, hosts
 from nova_green.db import settings as db_settings
 from nova_green.db.curves import HostCurve, save_curve
+from nova_green.db.notices import Notice, save_notices
 from tests.support.data import ROOT, public_file
 
 SERVER = "0a1b2c3d-0000-4000-8000-000000000001"
@@ -95,7 +96,13 @@ def settings(**changes):
     return lambda cloud: cloud.report(settings=SETTINGS | changes)
 
 
+def notice(*fields):
+    return lambda cloud: save_notices(cloud.database, "c", "c:1", [Notice(*fields)], cloud.now_s)
+
+
 MISTAKES = {
+    "c:1: a reload failed": ("Configuration", 2, notice("configuration", "a reload failed", True)),
+    "c:1: it has r703": ("BMCs", 1, notice("inventory", "it has r703")),
     "weight_classes lacks": (
         "Weigher loaded",
         2,
