@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 test%: export OMP_NUM_THREADS := 1
 test%: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-cloud test-libvirt test-systemd test-releases test-nova check-constraints fuzz cloud packages all-packages lint config policies clean
+.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-cloud test-libvirt test-systemd test-releases test-nova check-constraints soak fuzz cloud packages all-packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
@@ -67,6 +67,11 @@ test-release-%:
 # Nova's own tests of scheduling, with our filter and weigher enabled.
 test-nova: $(VENV)/.dev
 	$(BIN)/python -m pytest -p tests.nova_suite --pyargs nova.tests.functional.test_scheduler nova.tests.functional.test_aggregates
+
+SOAK_MINUTES ?= 60
+
+soak: packages $(VENV)/.cloud
+	$(SUDO) $(BIN)/python -m tests.soak --minutes $(SOAK_MINUTES)
 
 FUZZ_S ?= 600
 

@@ -26,7 +26,7 @@ OPTS = [
         "timeout_s",
         default=30,
         min=1,
-        help="A call to MariaDB or MySQL fails if it gets no answer for this many seconds. The limit "
-        "does not apply to an upgrade of the tables.",
+        help="A call to the database or to the leader's lock fails if it gets no answer for this many "
+        "seconds. The limit does not apply to an upgrade of the tables.",
     ),
 ]
