@@ -1,6 +1,9 @@
 """Requests to Nova and the cloud's other services, on keystoneauth. It needs the `client` extra."""
 
+import contextlib
+import time
 from collections.abc import Iterator, Mapping
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from keystoneauth1 import adapter, exceptions, session
@@ -32,10 +35,20 @@ class Transport(adapter.Adapter):
         options.setdefault("endpoint_override", (endpoints or {}).get(service_type))
         super().__init__(login, service_type, default_microversion=microversion, **options)
         self._log = log
+        self._dated = "", 0.0  # the `Date` of the latest answer, and when that came by the monotonic clock
 
     def request(self, url: str, method: str, **kwargs: Any) -> Response:
         kwargs.setdefault("log", self._log)
-        return super().request(url, method, **kwargs)
+        response = super().request(url, method, **kwargs)
+        self._dated = response.headers.get("Date", ""), time.monotonic()
+        return response
+
+    def servers_time_s(self) -> float | None:
+        """The present time by the service's clock, to about a second. None if it has not said."""
+        date, came_s = self._dated
+        with contextlib.suppress(ValueError):
+            return parsedate_to_datetime(date).timestamp() + time.monotonic() - came_s
+        return None
 
     def call(self, method: str, path: str, *tolerated: int, **arguments: Any) -> Response:
         """Raises StatusError, with the service's own message, for an error status that is not tolerated."""

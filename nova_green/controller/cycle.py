@@ -20,6 +20,7 @@ from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import CycleContext, CycleTask, Demands
 from nova_green.controller.tasks.threads import TaskThreads, log_and_continue
+from nova_green.controller.timekeeping import Timekeeper
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.db import actions, host_reports, hosts, settings
 from nova_green.drivers.power import Bmc
@@ -48,6 +49,10 @@ class Cycle:
         network_agent_is_down: Callable[[str], bool] | None = None,
     ) -> None:
         self.store, options = store, config.green_activation
+        clock = store.steady(clock)
+        store.clock.max_skip_s = max(store.clock.max_skip_s, 3 * options.interval_s)
+        store.clock.pace_s = options.interval_s
+        self._timekeeper = Timekeeper(store, options)
         self._name, self._gateway, self._bmcs, self._options = name, gateway, bmcs, options
         self._threads, self._clock, self._site_links = threads, clock, sites
         state_machine = SleepStateMachine(
@@ -67,7 +72,9 @@ class Cycle:
     def run(self) -> None:
         # Taken first: no other host's record can change between here and the snapshot.
         busy = self._threads.busy()
-        self.store.refresh(busy, self._clock() - max(HOUR_S, self._options.breaker_window_s))
+        if step_s := self._timekeeper.adopt_step(busy):
+            self._sleep.follow_step(step_s)
+        self.store.refresh(busy, self._recent_since_s())
         if not self.store.loaded:
             return
         try:
@@ -81,8 +88,15 @@ class Cycle:
             self._publish_views(context)
         self._publish_status([*context.statuses.suspend_reasons, *context.statuses.zone_suspend_reasons()])
 
+    def _recent_since_s(self) -> float:
+        return float(self._clock() - max(HOUR_S, self._options.breaker_window_s))
+
     def _observe(self, busy: Collection[str]) -> CycleContext:
         store, snapshot = self.store, self._gateway.observe()
+        if self._timekeeper.compare(snapshot):
+            store.load_recent_actions(self._recent_since_s())
+        if store.online:
+            self._timekeeper.mend_records({*busy, *store.urgent_this_cycle})
         missing = self._missing_hosts(snapshot)
         now_s = self._clock()
         targets = [link.targets(now_s) for link in self._site_links]
@@ -108,7 +122,7 @@ class Cycle:
         missing = {*self.store.views, *self.store.records} - snapshot.services.keys()
         missing |= self._had_provider.intersection(self.store.views) - snapshot.providers.keys()
         self._had_provider = set(snapshot.providers) | (self._had_provider & missing)
-        now_s = self._clock()
+        now_s = self.store.clock.running_s()
         since_s = {} if snapshot.unreachable else self._missing_since_s
         absent = missing | self._unlisted_names(snapshot)
         self._missing_since_s = {host: since_s.get(host, now_s) for host in absent}
@@ -145,7 +159,7 @@ class Cycle:
         host_reports.VIEWS.save(store.database, changed)
         self._sleep.publish()
         store.save_notes()
-        actions.purge_actions(store.database, statuses.now_s - self._options.keep_actions_days * DAY_S)
+        actions.purge_actions(store.database, store.clock.ago_s(self._options.keep_actions_days * DAY_S))
 
     def _publish_status(self, suspend_reasons: list[str]) -> None:
         if suspend_reasons != self._suspend_reasons:
@@ -157,7 +171,7 @@ class Cycle:
         status = {
             "controller": self._name,
             "mode": self._options.mode,
-            "time_s": self._clock(),
+            **self._timekeeper.status(),
             "interval_s": self._options.interval_s,
             "sleep_suspended": suspend_reasons,
             "held_requests": self.store.held_requests,

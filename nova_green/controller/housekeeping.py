@@ -3,23 +3,30 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
+from nova_green.controller.state.stored_clock import StoredClock, in_words
 from nova_green.controller.tasks.threads import log_and_continue
+from nova_green.controller.timekeeping import clock_in
 from nova_green.core.units import DAY_S
-from nova_green.db import actions, decisions, hosts
+from nova_green.db import actions, decisions, hosts, settings
+from nova_green.db.clock_steps import Step, last_usage_day
 from nova_green.db.database import Database
 from nova_green.db.usage import purge_usage
 
 LOG = logging.getLogger(__name__)
 
 INTERVAL_S = 300.0
+CLOCK = "housekeeping_clock"  # the name of a setting
 SILENT_FOR_S = 7 * DAY_S
 
 
 def tidy(database: Database, options: Any, now_s: float) -> None:
     decisions.purge(database, options.keep_decisions, now_s)
-    purge_usage(database, int(now_s // DAY_S) - options.keep_usage_days)
+    # A day is over only once usage of a later one has come in.
+    today = min(int(now_s // DAY_S), last_usage_day(database) or 0)
+    purge_usage(database, today - options.keep_usage_days)
     actions.trim_actions(database)
 
 
@@ -40,8 +47,10 @@ class SilentNames:
 
 
 class Housekeeping:
-    def __init__(self, database: Database, options: Any) -> None:
+    def __init__(self, database: Database, options: Any, clock: Callable[[], float] | None = None) -> None:
         self._database, self._options = database, options
+        self._clock, self._has_resumed = StoredClock(clock or time.time), False
+        self._clock.max_skip_s = 2 * INTERVAL_S
         self._silent_names = SilentNames(database)
         self._stopping = threading.Event()
 
@@ -51,9 +60,24 @@ class Housekeeping:
     def stop(self) -> None:
         self._stopping.set()
 
+    def purge(self) -> None:
+        """Each step of the clock is adopted at once, and doubted for as long as usage is kept."""
+        database, clock = self._database, self._clock
+        clock()
+        if clock.step_s:
+            LOG.warning("The clock has stepped by %s. No usage is purged for that", in_words(clock.step_s))
+        if not self._has_resumed:
+            saved = settings.load_setting(database, CLOCK)
+            clock.resume(saved or clock_in(settings.load_setting(database, settings.STATUS)), 2 * INTERVAL_S)
+            self._has_resumed = True
+        if step_s := clock.step_s:
+            clock.adopt(Step(clock() + step_s, step_s))
+        settings.save_setting(database, CLOCK, clock.saved())
+        tidy(database, self._options, clock.surely_s((self._options.keep_usage_days + 1) * DAY_S))
+
     def _run(self) -> None:
         while not self._stopping.is_set():
             with log_and_continue("Purging old decisions and usage"):
-                tidy(self._database, self._options, time.time())
+                self.purge()
                 self._silent_names.forget(time.monotonic())
             self._stopping.wait(INTERVAL_S)

@@ -61,6 +61,13 @@ class Signal:
 
         threading.Thread(target=run, name=f"signal-{self.name}", daemon=True).start()
 
+    def follow_step(self, step_s: float) -> None:
+        """Keep the age of the latest value, unless it was read after the clock stepped."""
+        latest, now_s = self.latest, self._clock()
+        if latest.time_s is not None and abs(now_s - step_s - latest.time_s) < abs(now_s - latest.time_s):
+            self.latest = latest._replace(time_s=latest.time_s + step_s)
+            self._changed_s += step_s
+
     def poll(self) -> None:
         before = self.latest
         try:

@@ -34,7 +34,7 @@ class BookingTask(CycleTask):
 
     def prepare(self, context: CycleContext) -> None:
         if context.may_start(THREAD_NAME):
-            context.threads.start(THREAD_NAME, self._save_and_load, self._statuses, context.statuses.now_s)
+            context.threads.start(THREAD_NAME, self._save_and_load, self._statuses)
 
     def headroom(self, context: CycleContext) -> Sequence[Demand]:
         arrays, stored = context.arrays, self._stored
@@ -79,8 +79,8 @@ class BookingTask(CycleTask):
             change[now] = arrays.capacity.used[now] - last.capacity.used[then]
         return change
 
-    def _save_and_load(self, statuses: Mapping[str, BookingStatus], now_s: float) -> None:
-        database = self._store.database
+    def _save_and_load(self, statuses: Mapping[str, BookingStatus]) -> None:
+        database, now_s = self._store.database, self._store.clock.surely_s()
         self._stored = stored = db_bookings.load_bookings(database)
         changed = {
             booking.id: statuses[booking.id]

@@ -117,9 +117,8 @@ class Gateway(CloudGateway):
             )
             for entry in self.pages("/flavors/detail", "flavors", is_public="none")
         )
-        return Snapshot(
-            services, providers, aggregates, flavors, unreachable, dict(self._hypervisors), schedulers
-        )
+        rest = dict(self._hypervisors), schedulers, self._nova.servers_time_s()
+        return Snapshot(services, providers, aggregates, flavors, unreachable, *rest)
 
     @cloud_errors()
     def services(self, host: str | None = None) -> tuple[dict[str, Service], frozenset[str]]:

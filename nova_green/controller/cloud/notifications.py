@@ -7,6 +7,7 @@ has no flavor either, so the rest is read from Nova's API.
 
 import ast
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -26,6 +27,10 @@ QUEUE = "nova-green"
 MAX_WAITING = 1000
 # Older ones waited in the queue while no controller ran, and their users have moved on.
 MAX_AGE_S = 600
+# The same where Nova's clock is not known, so that a difference from ours does not pass for age.
+MAX_UNSURE_AGE_S = 3600
+BACKLOG_S = 60  # what waited in the queue arrives within this time after the listening begins
+MAX_DELAY_S = 60  # a notification that is dated further from its arrival gets the date of its arrival
 MAX_REASON_CHARS = 500
 
 # The conductor's tasks, as the event type names them. An evacuation is a rebuild on another host.
@@ -68,6 +73,12 @@ class _Failure(NamedTuple):
     reason: str
 
 
+class _Waiting(NamedTuple):
+    build: FailedBuild
+    arrived_s: float | None = None  # by the monotonic clock. None once the build has our own date
+    may_have_queued: bool = True
+
+
 class FailedBuilds:
     """An endpoint with only an `error` method, so that the broker sends us no other priority."""
 
@@ -83,8 +94,17 @@ class FailedBuilds:
     ) -> None:
         """`last_move` is the gateway's. Without it, no source is known, and live migrations are left out."""
         self._on_arrival, self._last_move, self._clock = on_arrival, last_move, clock
-        self._waiting: deque[FailedBuild] = deque(maxlen=MAX_WAITING)
+        self._waiting: deque[_Waiting] = deque(maxlen=MAX_WAITING)
         self._lock = threading.Lock()
+        self._backlog_until_s = math.inf
+        self._nova_ahead_s = 0.0
+
+    def begin_listening(self) -> None:
+        """Once the queue has been emptied, a notification is news whatever its date says."""
+        self._backlog_until_s = time.monotonic() + BACKLOG_S
+
+    def _may_have_queued(self) -> bool:
+        return time.monotonic() < self._backlog_until_s
 
     def error(self, context: Any, publisher: str, event_type: str, payload: Any, metadata: Any) -> None:
         try:
@@ -97,7 +117,8 @@ class FailedBuilds:
             LOG.warning("Ignoring a notification of a failed build that cannot be read: %r", error)
             return
         if build:
-            self.put_back(build)
+            with self._lock:
+                self._waiting.append(_Waiting(build, time.monotonic(), self._may_have_queued()))
             self._on_arrival()
 
     @property
@@ -106,14 +127,31 @@ class FailedBuilds:
 
     def put_back(self, build: FailedBuild) -> None:
         with self._lock:
-            self._waiting.append(build)
+            self._waiting.append(_Waiting(build))
 
-    def take(self, now_s: float) -> list[FailedBuild]:
-        """Those that came since the last call. Nova may announce one server in both formats."""
+    def take(self, now_s: float, nova_ahead_s: float | None = None, step_s: float = 0.0) -> list[FailedBuild]:
+        """Those that came since the last call, dated by our clock. Nova may announce one in both formats.
+
+        `nova_ahead_s` and `step_s` are how far Nova's clock and the machine's are ahead of `now_s`.
+        """
         with self._lock:
-            builds = list(self._waiting)
+            waiting = list(self._waiting)
             self._waiting.clear()
-        return list({build.server: build for build in builds if now_s - build.time_s < MAX_AGE_S}.values())
+        self._nova_ahead_s = (nova_ahead_s or 0.0) - step_s
+        builds = {}
+        for build, arrived_s, may_have_queued in waiting:
+            age_s = 0.0 if arrived_s is None else time.monotonic() - arrived_s
+            if nova_ahead_s is None or arrived_s is None:
+                has_old_date = now_s + min(step_s, 0.0) - build.time_s >= MAX_UNSURE_AGE_S
+            else:
+                has_old_date = now_s + nova_ahead_s - build.time_s >= MAX_AGE_S
+            if (has_old_date and may_have_queued) or age_s >= MAX_AGE_S:
+                LOG.info("Ignoring the failed %s of server %s, which is old", build.operation, build.server)
+            elif arrived_s is None or abs(now_s - age_s - build.time_s) <= MAX_DELAY_S:
+                builds[build.server] = build
+            else:
+                builds[build.server] = build._replace(time_s=now_s - age_s)
+        return list(builds.values())
 
     def _failed_build(self, time_s: float, task: str, failure: _Failure) -> FailedBuild | None:
         """None if waking a host could not help."""
@@ -121,7 +159,7 @@ class FailedBuilds:
             return None
         if task == BUILD or self._last_move is None:
             return _as_announced(time_s, task, failure)
-        if self._clock() - time_s >= MAX_AGE_S:
+        if self._may_have_queued() and self._clock() + self._nova_ahead_s - time_s >= MAX_UNSURE_AGE_S:
             return None
         try:
             move = self._last_move(failure.server)

@@ -144,3 +144,4 @@ class Snapshot:
     unreachable: frozenset[str] = frozenset()  # the hosts of cells that do not answer
     hypervisors: Mapping[str, Hypervisor] = field(default_factory=dict)
     schedulers: frozenset[str] = frozenset()  # the hosts on which a nova-scheduler is up
+    time_s: float | None = field(default=None, compare=False)  # by the clock of Nova's API

@@ -24,8 +24,9 @@ class PlannerInputs:
 
     def note_loads(self, now_s: float) -> None:
         """Call in every run, whether or not it plans, so that an overload is timed from its start."""
+        running_s = self._store.clock.running_s()
         self._overloaded_since_s = {
-            host: self._overloaded_since_s.get(host, now_s)
+            host: self._overloaded_since_s.get(host, running_s)
             for host, report in self._store.reports.items()
             if (report.load or 0) * 100 > self._options.overload_pct
             and now_s - report.time_s < MAX_REPORT_AGE_S
@@ -67,7 +68,8 @@ class PlannerInputs:
 
     def _in_need_of_relief(self, moves: Sequence[Move], now_s: float) -> set[str]:
         wait_s = self._options.overload_s
-        overloaded = {host for host, since_s in self._overloaded_since_s.items() if now_s - since_s >= wait_s}
+        latest_s = self._store.clock.running_s() - wait_s
+        overloaded = {host for host, since_s in self._overloaded_since_s.items() if since_s <= latest_s}
         # A host's load must be measured again before more servers leave it.
         return overloaded - {move.source for move in moves if move.is_open or move.changed_s > now_s - wait_s}
 

@@ -117,7 +117,7 @@ class ConsolidationTask(CycleTask):
         to_empty: set[str] = set()
         if self._options.mode == "off" or statuses.suspend_reasons:
             self._drop_plan(statuses)
-        elif self._list_servers(now_s, changing):
+        elif self._list_servers(self._store.clock.running_s(), changing):
             limit = self._settings.max_moves_per_server_per_day
             servers = ServerArrays(
                 arrays,

@@ -61,9 +61,9 @@ class Runner:
         console_interval_s: float = 60.0,
         result_timeout_s: float = 1800.0,
     ) -> None:
-        self._store, self._servers, self._clock = store, servers, clock
+        self._store, self._servers, self._clock = store, servers, store.steady(clock)
         self._settle_s, self._cycle_s = settle_s, cycle_s
-        self._results = ResultReader(servers, console_interval_s, clock)
+        self._results = ResultReader(servers, console_interval_s, self._clock.running_s)
         self._result_timeout_s = result_timeout_s
 
     def launch(self, job: Job, zone: str | None, project_runs_jobs: bool) -> Job:
@@ -133,8 +133,12 @@ class Runner:
         """Find a server that has lost its tag, or that was created and deleted while no controller ran."""
         if job.server_id:
             return self._servers.get(job.server_id)
-        changed = self._servers.changed(job.project_id, job.sent_s or 0.0)
+        changed = self._servers.changed(job.project_id, self._sent_by_nova_s(job))
         return next((server for server in changed if server.launch == job.launch), None)
+
+    def _sent_by_nova_s(self, job: Job) -> float:
+        """When its server was asked for, by Nova's clock."""
+        return job.sent_s + self._clock.skew_s if job.sent_s else 0.0
 
     def _without_server(self, job: Job, all_cells_answer: bool) -> Job:
         """Abandon the create call, but only when its server would surely have been seen by now."""
@@ -247,7 +251,7 @@ class Runner:
             return
         needed = server.status not in ("DELETED", "ACTIVE", "SHUTOFF")
         try:
-            self._servers.settle_snapshot(server.id, job.project_id, job.sent_s or 0.0, needed)
+            self._servers.settle_snapshot(server.id, job.project_id, self._sent_by_nova_s(job), needed)
         except CloudError as error:
             now_s = self._clock()
             if now_s - (job.problem_since_s or now_s) < GLANCE_PATIENCE_S:

@@ -40,6 +40,8 @@ QUOTA_PAUSE_CYCLES = 4
 # Hosts are woken for this many cycles' worth of a project's jobs, since it may not have the quota for more.
 WAKE_AHEAD_CYCLES = 4
 MAX_ERRORS = 3  # after this many failed starts, no more are tried in the same cycle
+# A simulated clock may skip a day to let jobs age. The machine's clock is never believed in that.
+MAX_SIMULATED_SKIP_S = 1.5 * DAY_S
 
 Policies = tuple[Callable[[], Policy | None], Callable[[], Policy | None]]
 
@@ -69,7 +71,7 @@ class JobTask(BackgroundTask):
         config: Any,
         clock: Callable[[], float],
     ) -> None:
-        self._store, self._servers, self._links, self._clock = store, servers, links, clock
+        self._store, self._servers, self._links, self._clock = store, servers, links, store.steady(clock)
         self._queue_policy, self._routing_policy = policies
         self._options, self._cycle_s = config.green_jobs, config.green_activation.interval_s
         waits_s = self._options.console_interval_s, self._options.result_timeout_s
@@ -77,6 +79,7 @@ class JobTask(BackgroundTask):
         self._info_published = self._can_start_jobs = False
         self._paused_until_s: dict[str, float] = {}  # by project
         self._released_since_s = math.inf  # since when some site has been releasing jobs
+        self._expired: set[str] = set()  # the submissions whose trust the last run found expired
         self._last_run_s = 0.0  # how long the last run took
 
     def run(
@@ -128,12 +131,12 @@ class JobTask(BackgroundTask):
         unplaced: set[str],
     ) -> None:
         """Start the jobs that may start, and tell the planner and the sites about those that still wait."""
-        options, now_s = self._options, self._clock()
+        options, now_s, running_s = self._options, self._clock(), self._clock.running_s()
         router = Router(self._links, arrays, statuses, self._routing_policy, options.transfer_mb_per_s * 1e6)
         releasing = any(destination.release > 0 for destination in router.destinations)
-        self._released_since_s = min(self._released_since_s, now_s) if releasing else math.inf
+        self._released_since_s = min(self._released_since_s, running_s) if releasing else math.inf
         self._paused_until_s = {
-            project: until_s for project, until_s in self._paused_until_s.items() if until_s > now_s
+            project: until_s for project, until_s in self._paused_until_s.items() if until_s > running_s
         }
 
         rows = jobs.waiting_rows(self._store.database, now_s)
@@ -141,7 +144,7 @@ class JobTask(BackgroundTask):
         backlog = Backlog(arrays, statuses, free_capacity)
         seqs, queue = backlog.queue(rows, self._paused_until_s.keys())
         running = backlog.running(active, unplaced, now_s)
-        timing = self._timing(now_s, wake_s)
+        timing = self._timing(now_s, running_s, wake_s)
         admission = Admission(
             queue, backlog.shapes, router.destinations, free_capacity, running, timing, self._scorer()
         )
@@ -151,7 +154,7 @@ class JobTask(BackgroundTask):
         for number, link in enumerate(self._links):
             link.waiting = admission.waiting(number)
 
-    def _timing(self, now_s: float, wake_s: float) -> Timing:
+    def _timing(self, now_s: float, running_s: float, wake_s: float) -> Timing:
         options, cycle_s = self._options, self._cycle_s + self._last_run_s
         return Timing(
             now_s,
@@ -159,7 +162,7 @@ class JobTask(BackgroundTask):
             wake_s=WAKE_MARGIN * wake_s + 2 * cycle_s,
             s_per_start=cycle_s / options.max_starts_per_cycle,
             patience_s=options.patience_s,
-            released_since_s=self._released_since_s,
+            released_since_s=self._released_since_s + (now_s - running_s),
         )
 
     def _start_jobs(
@@ -190,7 +193,8 @@ class JobTask(BackgroundTask):
             if job.state == JobState.STARTING:
                 running_projects.add(job.project_id)
             elif job.state == JobState.WAITING:
-                self._paused_until_s[job.project_id] = self._clock() + QUOTA_PAUSE_CYCLES * self._cycle_s
+                pause_s = QUOTA_PAUSE_CYCLES * self._cycle_s
+                self._paused_until_s[job.project_id] = self._clock.running_s() + pause_s
                 admission.pause(int(queue.project[offer.job]))
             admission.record_attempt(offer, destination if job.state == JobState.STARTING else None)
 
@@ -231,10 +235,16 @@ class JobTask(BackgroundTask):
         return score
 
     def _clean_up(self) -> None:
-        database, now_s = self._store.database, self._clock()
-        for submission in jobs.expired_submissions(database, now_s):
+        database, clock, now_s = self._store.database, self._clock, self._clock()
+        skipped_s = clock.step_s if not clock.is_real and 0 < clock.step_s <= MAX_SIMULATED_SKIP_S else 0.0
+        # Two runs must agree, so that one wrong reading of the time ends no job.
+        before, self._expired = (
+            self._expired,
+            set(jobs.expired_submissions(database, clock.surely_s() + skipped_s)),
+        )
+        for submission in before & self._expired:
             jobs.fail_queued(database, submission, "its trust expired before it could start", now_s)
-        jobs.purge_submissions(database, now_s - self._options.keep_days * DAY_S)
+        jobs.purge_submissions(database, clock.ago_s(self._options.keep_days * DAY_S) + skipped_s)
         for ended in jobs.ended_with_trust(database):
             if ended.trust_id:
                 self._servers.remove_trust(ended.trust_id)

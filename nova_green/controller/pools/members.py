@@ -45,7 +45,7 @@ class MemberStatus:
 
 class MemberManager:
     def __init__(self, store: LeaderStore, client: ShelveClient, clock: Callable[[], float]) -> None:
-        self._store, self._client, self._clock = store, client, clock
+        self._store, self._client, self._clock = store, client, store.steady(clock)
         self._glance_failed_s = -math.inf
 
     def refresh(self, members: Sequence[Member], startups_s: Mapping[str, float]) -> list[MemberStatus]:

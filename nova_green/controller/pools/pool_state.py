@@ -7,6 +7,7 @@ from typing import Any
 from nova_green.controller.pools.capacity import PoolCapacity
 from nova_green.controller.pools.members import MemberStatus
 from nova_green.controller.pools.metrics import Reading
+from nova_green.controller.state.stored_clock import MAX_SKEW_S
 from nova_green.core.arrays import Floats
 from nova_green.core.pools.arbiter import Claim, Verdict
 from nova_green.core.pools.records import Pool, State
@@ -44,7 +45,8 @@ class PoolState:
         count_changed = self._serving is not None and self._serving != serving
         # A member that is starting may answer requests early, and then the count is not known.
         some_are_starting = serving != self.running
-        if count_changed or some_are_starting:
+        clock_went_back = self._used_until_s > now_s + MAX_SKEW_S
+        if count_changed or some_are_starting or clock_went_back:
             self._used_until_s = now_s
         self._serving = serving
 

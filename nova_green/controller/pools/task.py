@@ -41,7 +41,7 @@ class PoolTask(BackgroundTask):
         rng: np.random.Generator,
     ) -> None:
         self._store, self._manager, self._metrics = store, manager, metrics
-        self._options, self._clock, self._rng = options, clock, rng
+        self._options, self._clock, self._rng = options, store.steady(clock), rng
         self._acting = options.mode == "act"
         self._states: dict[str, PoolState] = {}  # of the pools that have a utility and members
         self._decided_s = -math.inf

@@ -68,6 +68,13 @@ class SiteControl:
         if 0 <= now_s - since_s < self._config.guards.min_ac_on_s * self._time_scale:
             self.ac_since_s = since_s
 
+    def follow_step(self, step_s: float) -> None:
+        """The clock has stepped by so much, and each condition has lasted as long as before."""
+        self.ac_since_s, self._hot_since_s, self._cool_since_s = (
+            None if since_s is None else since_s + step_s
+            for since_s in (self.ac_since_s, self._hot_since_s, self._cool_since_s)
+        )
+
     def check(
         self,
         now_s: float,

@@ -14,6 +14,7 @@ from nova_green.controller.site.control import LOCAL, Decision, SiteControl, Sta
 from nova_green.controller.site.cooling_thread import CoolingThread
 from nova_green.controller.site.policy import SitePolicy, Values
 from nova_green.controller.site.status import Changes, describe
+from nova_green.controller.state.clock import MAX_SKIP_S, SteadyClock
 from nova_green.controller.state.site_link import SiteLink, SiteLoad, SiteTargets
 from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.records import Action, Event
@@ -55,7 +56,8 @@ class SiteLoop:
         self._cooling: CoolingThread | None = None  # None unless the device is ours to control
         if config.cooling and config.cooling.mode == "act":
             self._cooling = CoolingThread(config.cooling)
-        self._started_s = clock()
+        self._steady = SteadyClock(clock, max(MAX_SKIP_S, 2 * config.slot_s))
+        self._started_s = self._steady()
         self._restored = False  # what the last leader saved has been read
         self._last_check_unsaved = False
         self._maintenance = False
@@ -102,8 +104,9 @@ class SiteLoop:
             self._stopping.wait(check_s - self._clock() % check_s)
 
     def check(self) -> None:
+        self._follow_clock()
         leads = self._confirm_lead()
-        now_s = self._clock()
+        now_s = self._follow_clock()
         # After a write has failed, the lead is not trusted again until a write has succeeded.
         lead_is_trusted = leads and not self._last_check_unsaved
         load, load_problem = self._load(now_s)
@@ -129,6 +132,21 @@ class SiteLoop:
             self._cooling.leave_safe()
         elif not is_urgent and decision.state != State.STARTING:
             self._cooling.request(decision.setting)
+
+    def _follow_clock(self) -> float:
+        """The time. Slots follow a step of the clock at once, and durations are moved with it."""
+        now_s = self._steady()
+        if step_s := self._steady.step_s:
+            self._steady.follow(step_s)
+            self._control.follow_step(step_s)
+            self._started_s += step_s
+            for signal in self.signals.values():
+                signal.follow_step(step_s)
+            load, problem = self.link.load
+            # The cycle may have dated a load by the new clock already.
+            if load and abs(now_s - load.time_s) < abs(now_s + step_s - load.time_s):
+                self.link.set_load(load._replace(time_s=load.time_s + step_s), problem)
+        return now_s + step_s
 
     def _confirm_lead(self) -> bool:
         """Asks the database, because the leader's lock is checked only between cycles, which can be long."""

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
+from nova_green.controller.state.clock import PROCESS_CLOCK
 from nova_green.core.records import BmcReading
 from nova_green.db.database import Database
 from nova_green.db.host_reports import READINGS
@@ -99,9 +100,9 @@ class BmcPoller:
         try:
             sensors = self._bmcs[host].read_sensors()
         except BmcError as error:
-            return BmcReading(time.time(), problem=str(error)[:MAX_PROBLEM_CHARACTERS], unreachable=True)
+            return BmcReading(PROCESS_CLOCK(), problem=str(error)[:MAX_PROBLEM_CHARACTERS], unreachable=True)
         except Exception as error:
             LOG.exception("The BMC driver of %s failed", host)
             sensors = Sensors(problem=f"the driver failed ({type(error).__name__})")
         power_w, inlet_c, problem = sensors
-        return BmcReading(time.time(), power_w, inlet_c, problem[:MAX_PROBLEM_CHARACTERS])
+        return BmcReading(PROCESS_CLOCK(), power_w, inlet_c, problem[:MAX_PROBLEM_CHARACTERS])

@@ -31,7 +31,8 @@ class FailedBuildDemands:
         self, arrays: HostArrays, fleet: Fleet, busy: Collection[str], requests_are_held: bool, now_s: float
     ) -> list[Demand]:
         """For the builds that have failed since the last call."""
-        builds = self._failed_builds.take(now_s)
+        clock = self._store.clock
+        builds = self._failed_builds.take(now_s, clock.nova_ahead_s, clock.step_s)
         if not builds:
             return []
         ended_s = dict(self._store.ended_holds.copy())

@@ -68,7 +68,7 @@ class HeldRequests:
     ) -> None:
         """`options` is [green_activation]."""
         self._store, self._wakes, self._may_wake = store, wakes, may_wake
-        self._wake_time_s, self._options, self._clock = wake_time_s, options, clock
+        self._wake_time_s, self._options, self._clock = wake_time_s, options, store.steady(clock)
         self._entries: dict[str, _Entry] = {}
         self._budget_spent_s: list[float] = []
         self._lock = threading.Lock()
@@ -76,7 +76,7 @@ class HeldRequests:
     def poll(self, hold: Hold) -> HoldReply:
         with self._lock:
             try:
-                return self._poll(hold, self._clock())
+                return self._poll(hold, self._clock.running_s())
             finally:
                 self._publish()
 
@@ -88,7 +88,8 @@ class HeldRequests:
 
     def expire(self) -> None:
         with self._lock:
-            for entry in [one for one in self._entries.values() if one.expires_s <= self._clock()]:
+            now_s = self._clock.running_s()
+            for entry in [one for one in self._entries.values() if one.expires_s <= now_s]:
                 del self._entries[entry.hold.id]
                 if entry.held:
                     self._note_end(entry, HoldOutcome.REFUSED, "its scheduler has stopped asking")
@@ -231,7 +232,7 @@ class HeldRequests:
         return {"status": HoldStatus.REFUSE, "reason": reason}
 
     def _note_end(self, entry: _Entry, outcome: HoldOutcome, reason: str) -> None:
-        waited = f"was {outcome} after {self._clock() - entry.arrived_s:.0f} s"
+        waited = f"was {outcome} after {self._clock.running_s() - entry.arrived_s:.0f} s"
         self._note(entry, _EVENTS[outcome], f"{waited}: {reason}" if reason else waited)
 
     def _note(self, entry: _Entry, event: Event, text: str) -> None:

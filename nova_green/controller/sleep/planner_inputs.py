@@ -41,7 +41,7 @@ class PlannerInputs:
             now_s,
             context.wake_s,
             self._sleeps_last_hour(statuses),
-            self._wakes_last_hour(now_s),
+            self._wakes_last_hour(),
             urgent=[*self._for_lost_hosts(arrays, fleet), *failed_builds],
             minimums=[_awake_minimum(arrays, statuses, one) for one in statuses.site_targets if one.capacity],
             requests_are_held=are_held,
@@ -60,7 +60,7 @@ class PlannerInputs:
             asleep=(roles == Role.ASLEEP) & ~urgent, waking=waking, awake=fleet.awake & has_woken
         )
         failed_builds = self._failed_builds.take(arrays, fleet, (), situation.requests_are_held, now_s)
-        return fleet, situation._replace(wakes_last_hour=self._wakes_last_hour(now_s), urgent=failed_builds)
+        return fleet, situation._replace(wakes_last_hour=self._wakes_last_hour(), urgent=failed_builds)
 
     def _why_not_held(self, statuses: HostStatus) -> str:
         schedulers = statuses.snapshot.schedulers
@@ -79,16 +79,17 @@ class PlannerInputs:
             return f"the scheduler on {', '.join(others)} does not hold requests"
         return ""
 
-    def _wakes_last_hour(self, now_s: float) -> int:
+    def _wakes_last_hour(self) -> int:
+        now_s = self._store.clock.running_s()
         self._planned_wakes_s = [time_s for time_s in self._planned_wakes_s if now_s - time_s < HOUR_S]
         return len(self._planned_wakes_s)
 
-    def note_planned_wake(self, host: str, now_s: float) -> None:
+    def note_planned_wake(self, host: str) -> None:
         self._relied_on.add(host)
-        self._planned_wakes_s.append(now_s)
+        self._planned_wakes_s.append(self._store.clock.running_s())
 
     def _fleet(self, arrays: HostArrays, statuses: HostStatus, busy: Collection[str]) -> Fleet:
-        now_s, names = statuses.now_s, arrays.names
+        now_s, names = self._store.clock.running_s(), arrays.names
         self._empty_since_s = {
             host: self._empty_since_s.get(host, now_s) for host in names if not statuses.is_occupied(host)
         }

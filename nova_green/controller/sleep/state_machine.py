@@ -13,6 +13,7 @@ from typing import Any
 from nova_green.controller.cloud.objects import CloudError, Service
 from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.sleep import vouching
+from nova_green.controller.state.clock import MIN_STEP_S
 from nova_green.controller.state.host_status import waits_for_hypervisor
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.records import LIBVIRT_AWAY, Action, Event, HostRecord, HostReport, Order, Phase
@@ -52,9 +53,10 @@ class SleepStateMachine:
     ) -> None:
         """`options` is [green_activation]."""
         self._store, self._gateway, self._bmcs = store, gateway, bmcs
-        self._options, self._clock, self._run_hooks = options, clock, run_hooks
+        self._options, self._clock, self._run_hooks = options, store.steady(clock), run_hooks
         self._network_agent_is_down = network_agent_is_down
         self._agent_waits: dict[str, tuple[float, float]] = {}  # by host: when the wake and the wait began
+        self._misdated_s: dict[str, float] = {}  # by host: the date of a report that is in the future
         self._identity_index: tuple[Mapping[str, HostReport], dict[bytes | str, list[str]]] = {}, {}
 
     # Decisions. These only write to the database, so the cycle calls them itself.
@@ -87,8 +89,11 @@ class SleepStateMachine:
         """Add what a sleep that ends now has saved."""
         if record.phase != Phase.ASLEEP or record.thermal:
             return record
-        saved_kwh = saving_w * (self._clock() - record.since_s) / J_PER_KWH
+        saved_kwh = saving_w * self.slept_s(record.since_s) / J_PER_KWH
         return replace(record, saved_kwh=record.saved_kwh + saved_kwh)
+
+    def slept_s(self, since_s: float) -> float:
+        return max(min(self._clock(), self._clock.checked_until_s) - since_s, 0.0)
 
     def adopt(self, record: HostRecord) -> None:
         """Take over a host that has our disabled reason but no record. It may be shutting down right now."""
@@ -147,6 +152,7 @@ class SleepStateMachine:
             self.begin_wake(self.held(record, str(error), hold_s), str(error))
 
     def _disable(self, record: HostRecord, provider_uuid: str) -> None:
+        self._misdated_s.pop(record.host, None)
         self._match_identity(record.host, self._store.fresh_report(record.host))
         service = self._gateway.service(record.host)
         if service.disabled_by_other:
@@ -165,7 +171,7 @@ class SleepStateMachine:
     def _stop(self, record: HostRecord, provider_uuid: str, disabled_s: float) -> None:
         options, host = self._options, record.host
         report = self._store.fresh_report(host)
-        if not record.thermal and (report is None or report.guests is None or report.time_s < disabled_s):
+        if not record.thermal and (report is None or not self._counted_since(host, report, disabled_s)):
             if self._clock() - disabled_s > options.settle_s + options.shutdown_timeout_s:
                 raise Veto("its sampler has been silent since it was disabled")
             return
@@ -182,14 +188,24 @@ class SleepStateMachine:
         self._prove_ready(record, provider_uuid)
         if host in self._store.urgent:
             return  # a request needs it, so the next step calls the sleep off
-        proved_s = self._clock()
+        proved_s, proved_wall_s = self._clock(), self._clock.wall()
         stopping = self._entering(record, Phase.STOPPING, record.reason)
         stopping = replace(stopping, prepared=True, due_s=proved_s + options.shutdown_timeout_s)
         why = "to shed heat, with any servers that it has" if record.thermal else "proved empty"
         record = self._store.save(stopping, self._action(record, Event.POWER_OFF, why))
         # After a long stall here, another controller could already be handing the host back.
-        if self._clock() - proved_s < options.shutdown_timeout_s / 10:
+        # Only the wall clock shows a stall in which this machine was suspended.
+        stalled_s = max(self._clock() - proved_s, self._clock.wall() - proved_wall_s)
+        if stalled_s < options.shutdown_timeout_s / 10:
             self._bmc(host).shut_down()
+
+    def _counted_since(self, host: str, report: HostReport, since_s: float) -> bool:
+        """A date in the future proves nothing, so such a report counts only once another has replaced it."""
+        if report.time_s > self._clock() + MIN_STEP_S:
+            is_recent = self._misdated_s.setdefault(host, report.time_s) != report.time_s
+        else:
+            is_recent = report.time_s >= since_s and self._misdated_s.get(host) != report.time_s
+        return is_recent and report.guests is not None
 
     def _match_identity(self, host: str, report: HostReport | None) -> None:
         if report is None:

@@ -55,7 +55,8 @@ class SleepTask(CycleTask):
         clock: Callable[[], float],
     ) -> None:
         """`options` is [green_activation]."""
-        self._store, self._state_machine, self._options, self._clock = store, state_machine, options, clock
+        self._store, self._state_machine, self._options = store, state_machine, options
+        self._clock = store.steady(clock)
         saved = settings.load_setting(store.database, settings.PLANNER)
         self._planner = Planner(conf.settings_from(options, ActivationSettings), saved)
         self._inputs = PlannerInputs(store, failed_builds, options)
@@ -72,6 +73,9 @@ class SleepTask(CycleTask):
         """The time within which nine hosts in ten have woken, or the configured guess."""
         measured_s = [one.wake_s for one in list(self._store.records.values()) if one.wake_s is not None]
         return float(np.quantile(measured_s, 0.9)) if measured_s else self._options.wake_time_s
+
+    def follow_step(self, step_s: float) -> None:
+        self._planner.follow_step(step_s)
 
     def prepare(self, context: CycleContext) -> None:
         self._kept = {}
@@ -99,7 +103,7 @@ class SleepTask(CycleTask):
             names = observed.arrays.names
             plan = self._planner.plan(observed.fleet, self._demands, observed.situation)
             self._kept = {names[index]: reason for index, reason in plan.kept.items()}
-            self._begin_wakes({names[index]: reason for index, reason in plan.wake.items()}, context.statuses)
+            self._begin_wakes({names[index]: reason for index, reason in plan.wake.items()})
             sleeps = {names[index]: reason for index, reason in plan.sleep.items()}
             if context.statuses.acting:
                 self._begin_sleeps(sleeps, max_trials=max(1, TRIAL_SHARE * len(names)))
@@ -144,7 +148,7 @@ class SleepTask(CycleTask):
         wakes = self._planner.plan_urgent(*self._inputs.between_cycles(*observed, now_s))
         reasons = {observed.arrays.names[index]: reason for index, reason in wakes.items()}
         for host in reasons:
-            self._inputs.note_planned_wake(host, now_s)
+            self._inputs.note_planned_wake(host)
         return reasons
 
     def _is_free(self, host: str, context: CycleContext) -> bool:
@@ -208,13 +212,13 @@ class SleepTask(CycleTask):
                 with log_and_continue(host):
                     self._state_machine.begin_wake(record, "its cell does not answer")
 
-    def _begin_wakes(self, reasons: Mapping[str, str], statuses: HostStatus) -> None:
+    def _begin_wakes(self, reasons: Mapping[str, str]) -> None:
         for host, reason in reasons.items():
             if host in self._store.urgent_this_cycle:
                 continue
             with log_and_continue(host):
                 self._wake(self._store.record(host), reason)
-                self._inputs.note_planned_wake(host, statuses.now_s)
+                self._inputs.note_planned_wake(host)
 
     def _begin_sleeps(self, reasons: Mapping[str, str], max_trials: float) -> None:
         records = list(self._store.records.values())
@@ -243,7 +247,8 @@ class SleepTask(CycleTask):
     def _wake(self, record: HostRecord, reason: str) -> None:
         now_s, saving_w = self._clock(), self.saving_w.get(record.host, 0.0)
         if record.advised_asleep_s is not None:
-            advised_kwh = record.advised_kwh + saving_w * (now_s - record.advised_asleep_s) / J_PER_KWH
+            slept_s = self._state_machine.slept_s(record.advised_asleep_s)
+            advised_kwh = record.advised_kwh + saving_w * slept_s / J_PER_KWH
             record = replace(record, advised_asleep_s=None, advised_kwh=advised_kwh, since_s=now_s)
             self._store.save(record, Action(now_s, record.host, Event.WAKE, reason, advised=True))
             return

@@ -2,16 +2,18 @@
 
 import logging
 import threading
+import time
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent import futures
 
 import sqlalchemy as sa
 from oslo_db.exception import DBConnectionError
 
+from nova_green.controller.state.stored_clock import MAX_SKEW_S, StoredClock
 from nova_green.core.records import Action, HostRecord, HostReport, HostView, Move, Phase
 from nova_green.db import actions as db_actions
-from nova_green.db import curves, host_reports, hosts, moves, settings
+from nova_green.db import clock_steps, curves, host_reports, hosts, moves, settings
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.errors import first_line
 
@@ -27,6 +29,7 @@ class LeaderStore:
         """`patience_s` is how long an urgent wake waits for a write, before it goes on without it."""
         self.database, self.token, self._patience_s = database, token, patience_s
         self.online = self.loaded = False
+        self.clock, self._has_own_clock = StoredClock(time.time), False
         self.records: dict[str, HostRecord] = {}
         self.reports: dict[str, HostReport] = {}
         self.views: dict[str, HostView] = {}
@@ -45,6 +48,12 @@ class LeaderStore:
         self._unsaved: dict[str, list[Action]] = {}
         self._notes: deque[Action] = deque(maxlen=MAX_NOTES)
         self._lock = threading.Lock()
+
+    def steady(self, wall: Callable[[], float]) -> StoredClock:
+        """The one clock of all who use this store. It reads the first `wall` that is given."""
+        if not self._has_own_clock:
+            self.clock, self._has_own_clock = StoredClock(wall), True
+        return self.clock
 
     def inherit(self, earlier: "LeaderStore") -> None:
         """Keep the wakes that an earlier spell of leadership could not save."""
@@ -82,10 +91,24 @@ class LeaderStore:
         self.views = host_reports.VIEWS.load(database)
         self.curves = curves.fitted_curves(database)
         self.open_moves = moves.load_moves(database, only_open=True)
-        self.recent_actions = db_actions.actions_since(database, actions_since_s)
+        self.load_recent_actions(actions_since_s)
         self.maintenance = bool((settings.load_setting(database, settings.MAINTENANCE) or {}).get("on"))
         forgotten = settings.load_setting(database, settings.FORGOTTEN_BURSTS) or []
         self.forgotten_bursts = [(group, hour) for group, hour in forgotten]
+
+    def load_recent_actions(self, since_s: float) -> None:
+        """They count towards the budgets and the breaker, which a step of the clock must not reset."""
+        if steps := [step for step in self.clock.steps if step.time_s >= since_s]:
+            recent = clock_steps.actions_since(self.database, since_s, steps)
+        else:
+            recent = db_actions.actions_since(self.database, since_s)
+        # One that a wrong clock dated would otherwise count until that date.
+        latest_s = self.clock() + MAX_SKEW_S
+        self.recent_actions = [action for action in recent if action.time_s <= latest_s]
+
+    @property
+    def has_unsaved(self) -> bool:
+        return bool(self._unsaved or self._notes)
 
     def _save_late(self, host: str) -> None:
         try:

@@ -76,6 +76,13 @@ class BurstHistory:
                 while len(recent) > 1 and recent[1][0] < (hour + 1) * HOUR_S:
                     recent.popleft()
 
+    def follow_step(self, step_s: float) -> None:
+        hours = round(step_s / HOUR_S)
+        for name, peaks in self._peaks.items():
+            self._peaks[name] = {hour + hours: rise for hour, rise in peaks.items()}
+        for name, recent in self._recent.items():
+            self._recent[name] = deque((time_s + step_s, used) for time_s, used in recent)
+
     def to_saved(self) -> dict[str, Any]:
         return {name: sorted(peaks.items()) for name, peaks in self._peaks.items()}
 

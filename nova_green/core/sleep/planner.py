@@ -104,6 +104,11 @@ class Planner:
         """The remembered bursts, from which the headroom is sized."""
         return self._history.bursts()
 
+    def follow_step(self, step_s: float) -> None:
+        """The clock has stepped by so much, and what is remembered must keep its age."""
+        self._history.follow_step(step_s)
+        self._last_s = None
+
     def forget_burst(self, group: str, hour: int) -> None:
         self._history.forget(group, hour)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from nova_green import rpc
-from nova_green.controller.cloud.notifications import MAX_AGE_S, FailedBuild, FailedBuilds
+from nova_green.controller.cloud.notifications import MAX_UNSURE_AGE_S, FailedBuild, FailedBuilds
 from nova_green.controller.cloud.objects import CloudError, Flavor, LastMove
 
 FLAVOR, OLD_FLAVOR = Flavor("new", 4, 512), Flavor("old", 2, 256, 10)
@@ -41,7 +41,7 @@ def hear(request):
 
     def hear(task, fault=NO_VALID_HOST, move=MOVE, live=False, request_id=None, now_s=1):
         def last_move(server):
-            assert task != "build_instances" and now_s < MAX_AGE_S, "a needless call"
+            assert task != "build_instances" and now_s < MAX_UNSURE_AGE_S, "a needless call"
             if isinstance(move, Exception):
                 raise move
             return move
@@ -101,7 +101,7 @@ def test_a_forced_live_migration_wakes_only_its_target(hear, down, hosts):
 
 def test_our_own_migrations_and_old_failures_wake_nothing(hear):
     assert hear("migrate_server", live=True, request_id=rpc.OWN_REQUEST_PREFIX + "0") == []
-    assert hear("migrate_server", now_s=MAX_AGE_S) == []
+    assert hear("migrate_server", now_s=MAX_UNSURE_AGE_S) == []
 
 
 def test_if_nova_does_not_answer_the_notification_alone_is_used(hear):
