@@ -2053,6 +2053,10 @@ components:
           type: array
           items: {type: string}
           description: The reasons why no host is put to sleep.
+        clock_problems:
+          type: array
+          items: {type: string}
+          description: The steps of clocks, and their differences, that have been noticed.
         held_requests: {type: integer, description: The number of requests that waited for hosts in the last cycle.}
         notices:
           type: array
@@ -2065,7 +2069,7 @@ components:
               is_failure: {type: boolean}
             required: [controller, subject, text, is_failure]
           description: What the running controllers have found wrong with their configuration or their inventory.
-      required: [acting, name, mode, last_cycle, sleep_suspended, held_requests, notices]
+      required: [acting, name, mode, last_cycle, sleep_suspended, clock_problems, held_requests, notices]
     Cooling:
       title: Cooling
       type: object

@@ -53,6 +53,8 @@ def controller(evidence: Evidence) -> Iterable[Finding]:
         )
         for reason in evidence.controller["sleep_suspended"]:
             yield Code.WARNING, f"No host can go to sleep: {reason}."
+    for problem in (evidence.controller or {}).get("clock_problems", ()):
+        yield Code.WARNING, f"Check the clocks: {problem}."
 
 
 def weigher_loaded(evidence: Evidence) -> Iterable[Finding]:

@@ -39,6 +39,7 @@ from nova_green.controller.rpc.service import SERVER
 from nova_green.controller.site.service import Sites, SiteService, read_sites
 from nova_green.controller.sleep.bmc_poller import BmcPoller
 from nova_green.controller.sleep.hooks import run_hooks
+from nova_green.controller.state.clock import PROCESS_CLOCK
 from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import TaskThreads, log_and_continue
@@ -198,6 +199,7 @@ class LeaderService:
             self._due.wait(self._options.interval_s - pause_s)
         if self._cycle:
             self._cycle.urgent_path.stop()
+        PROCESS_CLOCK.leaders = None
         self._leadership.resign()
 
     def _follow(self, token: str | None) -> None:
@@ -222,6 +224,8 @@ class LeaderService:
             store.inherit(self._cycle.store)
         self._stop_leading()
         self._cycle, self._inventory_check = cycle, check
+        PROCESS_CLOCK.leaders = store.clock
+        self._failed_builds.begin_listening()
         threading.Thread(target=cycle.urgent_path.run, name="urgent wakes", daemon=True).start()
         # Only the leader listens: a queue gives each message to one of its consumers.
         holds = HoldEndpoint(cycle.urgent_path.held_requests)
@@ -239,6 +243,7 @@ class LeaderService:
         if self._cycle:
             self._cycle.urgent_path.stop()
         self._cycle, self._inventory_check, self._listeners = None, None, []
+        PROCESS_CLOCK.leaders = None
 
     def _on_failed_build(self) -> None:
         if cycle := self._cycle:
@@ -252,7 +257,7 @@ class LeaderService:
     def _pool_task(self, store: LeaderStore) -> PoolTask:
         settings = self._conf.green_pools
         members = MemberManager(store, ShelveClient(self._gateway), time.time)
-        metrics = PoolMetrics(Path(settings.source_dir), TaskThreads(), time.time)
+        metrics = PoolMetrics(Path(settings.source_dir), TaskThreads(), store.steady(time.time))
         return PoolTask(store, members, metrics, settings, time.time, np.random.default_rng())
 
     def _notification_server(self, url: str | None) -> object:

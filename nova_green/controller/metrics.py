@@ -1,6 +1,5 @@
 """Prometheus metrics. All but the counters come from the database, so every controller gives the same."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from nova_green.controller.rpc import counters
+from nova_green.controller.state.clock import PROCESS_CLOCK
 from nova_green.core.records import BAD_SENSOR, Event, HostRecord, is_recent, present_power
 from nova_green.core.units import HOUR_S
 from nova_green.db import actions, decisions, host_reports, hosts, jobs, moves, settings, sites
@@ -164,7 +164,7 @@ class Collector:
 class MetricsService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database) -> None:
         registry, address = CollectorRegistry(), conf.green_controller.metrics_host
-        registry.register(Collector(database, conf.green_activation.sensor_interval_s, time.time))
+        registry.register(Collector(database, conf.green_activation.sensor_interval_s, PROCESS_CLOCK))
         try:
             self._server: Any = start_http_server(conf.green_controller.metrics_port, address, registry)[0]
         except OSError as error:

@@ -12,6 +12,8 @@ from nova_green.db.host_reports import from_json
 from nova_green.db.models import ACTIONS, HOSTS, JOBS, MOVES, POOL_MEMBERS, USAGE
 
 HOST_TIMES = ("since_s", "due_s", "command_due_s", "powered_on_s", "advised_asleep_s", "off_s")
+MAX_LATE_DAYS = 30  # of usage that a host has kept while no controller answered
+FIRST_DAY = 3650  # a clock that says less has started in 1970
 
 
 class Step(NamedTuple):
@@ -29,6 +31,18 @@ def last_usage_day(database: Database) -> int | None:
     with database.transaction() as connection:
         day: int | None = connection.scalar(sa.select(sa.func.max(USAGE.c.day)))
     return day
+
+
+def believable_day(database: Database, day: int, today: int) -> int:
+    """Where to count usage that a host dated `day`. On a wrong day it would be purged at once, or never."""
+    if today >= FIRST_DAY and today - MAX_LATE_DAYS <= day <= today + 1:
+        return day
+    last_day = last_usage_day(database)
+    if last_day is not None and last_day >= FIRST_DAY and abs(day - last_day) <= 1:
+        return day  # it goes on from the stored usage, so the wrong clock is ours
+    if today < FIRST_DAY:
+        return last_day or min(day, 10 * FIRST_DAY)
+    return today + 1 if day > today else today
 
 
 def actions_since(database: Database, since_s: float, steps: Sequence[Step]) -> list[Action]:

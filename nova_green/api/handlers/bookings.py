@@ -15,7 +15,7 @@ from nova_green.core.records import Action, Event
 from nova_green.core.sleep.bookings import Booking, BookingStatus, has_ended, next_start_s, parse_weekly
 from nova_green.core.units import HOUR_S
 from nova_green.db import bookings as db_bookings
-from nova_green.db.settings import Conflict
+from nova_green.db.settings import STATUS, Conflict, load_setting
 from nova_green.formats.schema import list_of
 
 routes = flask.Blueprint("bookings", __name__)
@@ -50,7 +50,9 @@ def create_booking(request: Request) -> Reply:
     """Book capacity for a number of servers. Give either `start` or `weekly`."""
     backend, now_s = request.backend, request.backend.clock()
     booking = _read_booking(request.body, now_s)
-    db_bookings.purge_bookings(backend.database, now_s)
+    # A leader purges them by a clock that it has checked.
+    if load_setting(backend.database, STATUS) is None:
+        db_bookings.purge_bookings(backend.database, now_s)
     try:
         db_bookings.add_booking(backend.database, booking, _action("created", booking, now_s), MAX_BOOKINGS)
     except Conflict as error:

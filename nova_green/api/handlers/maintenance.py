@@ -1,5 +1,6 @@
 """/v1/maintenance: waking every host and suspending all actions."""
 
+import math
 from typing import Any
 
 import flask
@@ -39,8 +40,15 @@ def describe_controller(backend: web.Backend) -> dict[str, Any]:
     """The status that the leading controller stored last."""
     status = load_setting(backend.database, STATUS) or {}
     patience_s = MISSED_CYCLES * status.get("interval_s", 0) + SLOW_CYCLE_S
+    age_s = backend.clock() - status["time_s"] if status else math.inf
+    # This machine's clock may have made the step that the controller has not adopted.
+    acting = min(abs(age_s), abs(age_s - status.get("step_s", 0.0))) <= patience_s
+    is_behind = not acting and age_s < 0
     return {
-        "acting": bool(status) and abs(backend.clock() - status["time_s"]) <= patience_s,
+        "acting": acting,
+        "clock_problems": ["the API's clock is behind the controller's"]
+        if is_behind
+        else status.get("clock_problems", []),
         "name": status.get("controller"),
         "mode": status.get("mode"),
         "last_cycle": web.timestamp(status.get("time_s")),

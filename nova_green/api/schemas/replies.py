@@ -34,6 +34,7 @@ CONTROLLER = record(
     mode=STRING_OR_NULL,
     last_cycle=TIME,
     sleep_suspended=described(STRINGS, "The reasons why no host is put to sleep."),
+    clock_problems=described(STRINGS, "The steps of clocks, and their differences, that have been noticed."),
     held_requests=described(INTEGER, "The number of requests that waited for hosts in the last cycle."),
     notices=described(
         list_of(record(controller=STRING, subject=STRING, text=STRING, is_failure=BOOLEAN)),

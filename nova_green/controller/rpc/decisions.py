@@ -1,7 +1,6 @@
 """The `report_decisions` call."""
 
 import json
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -11,6 +10,7 @@ import oslo_messaging
 from nova_green import rpc
 from nova_green.controller.rpc.counters import DECISIONS_RECEIVED
 from nova_green.controller.rpc.untrusted import number_in
+from nova_green.controller.state.clock import PROCESS_CLOCK
 from nova_green.core.records import Decision, Worker
 from nova_green.db import decisions as db_decisions
 from nova_green.db.database import DATABASE_ERRORS, Database
@@ -24,7 +24,7 @@ MAX_TIME_S = 1e11
 class DecisionEndpoint:
     target = oslo_messaging.Target(version=rpc.VERSION)
 
-    def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, database: Database, clock: Callable[[], float] = PROCESS_CLOCK) -> None:
         self._database, self._clock = database, clock
 
     @oslo_messaging.expected_exceptions(ValueError, *DATABASE_ERRORS)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -17,12 +16,14 @@ from nova_green.controller.rpc.senders import SenderCheck, is_listed
 from nova_green.controller.rpc.untrusted import number_in, text_in
 from nova_green.controller.rpc.usage import Batch, ProjectsOn, UsageChecker
 from nova_green.controller.site.ranks import SiteInfo
+from nova_green.controller.state.clock import PROCESS_CLOCK
 from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
 from nova_green.core.records import HostReport, HostView
 from nova_green.core.units import DAY_S
 from nova_green.core.usage import Usage
 from nova_green.curves import refit, window
 from nova_green.curves.sensor import Samples
+from nova_green.db.clock_steps import believable_day
 from nova_green.db.curves import HostCurve, Known, load_known, load_peers, load_window, save_curve
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.formats.text import is_name
@@ -41,7 +42,7 @@ class ReportEndpoint:
         self,
         database: Database,
         refit_interval_s: float,
-        clock: Callable[[], float] = time.time,
+        clock: Callable[[], float] = PROCESS_CLOCK,
         cell: str = "",
         carbon_g_per_kwh: float | None = None,
         cells: Collection[str] | None = None,
@@ -138,12 +139,12 @@ class ReportEndpoint:
             isinstance(batch, dict) and is_name(batch.get("id"), 32) and isinstance(batch.get("rows"), list)
         ):
             return {}
-        last_day = self._clock() // DAY_S + 1
         rows = [
             Usage(*row[: len(Usage._fields)]) for row in batch["rows"][: rpc.MAX_USAGE_ROWS] if _is_usage(row)
         ]
-        # A day far ahead, from a wrong clock, would never be purged.
-        rows = [row._replace(day=int(min(row.day, last_day))) for row in rows]
+        today = int(self._clock() // DAY_S)
+        days = {day: believable_day(self._database, day, today) for day in {row.day for row in rows}}
+        rows = [row._replace(day=days[row.day]) for row in rows]
         checked = Batch(curve.host, batch["id"], rows, is_partial=scope != WALL)
         is_done = self.usage.take(checked, partial(self._most_w, curve), self._clock())
         return {"usage_id": batch["id"]} if is_done else {}

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from oslo_config import cfg
 
 from nova_green.controller.site.config import VERSION, SiteConfig, load_sites
 from nova_green.controller.site.loop import SiteLoop
+from nova_green.controller.state.clock import PROCESS_CLOCK
 from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.site.thermal import SLOT_S
@@ -72,7 +72,9 @@ class SiteService:
             with log_and_continue("Sites that are no longer in the file"):
                 sites.delete_other_statuses(self._database, [config.name for config in self._configs])
             for config, policy in zip(self._configs, self._policies, strict=True):
-                self._loops.append(SiteLoop(config, self._database, token, policy, self._cycle_s, time.time))
+                self._loops.append(
+                    SiteLoop(config, self._database, token, policy, self._cycle_s, PROCESS_CLOCK)
+                )
                 self._loops[-1].start()
             return [loop.link for loop in self._loops]
 

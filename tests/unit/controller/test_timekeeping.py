@@ -17,6 +17,7 @@ from nova_green.core.records import Action, Event, Phase
 from nova_green.core.units import DAY_S, HOUR_S, J_PER_KWH
 from nova_green.core.usage import Usage
 from nova_green.db import actions, hosts, settings
+from nova_green.db.clock_steps import believable_day
 from nova_green.db.usage import add_usage, usage_page
 from tests.support.databases import upgraded_in_memory
 from tests.support.job_cloud import JobCloud
@@ -179,6 +180,22 @@ def test_the_machines_clock_is_checked_against_the_monotonic_one(monkeypatch):
     assert (clock(), clock.step_s) == (1e9 + DAY_S, 30)
     clock.follow(30)
     assert (clock(), clock.running_s()) == (1e9 + DAY_S + 30, 1e9 + DAY_S)
+
+
+@pytest.mark.parametrize(
+    ("day", "today", "counted"),
+    [
+        (0, 10_000, 10_000),
+        (9_990, 10_000, 9_990),
+        (10_001, 0, 10_001),
+        (10_000, 10_365, 10_000),
+        (0, 0, 10_000),
+    ],
+)
+def test_usage_goes_to_a_believable_day(day, today, counted):
+    database = upgraded_in_memory()
+    add_usage(database, "h", "1", [Usage(10_000, "s", "p", 1.0, 0, 0)], False)
+    assert believable_day(database, day, today) == counted
 
 
 def test_a_first_start_ahead_of_nova_purges_by_novas_clock():
