@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from oslo_config import cfg
 
@@ -60,7 +60,7 @@ def run_checks(file_flags: Sequence[str], timeout_s: float) -> Iterator[Finding]
     in_paths = [*config_checks.path_mistakes(conf), *sampler_mistakes(conf), *_api_mistakes(conf)]
     yield from _findings("Options", [*in_options, *_url_mistakes(conf)], ", ".join(files_of(conf)))
     yield from _findings("Programs and files", in_paths, "all that the options name are there")
-    sites = _or_else(lambda: read_sites(conf).configs, [])
+    sites: list[SiteConfig] = _or_else(lambda: read_sites(conf).configs, [])
     yield from _policies(conf, sites)
     ours = {one.name for one in sections_of(conf)} & {module.GROUP.name for module in options.MODULES}
     is_only_for_nova = bool(ours) and ours <= set(IN_NOVA)
@@ -118,7 +118,10 @@ def _policies(conf: cfg.ConfigOpts, sites: Sequence[SiteConfig]) -> list[Finding
 
 
 def _cloud(conf: cfg.ConfigOpts, sites: Sequence[SiteConfig], timeout_s: float) -> Iterator[Finding]:
-    calls = {"Database": functools.partial(_database, conf), "Nova": functools.partial(_observe, conf)}
+    calls: dict[str, Callable[[], Any]] = {
+        "Database": functools.partial(_database, conf),
+        "Nova": functools.partial(_observe, conf),
+    }
     answers = in_parallel(calls, timeout_s)
     for check, answer in answers.items():
         if isinstance(answer, GreenError):
