@@ -180,7 +180,8 @@ class LeaderService:
 
     def _run_cycle(self) -> None:
         self._follow(self._leadership.check())
-        self._finish_reload()
+        with log_and_continue("The reload"):
+            self._finish_reload()
         told = self._inventory_check.notices if self._inventory_check else []
         if self._cycle and self._token:
             self._cycle.run()

@@ -1,5 +1,6 @@
 """The parts of the controller, and the order in which they start and stop."""
 
+import contextlib
 import gc
 import threading
 from typing import Protocol
@@ -62,6 +63,13 @@ class Controller:
     def reset(self) -> None:
         if self._reloader:
             self._reloader.ask()
+
+
+# A program written for 0.1.0 may hand it to oslo.service's launcher. The oldest releases lack this module.
+with contextlib.suppress(ImportError):
+    from oslo_service.backend.base import ServiceBase
+
+    ServiceBase.register(Controller)
 
 
 def serve(conf: cfg.ConfigOpts) -> int:

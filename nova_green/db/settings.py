@@ -9,7 +9,7 @@ from oslo_db.exception import DBDuplicateEntry
 
 from nova_green.core.records import Action
 from nova_green.db.actions import insert_actions
-from nova_green.db.database import Database
+from nova_green.db.database import Database, again_after_deadlock
 from nova_green.db.models import SETTINGS
 
 LEADER = "leader"  # the token of the one controller whose writes are accepted
@@ -49,6 +49,7 @@ def load_setting(database: Database, name: str) -> Any:
         return read_setting(connection, name)
 
 
+@again_after_deadlock
 def save_setting(database: Database, name: str, value: Any, *actions: Action) -> None:
     try:
         with database.transaction() as connection:

@@ -131,6 +131,10 @@ class SqliteFile:
         """A lock file beside the database. Closing it, or the end of the process, releases the lock."""
         descriptor = os.open(f"{self._path}-{name}", os.O_RDONLY | os.O_CREAT, 0o644)
         locks.callback(os.close, descriptor)
+        if os.geteuid() == 0:
+            # As SQLite does with its own files, or a command run by root could lock the service out.
+            owner = os.stat(self._path)
+            os.fchown(descriptor, owner.st_uid, owner.st_gid)
         return descriptor
 
 

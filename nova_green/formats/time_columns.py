@@ -25,7 +25,7 @@ NO_YEAR = "month day hour"  # the name of a column that was made without a year
 _UNNAMED = rf"{UNNAMED}(_0)?|index"  # as pandas writes its index
 _DATE = rf"(\w+_)?date(_\w+)?|{_UNNAMED}"
 _CLOCK = r"(\w+_)?(time|hours?|uhrzeit)(_\w+)?"
-_TIME_OF_DAY = re.compile(r"\d\d?:.*|(\d\d?)\W+\d\d?")  # 07:00, or the hours 07 - 08
+_TIME_OF_DAY = re.compile(r"\d\d?:.*|(\d\d?)[^\w.,]+\d\d?")  # 07:00, or the hours 07 - 08
 _FOOTER = re.compile(
     r"(grand )?(totals?|sum|min(imum)?|max(imum)?|average|mean)\W*|[a-z][\w()]*: .*|pvgis .*"
 )

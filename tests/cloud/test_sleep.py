@@ -40,6 +40,10 @@ def test_advice_touches_nothing_and_costs_the_same_with_more_servers(cloud, rig)
 
     cloud.member.create(vcpus=1, min_count=8)
     rig.wait(lambda: sum(len(host.guests) for host in cloud.hosts.values()) == 8, "the servers")
+    # The first usage of a server is checked against Nova, on a thread of its own.
+    guests = {uuid for host in cloud.hosts.values() for uuid in host.guests}
+    sql = "SELECT server FROM energy_usage"
+    rig.wait(lambda: guests <= {row[0] for row in cloud.databases.query("nova_green", sql)}, "their usage")
     assert calls_of_a_cycle() == when_empty
     assert when_empty.count("GET") == 3
 

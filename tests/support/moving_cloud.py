@@ -43,7 +43,7 @@ class MovingCloud(ToyCloud):
         guest = Guest(vcpus)
         flavor = Flavor("f", vcpus, 1024 * vcpus, disk_gb, extra_specs or {})
         guest.server = Server(f"s{len(self.guests)}", host, flavor, self.now_s - age_s, **fields)
-        guest.runs = guest.server.status in ("ACTIVE", "PAUSED")
+        guest.is_defined = guest.server.status not in ("BUILD", "ERROR")
         self.guests[guest.server.id] = guest
         self.machines[host].servers.append(guest)
         return guest.server.id
@@ -112,8 +112,8 @@ class MovingCloud(ToyCloud):
         for name, report in reports.items():
             machine = self.machines[name]
             if report.time_s == self.now_s:
-                # libvirt counts only the domains that run.
-                guests = sum(self.guests[one.id].runs for one in self.servers(name)) + machine.orphans
+                # Nova's driver counts stopped domains too.
+                guests = sum(self.guests[one.id].is_defined for one in self.servers(name)) + machine.orphans
                 guests = None if name in self.uncounted else guests
                 load = self.loads.get(name, 0.5) * sum(machine.servers) / 32
                 reports[name] = replace(report, guests=guests, load=load)

@@ -66,11 +66,9 @@ class Gateway(CloudGateway):
         endpoints: Mapping[str, str] | None = None,
     ) -> None:
         self.session = keystone
-        self.where: dict[str, Any] = {
-            "interface": interface,
-            "region_name": region_name,
-            "endpoints": endpoints,
-        }
+        self.where: dict[str, Any] = {"interface": interface, "region_name": region_name}
+        if endpoints:
+            self.where["endpoints"] = endpoints
         headers = {"Accept": "application/json"}
         self._nova = Transport(keystone, "compute", MICROVERSION, additional_headers=headers, **self.where)
         self._placement = PlacementApi(Transport(keystone, "placement", log=True, **self.where))

@@ -20,7 +20,8 @@ def projects_on(gateway: Gateway, host: str, servers: Collection[str], since_s: 
         entries = gateway.pages("/servers/detail", "servers", all_tenants=1, **query)
         return {one["id"]: one["tenant_id"] for one in entries if one["id"] in servers}
 
-    if (found := listed(host=host)).keys() >= set(servers):
+    # A server that waits to be reclaimed is still on its host, but is listed only with `soft_deleted`.
+    if (found := listed(host=host, soft_deleted="1")).keys() >= set(servers):
         return found
     # Nova leaves a dead cell out of its lists without a word. `service` raises if that is the host's cell.
     gateway.service(host)

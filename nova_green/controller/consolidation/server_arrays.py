@@ -8,6 +8,7 @@ import numpy as np
 from nova_green.controller.cloud.objects import Server, ServerGroup
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.core.flavors import MOVABLE_KEY, opts_out, tie_to_host
+from nova_green.core.jobs.records import JOB_METADATA_KEY
 from nova_green.core.migration.planner import Servers
 from nova_green.core.records import Move, MoveState
 from nova_green.core.sleep.headroom import Shape
@@ -85,6 +86,8 @@ class ServerArrays:
         _, shape, tie = self._shape(server)
         if opts_out(server.metadata) or opts_out(server.flavor.extra_specs):
             return f"it has {MOVABLE_KEY}=false"
+        if JOB_METADATA_KEY in server.metadata:
+            return "it runs a job, whose result a move could lose"  # the target's console log starts empty
         if server.locked:
             return "it is locked"
         if server.status not in ("ACTIVE", "PAUSED") or server.task_state:

@@ -9,12 +9,10 @@ from nova_green.core.migration import remedies
 from nova_green.core.records import Move
 from nova_green.db.settings import load_setting, save_setting
 
-# A setting. By host: how many guests it had before its moves, beyond the servers that Nova shows as running.
+# A setting. By host: how many guests it had before its moves, beyond those of its servers in Nova.
 OTHER_GUESTS = "other_guests"
-# A sampler counts only guests that run. That of a server in ERROR may run or not, so it counts as another.
-NOT_RUNNING = frozenset(
-    {"BUILD", "ERROR", "SHELVED", "SHELVED_OFFLOADED", "SHUTOFF", "SOFT_DELETED", "SUSPENDED"}
-)
+# A sampler counts every guest, even a stopped one. These servers may have none, so theirs counts as another.
+MAY_LACK_A_GUEST = frozenset({"BUILD", "ERROR", "SHELVED_OFFLOADED"})
 
 
 class MoveVerifier:
@@ -32,7 +30,7 @@ class MoveVerifier:
             # A guest that is being moved is on both hosts, so the count from before those moves stands.
             its_moves = [move for move in moves if host in (move.source, move.target)]
             if not any(move.is_open or move.changed_s >= report.time_s for move in its_moves):
-                counts[host] = report.guests - self._running(host)
+                counts[host] = report.guests - self._with_guests(host)
         counts = {host: count for host, count in counts.items() if count > 0}
         if counts != saved:
             save_setting(self._store.database, OTHER_GUESTS, counts)
@@ -61,13 +59,13 @@ class MoveVerifier:
         report = self._store.fresh_report(host)
         if report is None or report.guests is None or report.time_s <= move.changed_s:
             return remedies.no_report(host)
-        running = self._running(host)
+        running = self._with_guests(host)
         if not 0 <= report.guests - running <= self._other_guests().get(host, 0):
             return remedies.wrong_count(move, host, report.guests, running)
         return ""
 
-    def _running(self, host: str) -> int:
-        return sum(server.status not in NOT_RUNNING for server in self._gateway.servers(host))
+    def _with_guests(self, host: str) -> int:
+        return sum(server.status not in MAY_LACK_A_GUEST for server in self._gateway.servers(host))
 
     def _other_guests(self) -> dict[str, int]:
         return load_setting(self._store.database, OTHER_GUESTS) or {}

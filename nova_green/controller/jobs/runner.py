@@ -23,6 +23,7 @@ from nova_green.controller.cloud.job_servers import (
     mark,
 )
 from nova_green.controller.cloud.objects import CloudError
+from nova_green.controller.cloud.older_clients import completed
 from nova_green.controller.jobs.results import ResultReader, Unreadable
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import log_and_continue
@@ -61,9 +62,9 @@ class Runner:
         console_interval_s: float = 60.0,
         result_timeout_s: float = 1800.0,
     ) -> None:
-        self._store, self._servers, self._clock = store, servers, store.steady(clock)
+        self._store, self._servers, self._clock = store, completed(servers), store.steady(clock)
         self._settle_s, self._cycle_s = settle_s, cycle_s
-        self._results = ResultReader(servers, console_interval_s, self._clock.running_s)
+        self._results = ResultReader(self._servers, console_interval_s, self._clock.running_s)
         self._result_timeout_s = result_timeout_s
 
     def launch(self, job: Job, zone: str | None, project_runs_jobs: bool) -> Job:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.controller.cloud.job_servers import NEEDS_PASSWORD, JobServerClient
+from nova_green.controller.cloud.older_clients import completed
 from nova_green.controller.jobs.backlog import Backlog
 from nova_green.controller.jobs.routing import Router
 from nova_green.controller.jobs.runner import Runner
@@ -71,6 +72,7 @@ class JobTask(BackgroundTask):
         config: Any,
         clock: Callable[[], float],
     ) -> None:
+        servers = completed(servers)
         self._store, self._servers, self._links, self._clock = store, servers, links, store.steady(clock)
         self._queue_policy, self._routing_policy = policies
         self._options, self._cycle_s = config.green_jobs, config.green_activation.interval_s

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from nova_green.controller.cloud.objects import CloudError, Server
+from nova_green.controller.cloud.older_clients import completed
 from nova_green.controller.cloud.servers import ShelveClient
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.threads import log_and_continue
@@ -45,7 +46,7 @@ class MemberStatus:
 
 class MemberManager:
     def __init__(self, store: LeaderStore, client: ShelveClient, clock: Callable[[], float]) -> None:
-        self._store, self._client, self._clock = store, client, store.steady(clock)
+        self._store, self._client, self._clock = store, completed(client), store.steady(clock)
         self._glance_failed_s = -math.inf
 
     def refresh(self, members: Sequence[Member], startups_s: Mapping[str, float]) -> list[MemberStatus]:

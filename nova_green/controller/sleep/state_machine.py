@@ -184,8 +184,11 @@ class SleepStateMachine:
             self._store.save(replace(record, vetted=True))
             return
         # The slow checks come first, so that the proof is as fresh as can be when the power goes.
+        bmc = self._bmc(host)
         self._match_identity(host, report)
         self._prove_ready(record, provider_uuid)
+        if self._bmc(host) is not bmc:
+            return  # a reload has changed its BMC, which the next step must match first
         if host in self._store.urgent:
             return  # a request needs it, so the next step calls the sleep off
         proved_s, proved_wall_s = self._clock(), self._clock.wall()
@@ -197,7 +200,7 @@ class SleepStateMachine:
         # Only the wall clock shows a stall in which this machine was suspended.
         stalled_s = max(self._clock() - proved_s, self._clock.wall() - proved_wall_s)
         if stalled_s < options.shutdown_timeout_s / 10:
-            self._bmc(host).shut_down()
+            bmc.shut_down()
 
     def _counted_since(self, host: str, report: HostReport, since_s: float) -> bool:
         """A date in the future proves nothing, so such a report counts only once another has replaced it."""
@@ -273,7 +276,7 @@ class SleepStateMachine:
             # Read again, because this cycle's listing may be from before the power went.
             heartbeat = self._gateway.service(record.host).heartbeat or ""
             self._store.save(replace(record, last_heartbeat=heartbeat))
-        elif off and record.last_heartbeat == (service.heartbeat or ""):
+        elif off and record.last_heartbeat == service.heartbeat:
             if overdue:
                 self._tell_once(record, STILL_SHOWN_UP)
         elif overdue and not service.is_off_limits(record.phase):

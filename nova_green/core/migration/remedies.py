@@ -55,8 +55,8 @@ def no_report(host: str) -> str:
 
 def wrong_count(move: Move, host: str, guests: int, servers: int) -> str:
     return (
-        f"The number of guests on {host} is {guests}, but Nova has {servers} running there. Compare "
-        f"`virsh list --uuid` there with `openstack server list --all-projects --host {host}`. "
+        f"The number of guests on {host} is {guests}, but Nova has {servers} there. Compare "
+        f"`virsh list --all --uuid` there with `openstack server list --all-projects --host {host}`. "
         f"{_by_hand(move)}"
     )
 

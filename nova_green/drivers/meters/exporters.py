@@ -91,7 +91,7 @@ class KeplerMeter(ExporterMeter):
             label = sample.labels.get
             is_control = sample.name == self.names[1] and label("source_type") == "PowerControl"
             # A BMC may list its CPUs and memory beside the whole server.
-            if is_control and sample.value > 0 and not names_a_part(label("source_name"), label("source_id")):
+            if is_control and not names_a_part(label("source_name"), label("source_id")):
                 chassis = label("chassis_id", "")
                 by_chassis[chassis] = max(by_chassis.get(chassis, 0.0), sample.value)
         if self._chassis is None and not self._is_open:

@@ -95,10 +95,16 @@ def sort_out(
     found: Sequence[Chassis], system: str, linked: Collection[str], of_others: Collection[str]
 ) -> tuple[list[Chassis], list[Chassis]]:
     """`linked` are the ids of the chassis that the system names, and `of_others` those that others name."""
+
+    def may_be_a_server(one: Chassis) -> bool:
+        # Cisco's rack servers call their only chassis a Rack.
+        holds_only_ours = set(one.systems) == {system} and not one.contains
+        return one.type not in PARTS + RACKS or (one.type == "Rack" and holds_only_ours)
+
     related = [
         one
         for one in found
-        if (system in one.systems or (one.id in linked and not one.systems)) and one.type not in PARTS + RACKS
+        if (system in one.systems or (one.id in linked and not one.systems)) and may_be_a_server(one)
     ]
     read = {one.id for one in found}
 

@@ -24,7 +24,7 @@ TOTAL = re.compile(
     r"(power|pwr)?(in|input|consumption|consumed|usage|draw|watts)?0?"
 )
 SUPPLY_INPUT = re.compile(r"(power)?(psu?|powersupply)(slot)?\d+(pin|(power|pwr)?(ac)?in(put)?(power|pwr)?)")
-NOT_NOW = re.compile("limit|cap|budget|alloc|rated|headroom|peak|max|min|avg|average|avail")
+NOT_NOW = re.compile("limit|cap|budget|alloc|rated|headroom|peak|max|min(?!put)|avg|average|avail")
 LIKELY_ID = re.compile("pow|pwr|inlet|intake|ambient", re.IGNORECASE)
 MAX_AVERAGE_MIN = 1  # a longer average still shows a sleeping host as awake
 # Limits for sensors that only their context calls an intake. 45 C is the top of ASHRAE's class A4.

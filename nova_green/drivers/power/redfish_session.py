@@ -6,6 +6,7 @@ connection. So every failure of a request is taken for that, and the request is 
 
 import contextlib
 import threading
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,6 +22,7 @@ ROOT = "/redfish/v1/"
 LOGOUT_WAIT_S = 2.0
 MAX_TRIES = 3  # with the old session, with a new one, and with basic authentication
 MAX_UNCLOSED = 2
+RISK_A_SESSION_S = 120.0  # past that number, since a session may be the only way in
 REFUSED = (401, 403)
 
 
@@ -74,6 +76,7 @@ class Login:
         self._unclosed: list[_Session] = []  # given up, but perhaps still open on the BMC
         self._sessions_path: str | None = None
         self._gives_sessions = False
+        self._asked_for_session_s = 0.0
 
     def get(self, deadline: Deadline, path: str, keys: Collection[str] = ()) -> Any:
         """A resource that must be there, and that has one of the `keys`."""
@@ -127,9 +130,9 @@ class Login:
 
     @staticmethod
     def _shows_wrong_password(auth: _Session | _Basic, error: BmcError) -> bool:
-        is_refused = _has_status(error, *REFUSED) or isinstance(error, redfish_http.WrongAnswer)
+        """A page in place of JSON does not, because a BMC that is starting sends one too."""
         return (
-            is_refused
+            _has_status(error, *REFUSED)
             and isinstance(auth, _Basic)
             and auth.refusal_means_wrong_password
             and not auth.has_worked
@@ -145,7 +148,10 @@ class Login:
             self._sessions_path = redfish_http.link(root, "Links", "Sessions") or self._sessions_path
         self._close_old_sessions(deadline)
         is_refused = False
-        if self._sessions_path and len(self._unclosed) < MAX_UNCLOSED:
+        is_due = time.monotonic() - self._asked_for_session_s > RISK_A_SESSION_S
+        if self._sessions_path and (len(self._unclosed) < MAX_UNCLOSED or is_due):
+            self._asked_for_session_s = time.monotonic()
+            del self._unclosed[:-MAX_UNCLOSED]
             credentials = {"UserName": self._username, "Password": password}
             try:
                 response = self._send(deadline, "POST", self._sessions_path, _anonymous, credentials)

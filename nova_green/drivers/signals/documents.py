@@ -123,13 +123,13 @@ class Pointers:
                     with contextlib.suppress(SignalError):
                         if _is_timetable(times_s := self._times_s(document, starts_at, at), now_s):
                             index = _latest(times_s, now_s)
-                            return _with(value_at, at, index), time_at and _with(time_at, at, index)
+                            moved = _with(time_at, at, index) if starts_at is time_at else time_at
+                            return _with(value_at, at, index), moved
         return value_at, time_at
 
     def _possible_starts(self, entries: list[Any], at: int) -> Iterator[Steps]:
-        if self._time_at:
-            is_alike = self._time_at[at : at + 1] == self._value_at[at : at + 1]
-            pointers = [self._time_at] if is_alike else []
+        if self._time_at[at : at + 1] == self._value_at[at : at + 1]:
+            pointers = [self._time_at]
         else:
             keys = list(entries[0])[:MAX_KEYS] if isinstance(entries[0], dict) else []
             pointers = [[*self._value_at[: at + 1], key] for key in keys]

@@ -66,8 +66,9 @@ def price(text: str) -> Unit | None:
     apart = re.sub(r"[^\w\s/.,()\[\]-]", lambda sign: f" {sign[0]} ", part.replace("GBp", "GBX"))
     tokens = [word for piece in apart.split() for word in (words(piece) or piece).split("_")]
     cents = [one for one in tokens if re.fullmatch(CENTS, one)]
-    # A single letter is a unit only beside the energy or the currency, and not in `Zone C price`.
-    if cents and len(cents[-1]) == 1 and cents[-1] != "¢":
+    # One or two letters are a unit only beside the energy or a currency's sign. In `Zone C price` and
+    # `price_gr_eur_mwh` they name an area.
+    if cents and len(cents[-1]) <= 2 and cents[-1] != "¢":
         after = "".join(tokens[tokens.index(cents[-1]) + 1 :][:1])
         cents = cents if re.fullmatch(r"per|[km]wh|[$€]|", after) else []
     if not energy:

@@ -42,7 +42,7 @@ def settings_of(gateway):
 )
 def test_options(opened, text, changed):
     defaults = {"interface": "internal", "region_name": None, "timeout": 90, "verify": True, "cert": None}
-    assert settings_of(opened(LOGIN + text)) == defaults | {"endpoints": {}} | changed
+    assert settings_of(opened(LOGIN + text)) == defaults | changed
 
 
 def test_credentials_may_be_absent_or_in_another_section(opened):

@@ -69,7 +69,7 @@ def test_a_bystander_neither_prevents_verification_nor_hides_a_second_guest(byst
     if bystander == "foreign":
         cloud.machines["h0"].orphans = cloud.machines["h1"].orphans = 1
     else:
-        cloud.guests[cloud.add("h0", status=bystander.split()[0])].runs = "runs" in bystander
+        cloud.guests[cloud.add("h0", status=bystander.split()[0])].is_defined = bystander != "ERROR"
     cloud.outcome = outcome
     assert cloud.run(300, lambda: cloud.migrations)
     cloud.cycle = None

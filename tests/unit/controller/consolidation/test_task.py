@@ -64,6 +64,7 @@ def test_advice_shows_the_plan_and_moves_nothing():
         ({"metadata": {"green:movable": "False"}}, "green:movable=false"),
         ({"extra_specs": {"green:movable": "false"}}, "green:movable=false"),
         ({"locked": True}, "locked"),
+        ({"metadata": {"green:job": "1"}}, "it runs a job"),
         ({"tie": "its volume v is encrypted"}, "its volume v is encrypted"),
         ({"status": "SHUTOFF"}, "SHUTOFF"),
         ({"extra_specs": {"pci_passthrough:alias": "gpu:1"}}, "pci_passthrough:alias"),
