@@ -52,6 +52,8 @@ class Loop:
                 self._step()
                 self.error = ""
             except Exception as error:
+                if self._stopped.is_set():
+                    return  # the stop has abandoned this step, so its failure is no news
                 LOG.debug("The %s step failed", self._name, exc_info=True)
                 self.error = " ".join(str(error).split())[:400] or type(error).__name__
             self._busy_since_s = None

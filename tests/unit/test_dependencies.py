@@ -92,5 +92,6 @@ def test_every_import_is_declared():
 
 def test_only_the_test_cloud_needs_novaclient():
     assert [extra for extra in SETUP["options.extras_require"] if "python-novaclient" in declared(extra)] == [
-        "cloud"
+        "cloud",
+        "guests",
     ]

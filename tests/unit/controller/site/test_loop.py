@@ -108,7 +108,7 @@ def test_a_restart_does_not_cut_the_acs_run_short(rig):
     rig.service.stop()
     writes = len(rig.plant.writes)
     rig.start(guards={"min_ac_on_s": 86_400})
-    eventually(lambda: rig.status()["why"] == "the AC has not run for its minimum time")
+    eventually(lambda: rig.status().get("why") == "the AC has not run for its minimum time")
     assert FAN not in [address for _, address, _ in rig.plant.writes[writes:]]
 
 
@@ -125,7 +125,7 @@ def test_a_sensor_fails_and_returns(rig):
     rig.wait_setting(60)
     rig.plant.inlet_broken = True
     rig.wait_setting(AC)
-    eventually(lambda: rig.status()["doubts"] == ["the inlet signal is stale"])
+    eventually(lambda: rig.status().get("doubts") == ["the inlet signal is stale"])
     assert "no value" in rig.status()["signals"]["inlet"]["problem"]
     assert rig.status()["signals"]["inlet"]["expiry_s"] == QUICK["slot_s"]
     rig.plant.inlet_broken = False
@@ -165,7 +165,7 @@ def test_maintenance_hands_the_device_back_and_leaves_it_alone(rig):
     rig.start(safe="local")
     rig.wait_setting(60)
     settings.save_setting(rig.database, settings.MAINTENANCE, {"on": True})
-    eventually(lambda: rig.status()["why"] == "maintenance is on" and rig.plant.words[CONTROL] == 0)
+    eventually(lambda: rig.status().get("why") == "maintenance is on" and rig.plant.words[CONTROL] == 0)
     writes, rig.plant.words[CONTROL] = len(rig.plant.writes), 2
     rig.wait_checks()
     assert len(rig.plant.writes) == writes
@@ -178,7 +178,7 @@ def test_a_missing_policy_is_safe_and_a_new_one_is_followed(rig):
     policy.unlink()
     rig.start()
     rig.wait_setting(AC)
-    eventually(lambda: "policy.onnx cannot be loaded" in rig.status()["why"])
+    eventually(lambda: "policy.onnx cannot be loaded" in rig.status().get("why", ""))
     policy.write_bytes(site_model([0.8, 0.5, 0, 2]))
     rig.wait_setting(80)
 
@@ -189,7 +189,7 @@ def test_a_device_that_refuses_is_recorded_once_and_stops_releases(rig):
     rig.plant.refused.add(FAN)
     eventually(lambda: not rig.plant.remote and rig.actions("cooling_failure"))
     assert len(rig.actions("cooling_failure")) == 1 and not rig.link.targets(time.time()).release
-    assert "refuses to read holding register 0" in rig.status()["cooling"]["problem"]
+    eventually(lambda: "refuses to read holding register 0" in (rig.status()["cooling"]["problem"] or ""))
 
 
 def test_thermal_shutdown_needs_a_controller_that_acts(rig):
