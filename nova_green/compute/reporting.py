@@ -53,7 +53,8 @@ def controller_call(transport: oslo_messaging.Transport, timeout_s: float = TIME
         except oslo_messaging.MessagingTimeout as error:
             # Its own text holds a message id, and would be logged anew each time.
             raise GreenError(f"no reply within {timeout_s:g} s") from error
-        except oslo_messaging.RemoteError as error:
+        except (oslo_messaging.RemoteError, TimeoutError, ValueError) as error:
+            # The controller's refusals come as built-in errors, with its traceback in their text.
             raise GreenError(first_line(error)) from error
 
     return report

@@ -180,7 +180,8 @@ class Runner:
         except Unreadable as why:
             return self._without_result(job, str(why))
         except CloudError as error:
-            LOG.warning("The result of job %s cannot be read at present: %s", job.id, error)
+            if not failing_since_s:
+                LOG.warning("The result of job %s cannot be read at present: %s", job.id, error)
             cause = str(error) if isinstance(error, ConsoleError) else "Nova does not answer"
             since_s = failing_since_s or now_s
             if now_s - since_s < self._result_timeout_s:
