@@ -115,6 +115,9 @@ def test_a_year_is_light_and_dragging_shows_its_hours_in_every_chart(tmp_path, b
     assert set(texts(browser, ".step")) == {"hour"}
 
     browser.run(redrawn)
+    # On a busy machine, the two clicks can be further apart than Plotly allows for a double click.
+    patient = "chart._context.doubleClickDelay = 60000; chart._mouseDownTime = 0"
+    browser.run(f"const chart = document.getElementById('power'); {patient}")
     browser.mouse((x, y), "down", "up", "down", "up")
     browser.run("return redrawn.then(() => null)")
     assert browser.run(points) == [366, 366]
