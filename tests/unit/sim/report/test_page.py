@@ -108,6 +108,9 @@ def test_a_year_is_light_and_dragging_shows_its_hours_in_every_chart(tmp_path, b
     redrawn = (
         "window.redrawn = new Promise(done => document.getElementById('hosts').once('plotly_react', done))"
     )
+    # On a busy machine, two clicks can be further apart than Plotly allows for a double click. It reads
+    # the limit when it draws, so it is raised before the drag.
+    browser.run("CONFIG.doubleClickDelay = document.getElementById('power')._context.doubleClickDelay = 60000")
     browser.run(redrawn)
     browser.mouse((x, y), "down", (x + 20, y), (x + box["width"] * 14 / 365, y), "up")
     browser.run("return redrawn.then(() => null)")
@@ -115,9 +118,7 @@ def test_a_year_is_light_and_dragging_shows_its_hours_in_every_chart(tmp_path, b
     assert set(texts(browser, ".step")) == {"hour"}
 
     browser.run(redrawn)
-    # On a busy machine, the two clicks can be further apart than Plotly allows for a double click.
-    patient = "chart._context.doubleClickDelay = 60000; chart._mouseDownTime = 0"
-    browser.run(f"const chart = document.getElementById('power'); {patient}")
+    browser.run("document.getElementById('power')._mouseDownTime = 0")  # forgets the drag's click
     browser.mouse((x, y), "down", "up", "down", "up")
     browser.run("return redrawn.then(() => null)")
     assert browser.run(points) == [366, 366]
