@@ -20,7 +20,11 @@ CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"
 LOAD_KEY = "green_load"  # "UNIX_TIME_S,LOAD_SHARE,GUEST_VCPUS"
 SITE_KEY = "green_site"  # "UNIX_TIME_S,RANK": 0 for the greenest site, or `SILENT_SITE`
 GUESTS_KEY = "green_guests"  # "CREATED_UNIX_TIME_S:COHORT_KEY,...": its oldest unmovable servers
+SLEEP_KEY = "green_sleep"  # `NEVER_SLEEPS`, `DRAINED`, or missing if it is neither or no controller has said
 STATUS_KEY = "green_status"  # for people: the state of the meter and the curve
+
+NEVER_SLEEPS = "never"
+DRAINED = "drained"  # consolidation may empty it
 
 # On an aggregate, for its hosts that publish no curve.
 CURVE_METADATA_KEY = "green:power_curve"

@@ -23,7 +23,7 @@ from nova_green.controller.leader import check_url
 from nova_green.controller.rpc.service import RpcService
 from nova_green.controller.site.config import SiteConfig
 from nova_green.controller.site.service import read_sites
-from nova_green.core.placement.rules import RULES
+from nova_green.core.placement.cheapest import ALL_RULES
 from nova_green.db.database import Database
 from nova_green.db.revision import State, read_revision
 from nova_green.drivers.power.inventory import Inventory, load_inventory
@@ -101,7 +101,7 @@ def _api_mistakes(conf: cfg.ConfigOpts) -> Iterator[Mistake]:
 
 def _policies(conf: cfg.ConfigOpts, sites: Sequence[SiteConfig]) -> list[Finding]:
     named = [
-        ("[green] policy", conf.green.policy or "efficient", "placement", list(RULES)),
+        ("[green] policy", conf.green.policy or "efficient", "placement", list(ALL_RULES)),
         *(("[green] site_policies", path, "placement", []) for path in conf.green.site_policies.values()),
         ("[green_jobs] queue_policy", conf.green_jobs.queue_policy, "queue", [QUEUE_RULE]),
         ("[green_jobs] routing_policy", conf.green_jobs.routing_policy, "routing", [ROUTING_RULE]),

@@ -11,7 +11,7 @@ from cliff.show import ShowOne
 from nova_green import conf as options
 from nova_green.cli.config_files import read_config
 from nova_green.console import progress
-from nova_green.core.placement.rules import RULES
+from nova_green.core.placement.cheapest import ALL_RULES
 from nova_green.errors import InputError
 from nova_green.policy import install
 from nova_green.policy.file import LEARNED, load_policy, policy_path
@@ -63,7 +63,7 @@ class TargetCommand(Lister):
             return list({path.resolve(): path for path in parsed_args.to}.values())
         conf = read_config([parsed_args.nova_conf])
         options.register(conf, options.green)
-        if (name := conf.green.policy or LEARNED).lower() in (LEARNED, *RULES):
+        if (name := conf.green.policy or LEARNED).lower() in (LEARNED, *ALL_RULES):
             raise InputError(
                 f"{parsed_args.nova_conf}: [green] policy is {name}, which is not a file. Install the "
                 "policy with --to PATH, set `policy = PATH`, and restart nova-scheduler once"

@@ -27,8 +27,8 @@ OPTS = [
         "policy",
         default="learned",
         help="The weigher ranks hosts with this policy. Give `learned` for the shipped policy, the path of "
-        "an ONNX policy file, or one of the rules `efficient`, `marginal`, `pack` and `spread`. A "
-        "replaced file is loaded without a restart. Until a usable file has been loaded, the rule "
+        "an ONNX policy file, or one of the rules `cheapest`, `efficient`, `marginal`, `pack` and `spread`. "
+        "A replaced file is loaded without a restart. Until a usable file has been loaded, the rule "
         "`efficient` is used.",
     ),
     cfg.DictOpt(

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from nova_green.core.jobs.queue import QUEUE_FEATURE_VERSION, QUEUE_FEATURES
 from nova_green.core.jobs.routing import ROUTING_FEATURE_VERSION, ROUTING_FEATURES
 from nova_green.core.placement.features import (
+    COST_FEATURE_VERSION,
+    COST_FEATURES,
     FORECAST_FEATURE_VERSION,
     FORECAST_FEATURES,
     PLACEMENT_FEATURE_VERSION,
@@ -34,6 +36,7 @@ LEARNED = "learned"
 KNOWN_FEATURES: dict[tuple[str, int], tuple[str, ...]] = {
     ("placement", PLACEMENT_FEATURE_VERSION): PLACEMENT_FEATURES,
     ("placement", FORECAST_FEATURE_VERSION): FORECAST_FEATURES,
+    ("placement", COST_FEATURE_VERSION): COST_FEATURES,
     ("site", SITE_FEATURE_VERSION): SITE_FEATURES,
     ("queue", QUEUE_FEATURE_VERSION): QUEUE_FEATURES,
     ("routing", ROUTING_FEATURE_VERSION): ROUTING_FEATURES,

@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nova_green import stats
-from nova_green.core.arrays import Floats, Mask
+from nova_green.core.arrays import Floats, Ints, Mask
 from nova_green.core.curve_choice import believable_scopes, choose_curves
+from nova_green.core.flavors import opts_out, tie_to_host
 from nova_green.core.placement.lifetimes import (
     EVERYONE,
+    FOR_EVER_S,
     NOBODY,
     OLDEST,
     Cohorts,
@@ -89,22 +91,37 @@ def read_candidates(states: Sequence[Any], spec: Any, options: Any, now_s: float
     return Candidates(hosts, request, request_pinned > 0, measured, shared + dedicated > 0)
 
 
-def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Floats:
+class Kinds(NamedTuple):
+    """Hosts share the objects of their aggregates, so what those say is read once for each set of them."""
+
+    examples: list[Any]  # a host of each kind
+    kind_of: Ints
+
+
+def by_aggregates(states: Sequence[Any]) -> Kinds:
+    keys = [tuple(map(id, state.aggregates)) for state in states]
+    examples = dict(zip(keys, states, strict=True))
+    numbers = {key: number for number, key in enumerate(examples)}
+    return Kinds(list(examples.values()), np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys)))
+
+
+def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce, kinds: Kinds | None = None) -> Floats:
     """Each host's measured curve, else its aggregate's, else the prior."""
     published = _published(states)
     scopes, measured_w = stats.curves_of(published)
     scopes = believable_scopes(cpus, measured_w, scopes)
-    by_aggregate: dict[int, tuple[float, ...] | None] = {}
-    for index in np.flatnonzero(scopes < 0).tolist():
-        if stats.CURVE_KEY in published[index]:
-            log_once(
-                logging.WARNING, "Ignoring implausible or unreadable curves, such as %s's", states[index].host
-            )
-    declared_w = np.full((len(states), CURVE_POINTS), np.nan)
-    if len(others := np.flatnonzero(scopes != SCOPES.index(WALL))):
-        declared_w[others] = _rows(
-            _declared_curve(states[i], by_aggregate, log_once) for i in others.tolist()
+    for index in [
+        index for index in np.flatnonzero(scopes < 0).tolist() if stats.CURVE_KEY in published[index]
+    ][:1]:
+        log_once(
+            logging.WARNING, "Ignoring implausible or unreadable curves, such as %s's", states[index].host
         )
+    declared_w = np.full((len(states), CURVE_POINTS), np.nan)
+    if (others := scopes != SCOPES.index(WALL)).any():
+        examples, kind_of = kinds or by_aggregates(states)
+        by_aggregate: dict[int, tuple[float, ...] | None] = {}
+        by_kind = _rows(_declared_curve(state, by_aggregate, log_once) for state in examples)
+        declared_w[others] = by_kind[kind_of[others]]
     curves_w, unknown = choose_curves(cpus, measured_w, scopes, declared_w)
     if unknown.any():
         log_once(
@@ -119,19 +136,38 @@ def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce) -> Float
 
 def read_forecast(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohorts, now_s: float) -> Forecast:
     """From the servers that hosts publish, and the policy's own table of cohorts."""
-    created_s, keys = stats.guests_of(_published(states)).T
+    published = _published(states)
+    created_s, keys = stats.guests_of(published).T
+    sleep = [one.get(stats.SLEEP_KEY) for one in published]
     rows = np.where(keys == NOBODY, NOBODY, rows_of(cohorts, keys)).reshape(-1, OLDEST)
     ages_s = np.where(keys == NOBODY, 0.0, now_s - created_s)
     # A host whose servers can all move, or came since its stats, counts as having a new one of no cohort.
-    rows[rows[:, 0] == NOBODY, 0] = EVERYONE
+    lists_none = rows[:, 0] == NOBODY
+    rows[lists_none, 0] = EVERYONE
     rows[hosts.vcpus_used <= 0] = NOBODY
     project = project_number((spec.project_id if "project_id" in spec else None) or "")
     (row,) = rows_of(
         cohorts, cohort_keys(np.array([project]), np.array([spec.vcpus]), np.array([spec.memory_mb / 1024]))
     )
-    return Forecast(
-        stays_s(cohorts.remaining_s, rows.ravel(), ages_s), cohorts.remaining_s[row, 0], cohorts.use[row]
+    stay_s, consolidated = stays_s(cohorts.remaining_s, rows.ravel(), ages_s), stats.DRAINED in sleep
+    awake_s = stay_s
+    if any(sleep):
+        kinds = np.array(sleep, dtype=object)
+        awake_s = np.where(lists_none & (kinds == stats.DRAINED), 0.0, stay_s)
+        awake_s[kinds == stats.NEVER_SLEEPS] = FOR_EVER_S
+    movable = consolidated and _can_move(spec)
+    return Forecast(stay_s, cohorts.remaining_s[row, 0], cohorts.use[row], awake_s, consolidated, movable)
+
+
+def _can_move(spec: Any) -> bool:
+    """As far as a request shows. A server's own metadata does not reach the scheduler."""
+    extra_specs = spec.flavor.extra_specs if "extra_specs" in spec.flavor else {}
+    has_devices = "pci_requests" in spec and spec.pci_requests and spec.pci_requests.requests
+    group = spec.instance_group if "instance_group" in spec else None
+    stays_with_others = (
+        group is not None and "policy" in group and group.policy in ("affinity", "soft-affinity")
     )
+    return not (opts_out(extra_specs) or tie_to_host(extra_specs) or has_devices or stays_with_others)
 
 
 def read_site_ranks(states: Sequence[Any], options: Any, now_s: float) -> list[int]:

@@ -11,12 +11,22 @@ from nova.scheduler import utils, weights
 
 from nova_green import conf
 from nova_green.conf.nova_weighers import PCI_ADVICE, is_ours, pci_can_overrule
-from nova_green.core.arrays import Floats
-from nova_green.core.placement.features import FORECAST_FEATURE_VERSION, forecast_features, placement_features
+from nova_green.core.arrays import Floats, Ints
+from nova_green.core.placement.cheapest import ALL_RULES, CHEAPEST, cheapest
+from nova_green.core.placement.features import (
+    COST_FEATURE_VERSION,
+    FORECAST_FEATURE_VERSION,
+    cost_features,
+    forecast_features,
+    placement_features,
+)
+from nova_green.core.placement.lifetimes import BY_AGE
 from nova_green.core.placement.rules import RULES, Hosts, Request, efficient
 from nova_green.policy.file import Policy, policy_path
 from nova_green.policy.watch import WatchedPolicy
 from nova_green.scheduler.candidates import (
+    Kinds,
+    by_aggregates,
     log_unusable_loads,
     read_candidates,
     read_curves,
@@ -50,11 +60,12 @@ class GreenWeigher(weights.BaseHostWeigher):
         self._multiplier: float = CONF.green.weight_multiplier
         self._policy_name: str = CONF.green.policy or "efficient"
         self._rule = RULES.get(self._policy_name.lower(), efficient)
+        self._is_cheapest = self._policy_name.lower() == CHEAPEST
         self._watched: WatchedPolicy | None = None
         self._local: dict[str, WatchedPolicy] = {}
         # By id. Nova replaces an aggregate's object when it changes, and holding it keeps the id from reuse.
         self._without_multiplier: dict[int, Any] = {}
-        if CONF.green.mode.lower() != "off" and self._policy_name.lower() not in RULES:
+        if CONF.green.mode.lower() != "off" and self._policy_name.lower() not in ALL_RULES:
             path = policy_path(self._policy_name, "placement")
             self._watched = WatchedPolicy(path, "placement", CONF.green.policy_check_interval_s)
         if CONF.green.mode.lower() != "off":
@@ -130,7 +141,7 @@ class GreenWeigher(weights.BaseHostWeigher):
 
     def _describe_policy(self) -> tuple[str, str]:
         if not self._watched:
-            return self._rule.__name__, ""
+            return CHEAPEST if self._is_cheapest else self._rule.__name__, ""
         policy = self._watched.current()
         return policy.digest if policy else self._rule.__name__, self._watched.problem
 
@@ -141,26 +152,22 @@ class GreenWeigher(weights.BaseHostWeigher):
             sized = np.flatnonzero(candidates.sized).tolist()
             return sized, self._rank([states[i] for i in sized], spec)[1] if sized else None
         log_unusable_loads(states, candidates.measured, self._log_once)
-        hosts = candidates.hosts._replace(curves_w=read_curves(states, candidates.hosts.cpus, self._log_once))
+        kinds = by_aggregates(states)
+        hosts = candidates.hosts._replace(
+            curves_w=read_curves(states, candidates.hosts.cpus, self._log_once, kinds)
+        )
         scores, stay_s, policy = self._score(states, hosts, candidates.request, spec)
         if not np.isfinite(scores).all():
             raise ValueError("scores are not finite")
-        avoided = self._avoided(states)
-        # Ties go to a host with a migration coming in, which otherwise looks empty, and then by name, so
-        # that every worker fills the same host.
-        keys = [
-            (-score, -state.vcpus_used, state.host, state.nodename)
-            for state, score in zip(states, scores.tolist(), strict=True)
-        ]
+        avoided = self._avoided(states, kinds)
         # The avoided get no weight at all, or an aggregate's large multiplier could lift one to the top.
-        least = min(avoided)
-        order = sorted((index for index, avoid in enumerate(avoided) if avoid == least), key=keys.__getitem__)
+        order = _best_first(states, scores, np.flatnonzero(avoided == avoided.min()))
         if CONF.green.prefer_green_sites:
             order.sort(key=read_site_ranks(states, CONF.green, time.time()).__getitem__)
         if self._local:
             order = self._by_local_policies(order, states, hosts, candidates.request, spec)
         return range(len(states)), Ranking(
-            states, order, hosts, candidates.request, scores, avoided, stay_s, policy
+            states, order, hosts, candidates.request, scores, avoided.tolist(), stay_s, policy
         )
 
     def _by_local_policies(
@@ -184,9 +191,9 @@ class GreenWeigher(weights.BaseHostWeigher):
                 )
         return list(ranked.tolist())
 
-    def _avoided(self, states: list[Any]) -> list[int]:
+    def _avoided(self, states: list[Any], kinds: Kinds) -> Ints:
         """1 for a host that is being emptied and 2 for one over the load limit."""
-        aggregates = {id(aggregate): aggregate for state in states for aggregate in state.aggregates}
+        aggregates = {id(aggregate): aggregate for state in kinds.examples for aggregate in state.aggregates}
         self._without_multiplier = {
             key: aggregate
             for key, aggregate in aggregates.items()
@@ -196,17 +203,16 @@ class GreenWeigher(weights.BaseHostWeigher):
         draining = {
             key for key, aggregate in aggregates.items() if DRAINING_METADATA_KEY in aggregate.metadata
         }
-        return [
-            2
-            if getattr(state, OVERLOADED, False)
-            else bool(draining) and not draining.isdisjoint(map(id, state.aggregates))
-            for state in states
-        ]
+        drains = np.array([not draining.isdisjoint(map(id, state.aggregates)) for state in kinds.examples])
+        return np.where([getattr(state, OVERLOADED, False) for state in states], 2, drains[kinds.kind_of])
 
     def _score(
         self, states: list[Any], hosts: Hosts, request: Request, spec: Any
     ) -> tuple[Floats, Floats | None, str]:
         """Also how long each host's servers are expected to stay, and whose scores they are."""
+        if self._is_cheapest:
+            forecast = read_forecast(states, hosts, spec, BY_AGE, time.time())
+            return cheapest(hosts, request, forecast), forecast.stay_s, CHEAPEST
         try:
             policy = self._watched and self._watched.current()
             if policy:
@@ -216,10 +222,28 @@ class GreenWeigher(weights.BaseHostWeigher):
         return self._rule(hosts, request), None, self._rule.__name__
 
 
+def _best_first(states: list[Any], scores: Floats, among: Ints) -> list[int]:
+    """Ties go to a host with a migration coming in, which otherwise looks empty, and then by name.
+
+    So every worker fills the same host.
+    """
+    order = among[np.argsort(-scores[among], kind="stable")]
+    ranked = scores[order]
+    same = np.concatenate(([False], ranked[1:] == ranked[:-1], [False]))
+    places = list(order.tolist())
+    for first, last in np.flatnonzero(same[1:] != same[:-1]).reshape(-1, 2).tolist():
+        places[first : last + 1] = sorted(
+            places[first : last + 1],
+            key=lambda n: (-states[n].vcpus_used, states[n].host, states[n].nodename),
+        )
+    return places
+
+
 def _policy_scores(
     policy: Policy, states: list[Any], hosts: Hosts, request: Request, spec: Any
 ) -> tuple[Floats, Floats | None]:
     if policy.info.feature_version < FORECAST_FEATURE_VERSION:
         return policy.score(placement_features(hosts, request)).astype(np.float64), None
     forecast = read_forecast(states, hosts, spec, policy.cohorts, time.time())
-    return policy.score(forecast_features(hosts, request, forecast)).astype(np.float64), forecast.stay_s
+    features = forecast_features if policy.info.feature_version < COST_FEATURE_VERSION else cost_features
+    return policy.score(features(hosts, request, forecast)).astype(np.float64), forecast.stay_s

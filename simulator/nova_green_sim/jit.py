@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
-from nova_green.core import power
+from nova_green.core import cost, guest_use, power
 from nova_green.core.jobs import queue, routing
-from nova_green.core.placement import features, lifetimes, rules
+from nova_green.core.placement import cheapest, features, lifetimes, rules
 from nova_green.core.site import features as site
 from nova_green.core.site import guards, solar_rule, thermal
 from nova_green_sim.code_digest import SOURCE_DIRS, digest_of
@@ -22,12 +22,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Dividing as numpy does, without a check for zero, lets loops use vector instructions.
 OPTIONS = {"error_model": "numpy"}
 
-for _module in (power, rules, features, thermal, site, guards, solar_rule, routing, queue):
+for _module in (
+    power,
+    guest_use,
+    rules,
+    cheapest,
+    features,
+    thermal,
+    site,
+    guards,
+    solar_rule,
+    routing,
+    queue,
+):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             register_jitable(**OPTIONS)(_function)
-register_jitable(**OPTIONS)(share_at)
-register_jitable(**OPTIONS)(lifetimes.stays_s)
+for _function in (share_at, lifetimes.stays_s, cost.typical_mix, cost.w_per_vcpu):
+    register_jitable(**OPTIONS)(_function)
 
 
 def cache_dir(source_dirs: tuple[Path, ...]) -> Path | None:

@@ -35,16 +35,21 @@ class TrainPlacement(Lister):
         try:
             from nova_green_agents.placement.episodes import random_episodes, scenario_episodes
             from nova_green_agents.placement.training import train
+            from nova_green_sim.inputs.cpu_use import read_cpu_use
         except ImportError as error:
             raise missing_extra(error, "train") from error
 
-        scenario = scenario_from(parsed_args)
-        own_cloud = parsed_args.scenario or scenario.fleet or scenario.trace
+        own_cloud = parsed_args.scenario or parsed_args.fleet or parsed_args.trace
+        # The random clouds take measured CPU use too, which among the scenarios only `production` does.
+        measured = None if own_cloud else parsed_args.cpu_use
+        scenario = scenario_from(
+            argparse.Namespace(**vars(parsed_args) | {"cpu_use": None}) if measured else parsed_args
+        )
         if not own_cloud and (scenario.wake_time_s or scenario.consolidate or scenario.hold):
             raise InputError("--hold, --wake-time and --consolidate need a scenario, --fleet or --trace")
         config = QUICK if parsed_args.quick else ONE_SCENARIO if own_cloud else TrainingConfig()
         config = with_rounds(config, parsed_args.rounds)
-        check_output(parsed_args.out, scenario.inputs)
+        check_output(parsed_args.out, (*scenario.inputs, measured))
 
         rng = np.random.default_rng(scenario.seed)
         if own_cloud:
@@ -52,7 +57,9 @@ class TrainPlacement(Lister):
             name = ", ".join(p.name for p in (Path(scenario.name), scenario.fleet, scenario.trace) if p)
             episodes = scenario_episodes(scenario, config.episodes, rng)
         else:
-            name, episodes = RANDOM_CLOUDS, random_episodes(config.episodes, scenario.sleep, rng)
+            use = read_cpu_use(measured, scenario.read.of("cpu_use")) if measured else None
+            name = f"{RANDOM_CLOUDS}, {measured.name}" if measured else RANDOM_CLOUDS
+            episodes = random_episodes(config.episodes, scenario.sleep, rng, use)
         progress(f"Training on {len(episodes.training)} episodes of {name}")
         with workers_from(parsed_args) as workers:
             model, table = train(episodes, config, name, scenario.seed, rng, progress, workers)

@@ -1,23 +1,27 @@
 """The clouds that a placement policy is trained and validated on."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nova_green.core.arrays import Ints
-from nova_green.core.placement.lifetimes import Cohorts
+from nova_green.core.migration.planner import ConsolidationSettings
+from nova_green.core.placement.cheapest import CHEAPEST
+from nova_green.core.placement.lifetimes import BY_AGE, Cohorts
 from nova_green.core.power import CURVE_LOADS
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
-from nova_green.policy.file import LEARNED
 from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_agents.placement.lifetimes import fit_cohorts
+from nova_green_agents.placement.network import Kind
 from nova_green_sim.cloud.controller import Control
 from nova_green_sim.cloud.engine import World, with_trace, world_of
 from nova_green_sim.cloud.holdout import SEEN_SHARE, TRAINING_SHARE, seen_mark
 from nova_green_sim.cloud.production import LOAD_LIMIT
-from nova_green_sim.cloud.run import find_policy, simulate
-from nova_green_sim.cloud.scenario import Scenario
+from nova_green_sim.cloud.run import simulate
+from nova_green_sim.cloud.scenario import NO_LOAD_LIMIT, Scenario
 from nova_green_sim.cloud.setup import load_setup
 from nova_green_sim.cloud.workload import Workload, generate
 from nova_green_sim.inputs.cpu_use import CpuUse, generate_cpu_use, share_at
@@ -28,48 +32,80 @@ from nova_green_sim.inputs.trace import NOWHERE, Trace, trace_of
 RANDOM_HOSTS, OWN_HOSTS = 40, 64
 TRAINING_REQUESTS = 3_000
 VALIDATION_REQUESTS = 30_000
+MIN_REQUESTS = 800  # with fewer, chance decides an episode
 MIN_MOMENTS = 10
 FLEET_KINDS = ("mixed", "other", "identical", "alike")
+# In training the controller works in longer cycles, which makes a rollout several times quicker.
+CYCLE_S, PLAN_INTERVAL_S = 300.0, 1800.0
+WAKE_TIME_S, MAX_HOLD_S = 290.0, 900.0
+# Chance moves a run by about 1%, so a scenario is validated on copies that each lack a few requests.
+VALIDATION_COPIES, LEFT_OUT_SHARE = 8, 0.01
 
 
 class Episodes(NamedTuple):
     training: list[World]
     validation: list[tuple[str, World]]  # with the row of the table that each counts towards
     cohorts: Cohorts
-    overcommit_only: bool  # whether the policy must keep to the rule on hosts without overcommit
-    control: Control | None = None  # in validation. Training uses the ideal case, which is compiled.
-    seen: dict[str, object] | None = None
-
-
-def random_episodes(count: int, sleep: bool, rng: np.random.Generator) -> Episodes:
-    """Generated work on fleets of every kind, for a policy that must suit a cloud it has never seen."""
-    use = generate_cpu_use(rng, samples=1000)
-
-    def small(kind: str, overcommit: bool) -> World:
-        hosts = round(np.exp(rng.uniform(np.log(6), np.log(RANDOM_HOSTS))))
-        return _random_world(kind, hosts, use if overcommit else None, sleep, TRAINING_REQUESTS, rng)
-
-    # One in five has no overcommit. Those serve only to imitate the rule, which applies there.
-    training = [small(FLEET_KINDS[n % len(FLEET_KINDS)], n % 5 > 0) for n in range(count)]
-    validation = [
-        (f"{kind}, overcommitted" if overcommit else kind, small(kind, overcommit))
-        for overcommit in (False, True)
-        for kind in FLEET_KINDS
-        for _ in range(max(count // (30 if overcommit else 200), 1))
-    ]
-    for kind, hosts in zip(FLEET_KINDS, (100, 200)[: count // 200], strict=False):
-        validation.append(("large", _random_world(kind, hosts, use, sleep, VALIDATION_REQUESTS, rng)))
-    # Projects, sizes and CPU use mean something else in each cloud. Only the effect of age carries over.
-    combined = Trace._make(
-        map(np.concatenate, zip(*(_cut_off(w.trace) for w in training[:100]), strict=True))
+    overcommit_only: (
+        bool  # whether the policy is for any cloud, and so must prove a gain in each kind of them
     )
-    fitted = fit_cohorts(combined, DAY_S, with_use=False)
-    # Without overcommit the rule sees nearly all that the policy does, so any gain over it is only noise.
-    return Episodes(training, validation, Cohorts._make(part[:1] for part in fitted), overcommit_only=True)
+    control: Control | None = None  # of every episode, unless the next two give each its own
+    seen: dict[str, object] | None = None
+    training_controls: Sequence[Control | None] = ()
+    validation_controls: Sequence[Control | None] = ()
+
+    def control_of(self, episode: int) -> Control | None:
+        return self.training_controls[episode] if self.training_controls else self.control
 
 
-def _cut_off(trace: Trace) -> Trace:
-    return trace.take(trace.arrival_s < DAY_S)
+def random_episodes(
+    count: int, sleep: bool, rng: np.random.Generator, measured: CpuUse | None = None
+) -> Episodes:
+    """Generated work on fleets of every kind, for a policy that must suit a cloud it has never seen."""
+    uses = [generate_cpu_use(rng, samples=1000) for _ in range(3)] + [measured] * 3 * bool(measured)
+
+    def episode(number: int, hosts: int | None = None) -> tuple[World, Control | None]:
+        """The fleets, overcommit and ways to run a cloud come in turn, so that each meets all the others."""
+        hosts = hosts or round(np.exp(rng.uniform(np.log(8), np.log(RANDOM_HOSTS))))
+        use = uses[rng.integers(len(uses))] if number % 3 else None
+        fleet_kind = FLEET_KINDS[number % len(FLEET_KINDS)]
+        world = _random_world(
+            fleet_kind, hosts, use, sleep, TRAINING_REQUESTS * max(hosts // RANDOM_HOSTS, 1), rng
+        )
+        if len(world.arrivals) - world.base_count < MIN_REQUESTS:
+            return episode(number, min(hosts + 4, max(hosts, RANDOM_HOSTS)))
+        way = number % 5
+        if way < 2 or not sleep:
+            return world, None
+        moving = (ConsolidationSettings() if use else NO_LOAD_LIMIT) if way > 2 else None
+        control = Control(
+            WAKE_TIME_S, consolidation=moving, max_hold_s=MAX_HOLD_S if rng.random() < 0.8 else None
+        )
+        return world, _in_long_cycles(control)
+
+    training, controls = zip(*map(episode, range(count)), strict=True)
+    others = [episode(number, 100 if number % 7 == 6 else None) for number in range(max(count * 3 // 5, 8))]
+    validation = [(_name_of(*pair), pair[0]) for pair in others]
+    # Projects, sizes and CPU use mean something else in each cloud, so only a server's age is used.
+    return Episodes(
+        list(training), validation, BY_AGE, True, None, None, controls, [one for _, one in others]
+    )
+
+
+def kind_of(world: World, control: Control | None) -> Kind:
+    return Kind(bool((world.fleet.vcpus > world.fleet.cpus).any()), bool(control and control.consolidation))
+
+
+def _name_of(world: World, control: Control | None) -> str:
+    overcommit, consolidation = ("with" if has else "no" for has in kind_of(world, control))
+    return f"{overcommit} overcommit, {consolidation} consolidation"
+
+
+def _in_long_cycles(control: Control) -> Control:
+    settings = replace(control.settings, interval_s=max(control.settings.interval_s, CYCLE_S))
+    moving = control.consolidation
+    moving = moving and replace(moving, plan_interval_s=max(moving.plan_interval_s, PLAN_INTERVAL_S))
+    return control._replace(settings=settings, consolidation=moving)
 
 
 def scenario_episodes(scenario: Scenario, count: int, rng: np.random.Generator) -> Episodes:
@@ -85,10 +121,13 @@ def scenario_episodes(scenario: Scenario, count: int, rng: np.random.Generator) 
         )
     # Each stretch begins with the hosts as the controller would have left them by then.
     past = with_trace(world, trace.take(trace.arrival_s < split_s))
-    outcome = simulate(past, find_policy(LEARNED), control)
+    outcome = simulate(past, CHEAPEST, control and _in_long_cycles(control))
     host_of = np.full(len(trace.vcpus), NOWHERE)
     host_of[trace.arrival_s < split_s] = outcome.host_of
     end_s = min(seen_s, _time_of(trace, split_s, VALIDATION_REQUESTS))
+    held_back = trace.between(split_s, end_s, host_of)
+    is_kept = rng.random((VALIDATION_COPIES, len(held_back.vcpus))) >= LEFT_OUT_SHARE
+    is_kept[:, [held_back.arrival_s.argmin(), held_back.arrival_s.argmax()]] = True
     name = f"days {split_s / DAY_S:.1f} to {end_s / DAY_S:.1f}"
 
     hosts = len(world.fleet.cpus)
@@ -102,14 +141,14 @@ def scenario_episodes(scenario: Scenario, count: int, rng: np.random.Generator) 
         training.append(_scale_model(world, stretch, rng))
     return Episodes(
         training,
-        [(name, with_trace(world, trace.between(split_s, end_s, host_of)))],
+        [(name, with_trace(world, held_back.take(kept))) for kept in is_kept],
         fit_cohorts(
             trace,
             split_s,
             with_use=bool(np.ptp(trace.busy_cpus / trace.vcpus) > 1e-6) and not len(world.use.shares),
         ),
         overcommit_only=False,
-        control=control,
+        control=control and _in_long_cycles(control),
         seen=seen_mark(trace, scenario.start_s),
     )
 
@@ -181,6 +220,7 @@ def _random_world(
     trace = _first(generate(workload, fleet, rng), requests)
     if base_share:
         trace = trace.joined(_base_load(fleet, base_share, rng))
+    trace = trace._replace(movable=rng.random(len(trace.vcpus)) >= rng.choice((0.0, 0.03, 0.15, 0.3)))
     world = world_of(fleet, trace, sleep=sleep and rng.random() < 0.8, expected_use=1 / ratio)
     if not use:
         return world

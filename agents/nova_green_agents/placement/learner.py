@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import optax
 
-from nova_green.core.placement.features import FORECAST_FEATURES
+from nova_green.core.placement.features import COST_FEATURES
 from nova_green_agents.placement.episodes import Episodes
 from nova_green_agents.placement.methods import TrainingConfig
 from nova_green_agents.placement.network import Network
@@ -19,10 +19,10 @@ from nova_green_sim.cloud.run import Outcome
 from nova_green_sim.workers import HERE, Workers
 
 # Standard deviations of the noise, for a score whose largest weight is 1.
-DIRECT_NOISE = np.array(
-    [0.15 if name in ("energy_waste", "stay", "load_after") else 0.04 for name in FORECAST_FEATURES]
-)
-NOISE = Weights(direct=DIRECT_NOISE, hidden=0.05, bias=0.05, output=0.03)
+# Rollouts with the controller in them are slow, so none is spent on a feature that all candidates share.
+SHARED = ("overcommit", "expected_use", "lifetime", *COST_FEATURES[-3:])
+DIRECT_NOISE = np.array([0.0 if name in SHARED else 0.03 for name in COST_FEATURES])
+NOISE = Weights(direct=DIRECT_NOISE, hidden=0.05, bias=0.05, output=0.01)
 LEARNING_RATE = 0.15  # in units of those standard deviations
 
 
@@ -35,7 +35,7 @@ def improve(
     workers: Workers = HERE,
 ) -> Iterator[Network]:
     """Yields the network after each round."""
-    worlds = episodes.training
+    worlds, noises = episodes.training, NOISE._replace(direct=DIRECT_NOISE[: len(network.imitated)])
     open_gates = [
         n for n, w in enumerate(worlds) if network.least_gate or (w.fleet.vcpus > w.fleet.cpus).any()
     ]
@@ -43,7 +43,7 @@ def improve(
     state = optimiser.init(network.weights)
 
     def perturbed(direction: Weights, sign: int) -> Network:
-        parts = zip(network.weights, direction, NOISE, strict=True)
+        parts = zip(network.weights, direction, noises, strict=True)
         return network._replace(
             weights=Weights._make(w + sign * d * noise for w, d, noise in parts).as_numpy()
         )
@@ -52,7 +52,13 @@ def improve(
         chosen = rng.choice(open_gates, config.trials_per_round)
         directions = [Weights._make(rng.normal(size=w.shape) for w in network.weights) for _ in chosen]
         rollouts = [
-            (worlds[n], episodes.cohorts, (perturbed(direction, 1), perturbed(direction, -1)), baselines[n])
+            (
+                worlds[n],
+                episodes.cohorts,
+                (perturbed(direction, 1), perturbed(direction, -1)),
+                baselines[n],
+                episodes.control_of(n),
+            )
             for n, direction in zip(chosen, directions, strict=True)
         ]
         up, down = np.array(workers.map(costs, rollouts)).T

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    episodes: int = 800
+    episodes: int = 300
     imitation_steps: int = 1500
-    rounds: int = 45
-    trials_per_round: int = 64
-    rounds_per_check: int = 15
+    rounds: int = 30
+    trials_per_round: int = 24
+    rounds_per_check: int = 10
 
 
 # A scenario's episodes are larger than the random ones, and more alike.

@@ -2,10 +2,11 @@
 
     score = (1 - gate) * x . imitated + gate * (x . direct + relu(x @ hidden + bias) . output)
 
-The first term copies a rule, and the bracket is what reinforcement learning improves. In a policy for any
-cloud, the gate is 0 where no CPU is overcommitted.
+The first term is a rule, and the bracket is what reinforcement learning improves. The gate depends on the
+kind of cloud, and is 0 in those where validation has shown no gain.
 """
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from nova_green.core.placement.features import FORECAST_FEATURE_COUNT, FORECAST_FEATURES
+from nova_green.core.placement.features import COST_FEATURE_COUNT, COST_FEATURES, FORECAST_FEATURES
 from nova_green.core.placement.lifetimes import Cohorts
 from nova_green.policy.file import PolicyInfo, cohorts_metadata
 from nova_green_agents import scorer
@@ -23,12 +24,42 @@ from nova_green_agents.scorer import Weights
 OVERCOMMIT = FORECAST_FEATURES.index("overcommit")
 HIDDEN_UNITS = 8
 GATE_SLOPE = 10.0  # the gate reaches 1 once a tenth of the vCPUs have no CPU behind them
+# The score of the rule `cheapest`.
+CHEAPEST_WEIGHTS = -np.eye(COST_FEATURE_COUNT, dtype=np.float32)[COST_FEATURES.index("cost_waste")]
+
+
+class Kind(NamedTuple):
+    """Of cloud."""
+
+    overcommitted: bool
+    consolidated: bool
 
 
 class Network(NamedTuple):
     imitated: NDArray[np.float32]  # [feature]
-    least_gate: float  # 1 holds the gate open; with 0 it follows the `overcommit` feature
+    least_gate: float  # 1 holds the gate open
     weights: Weights
+    gate_weights: Any = None  # [feature], added to that. By default the gate follows the `overcommit` feature
+
+    def with_gate_weights(self) -> "Network":
+        if self.gate_weights is not None:
+            return self
+        return self._replace(
+            gate_weights=np.eye(len(self.imitated), dtype=np.float32)[OVERCOMMIT] * GATE_SLOPE
+        )
+
+    def open_in(self, kinds: Collection[Kind]) -> "Network":
+        """With the gate open in these kinds of cloud, and shut in the others."""
+        plain, consolidated, overcommitted, both = (
+            float(Kind(one, other) in kinds) for one in (False, True) for other in (False, True)
+        )
+        weights = {
+            "overcommitted": overcommitted - plain,
+            "consolidated": consolidated - plain,
+            "overcommitted_and_consolidated": both - overcommitted - consolidated + plain,
+        }
+        gate_weights = np.array([weights.get(name, 0.0) for name in COST_FEATURES], dtype=np.float32)
+        return self._replace(least_gate=plain, gate_weights=gate_weights)
 
 
 def initial_weights(direct: Any, rng: np.random.Generator) -> Weights:
@@ -40,7 +71,7 @@ def export(network: Network, cohorts: Cohorts, info: PolicyInfo) -> bytes:
     tensors = {
         "imitated": network.imitated[:, None],
         "least_gate": np.array([network.least_gate], dtype=np.float32),
-        "gate_weights": np.eye(FORECAST_FEATURE_COUNT, dtype=np.float32)[:, [OVERCOMMIT]] * GATE_SLOPE,
+        "gate_weights": network.with_gate_weights().gate_weights[:, None],
         "one": np.ones(1, dtype=np.float32),
         "direct": direct[:, None],
         "hidden": hidden,
@@ -67,4 +98,5 @@ def network_in(model: bytes) -> Network:
     """Read the network back from a file that `export` wrote."""
     tensors = {one.name: numpy_helper.to_array(one) for one in onnx.load_from_string(model).graph.initializer}
     weights = Weights(tensors["direct"][:, 0], tensors["hidden"], tensors["bias"], tensors["output"][:, 0])
-    return Network(tensors["imitated"][:, 0].copy(), float(tensors["least_gate"][0]), weights.as_numpy())
+    imitated, gate_weights = (tensors[name][:, 0].copy() for name in ("imitated", "gate_weights"))
+    return Network(imitated, float(tensors["least_gate"][0]), weights.as_numpy(), gate_weights)

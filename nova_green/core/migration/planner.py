@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nova_green.core import cost
 from nova_green.core.arrays import Floats, Ints, Mask
 from nova_green.core.power import power_w
 from nova_green.core.sleep import headroom
@@ -28,6 +29,9 @@ WAITS_S = (900.0, HOUR_S, 4 * HOUR_S)
 RELIEF_MARGIN = 0.9
 MIN_SAVING_W = 10.0  # less is within the error of a fitted curve
 NEAREST_TARGETS = 48  # tried first, as nearly every server fits one of them
+ALIKE_CPUS = 0.5  # loads that differ by less are packed as one
+MIN_WATCHED_S = HOUR_S  # a server's own use is believed after this long
+IDLE_SHARE = 0.5  # of the cloud's usual use, below which a server counts as idle
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class ConsolidationSettings:
     load_limit_pct: float = 80.0
     overload_pct: float = 90.0
     overload_s: float = 900.0
+    rebalance: bool = True
+    cold_migrate_stopped: bool = False
 
 
 class Hosts(NamedTuple):
@@ -77,6 +83,11 @@ class Servers(NamedTuple):
     needs: Ints  # its row of `allowed`
     allowed: Mask  # [row, host]: where its traits and aggregates let it run
     disk_gb: Floats | float = 0.0  # what a move has to copy
+    # Its own use, as its host's sampler has measured it. `GuestUse` explains them, and NaN is unknown.
+    busy_cpus: Floats | float = np.nan
+    usual_cpus: Floats | float = np.nan
+    watched_s: Floats | float = 0.0
+    cold: Mask | bool = False  # it moves only by a cold migration, which is kept for emptying a host
 
 
 class Drain(NamedTuple):
@@ -85,6 +96,41 @@ class Drain(NamedTuple):
     saving_w: float
     gain_wh: float  # over the time that the host would have stayed on, less the moves' own energy
     relief: bool = False  # the host is overloaded, and only some servers leave
+    rebalance: bool = False  # some servers leave, so that work is done where its watts are cheapest
+
+    @property
+    def empties(self) -> bool:
+        return not (self.relief or self.rebalance)
+
+
+class Loads(NamedTuple):
+    """Busy CPUs by server."""
+
+    now: Floats  # these add up to the load of each host
+    usual: Floats
+    known: Mask  # its usual load is its own, and not a share of its host's
+
+
+def server_loads(hosts: Hosts, servers: Servers) -> Loads:
+    """The servers whose own use is unknown share what is left of their host's load, by their size."""
+    count, on = len(hosts.cpus), servers.host
+    own = np.broadcast_to(servers.busy_cpus, on.shape)
+    measured = ~np.isnan(own)
+    own = np.where(measured, own, 0.0)
+    left = np.maximum(hosts.busy_cpus - np.bincount(on, own, count), 0.0)
+    vcpus = servers.vcpus * ~measured
+    now = own + vcpus * (left / np.maximum(np.bincount(on, vcpus, count), 1e-9))[on]
+    # The host's load is the later measurement. A little goes by size, in case all its servers were idle.
+    weights = now + 1e-6 * servers.vcpus
+    now = weights * (hosts.busy_cpus / np.maximum(np.bincount(on, weights, count), 1e-12))[on]
+    known = (np.broadcast_to(servers.watched_s, on.shape) >= MIN_WATCHED_S) & ~np.isnan(servers.usual_cpus)
+    return Loads(now, np.where(known, servers.usual_cpus, now), known)
+
+
+def awake_anyway(hosts: Hosts, servers: Servers) -> Mask:
+    """The hosts that no move can empty."""
+    has_unmovable = np.bincount(servers.host, ~servers.movable, len(hosts.cpus)) > 0
+    return np.asarray(hosts.capacity.used.any(axis=1) & (has_unmovable | ~hosts.may_drain))
 
 
 def move_s(ram_gb: Floats, disk_gb: Floats | float = 0.0) -> Floats:
@@ -156,22 +202,25 @@ class _Planning:
         self._has_unmovable = np.bincount(servers.host, ~servers.movable, count) > 0
         # A host that is still listed with servers that have ended may not be drained either, yet can sleep.
         self._held_awake = hosts.awake & ~hosts.may_drain & (np.diff(self._starts) == 0)
-        # Only a host's load is measured, so its servers share it by their size.
-        vcpus = np.maximum(np.bincount(servers.host, servers.vcpus, count), 1e-9)
-        self._server_busy = servers.vcpus * (hosts.busy_cpus / vcpus)[servers.host]
+        self._server_busy, usual, known = server_loads(hosts, servers)
+        self._cold = np.broadcast_to(servers.cold, servers.host.shape)
         self._group_hosts: dict[int, list[int]] = {}
         for server in np.flatnonzero(servers.apart >= 0).tolist():
             self._group_hosts.setdefault(int(servers.apart[server]), []).append(int(servers.host[server]))
 
-        # A host that cannot be emptied burns its idle power anyway, so only its slope is a cost.
-        sunk_w = hosts.curves_w[:, 0] * (self._occupied & (self._has_unmovable | ~hosts.may_drain))
-        w_per_cpu = np.maximum(hosts.curves_w[:, -1] - sunk_w, 1e-9) / hosts.cpus
-        self._grade = np.round(np.log(w_per_cpu / w_per_cpu.min()) / np.log(EFFICIENCY_STEP))
+        sized, mix = cost.hosts_and_mix(hosts.capacity, hosts.cpus, hosts.busy_cpus, hosts.curves_w)
+        anyway = awake_anyway(hosts, servers)
+        w_per_vcpu = cost.filled_w_per_vcpu(sized, mix, anyway)
+        self._grade = np.round(np.log(w_per_vcpu / w_per_vcpu.min()) / np.log(EFFICIENCY_STEP))
         self._fullness = (hosts.capacity.used / np.maximum(hosts.capacity.total, 1e-9)).max(axis=1)
         self._order = np.lexsort((-self._fullness, self._grade))
+        # An idle server costs nothing on a host that is awake anyway, so it leaves the cheap watts to others.
+        self._is_idle = known & (usual < IDLE_SHARE * mix.use * servers.vcpus)
+        dearness = cost.w_per_vcpu(sized, mix, 1.0, mix.use, np.zeros(count))
+        self._order_for_idle = self._order[np.argsort(-(dearness * anyway)[self._order], kind="stable")]
         self._smallest = servers.size.min(axis=0, initial=np.inf)
         self._receiving &= (self._free >= self._smallest).all(axis=1)
-        self._headroom = _Headroom(hosts, [demand for demand in demands if not demand.efficient])
+        self._headroom = _Headroom(hosts, [demand for demand in demands if not demand.efficient], w_per_vcpu)
         self._price_drains()
         # The hosts that stay on if no drain empties them.
         self._staying = hosts.awake & (self._occupied | self._held_awake)
@@ -194,7 +243,7 @@ class _Planning:
             self._needed_w = np.maximum(self._needed_w, HOUR_S * price_wh * ending / wait_s)
 
     def sources(self) -> list[tuple[int, bool]]:
-        """Overloaded hosts, then drains that have begun, then the least efficient and emptiest."""
+        """Overloaded hosts, then drains that have begun, then the dearest and emptiest."""
         hosts = self._hosts
         drainable = hosts.may_drain & ~self._has_unmovable & ~hosts.overloaded & (np.diff(self._starts) > 0)
         drainable &= self._freed_w > self._needed_w
@@ -207,7 +256,9 @@ class _Planning:
             return None
         servers, on_it = self._servers, self._servers_on(host)
         freed_w, needed_w = self._freed_w[host], self._needed_w[host]
-        largest_first = np.lexsort((servers.needs[on_it], -servers.vcpus[on_it], -servers.ram_gb[on_it]))
+        largest_first = np.lexsort(
+            (self._is_idle[on_it], servers.needs[on_it], -servers.vcpus[on_it], -servers.ram_gb[on_it])
+        )
         moves = self._place(host, on_it[largest_first], all_or_none=True)
         if not moves:
             return None
@@ -220,6 +271,8 @@ class _Planning:
         self._headroom.accept(change)
         self._staying[host] = False
         self._accept(host, moves)
+        # A server that has to restart goes last, in case the drain is given up.
+        moves.sort(key=lambda move: bool(self._cold[move[0]]))
         return Drain(
             host, moves, float(saving_w), float(saving_w * self._stays_s[host] / HOUR_S - self._cost_wh[host])
         )
@@ -233,8 +286,9 @@ class _Planning:
     def relieve(self, host: int) -> Drain | None:
         """Move the most load for the least memory and disk copied."""
         servers, on_it = self._servers, self._servers_on(host)
-        on_it = on_it[servers.movable[on_it]]
-        on_it = on_it[np.lexsort((-servers.age_s[on_it], -servers.vcpus[on_it] / self._move_s[on_it]))]
+        on_it = on_it[servers.movable[on_it] & ~self._cold[on_it]]
+        load_per_s = (self._server_busy[on_it] / self._move_s[on_it]).round(9)
+        on_it = on_it[np.lexsort((-servers.age_s[on_it], -load_per_s))]
         excess = self._busy[host] - RELIEF_MARGIN * self._limit[host]
         moves = self._place(host, on_it, all_or_none=False, enough_cpus=excess)
         if not moves:
@@ -248,41 +302,46 @@ class _Planning:
     def _place(
         self, host: int, leaving: Ints, all_or_none: bool, enough_cpus: float = np.inf
     ) -> list[tuple[int, int]]:
-        """First fit, on the most efficient and fullest hosts. Nothing is changed."""
+        """First fit, on the cheapest and fullest hosts. Nothing is changed."""
         hosts, servers = self._hosts, self._servers
         open_to = self._receiving & hosts.compatible[hosts.kind[host]][hosts.kind]
         open_to[host] = False
-        targets = self._order[open_to[self._order]]
-        free, free_cpus = self._free[targets], (self._limit - self._busy)[targets]
+        targets_for = {False: self._order[open_to[self._order]]}
+        free, free_cpus = self._free.copy(), self._limit - self._busy
         moves: list[tuple[int, int]] = []
-        # Servers that are alike are placed together, which is much quicker.
-        traits = np.column_stack((servers.size[leaving], servers.needs[leaving], servers.apart[leaving]))
+        # Servers that are alike are placed together, which is much quicker. The busiest stands for them all.
+        rough_load = np.round(self._server_busy[leaving] / ALIKE_CPUS)
+        columns = servers.needs[leaving], servers.apart[leaving], self._is_idle[leaving], rough_load
+        traits = np.column_stack((servers.size[leaving], *columns))
         ends = np.flatnonzero((traits[1:] != traits[:-1]).any(axis=1)) + 1
         for start, end in itertools.pairwise([0, *ends.tolist(), len(leaving)] if len(leaving) else []):
             alike = leaving[start:end].tolist()
             first, group = alike[0], int(servers.apart[alike[0]])
-            size, busy = servers.size[first], max(self._server_busy[first], 1e-9)
+            size, busy = servers.size[first], max(self._server_busy[alike].max(), 1e-9)
             if enough_cpus < busy * len(alike):
                 alike = alike[: max(math.ceil(enough_cpus / busy), 0)]
+            if (idle := bool(self._is_idle[first])) not in targets_for:
+                targets_for[idle] = self._order_for_idle[open_to[self._order_for_idle]]
+            targets = targets_for[idle]
             for count in (NEAREST_TARGETS, len(targets)):
                 some = targets[:count]
                 capacity = hosts.capacity._replace(largest=hosts.capacity.largest[some])
-                fit = headroom.pieces_that_fit(capacity, size, free[:count])
-                fit = np.minimum(fit, np.maximum(free_cpus[:count] + 1e-7, 0.0) // busy)
+                fit = headroom.pieces_that_fit(capacity, size, free[some])
+                fit = np.minimum(fit, np.maximum(free_cpus[some] + 1e-7, 0.0) // busy)
                 fit *= servers.allowed[servers.needs[first], some]
                 if group >= 0:
                     mates = [target for other, target in moves if servers.apart[other] == group]
                     fit = np.minimum(fit, ~np.isin(some, self._group_hosts[group] + mates))
                 slots = fit.cumsum().searchsorted(np.arange(1, len(alike) + 1))
-                slots = slots[slots < len(some)]
-                if len(slots) == len(alike) or count >= len(targets):
+                chosen = some[slots[slots < len(some)]]
+                if len(chosen) == len(alike) or count >= len(targets):
                     break
-            if all_or_none and len(slots) < len(alike):
+            if all_or_none and len(chosen) < len(alike):
                 return []
-            np.subtract.at(free, slots, size)
-            np.subtract.at(free_cpus, slots, busy)
-            enough_cpus -= busy * len(slots)
-            moves += zip(alike, targets[slots].tolist(), strict=False)
+            np.subtract.at(free, chosen, size)
+            np.subtract.at(free_cpus, chosen, busy)
+            enough_cpus -= busy * len(chosen)
+            moves += zip(alike, chosen.tolist(), strict=False)
         return moves
 
     def _totals(self, moves: list[tuple[int, int]]) -> tuple[Ints, Floats, Floats]:
@@ -322,7 +381,7 @@ class _Change(NamedTuple):
 class _Headroom:
     """A drain saves little if the spare rule then keeps the host on, or wakes as bad a one in its place."""
 
-    def __init__(self, hosts: Hosts, demands: Sequence[Demand]) -> None:
+    def __init__(self, hosts: Hosts, demands: Sequence[Demand], w_per_vcpu: Floats) -> None:
         self._hosts = hosts
         self._wanted_on = np.array([demand.hosts for demand in demands], dtype=bool).reshape(
             len(demands), len(hosts.cpus)
@@ -338,7 +397,7 @@ class _Headroom:
         )
         # What is short already is not this plan's doing.
         self._surplus = np.maximum(self._surplus, 0.0)
-        order = np.argsort(hosts.curves_w[:, -1] / hosts.cpus, kind="stable")
+        order = np.argsort(w_per_vcpu, kind="stable")
         self._sleepers = order[hosts.asleep[order]]
 
     def is_needed(self, among: Ints) -> Mask:

@@ -1,15 +1,17 @@
 """What a placement policy sees of each candidate.
 
 Every feature is bounded, and none depends on the size of the fleet. Version 1 describes the present.
-Version 2 adds what rules cannot see: expected use, stranded resources and remaining lifetimes. The simulator
-compiles this module with numba.
+Version 2 adds what rules cannot see: expected use, stranded resources and remaining lifetimes. Version 3
+adds the cost of the rule `cheapest`, and which hosts must be awake anyway. The simulator compiles this module
+with numba.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats
-from nova_green.core.placement.lifetimes import Forecast
+from nova_green.core.placement.cheapest import alone_share, fullness, placement_cost
+from nova_green.core.placement.lifetimes import FOR_EVER_S, Forecast
 from nova_green.core.placement.rules import Hosts, Request, efficient
 from nova_green.core.power import CURVE_POINTS, power_w
 from nova_green.core.units import MINUTE_S, WEEK_S
@@ -46,6 +48,22 @@ FORECAST_FEATURES = (
     "outlives",  # the share of its life for which the request would keep the host awake alone
 )
 FORECAST_FEATURE_COUNT = len(FORECAST_FEATURES)
+
+COST_FEATURE_VERSION = 3
+COST_FEATURES = (
+    *FORECAST_FEATURES,
+    "cost_waste",  # as peak_waste, for the cost by which `cheapest` ranks
+    "never_sleeps",
+    "awake_anyway",  # for how long, on the scale of `stay`; 0 if consolidation could empty it
+    "alone",  # as `outlives`, by that time
+    "pins",  # `alone`, for a request that consolidation could not move away again
+    "crowds",  # for one that it could: how full the host is, times the share for which it is awake anyway
+    # The kind of cloud, which is the same in every row:
+    "overcommitted",  # reaches 1 once a tenth of the vCPUs have no CPU behind them
+    "consolidated",
+    "overcommitted_and_consolidated",
+)
+COST_FEATURE_COUNT = len(COST_FEATURES)
 
 TINY = 1e-9  # keeps divisions finite
 CLEARLY_WORSE = 0.01  # the waste that counts as wholly behind
@@ -136,4 +154,22 @@ def forecast_features(hosts: Hosts, request: Request, forecast: Forecast) -> NDA
     features[:, 19] = bounded(np.log1p(forecast.stay_s / MINUTE_S) / np.log1p(WEEK_S / MINUTE_S))
     features[:, 20] = min(np.log1p(forecast.lifetime_s / MINUTE_S) / np.log1p(WEEK_S / MINUTE_S), MAX_SHARE)
     features[:, 21] = outlives
+    return features
+
+
+def cost_features(hosts: Hosts, request: Request, forecast: Forecast) -> NDArray[np.float32]:
+    """A row for each candidate and a column for each of `COST_FEATURES`."""
+    features = np.empty((len(hosts.cpus), COST_FEATURE_COUNT), dtype=np.float32)
+    features[:, :FORECAST_FEATURE_COUNT] = forecast_features(hosts, request, forecast)
+    alone, overcommitted = alone_share(forecast), min(10.0 * features[0, 11], 1.0)
+    consolidated, movable = (1.0 if forecast.consolidated else 0.0), (1.0 if forecast.movable else 0.0)
+    features[:, 22] = waste(placement_cost(hosts, request, forecast))
+    features[:, 23] = forecast.awake_s >= FOR_EVER_S
+    features[:, 24] = np.minimum(np.log1p(forecast.awake_s / MINUTE_S) / np.log1p(WEEK_S / MINUTE_S), 1.0)
+    features[:, 25] = alone
+    features[:, 26] = alone * (consolidated - movable)
+    features[:, 27] = (1 - alone) * fullness(hosts) * movable
+    features[:, 28] = overcommitted
+    features[:, 29] = consolidated
+    features[:, 30] = overcommitted * consolidated
     return features

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats
-from nova_green.core.units import HOUR_S, MINUTE_S
+from nova_green.core.units import HOUR_S, MINUTE_S, WEEK_S
 
 Keys = NDArray[np.int64]
 
@@ -37,9 +37,17 @@ class Forecast(NamedTuple):
     stay_s: Floats  # by candidate: until its present servers are expected to have left
     lifetime_s: float  # of the request
     use: float  # the share of the request's vCPUs that will be busy, or NaN where nothing is known
+    # By candidate: how long it must stay awake whatever is placed now. It is 0 if all its servers can move.
+    awake_s: Floats = np.zeros(0)
+    consolidated: bool = False  # the controller empties hosts by moving servers
+    movable: bool = False  # and it could move this one
 
 
 NOTHING_KNOWN = Cohorts(np.zeros(1, dtype=np.int64), np.full((1, AGE_BINS), HOUR_S), np.full(1, np.nan))
+FOR_EVER_S = 1e9
+# With nothing to go by, a server is expected to stay about as long again as it has, for up to a week.
+_BY_AGE_S = np.minimum((2.0 ** np.arange(AGE_BINS) - 1) * FIRST_BIN_S + 3 * HOUR_S, WEEK_S)
+BY_AGE = NOTHING_KNOWN._replace(remaining_s=_BY_AGE_S[None, :])
 
 
 def project_number(project: str) -> int:

@@ -43,7 +43,7 @@ class Fleet(NamedTuple):
     """Every host, managed or not. One that is none of `awake`, `waking` and `asleep` is of no use for now."""
 
     capacity: Capacity
-    w_per_cpu: Floats  # at full load
+    w_per_cpu: Floats  # `cost.filled_w_per_vcpu`
     awake: Mask  # takes servers now
     waking: Mask  # expected to, soon
     asleep: Mask  # ours to wake

@@ -7,7 +7,7 @@ from nova_green.console import progress
 from nova_green.errors import InputError
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.cloud.engine import World
-from nova_green_sim.cloud.lower_bound import floor_kwh
+from nova_green_sim.cloud.lower_bound import floor_kwh, overcommitted_floor_kwh
 from nova_green_sim.cloud.report import write_placement_report
 from nova_green_sim.cloud.run import Outcome, find_policy, simulate, write_decisions
 from nova_green_sim.cloud.scenario import Scenario
@@ -47,8 +47,11 @@ def record_step_s(world: World) -> float:
 
 
 def floor_of(world: World) -> float | None:
-    # The floor ignores memory, which is what fills overcommitted hosts.
-    return None if _is_overcommitted(world) else round(floor_kwh(world.fleet, world.trace), 6)
+    # The plain floor ignores memory, which is what fills overcommitted hosts.
+    floor = (
+        overcommitted_floor_kwh(world) if _is_overcommitted(world) else floor_kwh(world.fleet, world.trace)
+    )
+    return None if floor is None else round(floor, 6)
 
 
 def row_of(

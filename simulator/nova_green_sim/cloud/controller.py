@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.arrays import Mask
+from nova_green.core import cost
+from nova_green.core.arrays import Floats, Mask
 from nova_green.core.migration.planner import ConsolidationSettings
 from nova_green.core.power import CURVE_POINTS
-from nova_green.core.sleep.headroom import ZONE, Capacity, Demand, Group, Shape
+from nova_green.core.sleep.headroom import PIECE_SHARE, Capacity, Demand, Shape, in_pieces
 from nova_green.core.sleep.planner import ActivationSettings, Fleet, Plan, Planner, Situation
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green_sim.cloud import engine
 from nova_green_sim.cloud.consolidator import RESOURCES, Consolidator
+from nova_green_sim.cloud.constraints import host_groups
 from nova_green_sim.cloud.engine import ARRIVED, NOWHERE, State, World
 from nova_green_sim.cloud.holds import Holds
 from nova_green_sim.cloud.migrations import Moves
@@ -27,7 +29,10 @@ SETTLE_S = 60.0  # the default of [green_activation] settle_s
 SHUTDOWN_S = 60.0  # until Nova shows a stopped host as down: its default service_down_time
 MAX_CYCLES = 2_000_000
 MAX_SHAPES = 1000
-AWAKE, DISABLING, STOPPING, ASLEEP, WAKING = range(5)
+AWAKE, DISABLING, STOPPING, ASLEEP, WAKING, FAILED = range(6)
+WAKE_TIMEOUT_S = 900.0  # the default of wake_timeout_s
+REPAIR_S = 4 * HOUR_S  # assumed: until someone has brought up a host that failed to wake
+PRICE_INTERVAL_S = 600.0  # the hosts' costs change slowly, and working them out in each cycle is slow
 
 
 class Control(NamedTuple):
@@ -41,6 +46,8 @@ class Control(NamedTuple):
     watcher_period_s: float | None = None  # Watcher's consolidation, in place of ours
     sleep: bool = True
     max_hold_s: float | None = None  # how long a request may wait for a host. With None it is refused at once
+    failed_moves_pct: float = 0.0
+    failed_wakes_pct: float = 0.0
 
     @property
     def holds_requests(self) -> bool:
@@ -71,6 +78,8 @@ def control_of(scenario: Scenario, trace: Trace) -> Control | None:
         scenario.watcher_period_s,
         scenario.sleep,
         scenario.max_hold_s if scenario.hold else None,
+        scenario.failed_moves_pct,
+        scenario.failed_wakes_pct,
     )
 
 
@@ -78,7 +87,7 @@ class Controller:
     """Sees only what the real one does: allocations at each cycle, the flavors, and builds that failed."""
 
     def __init__(self, world: World, state: State, control: Control) -> None:
-        self.wakes = 0
+        self.wakes, world = 0, engine.completed(world)
         self._world, self._state, self._control = world, state, control
         self._meter = specialised(engine.meter, world, state, 0, 0.0)
         self._planner, self._rng = Planner(control.settings), np.random.default_rng(control.seed)
@@ -86,12 +95,21 @@ class Controller:
         self._everywhere = np.ones(hosts, dtype=bool)
         self._total = np.column_stack((fleet.vcpus, fleet.ram_gb))
         self._largest = np.column_stack((fleet.cpus, fleet.ram_gb))
-        self._w_per_cpu = fleet.curves_w[:, -1] / fleet.cpus
-        sizes, self._flavor_of = np.unique(
-            np.column_stack((world.trace.vcpus, world.trace.ram_gb)), axis=0, return_inverse=True
+        self._may_sleep = ~fleet.never_sleeps
+        self.w_per_vcpu: Floats = fleet.curves_w[:, -1] / fleet.cpus
+        self._priced_s = -np.inf
+        self._doomed = np.zeros(hosts, dtype=bool)  # its present wake will fail
+        self._lost: list[int] = []  # the hosts that have failed to wake since the last plan
+        flavors, self._flavor_of = np.unique(
+            np.column_stack((world.trace.vcpus, world.trace.ram_gb, world.constraints.needs)),
+            axis=0,
+            return_inverse=True,
         )
-        self._shapes = [Shape(f"flavor {size[0]:g}x{size[1]:g}", size, self._everywhere) for size in sizes]
-        self._groups = [Group(f"{ZONE} nova", self._everywhere)]
+        self._shapes = [
+            Shape(f"flavor {row[0]:g}x{row[1]:g}", row[:2], world.constraints.allowed[int(row[2])])
+            for row in flavors
+        ]
+        self._groups = host_groups(fleet)
         # A host that has booted is enabled by the first cycle after that.
         interval_s = control.settings.interval_s
         self._wake_s = (control.wake_time_s // interval_s + 1) * interval_s
@@ -101,7 +119,9 @@ class Controller:
         self._wakes_s: deque[float] = deque()
         self._cycles = self._asleep_cycles = self._requests_seen = 0
         self._demands: list[Demand] = []
-        self.moves = Moves(world, state, instant=not control.wake_time_s)
+        self.moves = Moves(
+            world, state, not control.wake_time_s, lambda: self._chance(control.failed_moves_pct)
+        )
         self.holds = Holds(world, state, self, control.max_hold_s or 0.0) if world.holds else None
         self._consolidator: Consolidator | WatcherConsolidator | None = None
         if (moving := control.consolidation) and control.watcher_period_s:
@@ -111,6 +131,9 @@ class Controller:
             self._consolidator = Consolidator(
                 world, state, self.moves, moving, control.settings, control.sleep
             )
+
+    def _chance(self, pct: float) -> bool:
+        return pct > 0 and self._rng.random() < pct / 100
 
     @property
     def hosts_on(self) -> int:
@@ -128,7 +151,7 @@ class Controller:
             if self._control.switches_hosts:
                 self._carry_out(self._plan(self._observe(now_s), now_s), now_s)
             if self._consolidator:
-                wakeable = (self._phase != AWAKE) & (self._phase != STOPPING)
+                wakeable = (self._phase != AWAKE) & (self._phase != STOPPING) & ~self.failed()
                 self._consolidator.run(
                     now_s, self._phase == AWAKE, self._phase == ASLEEP, self._demands, wakeable
                 )
@@ -149,6 +172,9 @@ class Controller:
     def nearly_awake(self) -> Mask:
         return np.isin(self._phase, (WAKING, DISABLING))
 
+    def failed(self) -> Mask:
+        return np.asarray(self._phase == FAILED)
+
     def wake_now(self, host: int, now_s: float) -> None:
         """At any time, and outside the budget. The host is enabled by the first cycle after it has booted."""
         if self._phase[host] == DISABLING:  # still on, and only has to be enabled again
@@ -156,7 +182,8 @@ class Controller:
         elif self._phase[host] == ASLEEP:
             interval_s = self._control.settings.interval_s
             enabled_s = ((now_s + self._control.wake_time_s + 1e-6) // interval_s + 1) * interval_s
-            self._enter(host, WAKING, now_s, enabled_s - now_s)
+            self._doomed[host] = self._chance(self._control.failed_wakes_pct)
+            self._enter(host, WAKING, now_s, WAKE_TIMEOUT_S if self._doomed[host] else enabled_s - now_s)
             self.wakes += 1
 
     def _observe(self, now_s: float) -> Fleet:
@@ -165,14 +192,19 @@ class Controller:
         self._occupied_s[state.vcpus_used > 0] = now_s + self._control.settings.interval_s
         state_s, disabling = now_s - self._since_s, phase == DISABLING
         state_s[disabling] = self._control.settings.min_off_s  # it has not been off, so it needs no rest
+        capacity, fleet = Capacity(RESOURCES, self._total, used, self._largest), self._world.fleet
+        if now_s - self._priced_s >= PRICE_INTERVAL_S:
+            anyway = fleet.never_sleeps | getattr(self._consolidator, "awake_anyway", False)
+            hosts, mix = cost.hosts_and_mix(capacity, fleet.cpus, state.busy_cpus, fleet.curves_w)
+            self.w_per_vcpu, self._priced_s = cost.filled_w_per_vcpu(hosts, mix, anyway), now_s
         return Fleet(
-            capacity=Capacity(RESOURCES, self._total, used, self._largest),
-            w_per_cpu=self._w_per_cpu,
+            capacity=capacity,
+            w_per_cpu=self.w_per_vcpu,
             awake=phase == AWAKE,
             waking=phase == WAKING,
             asleep=(phase == ASLEEP) | disabling,
             down=~self._everywhere,
-            may_sleep=self._everywhere,
+            may_sleep=self._may_sleep,
             state_s=state_s,
             empty_s=now_s - self._occupied_s,
         )
@@ -188,7 +220,7 @@ class Controller:
             self._wake_s,
             len(self._sleeps_s),
             len(self._wakes_s),
-            self._unplaced(),
+            [*self._unplaced(), *self._replacements(fleet)],
             requests_are_held=self._world.holds,
         )
         self._demands = self._planner.demands(fleet, self._groups, self._shapes, situation)
@@ -202,8 +234,20 @@ class Controller:
         if not len(refused):
             return []
         return [
-            Demand("a build failed", self._everywhere, self._shapes[flavor].size, count)
+            Demand("a build failed", self._shapes[flavor].hosts, self._shapes[flavor].size, count)
             for flavor, count in Counter(self._flavor_of.ravel()[refused].tolist()).items()
+        ]
+
+    def _replacements(self, fleet: Fleet) -> list[Demand]:
+        lost, self._lost = self._lost, []
+        return [
+            in_pieces(
+                fleet.capacity,
+                "a host failed to wake",
+                np.all([group.hosts for group in self._groups if group.hosts[host]], axis=0),
+                self._total[host] * PIECE_SHARE,
+            )
+            for host in lost
         ]
 
     def _carry_out(self, plan: Plan, now_s: float) -> None:
@@ -219,6 +263,10 @@ class Controller:
         for host in (self._due_s <= now_s + 1e-6).nonzero()[0].tolist():
             if self._phase[host] == DISABLING:
                 self._enter(host, STOPPING, now_s, SHUTDOWN_S)
+            elif self._doomed[host]:
+                self._doomed[host] = False
+                self._lost.append(host)
+                self._enter(host, FAILED, now_s, REPAIR_S)
             else:
                 self._enter(host, ASLEEP if self._phase[host] == STOPPING else AWAKE, now_s, np.inf)
         if self.holds:

@@ -9,9 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats, Ints, Mask
-from nova_green.core.placement.features import FORECAST_FEATURE_COUNT, forecast_features
+from nova_green.core.guest_use import usual_cpus
+from nova_green.core.placement.cheapest import cheapest
+from nova_green.core.placement.features import (
+    COST_FEATURE_COUNT,
+    FORECAST_FEATURE_COUNT,
+    cost_features,
+    forecast_features,
+)
 from nova_green.core.placement.lifetimes import (
     EVERYONE,
+    FOR_EVER_S,
     NOBODY,
     OLDEST,
     Cohorts,
@@ -31,9 +39,10 @@ from nova_green.core.placement.rules import (
 )
 from nova_green.core.power import CURVE_POINTS
 from nova_green.core.units import J_PER_KWH
+from nova_green_sim.cloud.constraints import NO_GROUP, UNCONSTRAINED, Constraints, constraints_of
 from nova_green_sim.inputs.cpu_use import CONSTANT, SAMPLE_S, CpuUse, share_at
 from nova_green_sim.inputs.fleet import Fleet
-from nova_green_sim.inputs.trace import NOWHERE, Trace
+from nova_green_sim.inputs.trace import NO_SWITCHES, NOWHERE, Trace
 from nova_green_sim.jit import compiled, inlined
 
 SLEEP_AFTER_S = 600.0
@@ -58,6 +67,9 @@ class World(NamedTuple):
     base_count: int = 0  # of the first arrivals, which are on their hosts when the run starts
     consolidates: bool = False  # then only unmovable VMs count towards how long a host is needed
     holds: bool = False  # then a request that fits no host stops the run, and the driver holds or refuses it
+    constraints: Constraints = UNCONSTRAINED
+    moves_stopped: bool = False  # consolidation may cold-migrate the VMs that are stopped
+    always_on: bool = False  # no host sleeps, by itself or by a controller
 
 
 class LifetimeTable(NamedTuple):
@@ -90,17 +102,20 @@ class State(NamedTuple):
     fitting: Ints
     fitting_model: Ints
     candidates: Hosts
+    # By VM, as its host's sampler knows it. Kept only where CPU use varies.
+    usual_cpus: Floats = np.zeros(0)
+    watched_s: Floats = np.zeros(0)
+    open: Mask = NO_SWITCHES  # working space: the hosts that the current request may use
 
 
 def world_of(fleet: Fleet, trace: Trace, sleep: bool = True, expected_use: float = 1.0) -> World:
     # numba would compile the whole engine again for each column that is a strided view.
-    trace = Trace._make(map(np.ascontiguousarray, trace))
+    fleet, trace = fleet.filled(), Trace._make(map(np.ascontiguousarray, trace.filled()))
     based = _fit_their_hosts(fleet, trace)
     arrivals, departures = np.lexsort((~based, trace.arrival_s)), np.argsort(trace.end_s, kind="stable")
     sleep_after_s = SLEEP_AFTER_S if sleep else np.inf
-    return World(
-        fleet, trace, arrivals, departures, sleep_after_s, float(expected_use), base_count=int(based.sum())
-    )
+    world = World(fleet, trace, arrivals, departures, sleep_after_s, float(expected_use))
+    return world._replace(base_count=int(based.sum()), constraints=constraints_of(fleet, trace))
 
 
 def with_trace(world: World, trace: Trace, fleet: Fleet | None = None) -> World:
@@ -112,7 +127,14 @@ def with_trace(world: World, trace: Trace, fleet: Fleet | None = None) -> World:
         arrivals=fresh.arrivals,
         departures=fresh.departures,
         base_count=fresh.base_count,
+        constraints=fresh.constraints,
     )
+
+
+def completed(world: World) -> World:
+    """For a world whose fleet or trace was replaced, perhaps by one without the columns that have defaults."""
+    fleet, trace = world.fleet.filled(), world.trace.filled()
+    return world._replace(fleet=fleet, trace=trace, constraints=constraints_of(fleet, trace))
 
 
 def _fit_their_hosts(fleet: Fleet, trace: Trace) -> Mask:
@@ -139,7 +161,7 @@ def initial_state(world: World) -> State:
         progress=np.zeros(4, dtype=np.int64),
         host_of=np.full(vms, NOWHERE),
         target_of=np.full(vms, NOWHERE),
-        vm_busy_cpus=world.trace.busy_cpus.copy(),
+        vm_busy_cpus=world.trace.busy_cpus * ~world.trace.filled().stopped,
         neighbours=np.arange(vms + hosts).repeat(2).reshape(-1, 2),
         alive=np.zeros(vms, dtype=np.int64),
         vcpus_used=np.zeros(hosts),
@@ -155,10 +177,19 @@ def initial_state(world: World) -> State:
         fitting=np.zeros(hosts, dtype=np.int64),
         fitting_model=np.full(hosts, NOWHERE),
         candidates=Hosts._make((*np.zeros((6, hosts)), np.zeros((hosts, CURVE_POINTS)))),
+        usual_cpus=np.zeros(vms),
+        watched_s=np.zeros(vms),
+        open=np.ones(hosts, dtype=bool),
     )
     if world.base_count:
         _place_base(world, state)
     return state
+
+
+@inlined
+def _is_set(switches: Mask, at: int) -> bool:
+    """A column that was left out is empty, and compiled code checks no bounds."""
+    return at < len(switches) and bool(switches[at])
 
 
 @inlined
@@ -168,7 +199,7 @@ def _unmetered_j(world: World, state: State, host: int, now_s: float) -> float:
     if not state.in_service[host]:
         return span_s * state.out_of_service_w[host]
     if state.vcpus_used[host] == 0:
-        awake_s = min(span_s, world.sleep_after_s)
+        awake_s = span_s if _is_set(fleet.never_sleeps, host) else min(span_s, world.sleep_after_s)
         return awake_s * fleet.curves_w[host, 0] + (span_s - awake_s) * fleet.sleep_w[host]
     # Work beyond full load continues the last segment, or a learner would find that overload is free.
     position = state.busy_cpus[host] / fleet.cpus[host] * (CURVE_POINTS - 1)
@@ -260,6 +291,21 @@ def _gather(fleet: Fleet, state: State, among: Mask, vcpus: float, ram_gb: float
     return count
 
 
+@compiled
+def open_hosts(world: World, state: State, vm: int, now_s: float) -> Mask:
+    """Those that a VM's zone, aggregate and server group allow. The next call overwrites the answer."""
+    constraints, group = world.constraints, world.constraints.group[vm]
+    for host in range(len(state.open)):
+        state.open[host] = constraints.allowed[constraints.needs[vm], host]
+    if group != NO_GROUP:
+        for mate in constraints.members[constraints.starts[group] : constraints.starts[group + 1]]:
+            if mate != vm and state.host_of[mate] != NOWHERE and world.trace.end_s[mate] > now_s:
+                state.open[state.host_of[mate]] = False
+                if state.target_of[mate] != NOWHERE:
+                    state.open[state.target_of[mate]] = False
+    return state.open
+
+
 @inlined
 def _rank(within_limit: bool, draining: bool) -> int:
     return (0 if within_limit else OVER_LIMIT_RANK) + (DRAINING_RANK if draining else 0)
@@ -301,7 +347,10 @@ def next_request(world: World, state: State, until_s: float) -> int:
         if progress[ARRIVED] == total or due_s > until_s:
             return 0
         vm = world.arrivals[progress[ARRIVED]]
-        count = _gather(world.fleet, state, state.in_service, trace.vcpus[vm], trace.ram_gb[vm])
+        among = state.in_service
+        if world.constraints.bind:
+            among = among & open_hosts(world, state, vm, due_s)
+        count = _gather(world.fleet, state, among, trace.vcpus[vm], trace.ram_gb[vm])
         if count > 1 and (world.load_limit < np.inf or state.draining.any()):
             return _prefer(world, state, count)
         if count or world.holds:
@@ -331,7 +380,8 @@ def place(world: World, state: State, candidate: int) -> None:
     vm = world.arrivals[state.progress[ARRIVED]]
     state.host_of[vm] = state.fitting[candidate]
     _load(world, state, vm, state.host_of[vm], 1.0, world.trace.arrival_s[vm])
-    if not (world.consolidates and world.trace.movable[vm]):
+    can_move = world.trace.movable[vm] and (world.moves_stopped or not _is_set(world.trace.stopped, vm))
+    if not (world.consolidates and can_move):
         _join(world.trace, state.neighbours, vm, state.host_of[vm])
     state.progress[ARRIVED] += 1
 
@@ -367,7 +417,14 @@ def next_sample(world: World, state: State, now_s: float) -> None:
             meter(world, state, host, now_s)
             state.busy_cpus[host] = 0.0
     for row, vm in enumerate(vms):
-        state.vm_busy_cpus[vm] = world.trace.vcpus[vm] * shares[row]
+        span_s = min(SAMPLE_S, now_s - world.trace.arrival_s[vm])
+        if span_s > 0:
+            before, watched_s = state.usual_cpus[vm], state.watched_s[vm]
+            state.usual_cpus[vm] = usual_cpus(before, watched_s, state.vm_busy_cpus[vm], span_s)
+            state.watched_s[vm] += span_s
+        state.vm_busy_cpus[vm] = (
+            0.0 if _is_set(world.trace.stopped, vm) else world.trace.vcpus[vm] * shares[row]
+        )
         state.busy_cpus[state.host_of[vm]] += state.vm_busy_cpus[vm]
         if state.target_of[vm] != NOWHERE:
             state.busy_cpus[state.target_of[vm]] += state.vm_busy_cpus[vm]
@@ -383,6 +440,7 @@ def start_move(world: World, state: State, vm: int, target: int, now_s: float) -
         or not state.in_service[target]
         or state.vcpus_used[target] + trace.vcpus[vm] > fleet.vcpus[target]
         or state.ram_used_gb[target] + trace.ram_gb[vm] > fleet.ram_gb[target] + 1e-9
+        or (world.constraints.bind and not open_hosts(world, state, vm, now_s)[target])
     ):
         return False
     state.target_of[vm] = target
@@ -395,6 +453,14 @@ def finish_move(world: World, state: State, vm: int, now_s: float) -> None:
     if state.target_of[vm] != NOWHERE:  # else it left on the way
         _load(world, state, vm, state.host_of[vm], -1.0, now_s)
         state.host_of[vm], state.target_of[vm] = state.target_of[vm], NOWHERE
+        state.watched_s[vm] = 0.0
+
+
+@compiled
+def undo_move(world: World, state: State, vm: int, now_s: float) -> None:
+    if state.target_of[vm] != NOWHERE:
+        _load(world, state, vm, state.target_of[vm], -1.0, now_s)
+        state.target_of[vm] = NOWHERE
 
 
 @compiled
@@ -420,9 +486,12 @@ def forecast(world: World, state: State, known: LifetimeTable, count: int) -> Fo
     """From ages and cohorts, as the weigher has it. No VM's end is looked at."""
     trace, request = world.trace, world.arrivals[state.progress[ARRIVED]]
     rows, ages_s = np.full(count * OLDEST, NOBODY), np.zeros(count * OLDEST)
+    counts, never_sleeps = np.zeros(count), np.zeros(count)
     for slot in range(count):
         ring = len(world.arrivals) + state.fitting[slot]
         vm = state.neighbours[ring, YOUNGER]
+        counts[slot] = vm != ring
+        never_sleeps[slot] = world.always_on or _is_set(world.fleet.never_sleeps, state.fitting[slot])
         if state.vcpus_used[state.fitting[slot]] > 0:
             rows[slot * OLDEST] = EVERYONE  # as if new, where none of its VMs counts
         for at in range(slot * OLDEST, (slot + 1) * OLDEST):
@@ -432,7 +501,24 @@ def forecast(world: World, state: State, known: LifetimeTable, count: int) -> Fo
             ages_s[at] = trace.arrival_s[request] - trace.arrival_s[vm] + trace.age_s[vm]
             vm = state.neighbours[vm, YOUNGER]
     cohorts, row = known.cohorts, known.row_of[request]
-    return Forecast(stays_s(cohorts.remaining_s, rows, ages_s), cohorts.remaining_s[row, 0], cohorts.use[row])
+    stay_s, movable = (
+        stays_s(cohorts.remaining_s, rows, ages_s),
+        world.consolidates and trace.movable[request],
+    )
+    awake_s = np.maximum(stay_s * counts, FOR_EVER_S * never_sleeps)
+    return Forecast(
+        stay_s, cohorts.remaining_s[row, 0], cohorts.use[row], awake_s, world.consolidates, movable
+    )
+
+
+@compiled
+def advance_by_cost(world: World, state: State, known: LifetimeTable, until_s: float) -> None:
+    while True:
+        count = next_request(world, state, until_s)
+        if not count:
+            return
+        hosts, request = choice(world, state, count)
+        place(world, state, int(cheapest(hosts, request, forecast(world, state, known, count)).argmax()))
 
 
 @compiled
@@ -450,3 +536,17 @@ def next_features(
         return np.empty((0, FORECAST_FEATURE_COUNT), dtype=np.float32)
     hosts, request = choice(world, state, count)
     return forecast_features(hosts, request, forecast(world, state, known, count))
+
+
+@compiled
+def next_cost_features(
+    world: World, state: State, known: LifetimeTable, until_s: float, chosen: int
+) -> NDArray[np.float32]:
+    """As `next_features`, with version 3 of the features."""
+    if chosen != NOWHERE:
+        place(world, state, chosen)
+    count = next_request(world, state, until_s)
+    if not count:
+        return np.empty((0, COST_FEATURE_COUNT), dtype=np.float32)
+    hosts, request = choice(world, state, count)
+    return cost_features(hosts, request, forecast(world, state, known, count))

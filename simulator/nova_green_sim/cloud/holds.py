@@ -11,9 +11,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nova_green.core.arrays import Ints, Mask
+from nova_green.core.arrays import Floats, Ints, Mask
 from nova_green.core.sleep.holds import Candidate, HeldRequest, Part, Shares
-from nova_green_sim.cloud.engine import ARRIVED, DEPARTED, State, World
+from nova_green_sim.cloud.constraints import NO_GROUP
+from nova_green_sim.cloud.engine import ARRIVED, DEPARTED, State, World, open_hosts
 
 
 class Wait(NamedTuple):
@@ -27,6 +28,11 @@ class Wait(NamedTuple):
 
 
 class Waker(Protocol):
+    w_per_vcpu: Floats  # by host: the cheapest is woken first
+
+    def failed(self) -> Mask:
+        """The hosts that did not wake."""
+
     def wake_now(self, host: int, now_s: float) -> None:
         """Does nothing to a host that is waking or shutting down."""
 
@@ -64,7 +70,6 @@ class Holds:
         self.log: list[Wait] = []
         self.waiting: list[_Held] = []  # oldest first
         self._world, self._state, self._waker, self._max_hold_s = world, state, waker, max_hold_s
-        self._best_first = np.argsort(world.fleet.curves_w[:, -1] / world.fleet.cpus, kind="stable")
         self._shares = Shares()
         self._place_to: Callable[[float], None]
 
@@ -93,11 +98,11 @@ class Holds:
         unpromised = in_service.copy()
         unpromised[[held.host for held in self.waiting if held.host is not None]] = False
         before, self.waiting, self._shares = self.waiting, [], Shares()
-        without_host = []
+        without_host, failed = [], self._waker.failed()
         for held in before:
             if now_s - held.arrived_s > self._max_hold_s:
                 self._refuse(held, held.arrived_s + self._max_hold_s)
-            elif held.host is None:
+            elif held.host is None or failed[held.host] or not self._fits(held.vm, now_s)[held.host]:
                 without_host.append(held)
             elif in_service[held.host]:
                 self._place(held, now_s, among=unpromised | (np.arange(len(in_service)) == held.host))
@@ -106,7 +111,7 @@ class Holds:
                 self._waker.wake_now(held.host, now_s)  # it may have been shutting down until now
                 self.waiting.append(held)
         for held in without_host:
-            if self._fits(held.vm)[in_service].any():
+            if self._fits(held.vm, now_s)[in_service].any():
                 self._place(held, now_s, among=in_service)
             elif not self._wait_for_a_sleeper(held, now_s):
                 self._refuse(held, now_s)
@@ -124,8 +129,9 @@ class Holds:
 
     def _wait_for_a_sleeper(self, held: _Held, now_s: float) -> bool:
         """False if no host that is out of service could take it."""
-        fits = self._fits(held.vm)
-        sleepers = self._best_first[((fits > 0) & ~self._state.in_service)[self._best_first]].tolist()
+        fits, best_first = self._fits(held.vm, now_s), np.argsort(self._waker.w_per_vcpu, kind="stable")
+        usable = (fits > 0) & ~self._state.in_service & ~self._waker.failed()
+        sleepers = best_first[usable[best_first]].tolist()
         if not sleepers:
             return False
         candidates = [Candidate(str(host), int(fits[host]), 1, sleeps=True, up=False) for host in sleepers]
@@ -137,12 +143,17 @@ class Holds:
         self.waiting.append(held)
         return True
 
-    def _fits(self, vm: int) -> Ints:
+    def _fits(self, vm: int, now_s: float) -> Ints:
         """How many such VMs each host could take."""
         fleet, trace, state = self._world.fleet, self._world.trace, self._state
         by_cpu = (fleet.vcpus - state.vcpus_used) // max(trace.vcpus[vm], 1e-9)
         by_ram = (fleet.ram_gb - state.ram_used_gb + 1e-9) // max(trace.ram_gb[vm], 1e-9)
-        return np.asarray(np.minimum(by_cpu, by_ram), dtype=np.int64)
+        fits = np.asarray(np.minimum(by_cpu, by_ram), dtype=np.int64)
+        if not self._world.constraints.bind:
+            return fits
+        # Anything else that is promised the host might be of its group.
+        most = fits if self._world.constraints.group[vm] == NO_GROUP else np.minimum(fits, 1)
+        return most * open_hosts(self._world, state, vm, now_s)
 
     def _place(self, held: _Held, now_s: float, among: Mask) -> None:
         """The policy chooses among these hosts, of which one has space."""

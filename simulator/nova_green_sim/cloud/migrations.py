@@ -1,4 +1,4 @@
-"""Live migrations, whoever decides on them."""
+"""Migrations, whoever decides on them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,16 +18,20 @@ class Move(NamedTuple):
     source: int
     target: int
     arrived: int  # how many requests came before it, which orders the log
+    failed: bool = False  # it takes its whole time, and the VM stays where it was
 
 
 class Moves:
-    def __init__(self, world: World, state: State, instant: bool) -> None:
+    def __init__(self, world: World, state: State, instant: bool, fails: Callable[[], bool] = bool) -> None:
+        """`fails` is asked once for each move."""
+        self._fails = fails
         self.log: list[Move] = []
         self.under_way: list[tuple[float, Move]] = []  # with their ends, soonest first
         self.ended: list[Move] = []  # for the caller to clear
         self._world, self._state, self._instant = world, state, instant
         self._start = specialised(engine.start_move, world, state, 0, 0, 0.0)
         self._finish = specialised(engine.finish_move, world, state, 0, 0.0)
+        self._undo = specialised(engine.undo_move, world, state, 0, 0.0)
         self._living = specialised(engine.living, world, state, 0.0)
 
     def living(self, now_s: float) -> Ints:
@@ -39,13 +43,17 @@ class Moves:
         move = Move(now_s, vm, int(state.host_of[vm]), target, int(state.progress[engine.ARRIVED]))
         if not self._start(world, state, vm, target, now_s):
             return False
-        self.log.append(move)
+        self.log.append(move := move._replace(failed=self._fails()))
         if self._instant:
-            self._finish(world, state, vm, now_s)
-            self.ended.append(move)
+            self._end(move, now_s)
         else:
-            self.under_way = sorted([*self.under_way, (now_s + float(move_s(world.trace.ram_gb[vm])), move)])
+            lasts_s = float(move_s(world.trace.ram_gb[vm], world.trace.disk_gb[vm]))
+            self.under_way = sorted([*self.under_way, (now_s + lasts_s, move)])
         return True
+
+    def _end(self, move: Move, now_s: float) -> None:
+        (self._undo if move.failed else self._finish)(self._world, self._state, move.vm, now_s)
+        self.ended.append(move)
 
     def advancer(self, advance_to: Callable[[float], None]) -> Callable[[float], None]:
         """`advance_to`, which also ends each move on time."""
@@ -54,8 +62,7 @@ class Moves:
             while self.under_way and self.under_way[0][0] <= until_s:
                 end_s, move = self.under_way.pop(0)
                 advance_to(end_s)
-                self._finish(self._world, self._state, move.vm, end_s)
-                self.ended.append(move)
+                self._end(move, end_s)
             advance_to(until_s)
 
         return advance_with_moves

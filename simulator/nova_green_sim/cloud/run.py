@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from nova_green.core.arrays import Ints
+from nova_green.core.placement.cheapest import ALL_RULES, CHEAPEST
+from nova_green.core.placement.features import COST_FEATURE_VERSION
+from nova_green.core.placement.lifetimes import BY_AGE
 from nova_green.errors import InputError
 from nova_green.formats.atomic_write import write_output
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
@@ -19,6 +22,9 @@ from nova_green_sim.cloud.migrations import Move
 from nova_green_sim.cloud.recorder import Record, Recorder
 from nova_green_sim.inputs.cpu_use import SAMPLE_S
 from nova_green_sim.jit import specialised
+
+# Besides a rule's name or a policy file: a function that makes what places requests up to a time.
+Placer = Callable[[World, State], Callable[[float], None]]
 
 
 @dataclass(frozen=True)
@@ -54,16 +60,16 @@ class Outcome:
 
 def find_policy(name: str) -> str | Policy:
     """A rule's name as it is, or a loaded file."""
-    if name in RULE_NAMES:
+    if name in ALL_RULES:
         return name
     path = policy_path(name, "placement")
     if name != LEARNED and not path.exists():
-        raise InputError(f"{name}: neither a policy file nor one of {', '.join(RULE_NAMES)}, {LEARNED}")
+        raise InputError(f"{name}: neither a policy file nor one of {', '.join(ALL_RULES)}, {LEARNED}")
     return load_policy(path, "placement")
 
 
 def advancer(
-    world: World, state: State, policy: str | Policy, holds: Holds | None = None
+    world: World, state: State, policy: str | Policy | Placer, holds: Holds | None = None
 ) -> Callable[[float], None]:
     """A function that handles all that happens up to and including a time."""
     place_to = _placer(world, state, policy)
@@ -87,13 +93,24 @@ def with_cpu_use(world: World, state: State, place_to: Callable[[float], None]) 
     return with_samples
 
 
-def _placer(world: World, state: State, policy: str | Policy) -> Callable[[float], None]:
+def _placer(world: World, state: State, policy: str | Policy | Placer) -> Callable[[float], None]:
+    if callable(policy):
+        return policy(world, state)
+    if policy == CHEAPEST:
+        by_age = engine.lifetime_table(BY_AGE, world.trace)
+        by_cost = specialised(engine.advance_by_cost, world, state, by_age, 0.0)
+        return lambda until_s: by_cost(world, state, by_age, until_s)
     if isinstance(policy, str):
         rule = RULE_NAMES.index(policy)
         by_rule = specialised(engine.advance_by_rule, world, state, 0.0, rule)
         return lambda until_s: by_rule(world, state, until_s, rule)
     known = engine.lifetime_table(policy.cohorts, world.trace)
-    next_features = specialised(engine.next_features, world, state, known, 0.0, NOWHERE)
+    step = (
+        engine.next_features
+        if policy.info.feature_version < COST_FEATURE_VERSION
+        else engine.next_cost_features
+    )
+    next_features = specialised(step, world, state, known, 0.0, NOWHERE)
 
     def by_file(until_s: float) -> None:
         chosen = NOWHERE
@@ -109,13 +126,16 @@ def advance(world: World, state: State, until_s: float, policy: str | Policy) ->
 
 
 def simulate(
-    world: World, policy: str | Policy, control: Control | None = None, step_s: float | None = None
+    world: World, policy: str | Policy | Placer, control: Control | None = None, step_s: float | None = None
 ) -> Outcome:
     """With a `step_s`, the outcome has a record of that fineness."""
+    world = engine.completed(world)
     if control and control.switches_hosts:
         world = world._replace(sleep_after_s=np.inf)
+    else:
+        world = world._replace(always_on=bool(world.sleep_after_s == np.inf))
     if control and control.consolidation:
-        world = world._replace(consolidates=True)
+        world = world._replace(consolidates=True, moves_stopped=control.consolidation.cold_migrate_stopped)
     if control and control.holds_requests:
         world = holding(world)
     state, end_s = engine.initial_state(world), world.trace.span_s
@@ -155,7 +175,7 @@ def write_decisions(path: Path, world: World, outcome: Outcome) -> None:
     for wait in outcome.waits:
         placed_s[wait.vm] = wait.ended_s
     placed = zip(placed_s[vms].tolist(), vms.tolist(), first_host[vms].tolist(), strict=True)
-    rows = [(move.arrived, move.started_s, move.vm, move.target) for move in outcome.moves]
+    rows = [(move.arrived, move.started_s, move.vm, move.target) for move in outcome.moves if not move.failed]
     rows += [(arrived, *row) for arrived, row in enumerate(placed) if row[2] != NOWHERE]
     rows.sort(key=lambda row: row[0])
     text = "time_s,vm,host\n" + "".join(f"{time_s},{vm},{host}\n" for _, time_s, vm, host in rows)

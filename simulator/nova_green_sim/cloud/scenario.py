@@ -10,7 +10,7 @@ import numpy as np
 
 from nova_green.conf import activation, consolidation
 from nova_green.core.migration.planner import ConsolidationSettings
-from nova_green.core.placement.rules import RULES
+from nova_green.core.placement.cheapest import ALL_RULES
 from nova_green.core.sleep.planner import ActivationSettings
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
@@ -48,6 +48,8 @@ LIMITS = {
     "price_per_kwh": 10**6,
     "carbon_g_per_kwh": 3000,
     "deferrable_pct": 100,
+    "failed_moves_pct": 100,
+    "failed_wakes_pct": 100,
     "defer_within_h": 18,  # with a run of 6 h, the day before is then wholly in the past
 }
 FLAGS = {"wake_time_s": "--wake-time"}
@@ -73,6 +75,8 @@ KEYS: dict[str, Kind] = {
     "carbon_g_per_kwh": NUMBER,
     "deferrable_pct": NUMBER,
     "defer_within_h": NUMBER,
+    "failed_moves_pct": NUMBER,
+    "failed_wakes_pct": NUMBER,
 }
 # Where every vCPU is busy and none is overcommitted, a full host is at 100% and in no trouble.
 NO_LOAD_LIMIT = ConsolidationSettings(load_limit_pct=100.0, overload_pct=100.0)
@@ -110,6 +114,8 @@ class Scenario:
     max_hold_s: float = 900.0
     read: Choices = NO_CHOICES
     start_offset_h: float | None = None  # from UTC, if `start` was written with one
+    failed_moves_pct: float = 0.0
+    failed_wakes_pct: float = 0.0
 
     @property
     def inputs(self) -> tuple[Path | None, ...]:
@@ -178,7 +184,7 @@ def find_scenario(name: str, **overrides: Any) -> Scenario:
 
 
 def _read_scenario(path: Path, base: Scenario, changes: dict[str, Any] | None) -> Scenario:
-    fields = read_fields(path, KEYS, (*RULES, LEARNED), changes)
+    fields = read_fields(path, KEYS, (*ALL_RULES, LEARNED), changes)
     if start := fields.pop("start", None):
         start = start if isinstance(start, datetime) else datetime.combine(start, time())
         if not 1973 < start.year < 2128:

@@ -1,12 +1,14 @@
 """The simulated hosts, and the fleet file that describes them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.arrays import Floats, Ints
+from nova_green.core.arrays import Floats, Ints, Mask
+from nova_green.core.placement.lifetimes import project_number
 from nova_green.core.power import MAX_POWER_W
 from nova_green.errors import InputError
 from nova_green.formats.choices import NO_CHOICES, Choices
@@ -14,11 +16,14 @@ from nova_green.formats.columns import read_columns, tell_columns
 from nova_green.formats.delimited import Table
 from nova_green.formats.notes import doubt
 from nova_green.server_models import ServerModel
+from nova_green_sim.inputs.trace import NO_NAME, NO_NUMBERS, NO_SWITCHES
 
 MAX_HOSTS = 10_000
 MAX_VCPUS = 4096
 MAX_RAM_GB = 100_000
 MAX_RATIO = 1000
+MAX_AGGREGATES = 64  # of one host
+OPTIONAL = ("cpu_ratio", "ram_ratio", "may_sleep", "zone", "aggregates")
 USUAL_GB_PER_VCPU = 100  # memory in MB gives more, from the smallest flavors on
 LEAST_PEAK_W = 5.0
 CURVE_COLUMNS = tuple(f"w{load}" for load in range(0, 101, 10))
@@ -33,9 +38,17 @@ class Fleet(NamedTuple):
     ram_gb: Floats
     sleep_w: Floats
     curves_w: Floats  # [host, 11]
+    # As in `Trace`, these may be left out, and names are numbers.
+    never_sleeps: Mask = NO_SWITCHES
+    zone: Ints = NO_NUMBERS
+    aggregates: Ints = NO_NUMBERS.reshape(0, 1)  # [host, any], rising, and padded in front with `NO_NAME`
+
+    def filled(self) -> "Fleet":
+        hosts = len(self.cpus)
+        return Fleet._make(one if len(one) else np.zeros((hosts, *one.shape[1:]), one.dtype) for one in self)
 
     def take(self, hosts: Ints) -> "Fleet":
-        return Fleet._make(column[hosts] for column in self)
+        return Fleet._make(column[hosts] for column in self.filled())
 
 
 def fleet_of(models: Sequence[ServerModel], counts: int | Ints) -> Fleet:
@@ -67,9 +80,7 @@ def check_memory(table: Table, column: str, ram_gb: Floats, vcpus: Floats) -> No
 
 def read_fleet(path: Path, choices: Choices = NO_CHOICES) -> Fleet:
     layout = ("count", "vcpus", "ram_gb", "sleep_w", *CURVE_COLUMNS)
-    table = read_columns(
-        path, [layout], choices, ("cpu_ratio", "ram_ratio"), dict.fromkeys(CURVE_COLUMNS, "w")
-    )
+    table = read_columns(path, [layout], choices, OPTIONAL, dict.fromkeys(CURVE_COLUMNS, "w"))
     if "model" in table.cells:
         # A spreadsheet's sums would pass for one more, very large, model.
         names = [name.lower().rstrip(":") for name in table.texts("model")]
@@ -93,8 +104,29 @@ def read_fleet(path: Path, choices: Choices = NO_CHOICES) -> Fleet:
 
     vcpus, ram_gb = cpus * _ratios(table, "cpu_ratio"), ram_gb * _ratios(table, "ram_ratio")
     models = np.arange(len(counts))
+    places = ~table.switches("may_sleep", True), numbered_names(table, "zone"), _aggregates(table)
     tell_columns(table)
-    return Fleet(models, cpus, vcpus, ram_gb, sleep_w, curves_w).take(np.repeat(models, counts.astype(int)))
+    fleet = Fleet(models, cpus, vcpus, ram_gb, sleep_w, curves_w, *places)
+    return fleet.take(np.repeat(models, counts.astype(int)))
+
+
+def name_number(name: str) -> int:
+    """Of a zone, an aggregate or a server group, in any letter case."""
+    return project_number(name.strip().lower())
+
+
+def numbered_names(table: Table, column: str) -> Ints:
+    names = table.names(column) if column in table.cells else [""] * len(table.lines)
+    numbers = {name: name_number(name) for name in set(names)}
+    return np.array([numbers[name] for name in names], dtype=np.int64)
+
+
+def _aggregates(table: Table) -> Ints:
+    texts = table.names("aggregates") if "aggregates" in table.cells else [""] * len(table.lines)
+    rows = [sorted(set(map(name_number, re.split("[,;|+]", text))) - {NO_NAME}) for text in texts]
+    counts = np.array(list(map(len, rows)))
+    table.require(counts <= MAX_AGGREGATES, "aggregates", f"at most {MAX_AGGREGATES} names")
+    return np.array([[NO_NAME] * (max(counts.max(), 1) - len(row)) + row for row in rows], dtype=np.int64)
 
 
 def curves_in(table: Table) -> Floats:

@@ -10,6 +10,8 @@ from nova_green.core.placement.lifetimes import NO_PROJECT
 MIN_LIFETIME_S = 1.0
 MAX_TIME_S = 1e11  # above Unix time in seconds, below Unix time in milliseconds
 NOWHERE = -1
+NO_NAME = NO_PROJECT
+NO_NUMBERS, NO_SWITCHES = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=bool)
 
 
 class Trace(NamedTuple):
@@ -25,6 +27,16 @@ class Trace(NamedTuple):
     host: Ints  # where such a VM is, or `NOWHERE`
     movable: Mask
     deferrable: Mask
+    # Names are held as numbers, and `NO_NAME` is none. `filled` adds the columns that were left out.
+    zone: Ints = NO_NUMBERS  # that its request names
+    aggregate: Ints = NO_NUMBERS  # that its flavor or project confines it to
+    anti_affinity: Ints = NO_NUMBERS  # its server group
+    stopped: Mask = NO_SWITCHES  # it keeps its allocation, does no work, and cannot be live-migrated
+    disk_gb: Floats = np.zeros(0)  # local, which a move has to copy
+
+    def filled(self) -> "Trace":
+        count = len(self.vcpus)
+        return Trace._make(column if len(column) else np.zeros(count, column.dtype) for column in self)
 
     @property
     def span_s(self) -> float:
@@ -32,7 +44,7 @@ class Trace(NamedTuple):
 
     def take(self, vms: Ints | Mask) -> "Trace":
         """Some of the VMs, as a trace of their own."""
-        part = Trace._make(column[vms] for column in self)
+        part = Trace._make(column[vms] for column in self.filled())
         start_s = part.arrival_s.min()
         return part._replace(arrival_s=part.arrival_s - start_s, end_s=part.end_s - start_s)
 
@@ -47,7 +59,7 @@ class Trace(NamedTuple):
         ).take(found | (~early & (self.arrival_s < end_s)))
 
     def joined(self, other: "Trace") -> "Trace":
-        return Trace._make(map(np.concatenate, zip(self, other, strict=True)))
+        return Trace._make(map(np.concatenate, zip(self.filled(), other.filled(), strict=True)))
 
 
 def trace_of(arrival_s: Floats, lifetime_s: Floats, vcpus: Floats, ram_gb: Floats) -> Trace:
@@ -64,7 +76,7 @@ def trace_of(arrival_s: Floats, lifetime_s: Floats, vcpus: Floats, ram_gb: Float
         host=np.full(count, NOWHERE),
         movable=np.ones(count, dtype=bool),
         deferrable=np.zeros(count, dtype=bool),
-    )
+    ).filled()
 
 
 def demand(trace: Trace, amounts: Floats) -> tuple[Floats, Floats]:

@@ -22,7 +22,14 @@ from nova_green.formats.delimited import (
 )
 from nova_green.formats.notes import doubt, tell
 from nova_green_sim.inputs import notifications
-from nova_green_sim.inputs.fleet import MAX_HOSTS, MAX_VCPUS, check_memory, memory_gb, whole_numbers
+from nova_green_sim.inputs.fleet import (
+    MAX_HOSTS,
+    MAX_VCPUS,
+    check_memory,
+    memory_gb,
+    numbered_names,
+    whole_numbers,
+)
 from nova_green_sim.inputs.server_history import trace_of_histories
 from nova_green_sim.inputs.trace import MAX_TIME_S, NOWHERE, Trace, trace_of
 
@@ -31,7 +38,17 @@ LOG = logging.getLogger(__name__)
 VMTABLE = ("", "subscription", "", "created", "deleted", "", "cpu_use_pct", "", "category", "cores", "memory")
 # Azure's second data set gives its largest sizes only as a bound. Its own analysis takes these values.
 AZURE_BOUNDS = {">24": "30", ">64": "70"}
-OPTIONAL = ("running", "project", "cpu_use_pct", "age_s", "start_host", "movable", "deferrable")
+OPTIONAL: tuple[str, ...] = (
+    "running",
+    "project",
+    "cpu_use_pct",
+    "age_s",
+    "start_host",
+    "movable",
+    "deferrable",
+)
+OPTIONAL += ("zone", "aggregate", "anti_affinity", "stopped", "disk_gb")
+MAX_DISK_GB = 1_000_000
 UNITS = {"at": "s", "lt": "s", "time": "s", "mem": "gb", "memory": "gb"}  # where the name has none
 USUAL_SPAN_S = 3660 * DAY_S
 
@@ -126,6 +143,11 @@ def _read_own(table: Table, *columns: str) -> Trace:
         host=np.nan_to_num(host, nan=NOWHERE).astype(np.int64),
         movable=table.switches("movable", True),
         deferrable=table.switches("deferrable", False),
+        zone=numbered_names(table, "zone"),
+        aggregate=numbered_names(table, "aggregate"),
+        anti_affinity=numbered_names(table, "anti_affinity"),
+        stopped=table.switches("stopped", False),
+        disk_gb=np.nan_to_num(_optional(table, "disk_gb", MAX_DISK_GB)),
     )
 
 

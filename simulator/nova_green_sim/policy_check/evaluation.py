@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from nova_green.core.arrays import Floats
+from nova_green.core.placement.cheapest import ALL_RULES
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy
 from nova_green_sim.cloud import run as placement
 from nova_green_sim.cloud.controller import Control
-from nova_green_sim.cloud.engine import RULE_NAMES, World
+from nova_green_sim.cloud.engine import World
 from nova_green_sim.cloud.holdout import SEEN_SHARE, seen_until_s
 from nova_green_sim.cloud.scenario import find_scenario
 from nova_green_sim.cloud.setup import load_setup
@@ -41,7 +42,7 @@ def of_placement(name: str, overrides: dict[str, Any], names: Names, workers: Wo
     """Each runs from the start, so that it lives with its own earlier choices."""
     scenario = find_scenario(name, **overrides)
     policies = {role: placement.find_policy(one) for role, one in names.items()} | {
-        rule: rule for rule in RULE_NAMES
+        rule: rule for rule in ALL_RULES
     }
     world, control, _ = load_setup(scenario)
     span_s = world.trace.span_s

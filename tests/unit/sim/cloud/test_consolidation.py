@@ -190,7 +190,8 @@ def test_production_from_the_command_line(tmp_path, monkeypatch, capsys):
     assert "generated" in said and "idle.csv" in idle_said
     assert still["moves"] == idle["moves"] == 0 < moved["moves"]
     assert max(moved["energy_kwh"], idle["energy_kwh"]) < still["energy_kwh"]
-    assert (moved["requests"], moved["floor_kwh"], moved["overloaded_pct"]) == (2, None, 0)
+    assert (moved["requests"], moved["overloaded_pct"]) == (2, 0)
+    assert 0 < moved["floor_kwh"] < moved["energy_kwh"]
 
 
 @pytest.mark.parametrize(

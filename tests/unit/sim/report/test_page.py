@@ -110,7 +110,9 @@ def test_a_year_is_light_and_dragging_shows_its_hours_in_every_chart(tmp_path, b
     )
     # On a busy machine, two clicks can be further apart than Plotly allows for a double click. It reads
     # the limit when it draws, so it is raised before the drag.
-    browser.run("CONFIG.doubleClickDelay = document.getElementById('power')._context.doubleClickDelay = 60000")
+    browser.run(
+        "CONFIG.doubleClickDelay = document.getElementById('power')._context.doubleClickDelay = 60000"
+    )
     browser.run(redrawn)
     browser.mouse((x, y), "down", (x + 20, y), (x + box["width"] * 14 / 365, y), "up")
     browser.run("return redrawn.then(() => null)")
