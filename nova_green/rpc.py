@@ -40,12 +40,13 @@ import oslo_messaging
 MAX_SAMPLES_PER_CALL = 1000
 MAX_DECISIONS_PER_CALL = 200
 MAX_USAGE_ROWS = 10_000
+MAX_GUEST_USES = 1000
 HEARTBEAT_S = 30.0  # of a scheduler's worker
 
 MAX_HOLD_CANDIDATES = 2000
 MAX_HOLD_SERVERS = 1000
 HOLD_LEASE_S = 30.0
-# The global request id of each live migration that we ask for starts with this, so that it wakes no host.
+# The global request id of each migration that we ask for starts with this, so that it wakes no host.
 OWN_REQUEST_PREFIX = "req-6e677265-"
 # This is in the reason of every NoValidHost that our scheduler raises although a sleeping host could serve.
 REFUSAL_MARK = "nova-green: "
@@ -79,6 +80,7 @@ class ReportState(TypedDict, total=False):
     clock_s: float | None  # when the guests were counted, by the controller's clock
     nova_version: int | None
     usage: UsageBatch | None
+    guest_use: dict[str, list[float]] | None  # by server, the fields of `GuestUse`. Sent every few minutes
 
 
 class ReportReply(TypedDict, total=False):
@@ -93,6 +95,7 @@ class ReportReply(TypedDict, total=False):
     site_rank: int
     carbon_g_per_kwh: float
     anchors: list[str]  # the servers that consolidation will not move
+    never_sleeps: bool
 
 
 class HoldRequest(TypedDict):

@@ -21,6 +21,7 @@ from nova_green import conf as options
 from nova_green.api import openapi, policy, web
 from nova_green.api.handlers import (
     actions,
+    blockers,
     bookings,
     decisions,
     headroom,
@@ -68,7 +69,19 @@ def routes_only() -> flask.Flask:
     """An application that has the routes but no backend. That is enough to describe them."""
     app = flask.Flask(__name__, static_folder=None)
     v1 = flask.Blueprint("v1", __name__, url_prefix="/v1")
-    for_operators = (hosts, orders, bookings, headroom, actions, decisions, maintenance, removal, plan, sites)
+    for_operators = (
+        hosts,
+        orders,
+        bookings,
+        headroom,
+        actions,
+        decisions,
+        maintenance,
+        removal,
+        plan,
+        blockers,
+        sites,
+    )
     for module in (*for_operators, jobs, pools, usage):
         v1.register_blueprint(module.routes)
     app.register_blueprint(versions.routes)

@@ -10,12 +10,12 @@ from nova_green.cli.base import table, warn_unless_acting
 from nova_green.console import progress
 
 DRAIN_COLUMNS = ("host", "purpose", "moves", "targets", "saving_w", "gain_kwh")
-MOVE_COLUMNS = ("server", "source", "target")
+MOVE_COLUMNS = ("server", "source", "target", "cold")
 UNMOVABLE_COLUMNS = ("host", "reason")
 
 
 class PlanShow(ApiCommand, Lister):
-    """Show which hosts consolidation would empty or relieve of overload, and what that would save."""
+    """Show which hosts consolidation would empty, relieve of overload or rebalance, and what that would save."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
@@ -43,15 +43,23 @@ class PlanShow(ApiCommand, Lister):
         if getattr(parsed_args, "unmovable", False):
             return table(UNMOVABLE_COLUMNS, unmovable, parsed_args.formatter)
         if unmovable:
-            progress("Some servers cannot be moved. `nova-green plan show --unmovable` says why.")
+            progress("Some servers cannot be moved. `nova-green blocker list` says why.")
         drains = plan["drains"] if plan else []
         if parsed_args.moves:
-            moves = [move | {"source": drain["host"]} for drain in drains for move in drain["moves"]]
+            moves = [
+                {"cold": False} | move | {"source": drain["host"]}
+                for drain in drains
+                for move in drain["moves"]
+            ]
             return table(MOVE_COLUMNS, moves, parsed_args.formatter)
         rows = [
             drain
             | {
-                "purpose": "relieve" if drain["relief"] else "empty",
+                "purpose": "relieve"
+                if drain["relief"]
+                else "rebalance"
+                if drain.get("rebalance")
+                else "empty",
                 "moves": len(drain["moves"]),
                 "targets": ", ".join(sorted({move["target"] for move in drain["moves"]})),
             }

@@ -9,6 +9,7 @@ import numpy as np
 
 from nova_green import stats
 from nova_green.compute import private_nova
+from nova_green.core.flavors import opts_out, tie_to_host
 from nova_green.core.placement.lifetimes import cohort_keys, project_number
 
 LOG = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ class Guest(NamedTuple):
     created_s: float
     vcpus: int
     ram_gb: float
+    is_tied: bool = False  # its flavor keeps it from being moved
 
 
 def published(guests: Sequence[Guest]) -> str:
@@ -29,6 +31,13 @@ def published(guests: Sequence[Guest]) -> str:
         np.array([guest.ram_gb for guest in guests], dtype=float),
     )
     return stats.format_guests(zip((guest.created_s for guest in guests), keys.tolist(), strict=True))
+
+
+def _is_tied(instance: Any) -> bool:
+    """Reading a field that is not loaded would ask the conductor."""
+    if "flavor" not in instance or instance.flavor is None or "extra_specs" not in instance.flavor:
+        return False
+    return bool(opts_out(instance.flavor.extra_specs) or tie_to_host(instance.flavor.extra_specs))
 
 
 class InstanceTracker:
@@ -50,7 +59,9 @@ class InstanceTracker:
             if instance.uuid in private_nova.tracked_uuids(self._tracker):
                 created_s = instance.created_at.timestamp() if instance.created_at else time.time()
                 size = instance.vcpus, instance.memory_mb / 1024
-                self._guests[instance.uuid] = Guest(instance.uuid, instance.project_id, created_s, *size)
+                self._guests[instance.uuid] = Guest(
+                    instance.uuid, instance.project_id, created_s, *size, _is_tied(instance)
+                )
             else:
                 self._guests.pop(instance.uuid, None)
         except Exception:

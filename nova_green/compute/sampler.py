@@ -3,9 +3,10 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from nova_green import rpc, stats
+from nova_green.compute.guest_use import GuestUseMeter
 from nova_green.compute.instances import Guest
 from nova_green.compute.instances import published as published_guests
 from nova_green.compute.probe import MAX_BUFFERED_SAMPLES, Loop, Probe
@@ -34,6 +35,8 @@ class Sampler:
         self._usage, self._counted = UsageCounter(settings.usage_interval_s), (0.0, 0.0)
         self._carbon_g_per_kwh: float | None = None
         self._unmovable: list[str] | None = None
+        self._never_sleeps = False
+        self._guest_use = GuestUseMeter(settings.usage_interval_s)
         self._settings, self._send, self._count_guests = settings, send, count_guests
         self._firmware: dict[str, str] = {}
         self._controller_ahead_s: float | None = None  # the least by which its clock is ahead of ours
@@ -74,7 +77,11 @@ class Sampler:
         if load := self.probe.load:
             published[stats.LOAD_KEY] = stats.format_load(load)
         unmovable = self._unmovable
-        if guests := [guest for guest in self._list_guests() if unmovable is None or guest.uuid in unmovable]:
+        if self._never_sleeps or unmovable is not None:
+            published[stats.SLEEP_KEY] = stats.NEVER_SLEEPS if self._never_sleeps else stats.DRAINED
+        # The controller learns of a new server only at its next listing, but its flavor tells at once.
+        guests = self._list_guests()
+        if guests := [one for one in guests if unmovable is None or one.uuid in unmovable or one.is_tied]:
             published[stats.GUESTS_KEY] = published_guests(guests)
         if site := self._site:
             published[stats.SITE_KEY] = site
@@ -105,6 +112,8 @@ class Sampler:
 
     def report(self) -> None:
         """Send what has been measured. Samples that do not get through are kept for the next time."""
+        cpu_s = self._guest_cpu_s()
+        self._guest_use.add(self._settings.meter_setup.clock(), cpu_s)
         if not self._settings.meters:
             self.probe.samples.clear()
             self._call(None, [])
@@ -113,16 +122,18 @@ class Sampler:
             self._report_samples()
         finally:
             # After the reply, which has the carbon intensity.
-            self._count_energy()
+            self._count_energy(cpu_s)
 
-    def _count_energy(self) -> None:
-        metered, curve = self.probe.metered, self.curve
-        energy_j, span_s = metered[0] - self._counted[0], metered[1] - self._counted[1]
+    def _guest_cpu_s(self) -> Mapping[str, float]:
         try:
-            cpu_s = self._settings.guest_cpu_s()
+            return self._settings.guest_cpu_s()
         except Exception:
             LOG.debug("The guests' CPU time cannot be read", exc_info=True)
-            cpu_s = {}
+            return {}
+
+    def _count_energy(self, cpu_s: Mapping[str, float]) -> None:
+        metered, curve = self.probe.metered, self.curve
+        energy_j, span_s = metered[0] - self._counted[0], metered[1] - self._counted[1]
         idle_j = curve.power_w[0] * span_s if curve else energy_j
         self._usage.add(time.time(), energy_j, idle_j, self._list_guests(), cpu_s, self._carbon_g_per_kwh)
         self._counted = metered
@@ -160,6 +171,8 @@ class Sampler:
         self._carbon_g_per_kwh = carbon if isinstance(carbon, float) and 0 <= carbon < 1e4 else None
         unmovable = reply.get("anchors")
         self._unmovable = unmovable if isinstance(unmovable, list) else None
+        self._never_sleeps = reply.get("never_sleeps") is True
+        self._guest_use.unsent = {}
         self._usage.acknowledge(reply.get("usage_id"))
         return reply
 
@@ -181,6 +194,8 @@ class Sampler:
             "nova_version": self._nova_version,
             "usage": self._usage.batch,
         }
+        if self._guest_use.unsent:
+            state["guest_use"] = self._guest_use.unsent
         counters = self._settings.counters
         if counters.libvirt_problem:
             state["libvirt_problem"] = counters.libvirt_problem

@@ -6,7 +6,7 @@ from nova_green.core.migration.planner import ConsolidationSettings
 
 GROUP = cfg.OptGroup(
     "green_consolidation",
-    help="These options control how hosts are emptied by live migration. nova-green-controller reads "
+    help="These options control how hosts are emptied by migration. nova-green-controller reads "
     "them from nova-green.conf.",
 )
 
@@ -61,7 +61,7 @@ OPTS = [
         "min_gain_wh",
         default=_DEFAULT.min_gain_wh,
         min=0,
-        help="A host is emptied only if that is expected to save at least this many watt-hours for each "
+        help="Servers are moved only if that is expected to save at least this many watt-hours for each "
         "move. The energy of the moves themselves is subtracted first.",
     ),
     cfg.FloatOpt(
@@ -93,6 +93,19 @@ OPTS = [
         min=0,
         help="A host's CPU load must stay above `overload_pct` for this many seconds before servers are "
         "moved off it.",
+    ),
+    cfg.BoolOpt(
+        "rebalance",
+        default=_DEFAULT.rebalance,
+        help="If true, a server that is usually busy is moved to a host where its work costs fewer watts, if "
+        "that is expected to save `min_gain_wh`. An idle server may be moved first, to make room.",
+    ),
+    cfg.BoolOpt(
+        "cold_migration",
+        default=_DEFAULT.cold_migration,
+        help="If true, a host may also be emptied by cold migration. That is used for stopped servers, which "
+        "stay stopped, and for servers that cannot be live-migrated and have a `green:cold_move_window`. "
+        "Nova needs SSH between the hosts for it.",
     ),
     cfg.FloatOpt(
         "move_timeout_s",

@@ -17,8 +17,9 @@ _OPERATORS = ("=", "<", ">", "!", "s=", "s!", "s<", "s>")
 MOVABLE_KEY = "green:movable"
 
 
+_PCI_ALIAS = "pci_passthrough:alias"
 # What these ask for either cannot be live-migrated, or only between hosts that the API does not let us match.
-_DEVICES = ("accel:device_profile", "hw:pmem", "pci_passthrough:alias")
+_DEVICES = ("accel:device_profile", "hw:pmem", _PCI_ALIAS)
 # Most of these need a key that only the owner's token can read. An image can ask for them too.
 _SECRETS = ("hw:ephemeral_encryption", "hw:mem_encryption", "hw:tpm_version")
 _TIED_TO_HOST = (*_DEVICES, *_SECRETS)
@@ -116,6 +117,11 @@ def tie_to_host(extra_specs: Mapping[str, str]) -> str:
     return next(
         iter(specs + sorted(needs_of(1, 1, 0, extra_specs).resources.keys() - PORTABLE_RESOURCES)), ""
     )
+
+
+def cold_tie_to_host(extra_specs: Mapping[str, str]) -> str:
+    """The extra spec that forbids even a cold migration, or "". That would empty persistent memory."""
+    return next((key for key in _TIED_TO_HOST if key != _PCI_ALIAS and _is_set(extra_specs, key)), "")
 
 
 def opts_out(properties: Mapping[str, str]) -> bool:

@@ -91,6 +91,14 @@ class HostReport:
 
 
 @dataclass(frozen=True)
+class GuestUses:
+    """The latest that a host's sampler has sent."""
+
+    time_s: float
+    by_server: dict[str, list[float]]  # each has the fields of `GuestUse`
+
+
+@dataclass(frozen=True)
 class BmcReading:
     time_s: float
     power_w: float | None = None
@@ -164,6 +172,7 @@ class HostView:
     anchors: list[str] | None = None  # its oldest servers that cannot move, if consolidation may drain it
     hypervisor_away: bool = False  # it is up, and stays disabled until libvirtd answers
     service_id: str | None = None  # each cell has its own records, so a host gets a new one when it moves
+    never_sleeps: bool = False  # the controller acts, and this host is not set up for sleep
 
 
 class MoveState(enum.StrEnum):
@@ -182,13 +191,15 @@ class Move:
     target: str
     started_s: float
     earlier_migration: int  # the id of the server's latest migration before this one, or 0
-    relief: bool = False  # of an overloaded host, which is not being emptied
+    relief: bool = False  # its source is not being emptied: it is overloaded, or its work is dear
     state: str = MoveState.MOVING
     changed_s: float = 0.0  # when the state last did
     migration_uuid: str | None = None
     cleared: list[str] = field(default_factory=list)  # the hosts for which an operator has vouched
     id: int = 0
     revision: int = 0
+    cold: bool = False  # a cold migration, which has to be confirmed
+    stopped: bool = False  # the server was, and must stay so
 
     @property
     def went_wrong(self) -> bool:

@@ -8,11 +8,11 @@ from typing import Any, Generic, TypeVar
 import sqlalchemy as sa
 from oslo_db.exception import DBDuplicateEntry
 
-from nova_green.core.records import BmcReading, HostReport, HostView
+from nova_green.core.records import BmcReading, GuestUses, HostReport, HostView
 from nova_green.db import models
 from nova_green.db.database import Database
 
-Row = TypeVar("Row", BmcReading, HostReport, HostView)
+Row = TypeVar("Row", BmcReading, GuestUses, HostReport, HostView)
 Stored = TypeVar("Stored")
 
 
@@ -62,4 +62,5 @@ class HostTable(Generic[Row]):
 
 REPORTS = HostTable(models.HOST_REPORTS, HostReport)
 READINGS = HostTable(models.BMC_READINGS, BmcReading)
+GUEST_USES = HostTable(models.GUEST_USE, GuestUses)
 VIEWS = HostTable(models.HOST_VIEWS, HostView)

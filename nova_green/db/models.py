@@ -47,6 +47,7 @@ def _by_host(name: str, *columns: sa.Column) -> sa.Table:
 HOST_REPORTS = _by_host("host_reports", sa.Column("report", sa.JSON, nullable=False))
 BMC_READINGS = _by_host("bmc_readings", sa.Column("reading", sa.JSON, nullable=False))
 HOST_VIEWS = _by_host("host_views", sa.Column("view", sa.JSON, nullable=False))
+GUEST_USE = _by_host("guest_use", sa.Column("uses", sa.JSON, nullable=False))
 HOSTS = _by_host(
     "hosts",
     sa.Column("revision", sa.BigInteger, nullable=False),

@@ -1,4 +1,4 @@
-"""The live migrations of the last day, and any older one that is still unresolved."""
+"""The migrations of the last day, and any older one that is still unresolved."""
 
 from dataclasses import asdict, replace
 

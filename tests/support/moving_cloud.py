@@ -1,4 +1,4 @@
-"""The toy cloud, with servers that can be live-migrated."""
+"""The toy cloud, with servers that can be migrated."""
 
 import itertools
 from dataclasses import replace
@@ -80,7 +80,42 @@ class MovingCloud(ToyCloud):
 
     def live_migrations(self, server):
         with self._api():
-            return [entry["migration"] for entry in self.migrations if entry["server"] == server]
+            return self._migrations_of(server, cold=False)
+
+    def cold_migrations(self, server):
+        with self._api():
+            return self._migrations_of(server, cold=True)
+
+    def _migrations_of(self, server, cold):
+        return [
+            one["migration"] for one in self.migrations if (one["server"], "was" in one) == (server, cold)
+        ]
+
+    def cold_migrate(self, server, target):
+        before = self.guests[server].server
+        self.require(before.status in ("ACTIVE", "SHUTOFF"), f"{server} cannot be cold-migrated")
+        self.live_migrate(server, target)
+        self.migrations[-1] |= {"was": before.status, "source": before.host}
+        if self.guests[server].server.task_state:
+            self.change(server, status="RESIZE", task_state="resize_migrating")
+        return ""
+
+    def confirm_migration(self, server):
+        with self._api():
+            self.settle(server, "confirmed")
+            return ""
+
+    def settle(self, server, status):
+        """Confirm or revert a cold migration. Until then both hosts hold an allocation."""
+        (entry,) = [
+            one for one in self.migrations if (one["server"], one["migration"].status) == (server, "finished")
+        ]
+        left, kept = entry["source"], entry["migration"].target
+        if status == "reverted":
+            left, kept = kept, left
+        self.machines[left].servers.remove(self.guests[server])
+        self.change(server, host=kept, status=entry["was"])
+        entry["migration"] = replace(entry["migration"], status=status)
 
     def live_migrate(self, server, target):
         with self._api():
@@ -121,10 +156,14 @@ class MovingCloud(ToyCloud):
 
     def _end(self, entry, guest, target):
         completed = self.outcome == "completed"
+        if completed and "was" in entry:
+            guest.server = replace(guest.server, host=target, status="VERIFY_RESIZE", task_state=None)
+            entry["migration"] = replace(entry["migration"], status="finished")
+            return
         self.machines[guest.server.host if completed else target].servers.remove(guest)
         self.machines[target].orphans += self.outcome == "split"
         host = target if completed else guest.server.host
-        status = "ERROR" if self.outcome == "unreachable" else "ACTIVE"
+        status = "ERROR" if self.outcome == "unreachable" else entry.get("was", "ACTIVE")
         guest.server = replace(guest.server, host=host, status=status, task_state=None)
         entry["migration"] = replace(entry["migration"], status="completed" if completed else "error")
 

@@ -29,11 +29,17 @@ REPLY = record(
 
 @route(routes, "GET /plan", policy.READ_PLAN, REPLY)
 def show_plan(request: Request) -> Reply:
-    """Show the live migrations that consolidation intends or advises."""
+    """Show the migrations that consolidation intends or advises."""
     backend = request.backend
     plan, unmovable, remedies = load_setting(backend.database, PLAN), [], {}
     if plan:
         plan["time"] = web.timestamp(plan.pop("time_s"))
+        plan.pop("blockers", None)
+        # An earlier release stored a plan without these.
+        plan["drains"] = [
+            {"rebalance": False, **drain, "moves": [{"cold": False, **move} for move in drain["moves"]]}
+            for drain in plan["drains"]
+        ]
         unmovable, remedies = plan.pop("unmovable", []), plan.pop("remedies", {})
     failed_moves = [
         {"server": move.server, "source": move.source, "target": move.target, "remedy": remedy}

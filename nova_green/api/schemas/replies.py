@@ -126,9 +126,10 @@ DRAIN = record(
     "Drain",
     host=STRING,
     relief=described(BOOLEAN, "Whether the moves only relieve an overload, and do not empty the host."),
+    rebalance=described(BOOLEAN, "Whether they only put busy servers where their watts are cheaper."),
     saving_w=NUMBER,
     gain_kwh=NUMBER,
-    moves=list_of(record(server=STRING, target=STRING)),
+    moves=list_of(record(server=STRING, target=STRING, cold=BOOLEAN)),
 )
 PLAN = record(
     "Plan", time=TIME, mode=STRING, suspended=STRINGS, saving_w=NUMBER, moves=INTEGER, drains=list_of(DRAIN)

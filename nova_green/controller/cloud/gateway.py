@@ -198,12 +198,12 @@ class Gateway(CloudGateway):
 
     @cloud_errors()
     def live_migrations(self, server: str) -> list[Migration]:
-        entries = self.pages(
-            "/os-migrations", "migrations", instance_uuid=server, migration_type="live-migration"
-        )
-        return [
-            Migration(entry["id"], entry["uuid"], entry["status"], entry["dest_compute"]) for entry in entries
-        ]
+        return self._migrations(server, "live-migration")
+
+    @cloud_errors()
+    def cold_migrations(self, server: str) -> list[Migration]:
+        """A resize has another type, so an owner's own is never among these."""
+        return self._migrations(server, "migration")
 
     @cloud_errors()
     def last_move(self, server: str) -> LastMove | None:
@@ -227,13 +227,16 @@ class Gateway(CloudGateway):
     @cloud_errors()
     def live_migrate(self, server: str, target: str) -> str:
         """Nova's reason if it refuses outright, else "". A move cannot be forced: the scheduler checks it."""
-        body = {"os-migrateLive": {"host": target, "block_migration": "auto"}}
-        # Nova passes this id to its scheduler and into notifications. It drops one that is not `req-UUID`.
-        request_id = rpc.OWN_REQUEST_PREFIX + str(uuid4()).partition("-")[2]
-        response = self._nova.call(
-            "POST", f"/servers/{server}/action", 400, 403, 404, 409, json=body, global_request_id=request_id
-        )
-        return "" if response.ok else error_message(response)
+        return self._act(server, {"os-migrateLive": {"host": target, "block_migration": "auto"}})
+
+    @cloud_errors()
+    def cold_migrate(self, server: str, target: str) -> str:
+        """As `live_migrate`. Nova starts the server on the target only if it was running."""
+        return self._act(server, {"migrate": {"host": target}})
+
+    @cloud_errors()
+    def confirm_migration(self, server: str) -> str:
+        return self._act(server, {"confirmResize": None})
 
     @cloud_errors()
     def holdings(self, consumer: str) -> set[str]:
@@ -272,6 +275,18 @@ class Gateway(CloudGateway):
         """One answer of Nova's, which is empty if there is no such thing."""
         response = self._nova.call("GET", path, 404, params=query)
         return dict(response.json()) if response.ok else {}
+
+    def _migrations(self, server: str, kind: str) -> list[Migration]:
+        entries = self.pages("/os-migrations", "migrations", instance_uuid=server, migration_type=kind)
+        return [Migration(one["id"], one["uuid"], one["status"], one["dest_compute"]) for one in entries]
+
+    def _act(self, server: str, body: dict[str, Any]) -> str:
+        # Nova passes this id to its scheduler and into notifications. It drops one that is not `req-UUID`.
+        request_id = rpc.OWN_REQUEST_PREFIX + str(uuid4()).partition("-")[2]
+        response = self._nova.call(
+            "POST", f"/servers/{server}/action", 400, 403, 404, 409, json=body, global_request_id=request_id
+        )
+        return "" if response.ok else error_message(response)
 
     def _list_hypervisors(self, hosts: Set[str]) -> list[dict[str, Any]]:
         def missing(nodes: Sequence[dict[str, Any]]) -> Set[str]:

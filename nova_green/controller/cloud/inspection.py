@@ -1,4 +1,4 @@
-"""What a server's ports, volumes and image mean for a live migration."""
+"""What a server's ports, volumes and image mean for a migration."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -43,9 +43,11 @@ class ServerInspector:
         inspected = []
         for server, entry in servers:
             properties = _image_properties(entry, images, volumes or {})
-            tie = _port_tie(entry, ports) or _volume_tie(entry, volumes) or _image_tie(properties)
+            lasting = _unknown_ports(entry, ports) or _volume_tie(entry, volumes) or _image_tie(properties)
+            tie = lasting or _port_tie(entry, ports or {})
             flavor = replace(server.flavor, extra_specs=with_image(server.flavor.extra_specs, properties))
-            inspected.append(replace(server, flavor=flavor, tie=tie) if server.host else server)
+            tied = replace(server, flavor=flavor, tie=tie, tie_is_only_live=bool(tie) and not lasting)
+            inspected.append(tied if server.host else server)
         return inspected
 
     def _ask(
@@ -80,13 +82,17 @@ class ServerInspector:
         return found
 
 
-def _port_tie(server: Entry, ports: Mapping[str, list[Port]] | None) -> str:
+def _unknown_ports(server: Entry, ports: Mapping[str, list[Port]] | None) -> str:
     check = f"Try `openstack port list --server {server['id']}` as the user of [green_nova]"
     if ports is None:
         return f"Neutron does not answer, so its ports are not known. {check}"
     # Neutron leaves out what its policy hides from us, without a word.
     if server.get("addresses") and server["id"] not in ports:
         return f"it has an address, but Neutron shows no port for it. {check}"
+    return ""
+
+
+def _port_tie(server: Entry, ports: Mapping[str, list[Port]]) -> str:
     for port in ports.get(server["id"], ()):
         if port.vnic_type not in MOVABLE_VNIC_TYPES:
             return (

@@ -106,6 +106,7 @@ class Server:
     metadata: Mapping[str, str] = field(default_factory=dict)
     ephemeral_gb: int = 0
     tie: str = ""  # why its ports, volumes or image forbid a move, or are not known
+    tie_is_only_live: bool = False  # it does not forbid a cold migration
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
-"""Starting live migrations, and following each until it is known where its guest is."""
+"""Starting migrations, and following each until it is known where its guest is."""
 
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from nova_green.controller.cloud.gateway import ENDED_MIGRATIONS
-from nova_green.controller.cloud.objects import Migration, Snapshot
+from nova_green.controller.cloud.objects import Migration, Server, Snapshot
 from nova_green.controller.cloud.protocol import CloudGateway
+from nova_green.controller.consolidation.movability import STOPPED
 from nova_green.controller.consolidation.planner_inputs import counts_its_guests
 from nova_green.controller.consolidation.server_arrays import copied_disk_gb
 from nova_green.controller.consolidation.verification import MoveVerifier
@@ -51,6 +52,20 @@ class MigrationTracker:
         if refusal := self._gateway.live_migrate(server, target):
             self._save(move, MoveState.DECLINED, Event.NOT_MOVED, refusal)
 
+    def start_cold(self, server: Server, target: str, reason: str) -> None:
+        source = str(server.host)
+        self._verifier.count_other_guests((source, target), load_moves(self._store.database))
+        earlier = max((migration.id for migration in self._gateway.cold_migrations(server.id)), default=0)
+        move = Move(
+            server.id, source, target, self._clock(), earlier, cold=True, stopped=server.status == STOPPED
+        )
+        move = self._save(move, MoveState.MOVING, Event.MOVE, f"a cold migration, to {reason}")
+        # Asked at the last moment, because Nova would also restart a server that its owner has just started.
+        if self._gateway.server(server.id) != server:
+            self._save(move, MoveState.DECLINED, Event.NOT_MOVED, "the server has just changed")
+        elif refusal := self._gateway.cold_migrate(server.id, target):
+            self._save(move, MoveState.DECLINED, Event.NOT_MOVED, refusal)
+
     def follow(self, move: Move, snapshot: Snapshot) -> Move:
         if move.source not in snapshot.services or snapshot.unreachable:
             return move  # Nova would leave a dead cell's migrations out without a word
@@ -64,8 +79,17 @@ class MigrationTracker:
         if migration is None:
             if waited_s > min(UNHEARD_AFTER_S, self._timeout_s) and self._is_at_rest(move):
                 return self._save(move, MoveState.DECLINED, Event.NOT_MOVED, "Nova has no such migration")
-        elif migration.status == "completed":
-            return self._save(move, MoveState.COMPLETED, Event.MOVED, "completed")
+        elif move.cold and migration.target not in (None, move.target):
+            return self._save(move, MoveState.DECLINED, Event.NOT_MOVED, "someone else has migrated it")
+        elif migration.status in ("completed", "confirmed"):
+            return self._save(move, MoveState.COMPLETED, Event.MOVED, migration.status)
+        elif migration.status == "reverted":
+            return self._save(move, MoveState.VERIFIED, Event.NOT_MOVED, "someone has reverted the migration")
+        elif migration.status == "finished" and self._awaits_confirmation(move):
+            # Whatever the mode is now: until then the source stays occupied, and the owner cannot act.
+            if not (refusal := self._gateway.confirm_migration(move.server)):
+                return move
+            LOG.warning("The migration of server %s cannot be confirmed yet: %s", move.server, refusal)
         elif migration.status in ENDED_MIGRATIONS:
             # A migration gets a target only after the scheduler and both hosts have agreed to it.
             if migration.target is None and self._is_at_rest(move):
@@ -94,6 +118,7 @@ class MigrationTracker:
         remedy = self._verifier.remedy(failed, snapshot)
         # No host can have reported yet, so that is not worth saying.
         if remedy in ("", remedies.no_report(move.source)):
+            how = f"{how}. {remedies.cold_cause(move)}" if move.cold else how
             return self._save(failed, MoveState.FAILED, Event.FAILURE, how)
         saved = self._save(failed, MoveState.FAILED, Event.FAILURE, f"{how}. {remedy}")
         self._advise(saved, remedy)
@@ -119,10 +144,15 @@ class MigrationTracker:
         )
 
     def _migration(self, move: Move) -> Migration | None:
-        later = [
-            found for found in self._gateway.live_migrations(move.server) if found.id > move.earlier_migration
-        ]
+        migrations = self._gateway.cold_migrations if move.cold else self._gateway.live_migrations
+        later = [found for found in migrations(move.server) if found.id > move.earlier_migration]
         return min(later, key=lambda migration: migration.id, default=None)
+
+    def _awaits_confirmation(self, move: Move) -> bool:
+        server = self._gateway.server(move.server)
+        if not move.cold or server is None:
+            return False
+        return (server.status, server.task_state, server.host) == ("VERIFY_RESIZE", None, move.target)
 
     def _is_at_rest(self, move: Move) -> bool:
         server = self._gateway.server(move.server)

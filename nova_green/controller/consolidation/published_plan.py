@@ -7,20 +7,55 @@ from typing import Any
 import numpy as np
 
 from nova_green.controller.cloud.objects import Server
+from nova_green.controller.consolidation.server_arrays import ServerArrays
+from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
+from nova_green.core.arrays import Mask
 from nova_green.core.migration.planner import Drain
 
 MAX_SHOWN_UNMOVABLE = 1000
+MAX_SHOWN_BLOCKERS, MIN_SHOWN_PER_HOST = 3000, 3
+YEAR_H = 8760
 
 
-def describe_drain(drain: Drain, hosts: Sequence[str], servers: Sequence[Server]) -> dict[str, Any]:
+def describe_drain(
+    drain: Drain, hosts: Sequence[str], servers: Sequence[Server], cold: Mask | bool = False
+) -> dict[str, Any]:
+    is_cold = np.broadcast_to(cold, len(servers))
     return {
         "host": hosts[drain.host],
         "relief": drain.relief,
+        "rebalance": drain.rebalance,
         "saving_w": round(drain.saving_w, 1),
         "gain_kwh": round(drain.gain_wh / 1000, 3),
-        "moves": [{"server": servers[row].id, "target": hosts[to]} for row, to in drain.moves],
+        "moves": [
+            {"server": servers[row].id, "target": hosts[to], "cold": bool(is_cold[row])}
+            for row, to in drain.moves
+        ],
     }
+
+
+def describe_blockers(
+    servers: ServerArrays, arrays: HostArrays, statuses: HostStatus, sleep_w: float
+) -> dict[str, Any]:
+    """A host's work would be done elsewhere, so only its idle watts count as a saving."""
+    kwh = np.maximum(arrays.curves_w[:, 0] - sleep_w, 0.0) * ~arrays.curve_is_guess * YEAR_H / 1000
+    blocked = {host: its for host, its in servers.unmovable.items() if its and host in statuses.eligible}
+    order = sorted(blocked, key=lambda host: (-round(kwh[arrays.index[host]]), len(blocked[host]), host))
+    shown = order[:MAX_SHOWN_UNMOVABLE]
+    per_host = max(MAX_SHOWN_BLOCKERS // max(len(shown), 1), MIN_SHOWN_PER_HOST)
+
+    def describe(host: str) -> dict[str, Any]:
+        index, oldest = arrays.index[host], sorted(blocked[host], key=lambda one: one.created_s)[:per_host]
+        return {
+            "host": host,
+            "kwh_per_year": None if arrays.curve_is_guess[index] else round(float(kwh[index])),
+            "count": len(blocked[host]),
+            "servers": [{"server": one.id, "reason": servers.verdicts[one.id].why_not} for one in oldest],
+            "other_reasons": statuses.lasting_sleep_blockers(host),
+        }
+
+    return {"count": len(blocked), "hosts": list(map(describe, shown))}
 
 
 def describe_plan(

@@ -16,7 +16,11 @@ from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Server, Serv
 from nova_green.controller.cloud.protocol import CloudGateway
 from nova_green.controller.consolidation.live_migration import MigrationTracker
 from nova_green.controller.consolidation.planner_inputs import PlannerInputs, wakeable_targets
-from nova_green.controller.consolidation.published_plan import describe_drain, describe_plan
+from nova_green.controller.consolidation.published_plan import (
+    describe_blockers,
+    describe_drain,
+    describe_plan,
+)
 from nova_green.controller.consolidation.server_arrays import ServerArrays
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
@@ -24,12 +28,14 @@ from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import CycleContext, CycleTask, Demands
 from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.migration.planner import ConsolidationSettings, Drain, Hosts, next_moves, plan_moves
+from nova_green.core.migration.rebalance import Rebalancer
 from nova_green.core.migration.relief import relief_targets
 from nova_green.core.migration.time_windows import is_open, parse_windows
 from nova_green.core.placement.lifetimes import OLDEST
-from nova_green.core.records import Action, Event, Move
+from nova_green.core.records import Action, Event, GuestUses, Move
 from nova_green.core.sleep.headroom import Demand
 from nova_green.core.units import DAY_S, HOUR_S
+from nova_green.db import host_reports
 from nova_green.db import moves as db_moves
 from nova_green.db import settings as db_settings
 
@@ -70,6 +76,8 @@ class ConsolidationTask(CycleTask):
         )
         self._inputs = PlannerInputs(store, options, activation.sleep_w, activation.min_awake_hosts)
         self._servers: dict[str, Server] = {}
+        self._uses: dict[str, GuestUses] = {}
+        self._rebalancer = Rebalancer(self._settings)
         self._groups: list[ServerGroup] = []
         self._listed_s = -np.inf
         self._sources: set[str] = set()  # of the latest plan
@@ -127,21 +135,21 @@ class ConsolidationTask(CycleTask):
                 limit,
                 now_s,
                 self._options.shared_storage,
+                self._settings.cold_migration,
+                self._uses,
             )
             hosts = self._inputs.hosts(arrays, statuses, servers, self._servers, moves, marked)
             self.unmovable_servers = _unmovable_servers(arrays, statuses, servers) if acting else {}
             # Marking more hosts than an hour's moves can empty would only crowd the others.
             budget = self._settings.max_moves_per_hour if may_start else np.inf
-            drains = (
-                plan_moves(hosts, servers.arrays, demands, self._settings, budget) if servers.listed else []
-            )
+            drains = self._plan(hosts, servers, demands, budget)
             self._explain(drains, arrays, statuses, servers, hosts, touched)
             if may_start:
                 self._relief = self._plan_relief(drains, arrays, statuses, servers, hosts, moves)
                 # A drain's moves wait for the run after its mark, when its servers have just been listed.
-                ready = [drain for drain in drains if drain.relief or arrays.names[drain.host] in marked]
+                ready = [drain for drain in drains if not drain.empties or arrays.names[drain.host] in marked]
                 self._start(ready, arrays, servers, moves, now_s)
-                to_empty = {arrays.names[drain.host] for drain in drains if not drain.relief}
+                to_empty = {arrays.names[drain.host] for drain in drains if drain.empties}
 
         to_mark = to_empty | (self._being_emptied(moves, now_s) & marked)
         # A controller that only advises leaves the aggregate to whichever controller acts.
@@ -149,6 +157,14 @@ class ConsolidationTask(CycleTask):
         if owns_marks and to_mark != (aggregate.hosts if aggregate else set()):
             self._gateway.mark_draining(to_mark, aggregate)
         self._has_old_marks = False
+
+    def _plan(
+        self, hosts: Hosts, servers: ServerArrays, demands: Sequence[Demand], budget: float
+    ) -> list[Drain]:
+        if not servers.listed:
+            return []
+        drains = plan_moves(hosts, servers.arrays, demands, self._settings, budget)
+        return drains or self._rebalancer.plan(hosts, servers.arrays, self._store.clock.running_s())
 
     def _follow(self, move: Move, statuses: HostStatus) -> Move:
         with log_and_continue(f"the move of {move.server}"):
@@ -159,7 +175,7 @@ class ConsolidationTask(CycleTask):
         # The list of servers goes too: one that was made while a cell was down has holes.
         self._listed_s, self._sources, self.notes, self.unmovable_servers = -np.inf, set(), {}, {}
         self._relief = _Relief()
-        self._publish([], {}, statuses)
+        self._publish([], {}, None, statuses)
 
     def _plan_relief(
         self,
@@ -189,6 +205,7 @@ class ConsolidationTask(CycleTask):
         if now_s - self._listed_s >= self._settings.plan_interval_s:
             self._servers = {server.id: server for server in self._gateway.servers()}
             self._groups, self._listed_s = self._gateway.server_groups(), now_s
+            self._uses = host_reports.GUEST_USES.load(self._store.database)
             return True
         if changing:
             fresh = {server.id: server for host in sorted(changing) for server in self._gateway.servers(host)}
@@ -217,8 +234,12 @@ class ConsolidationTask(CycleTask):
             listed = servers.listed[row]
             hosts = str(listed.host), arrays.names[target]
             # Since the listing, its owner may have opted out, or attached a port or a volume.
-            if self._gateway.server(listed.id) == listed and self._migrations.hosts_are_ready(*hosts):
-                self._migrations.start(listed.id, *hosts, drain.relief, _purpose(drain))
+            if self._gateway.server(listed.id) != listed or not self._migrations.hosts_are_ready(*hosts):
+                continue
+            if np.asarray(servers.arrays.cold)[row]:
+                self._migrations.start_cold(listed, hosts[1], _purpose(drain))
+            else:
+                self._migrations.start(listed.id, *hosts, not drain.empties, _purpose(drain))
 
     def _being_emptied(self, moves: Sequence[Move], now_s: float) -> set[str]:
         """A host keeps its mark between moves, and afterwards for as long as it must be empty to sleep."""
@@ -257,18 +278,21 @@ class ConsolidationTask(CycleTask):
             if names[drain.host] not in self._sources and not hosts.draining[drain.host]
         ]
         self._sources = {names[drain.host] for drain in drains}
-        shown = [describe_drain(drain, names, servers.listed) for drain in drains]
-        self._publish(shown, servers.why_unmovable, statuses, *decided)
+        shown = [describe_drain(drain, names, servers.listed, servers.arrays.cold) for drain in drains]
+        blockers = describe_blockers(servers, arrays, statuses, self._activation.sleep_w)
+        self._publish(shown, servers.why_unmovable, blockers, statuses, *decided)
 
     def _publish(
         self,
         drains: list[dict[str, Any]],
         why_unmovable: Mapping[str, str],
+        blockers: dict[str, Any] | None,
         statuses: HostStatus,
         *actions: Action,
     ) -> None:
         mode, remedies = self._options.mode, self._migrations.remedies
         plan = describe_plan(drains, statuses, mode, why_unmovable, remedies, MAX_SHOWN_MOVES)
+        plan["blockers"] = blockers
         db_settings.save_setting(self._store.database, db_settings.PLAN, plan, *actions)
 
 
@@ -283,6 +307,8 @@ def _remedies_by_host(moves: Sequence[Move], remedies: Mapping[int, str]) -> dic
 def _purpose(drain: Drain) -> str:
     if drain.relief:
         return "relieve its overload"
+    if drain.rebalance:
+        return f"put busy servers where their watts are cheaper, to save {drain.saving_w:.0f} W"
     return f"empty it, to save {drain.saving_w:.0f} W with {len(drain.moves)} more moves"
 
 
@@ -292,8 +318,10 @@ def _unmovable_servers(
     """Hosts pass these on to the weigher, which prefers hosts that must stay awake anyway."""
     return {
         host: [
-            server.id for server in sorted(servers.unmovable[host], key=lambda one: one.created_s)[:OLDEST]
-        ]
+            server.id
+            for server in sorted(servers.unmovable[host], key=lambda one: one.created_s)
+            if not servers.verdicts[server.id].passes
+        ][:OLDEST]
         for host in arrays.names
         if host in statuses.eligible and not statuses.lasting_sleep_blockers(host)
     }

@@ -50,7 +50,7 @@ class MoveVerifier:
             if (snapshot.providers[host].uuid in held) != (server is not None and server.host == host):
                 return remedies.not_rolled_back(move)
         if server is not None and server.status == "ERROR":
-            return remedies.left_in_error(move, server.host)
+            return (remedies.left_in_error_cold if move.cold else remedies.left_in_error)(move, server.host)
         if move.migration_uuid and self._gateway.holdings(move.migration_uuid):
             return remedies.leaked_allocation(move)
         return self._check_guests(move, move.source) or self._check_guests(move, move.target)

@@ -1,5 +1,6 @@
 """The `report_samples` call: check a host's report, store it, refit when due, and answer with the curve."""
 
+import itertools
 import logging
 import math
 from collections.abc import Callable, Collection
@@ -18,7 +19,7 @@ from nova_green.controller.rpc.usage import Batch, ProjectsOn, UsageChecker
 from nova_green.controller.site.ranks import SiteInfo
 from nova_green.controller.state.clock import PROCESS_CLOCK
 from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
-from nova_green.core.records import HostReport, HostView
+from nova_green.core.records import GuestUses, HostReport, HostView
 from nova_green.core.units import DAY_S
 from nova_green.core.usage import Usage
 from nova_green.curves import refit, window
@@ -26,6 +27,7 @@ from nova_green.curves.sensor import Samples
 from nova_green.db.clock_steps import believable_day
 from nova_green.db.curves import HostCurve, Known, load_known, load_peers, load_window, save_curve
 from nova_green.db.database import DATABASE_ERRORS, Database
+from nova_green.db.host_reports import GUEST_USES
 from nova_green.formats.text import is_name
 
 LOG = logging.getLogger(__name__)
@@ -90,6 +92,7 @@ class ReportEndpoint:
                     # A new host keeps its usage until a leader has seen it in Nova.
                     if is_listed(known.view) or not self._can_ask_nova:
                         reply.update(self._store_usage(curve, scope, host_state.get("usage")))
+                        self._store_guest_use(host, cpus, host_state.get("guest_use"))
                     reply.update(self._context_for(known.view))
                 return reply
         raise TimeoutError(f"too many simultaneous reports from {host}")
@@ -105,6 +108,8 @@ class ReportEndpoint:
             reply["carbon_g_per_kwh"] = carbon_g_per_kwh
         if view and view.anchors is not None:
             reply["anchors"] = view.anchors
+        if view and view.never_sleeps:
+            reply["never_sleeps"] = True
         reply["clock_s"] = float(self._clock())
         return reply
 
@@ -148,6 +153,12 @@ class ReportEndpoint:
         checked = Batch(curve.host, batch["id"], rows, is_partial=scope != WALL)
         is_done = self.usage.take(checked, partial(self._most_w, curve), self._clock())
         return {"usage_id": batch["id"]} if is_done else {}
+
+    def _store_guest_use(self, host: str, cpus: int, uses: Any) -> None:
+        if isinstance(uses, dict) and uses:
+            first = itertools.islice(uses.items(), rpc.MAX_GUEST_USES)
+            kept = {uuid: use[:3] for uuid, use in first if is_name(uuid, 36) and _is_guest_use(use, cpus)}
+            GUEST_USES.save(self._database, {host: GuestUses(self._clock(), kept)})
 
     def _most_w(self, curve: HostCurve) -> float:
         samples = np.frombuffer(load_window(self._database, curve.host) + curve.pending, window.SAMPLE)
@@ -202,6 +213,12 @@ def _parse_samples(samples: list[Any]) -> Samples:
     """Bad samples are skipped. Refusing the report would have the host send them again for ever."""
     rows = [row[:3] for row in samples if isinstance(row, list | tuple) and len(row) >= 3]
     return window.make_samples(*([number_in(row[column]) for row in rows] for column in range(3)))
+
+
+def _is_guest_use(use: Any, cpus: int) -> bool:
+    if not (isinstance(use, list) and len(use) >= 3):
+        return False
+    return all(0 <= number_in(value) <= most for value, most in zip(use, (cpus, cpus, 1e10), strict=False))
 
 
 def _is_usage(row: Any) -> bool:

@@ -94,10 +94,14 @@ class PlannerInputs:
             host: self._empty_since_s.get(host, now_s) for host in names if not statuses.is_occupied(host)
         }
         roles = np.array([statuses.role(host) for host in names])
+        views = self._store.views
+        awake_anyway = [
+            host for host in names if host in views and (views[host].anchors or views[host].never_sleeps)
+        ]
         no_step_running = ~arrays.mask(busy)
         return Fleet(
             capacity=arrays.capacity,
-            w_per_cpu=arrays.curves_w[:, -1] / arrays.cpus,
+            w_per_cpu=arrays.w_per_vcpu(arrays.mask(awake_anyway)),
             awake=roles == Role.AWAKE,
             waking=roles == Role.WAKING,
             asleep=(roles == Role.ASLEEP) & no_step_running,

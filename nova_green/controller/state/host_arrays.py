@@ -10,6 +10,7 @@ import numpy as np
 from nova_green import stats
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Aggregate, Flavor, Snapshot
 from nova_green.controller.state.isolation import closed_hosts, isolated_hosts
+from nova_green.core import cost
 from nova_green.core.arrays import Floats, Mask
 from nova_green.core.curve_choice import choose_curves
 from nova_green.core.flavors import needs_devices, needs_of
@@ -34,7 +35,7 @@ class HostArrays:
         reports: Mapping[str, HostReport],
         curves: Mapping[str, tuple[str, list[float]]],
     ) -> None:
-        self._snapshot = snapshot
+        self._snapshot, self._reports = snapshot, reports
         self.names = plannable_hosts(snapshot)
         self.index = {name: number for number, name in enumerate(self.names)}
         self.providers = [snapshot.providers[name] for name in self.names]
@@ -101,6 +102,16 @@ class HostArrays:
     def open_to(self, flavor: Flavor, project_id: str | None) -> Mask:
         """The hosts that isolation does not close to such a request. The project may be unknown."""
         return ~self.mask(closed_hosts(self._snapshot.aggregates, flavor, project_id))
+
+    def w_per_vcpu(self, awake_anyway: Mask) -> Floats:
+        """What each host costs for servers like those that the cloud has. The cheapest is the best spare."""
+        hosts, _ = cost.hosts_and_mix(self.capacity, self.cpus, np.zeros(len(self.cpus)), self.curves_w)
+        reports = map(self._reports.get, self.names)
+        load = np.array([report.load if report else None for report in reports], dtype=float)
+        # Without a measured load, a vCPU is as busy as the allocation ratio allows.
+        load = np.where(np.isnan(load), hosts.vcpus_used / hosts.vcpus.clip(1), load * (hosts.vcpus_used > 0))
+        sized, mix = cost.hosts_and_mix(self.capacity, self.cpus, load * self.cpus, self.curves_w)
+        return cost.filled_w_per_vcpu(sized, mix, awake_anyway)
 
     def peers(self, host: int) -> Mask:
         """The hosts that are in every group that this one is in."""

@@ -176,6 +176,10 @@ class HostStatus:
             blockers.append("its sampler is silent")
         return blockers
 
+    def never_sleeps(self, host: str) -> bool:
+        """While the controller only advises, servers are placed as if every host could sleep."""
+        return self.acting and not (host in self.eligible and host in self._with_bmc)
+
     def _own_blockers(self, host: str) -> list[str]:
         record, blockers = self._store.record(host), []
         if host not in self.eligible:
@@ -254,7 +258,13 @@ class HostStatus:
         shown = str(_shown_state(record, service))
         saving_w = saving_w if saves else 0.0
         return HostView(
-            shown, managed, service.zone, awake_because, saving_w, hypervisor_away=hypervisor_away
+            shown,
+            managed,
+            service.zone,
+            awake_because,
+            saving_w,
+            hypervisor_away=hypervisor_away,
+            never_sleeps=self.never_sleeps(host),
         )
 
 

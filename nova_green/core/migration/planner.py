@@ -48,7 +48,7 @@ class ConsolidationSettings:
     overload_pct: float = 90.0
     overload_s: float = 900.0
     rebalance: bool = True
-    cold_migrate_stopped: bool = False
+    cold_migration: bool = False
 
 
 class Hosts(NamedTuple):

@@ -19,6 +19,23 @@ def left_in_error(move: Move, host: str | None) -> str:
     )
 
 
+def left_in_error_cold(move: Move, host: str | None) -> str:
+    """The guest was shut down before its disks were copied. Only a hard reboot sets its ports up again."""
+    stop = f", and then `openstack server stop {move.server}`, since it was stopped" if move.stopped else ""
+    return (
+        f"Nova left the server in ERROR on {host}, and its guest is off. {cold_cause(move)} Check that its "
+        f"disks are on {host}, and run `openstack server reboot --hard {move.server}`{stop}. Both hosts are "
+        "then released automatically."
+    )
+
+
+def cold_cause(move: Move) -> str:
+    return (
+        f"`openstack server event list {move.server}` shows the cause. A cold migration needs SSH from "
+        f"{move.source} to {move.target}, for Nova's user."
+    )
+
+
 def not_rolled_back(move: Move) -> str:
     return (
         "Nova did not roll it back, so the guest may run on either host. Do not reboot the server. Find the "

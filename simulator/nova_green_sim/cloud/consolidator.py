@@ -59,7 +59,7 @@ class Consolidator:
         self._rebalancer = Rebalancer(settings)
         self._kind = host_kinds(fleet)
         self._compatible = np.eye(self._kind.max() + 1, dtype=bool)
-        self._can_move = world.trace.movable & (~world.trace.stopped | settings.cold_migrate_stopped)
+        self._can_move = world.trace.movable & (~world.trace.stopped | settings.cold_migration)
         self.awake_anyway = np.zeros(hosts, dtype=bool)  # by the latest plan
 
     def run(

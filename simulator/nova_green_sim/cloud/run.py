@@ -135,7 +135,7 @@ def simulate(
     else:
         world = world._replace(always_on=bool(world.sleep_after_s == np.inf))
     if control and control.consolidation:
-        world = world._replace(consolidates=True, moves_stopped=control.consolidation.cold_migrate_stopped)
+        world = world._replace(consolidates=True, moves_stopped=control.consolidation.cold_migration)
     if control and control.holds_requests:
         world = holding(world)
     state, end_s = engine.initial_state(world), world.trace.span_s

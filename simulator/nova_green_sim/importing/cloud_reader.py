@@ -29,6 +29,9 @@ class Host(NamedTuple):
     ram_gb: float
     ram_ratio: float
     declared_w: tuple[float, ...] | None  # by an aggregate
+    zone: str = ""
+    aggregates: tuple[str, ...] = ()
+    may_sleep: bool = True
 
 
 def read_hosts(get: Get, left_out: Counter[str]) -> list[Host]:
@@ -94,6 +97,9 @@ def _history(server: Mapping[str, Any]) -> ServerHistory | str:
     movable = not (
         server.get("locked") or opts_out(server.get("metadata", {})) or opts_out(specs) or tie_to_host(specs)
     )
+    if end_s == math.inf and state not in ("active", "paused", "stopped"):
+        movable = False
+    disk_gb = (flavor.get("disk", 0) if server.get("image") else 0) + flavor.get("ephemeral", 0)
     # A resize or a rebuild moves `launched_at`, but not `created`.
     start_s = parse_time(server["created"], None)
     return ServerHistory(
@@ -104,6 +110,9 @@ def _history(server: Mapping[str, Any]) -> ServerHistory | str:
         server["tenant_id"],
         host,
         movable,
+        server["id"],
+        stopped=state == "stopped",
+        disk_gb=disk_gb,
     )
 
 

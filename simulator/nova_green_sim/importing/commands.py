@@ -21,7 +21,7 @@ from nova_green.core.records import MAX_SHOWN_AGE_S
 from nova_green.core.units import DAY_S
 from nova_green.errors import GreenError, InputError
 from nova_green.formats.atomic_write import check_output, write_output
-from nova_green_sim.importing import cloud_reader, curves
+from nova_green_sim.importing import cloud_reader, constraints, curves
 from nova_green_sim.inputs import notifications
 from nova_green_sim.inputs.fleet import MAX_HOSTS
 from nova_green_sim.inputs.server_history import ServerHistory, first_arrival_s, trace_csv, trace_of_histories
@@ -49,6 +49,10 @@ cpu_use_pct = {use_pct:g}
 wake_time_s = {wake_s}
 # Assumed: the share of short-lived servers whose owners would let them wait.
 deferrable_pct = {deferrable_pct}
+# The share of live migrations that fail. {failed_note}
+failed_moves_pct = {failed_pct:g}
+# Assumed: the share of wakes that fail.
+failed_wakes_pct = 0
 
 # Your grid, as flat values or as CSV files of times and values.
 # price_per_kwh = 0.15
@@ -59,6 +63,8 @@ deferrable_pct = {deferrable_pct}
 [consolidation]
 load_limit_pct = {limits.load_limit_pct:g}
 overload_pct = {limits.overload_pct:g}
+# Set this to see what moving stopped servers would add.
+cold_migration = false
 """
 
 
@@ -101,6 +107,11 @@ class ImportCloud(ApiCommand, ShowOne):
             metavar="FILE",
             help="read the history from these notification logs. Use this if Nova archives deleted servers",
         )
+        add(
+            "--shared-storage",
+            action="store_true",
+            help="the servers' disks are on shared storage, such as Ceph, so a move does not copy them",
+        )
         add("--force", action="store_true", help="replace an earlier import in the directory of --out")
         return parser
 
@@ -118,6 +129,9 @@ class ImportCloud(ApiCommand, ShowOne):
             progress("Reading the servers")
             start_s = now_s - parsed_args.days * DAY_S
             histories, start_s = logged or (cloud_reader.read_histories(get, start_s, left_out), start_s)
+            ours = _our_hosts(Client(cloud, parsed_args.endpoint))
+            hosts, histories = constraints.with_constraints(get, hosts, histories, ours)
+            failed_pct = constraints.failed_moves_pct(get, start_s)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise GreenError(f"an answer is not that of Nova or Placement to an admin: {error!r}") from error
         if not 0 < len(hosts) <= MAX_HOSTS:
@@ -127,7 +141,6 @@ class ImportCloud(ApiCommand, ShowOne):
         if not histories:
             raise GreenError(f"no server has run in the last {parsed_args.days:g} days")
 
-        ours = _our_hosts(Client(cloud, parsed_args.endpoint))
         measured = {
             name: tuple(one["curve_w"])
             for name, one in ours.items()
@@ -138,6 +151,8 @@ class ImportCloud(ApiCommand, ShowOne):
             host.name: number for number, host in enumerate(host for row in rows for host in row.hosts)
         }
         trace = trace_of_histories(histories, start_s, numbers)
+        if getattr(parsed_args, "shared_storage", False):
+            trace = trace._replace(disk_gb=0 * trace.disk_gb)
         use_pct, use_note = _cpu_use(parsed_args.cpu_use_pct, hosts, ours, histories)
         scenario = TEMPLATE.format(
             version=FORMAT_VERSION,
@@ -149,6 +164,8 @@ class ImportCloud(ApiCommand, ShowOne):
             use_note=use_note,
             wake_s=ASSUMED_WAKE_S,
             deferrable_pct=ASSUMED_DEFERRABLE_PCT,
+            failed_pct=failed_pct or 0,
+            failed_note="Assumed, as Nova shows too few." if failed_pct is None else "From Nova's records.",
         )
         parsed_args.out.mkdir(exist_ok=True)
         for name, content in (
@@ -253,7 +270,9 @@ def _cpu_use(
         if one["load_pct"] is not None and one["report_age_s"] <= MAX_SHOWN_AGE_S
     }
     if vcpus := sum(
-        history.vcpus for history in histories if history.end_s == math.inf and history.host in loads_pct
+        history.vcpus
+        for history in histories
+        if history.end_s == math.inf and history.host in loads_pct and not history.stopped
     ):
         busy_pct = sum(host.cpus * loads_pct[host.name] for host in hosts if host.name in loads_pct)
         return round(min(busy_pct / vcpus, 100), 1), "Measured, at the moment of the import."

@@ -68,7 +68,7 @@ def choose(hosts: Sequence[Host], measured: Mapping[str, Watts], given: Mapping[
             ASSUMED: _assumed_w(host.cpus),
         }
         source, watts = next((source, watts) for source, watts in offers.items() if watts)
-        key = model, source, watts, host.ram_gb, host.cpu_ratio, host.ram_ratio
+        key = model, source, watts, host.ram_gb, host.cpu_ratio, host.ram_ratio, *_place(host)
         rows.setdefault(key, Row(model, source, [], watts)).hosts.append(host)
     return list(rows.values())
 
@@ -84,14 +84,29 @@ def fleet_csv(rows: Sequence[Row]) -> bytes:
         "ram_ratio",
         "sleep_w",
         *CURVE_COLUMNS,
+        "may_sleep",
+        "zone",
+        "aggregates",
     )
 
     def cells(row: Row) -> tuple[object, ...]:
         host = row.hosts[0]
         sizes = host.cpus, host.cpu_ratio, host.ram_gb, host.ram_ratio
-        return row.model, row.curve, len(row.hosts), *sizes, min(SLEEP_W, row.power_w[0]), *row.power_w
+        return (
+            row.model,
+            row.curve,
+            len(row.hosts),
+            *sizes,
+            min(SLEEP_W, row.power_w[0]),
+            *row.power_w,
+            *_place(host),
+        )
 
     return csv_of(header, map(cells, rows))
+
+
+def _place(host: Host) -> tuple[bool, str, str]:
+    return host.may_sleep, host.zone, "+".join(host.aggregates)
 
 
 def _assumed_w(cpus: int) -> Watts:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.placement.lifetimes import project_number, pseudonym
+from nova_green_sim.inputs.fleet import name_number
 from nova_green_sim.inputs.trace import NOWHERE, Trace, trace_of
 
 
@@ -21,6 +22,12 @@ class ServerHistory(NamedTuple):
     project: str
     host: str | None
     movable: bool = True
+    id: str = ""  # which no trace holds
+    zone: str = ""
+    aggregate: str = ""
+    anti_affinity: str = ""
+    stopped: bool = False
+    disk_gb: float = 0.0
 
 
 def first_arrival_s(histories: Sequence[ServerHistory], start_s: float) -> float:
@@ -42,6 +49,11 @@ def trace_of_histories(
         age_s=arrival_s - born_s,
         host=np.where(born_s < start_s, numbers, NOWHERE),
         movable=np.array([history.movable for history in histories]),
+        zone=np.array([name_number(history.zone) for history in histories]),
+        aggregate=np.array([name_number(history.aggregate) for history in histories]),
+        anti_affinity=np.array([name_number(history.anti_affinity) for history in histories]),
+        stopped=np.array([history.stopped for history in histories]),
+        disk_gb=np.array([history.disk_gb for history in histories], dtype=float),
     )
 
 
@@ -61,6 +73,10 @@ def trace_csv(trace: Trace) -> bytes:
         "movable": trace.movable,
         "deferrable": trace.deferrable,
     }
+    for name in ("zone", "aggregate", "anti_affinity"):
+        if (numbers := getattr(trace, name)).any():
+            columns[name] = np.array([pseudonym(number) for number in numbers.tolist()])
+    columns |= {name: column for name in ("stopped", "disk_gb") if (column := getattr(trace, name)).any()}
     return csv_of(columns, zip(*(column.tolist() for column in columns.values()), strict=True))
 
 
