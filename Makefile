@@ -84,9 +84,10 @@ cloud: packages $(VENV)/.cloud
 
 # The test cloud's servers, what libvirt-python needs to build, a browser for the report, and promtool.
 PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config prometheus python3-dev rabbitmq-server shellcheck
-# Not libvirt-daemon-system, which would give the machine a network of its own.
-LIBVIRT_PACKAGES := cpio dmidecode ethtool genisoimage iproute2 libsasl2-modules libvirt-clients libvirt-daemon \
-	libvirt-daemon-driver-qemu openvswitch-switch qemu-system-x86 qemu-utils sasl2-bin
+# Not libvirt-daemon-system, which would give the machine a network of its own, nor openssh-server, which would listen.
+LIBVIRT_PACKAGES := cpio dmidecode dropbear-bin ethtool genisoimage iproute2 libsasl2-modules libvirt-clients \
+	libvirt-daemon libvirt-daemon-driver-qemu openssh-client openssh-sftp-server openvswitch-switch qemu-system-x86 \
+	qemu-utils sasl2-bin
 test-libvirt all-packages: PACKAGES += $(LIBVIRT_PACKAGES)
 test-systemd all-packages: PACKAGES += procps sudo systemd-container
 MISSING = $(shell for name in $(PACKAGES); do \

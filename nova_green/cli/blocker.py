@@ -42,6 +42,6 @@ def _summary(answer: dict[str, Any]) -> str:
         return "No server keeps a host awake by being unmovable."
     cut = f" The first {shown} are shown." if shown < count else ""
     return (
-        f"Hosts that unmovable servers keep awake: {count}.{cut} A host saves its kwh_per_year only if all its "
-        "servers can leave, and other hosts have room for them."
+        f"Hosts that unmovable servers keep awake: {count}.{cut} A host saves its kwh_per_year only if "
+        "all its servers can leave, and other hosts have room for them."
     )

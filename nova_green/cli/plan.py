@@ -15,7 +15,7 @@ UNMOVABLE_COLUMNS = ("host", "reason")
 
 
 class PlanShow(ApiCommand, Lister):
-    """Show which hosts consolidation would empty, relieve of overload or rebalance, and what that would save."""
+    """Show which hosts consolidation would empty, relieve or rebalance, and what that would save."""
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
@@ -43,7 +43,7 @@ class PlanShow(ApiCommand, Lister):
         if getattr(parsed_args, "unmovable", False):
             return table(UNMOVABLE_COLUMNS, unmovable, parsed_args.formatter)
         if unmovable:
-            progress("Some servers cannot be moved. `nova-green blocker list` says why.")
+            progress("Some servers cannot be moved. --unmovable and `nova-green blocker list` say why.")
         drains = plan["drains"] if plan else []
         if parsed_args.moves:
             moves = [
@@ -55,17 +55,19 @@ class PlanShow(ApiCommand, Lister):
         rows = [
             drain
             | {
-                "purpose": "relieve"
-                if drain["relief"]
-                else "rebalance"
-                if drain.get("rebalance")
-                else "empty",
+                "purpose": _purpose(drain),
                 "moves": len(drain["moves"]),
                 "targets": ", ".join(sorted({move["target"] for move in drain["moves"]})),
             }
             for drain in drains
         ]
         return table(DRAIN_COLUMNS, rows, parsed_args.formatter)
+
+
+def _purpose(drain: dict[str, Any]) -> str:
+    if drain["relief"]:
+        return "relieve"
+    return "rebalance" if drain.get("rebalance") else "empty"
 
 
 def _summary(plan: dict[str, Any]) -> str:

@@ -13,12 +13,12 @@ SOURCE, TARGET = "r820", "r7425"
 EAGER = {"mode": "act", "plan_interval_s": 3, "min_gain_wh": 1, "horizon_s": 86_400}
 
 
-def start_consolidating(rig):
+def start_consolidating(rig, **options):
     """With every server a month old, since young ones are left to end by themselves."""
     rig.cloud.databases.query("cell1", "UPDATE instances SET created_at = UTC_TIMESTAMP() - INTERVAL 30 DAY")
     rig.cloud.admin.manage(SOURCE, TARGET)
     rig.seed(TARGET, hold_until_s=2e10, hold_reason="it is empty, and would sleep before the move")
-    rig.start(consolidation=EAGER)
+    rig.start(consolidation=EAGER | options)
 
 
 def connect():

@@ -213,6 +213,11 @@ class _Balancing:
         # Of the hosts where it costs about the least it takes the coolest, and leaves the warm to others.
         home_w = self._added_w(homes, idle)
         slot = int(np.lexsort((self._usual[homes], home_w.round()))[0])
+        # If going back would pay, the next plan could give it its room again, and so on for ever.
+        was_w = self._idle_w_per_vcpu[target] * servers.vcpus[idle]
+        was_w -= self._change_w(np.array([target]), -usual[idle])[0]
+        if home_w[slot] - was_w >= self._price_w[idle] / 2:
+            return None
         added_w += float(home_w[slot] - usual[idle] * added_w / usual[server])
         price_w = float(self._price_w[server] + self._price_w[idle])
         return _Step(server, target, added_w, price_w, idle, int(homes[slot]))

@@ -132,7 +132,7 @@ def with_trace(world: World, trace: Trace, fleet: Fleet | None = None) -> World:
 
 
 def completed(world: World) -> World:
-    """For a world whose fleet or trace was replaced, perhaps by one without the columns that have defaults."""
+    """For a world whose fleet or trace was replaced, perhaps by one that lacks the optional columns."""
     fleet, trace = world.fleet.filled(), world.trace.filled()
     return world._replace(fleet=fleet, trace=trace, constraints=constraints_of(fleet, trace))
 

@@ -2,9 +2,11 @@
 
 import contextlib
 import shlex
+import shutil
 import struct
 import subprocess
 import sys
+import threading
 import uuid
 
 from tests.cloud.harness.hosts import Host
@@ -22,6 +24,11 @@ BOOT = {
     "shutdown_waits_before": None,
 }
 NAMESPACES = ("unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc")
+KEY_LOCK = threading.Lock()
+SSH_WRAPPER = """
+case $SSH_ORIGINAL_COMMAND in *sftp*) [ -e no-sftp ] && exit 1 ;; esac
+exec sh -c "$SSH_ORIGINAL_COMMAND"
+"""
 
 
 class LibvirtHost(Host):
@@ -30,6 +37,7 @@ class LibvirtHost(Host):
         self.uri = f"qemu+tcp://{self.address}/system"
         super().__init__(site, broker, openstack, name)
         self._write_root()
+        self._write_ssh()
 
     def configure(self, config=None):
         # The default goes through sudo and rootwrap.
@@ -72,7 +80,7 @@ class LibvirtHost(Host):
         self.write("boot", BOOT)
 
     def steer(self, **fields):
-        """Change the keys of `BOOT`. The daemons are `libvirtd`, `agent` and `nova`."""
+        """Change the keys of `BOOT`. The daemons are `libvirtd`, `sshd`, `agent` and `nova`."""
         self.write("boot", self.read("boot") | fields)
 
     def stop_daemon(self, name):
@@ -99,6 +107,16 @@ class LibvirtHost(Host):
             yield
         finally:
             subprocess.run([*route, "delete", "unreachable", other.address], check=True)
+
+    @contextlib.contextmanager
+    def refusing_sftp(self):
+        """Commands over SSH still run, but `scp` fails."""
+        marker = self.directory / "root/var/lib/nova/no-sftp"
+        marker.touch()
+        try:
+            yield
+        finally:
+            marker.unlink()
 
     def virsh(self, *words, password=True):
         auth = f"?authfile={self.directory}/root/etc/libvirt/auth.conf" if password else ""
@@ -162,7 +180,7 @@ class LibvirtHost(Host):
             "etc/hosts": "\n".join(f"{address} {name}" for name, address in HOST_ADDRESSES.items()),
             "etc/resolv.conf": "",
             # Debian's libvirtd looks these up before it reads qemu.conf.
-            "etc/passwd": "root:x:0:0::/root:/bin/sh\nlibvirt-qemu:x:64055:64055::/:/bin/false",
+            "etc/passwd": "root:x:0:0::/var/lib/nova:/bin/sh\nlibvirt-qemu:x:64055:64055::/:/bin/false",
             "etc/group": "root:x:0:\nlibvirt-qemu:x:64055:",
             "dmidecode": f'#!/bin/sh\nexec {dmidecode} "$@"',
         }
@@ -172,6 +190,21 @@ class LibvirtHost(Host):
         (root / "smbios").write_bytes(smbios(self.uuid, self.serial))
         argv = ["saslpasswd2", "-p", "-c", "-f", root / "etc/libvirt/passwd.db", "-u", self.name, "nova"]
         subprocess.run(argv, input=self._site.password, text=True, env=environment(), check=True)
+
+    def _write_ssh(self):
+        """Nova copies the disks of a cold migration over SSH. All hosts share one key, as is usual."""
+        folder, key = self.directory / "root/var/lib/nova/.ssh", self._site.state / "migration-key"
+        folder.mkdir(mode=0o700)
+        with KEY_LOCK:
+            if not key.exists():
+                subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+        shutil.copy(key, folder / "id_ed25519")
+        host_key = ["dropbearkey", "-t", "ed25519", "-f", folder / "host-key"]
+        subprocess.run(host_key, capture_output=True, check=True)
+        (folder / "config").write_text("StrictHostKeyChecking accept-new\n")
+        (folder / "wrapper").write_text(SSH_WRAPPER)
+        public = key.with_suffix(".pub").read_text()
+        (folder / "authorized_keys").write_text(f'command="sh /var/lib/nova/.ssh/wrapper" {public}')
 
 
 def smbios(system_uuid, serial):

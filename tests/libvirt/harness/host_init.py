@@ -16,12 +16,13 @@ import time
 from pathlib import Path
 
 from tests.cloud.harness.machine import Machine
-from tests.libvirt.harness.network import GUEST_CARD
+from tests.libvirt.harness.network import GUEST_CARD, HOST_ADDRESSES
 
 BIN = Path(sys.executable).parent
 DEVICES = {"null": (1, 3), "zero": (1, 5), "random": (1, 8), "urandom": (1, 9), "net/tun": (10, 200)}
 TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 GUEST_BRIDGE = "br-guests"
+SSH_HOST_KEY = "/var/lib/nova/.ssh/host-key"
 OVSDB = "unix:/run/openvswitch/db.sock"
 
 
@@ -135,6 +136,7 @@ class Daemons:
         return {
             "virtlogd": ["virtlogd"],
             "libvirtd": ["libvirtd", "--listen"],
+            "sshd": ["dropbear", "-FEs", "-p", HOST_ADDRESSES[host] + ":22", "-r", SSH_HOST_KEY],
             "agent": [
                 BIN / "neutron-openvswitch-agent",
                 f"--config-file={etc}/agent-{host}.conf",

@@ -51,7 +51,7 @@ def test_advice_shows_the_plan_and_moves_nothing():
     cloud, server = pair(mode="advise")
     cloud.run(900)
     (drain,) = db_settings.load_setting(cloud.database, db_settings.PLAN)["drains"]
-    assert (drain["host"], drain["moves"]) == ("h1", [{"server": server, "target": "h0"}])
+    assert (drain["host"], drain["moves"]) == ("h1", [{"server": server, "target": "h0", "cold": False}])
     # At 6.25% load h1 draws 159.4 W against 10 W asleep, and h0 then draws 6.25 W more.
     assert drain["saving_w"] == 143.1
     assert [(action.action, action.advised) for action in cloud.actions("h1")] == [("drain", True)]
