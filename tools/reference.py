@@ -42,6 +42,7 @@ GROUP_NOTES = {
 # The extra that a command needs, and the page that explains it. A key is a whole command, or its first word.
 COMMAND_NOTES = {
     "action": ("client", "admin/sleep.md"),
+    "blocker": ("client", "admin/consolidation.md#servers-that-keep-hosts-awake"),
     "booking": ("client", "admin/capacity.md#bookings"),
     "burst": ("client", "admin/capacity.md#bursts"),
     "config": ("controller", "admin/controller.md#checking-the-configuration"),

@@ -94,6 +94,59 @@ paths:
         '403': {$ref: '#/components/responses/forbidden'}
         '500': {$ref: '#/components/responses/internal_error'}
         '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/blockers:
+    get:
+      operationId: list_blockers
+      summary: List the servers that cannot be moved, by the host that they keep awake.
+      x-policy-rule: green:plan:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  time:
+                    type: [string, 'null']
+                    format: date-time
+                    description: When the servers were looked at. Null if that has not happened.
+                  blocked_hosts: {type: integer, description: 'How many hosts are kept awake, including any that are not listed.'}
+                  hosts:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        host: {type: string}
+                        kwh_per_year:
+                          type: [number, 'null']
+                          description: What the host would save if it slept for a year. Null if its curve is unknown.
+                        count: {type: integer, description: How many of its servers cannot be moved.}
+                        servers:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              server: {type: string}
+                              reason: {type: string}
+                            required: [server, reason]
+                          description: The oldest of them.
+                        other_reasons:
+                          type: array
+                          items: {type: string}
+                          description: What would keep the host awake even if it were empty.
+                      required: [host, kwh_per_year, count, servers, other_reasons]
+                    description: The largest saving comes first.
+                  controller: {$ref: '#/components/schemas/Controller'}
+                required: [time, blocked_hosts, hosts, controller]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
   /v1/bookings:
     get:
       operationId: list_bookings
@@ -1038,7 +1091,7 @@ paths:
   /v1/plan:
     get:
       operationId: show_plan
-      summary: Show the live migrations that consolidation intends or advises.
+      summary: Show the migrations that consolidation intends or advises.
       x-policy-rule: green:plan:read
       parameters:
       - {$ref: '#/components/parameters/GlobalRequestId'}
@@ -2134,6 +2187,7 @@ components:
       properties:
         host: {type: string}
         relief: {type: boolean, description: 'Whether the moves only relieve an overload, and do not empty the host.'}
+        rebalance: {type: boolean, description: Whether they only put busy servers where their watts are cheaper.}
         saving_w: {type: number}
         gain_kwh: {type: number}
         moves:
@@ -2143,8 +2197,9 @@ components:
             properties:
               server: {type: string}
               target: {type: string}
-            required: [server, target]
-      required: [host, relief, saving_w, gain_kwh, moves]
+              cold: {type: boolean}
+            required: [server, target, cold]
+      required: [host, relief, rebalance, saving_w, gain_kwh, moves]
     Error:
       title: Error
       type: object

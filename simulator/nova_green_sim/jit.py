@@ -38,8 +38,8 @@ for _module in (
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             register_jitable(**OPTIONS)(_function)
-for _function in (share_at, lifetimes.stays_s, cost.typical_mix, cost.w_per_vcpu):
-    register_jitable(**OPTIONS)(_function)
+for _single in (share_at, lifetimes.stays_s, cost.typical_mix, cost.w_per_vcpu):
+    register_jitable(**OPTIONS)(_single)
 
 
 def cache_dir(source_dirs: tuple[Path, ...]) -> Path | None:

@@ -90,9 +90,8 @@ class ServerArrays:
 
     def _verdict(self, server: Server) -> Verdict:
         _, shape, tie = self._shape(server)
-        lasts_s = float(
-            move_s(np.float64(server.flavor.ram_mb / 1024), copied_disk_gb(server, self._shared_storage))
-        )
+        ram_gb, disk_gb = server.flavor.ram_mb / 1024, copied_disk_gb(server, self._shared_storage)
+        lasts_s = float(move_s(np.asarray(ram_gb), disk_gb))
         verdict = verdict_on(server, tie, self._cold_allowed, self._now_s, lasts_s)
         if verdict.why_not:
             return verdict

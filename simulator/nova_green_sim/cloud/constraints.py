@@ -40,8 +40,8 @@ def constraints_of(fleet: Fleet, trace: Trace) -> Constraints:
             f"the trace has {len(places)} pairs of zone and aggregate, but the limit is {MAX_PLACES}"
         )
     allowed = np.array([_hosts_in(fleet, *place) for place in places.tolist()])
-    if not allowed.any(axis=1).all():
-        row = int((~allowed.any(axis=1))[needs.ravel()].argmax()) + 1
+    if (has_no_host := allowed.sum(axis=1) == 0).any():
+        row = int(has_no_host[needs.ravel()].argmax()) + 1
         raise InputError(f"no host of the fleet is in the zone and aggregate of the trace's VM number {row}")
 
     members = np.flatnonzero(trace.anti_affinity != NO_NAME)

@@ -77,7 +77,8 @@ def failed_moves_pct(get: Get, start_s: float) -> float | None:
 
 def _aggregates_by_host(get: Get) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     """Those with metadata that is not ours and no zone, and those with none, which only bound moves."""
-    confining, others = defaultdict(list), defaultdict(list)
+    confining: dict[str, list[str]] = defaultdict(list)
+    others: dict[str, list[str]] = defaultdict(list)
     for aggregate in get("compute", "/os-aggregates", {}, NOVA_MICROVERSION)["aggregates"]:
         keys = [
             key
