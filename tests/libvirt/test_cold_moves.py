@@ -65,7 +65,7 @@ def test_a_failed_copy_names_the_remedy_which_then_frees_both_hosts(cloud, rig):
         rig.wait(lambda host=host: remedy in why_awake(host), f"{host} to show the remedy")
 
     server.reboot("HARD")
-    cloud.wait(server)
+    rig.wait(lambda: rig.nova.servers.get(server.id).status == "ACTIVE", "the server to leave ERROR")
     assert cloud.hosts[SOURCE].running_guests() == [server.id]
     server.stop()
     rig.wait_event("verified", SOURCE)

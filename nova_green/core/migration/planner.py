@@ -255,19 +255,18 @@ class _Planning:
         if self._received[host] or self._is_kept_by_a_minimum(host):
             return None
         servers, on_it = self._servers, self._servers_on(host)
-        freed_w, needed_w = self._freed_w[host], self._needed_w[host]
         largest_first = np.lexsort(
             (self._is_idle[on_it], servers.needs[on_it], -servers.vcpus[on_it], -servers.ram_gb[on_it])
         )
         moves = self._place(host, on_it[largest_first], all_or_none=True)
-        if not moves:
+        paying = self._saving(host, moves)
+        # The cheapest host may be an empty one, whose idle watts are more than this drain alone can free.
+        if not paying and not all(self._occupied[target] for _, target in moves):
+            moves = self._place(host, on_it[largest_first], all_or_none=True, among=self._occupied)
+            paying = self._saving(host, moves)
+        if not paying:
             return None
-        targets, added, added_busy = self._totals(moves)
-        if (saving_w := freed_w - self._added_w(targets, added_busy)) <= needed_w:
-            return None
-        change = self._headroom.change(host, targets, self._free, added)
-        if (saving_w := saving_w - change.cost_w) <= needed_w:
-            return None
+        saving_w, change = paying
         self._headroom.accept(change)
         self._staying[host] = False
         self._accept(host, moves)
@@ -276,6 +275,17 @@ class _Planning:
         return Drain(
             host, moves, float(saving_w), float(saving_w * self._stays_s[host] / HOUR_S - self._cost_wh[host])
         )
+
+    def _saving(self, host: int, moves: list[tuple[int, int]]) -> "tuple[float, _Change] | None":
+        """The watts that a drain saves and what it does to the headroom, or None if it does not pay."""
+        if not moves:
+            return None
+        targets, added, added_busy = self._totals(moves)
+        if (saving_w := self._freed_w[host] - self._added_w(targets, added_busy)) <= self._needed_w[host]:
+            return None
+        change = self._headroom.change(host, targets, self._free, added)
+        saving_w -= change.cost_w
+        return (saving_w, change) if saving_w > self._needed_w[host] else None
 
     def _is_kept_by_a_minimum(self, host: int) -> bool:
         return any(
@@ -300,11 +310,16 @@ class _Planning:
         return self._by_host[self._starts[host] : self._starts[host + 1]]
 
     def _place(
-        self, host: int, leaving: Ints, all_or_none: bool, enough_cpus: float = np.inf
+        self,
+        host: int,
+        leaving: Ints,
+        all_or_none: bool,
+        enough_cpus: float = np.inf,
+        among: Mask | bool = True,
     ) -> list[tuple[int, int]]:
         """First fit, on the cheapest and fullest hosts. Nothing is changed."""
         hosts, servers = self._hosts, self._servers
-        open_to = self._receiving & hosts.compatible[hosts.kind[host]][hosts.kind]
+        open_to = self._receiving & among & hosts.compatible[hosts.kind[host]][hosts.kind]
         open_to[host] = False
         targets_for = {False: self._order[open_to[self._order]]}
         free, free_cpus = self._free.copy(), self._limit - self._busy

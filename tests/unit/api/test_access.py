@@ -27,6 +27,7 @@ ROUTES = [
     ("POST", "/v1/bursts/forget"),
     ("GET", "/v1/actions"),
     ("GET", "/v1/plan"),
+    ("GET", "/v1/blockers"),
     ("GET", "/v1/sites"),
     ("GET", "/v1/maintenance"),
     ("PUT", "/v1/maintenance"),

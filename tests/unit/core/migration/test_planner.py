@@ -62,6 +62,13 @@ def test_an_empty_target_costs_its_idle_power_only_if_it_could_sleep():
     assert savings_w == pytest.approx([110 - 49.8, 110 - 10])
 
 
+@pytest.mark.parametrize("pinned", [False, True])
+def test_an_empty_host_that_would_be_cheapest_when_full_does_not_stall_a_small_drain(pinned):
+    site, servers = cloud(["r740", "r740", "r7425"], [(0, 8), (1, 80)], use=0.2)
+    servers.movable[1] = not pinned
+    assert drained(site, servers)[0] == {1}
+
+
 def test_allocations_decide_what_fits_however_idle_the_servers():
     assert drained(*cloud(["r820", "r730"], [(0, 32), (1, 64)], use=0.01)) == {}
 

@@ -74,8 +74,8 @@ def test_a_stopped_vm_does_no_work_and_moves_only_by_cold_migration():
 
 
 def test_a_large_local_disk_makes_a_move_not_worth_it():
-    assert simulate(world(STRANDED), "efficient", IDEAL).moves
-    assert not simulate(changed(world(STRANDED), disk_gb=[0, 1e5, 0, 0]), "efficient", IDEAL).moves
+    clouds = (changed(world(STRANDED), disk_gb=[0, disk_gb, 0, 0]) for disk_gb in (20.0, 1e5))
+    assert [simulate(cloud, "efficient", IDEAL).host_of[1] for cloud in clouds] == [0, 1]
 
 
 def test_a_failed_move_leaves_the_vm_where_it_was_for_a_day():
