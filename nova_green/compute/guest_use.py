@@ -19,7 +19,7 @@ class GuestUseMeter:
     def add(self, steady_s: float, cpu_s: Mapping[str, float]) -> None:
         """`cpu_s` are the counters of the guests that run. While libvirt is away there are none."""
         span_s = steady_s - self._read_s
-        if span_s < self._interval_s or not cpu_s:
+        if span_s <= 0 or span_s < self._interval_s or not cpu_s:
             return
         uses = {}
         for uuid in cpu_s.keys() & self._cpu_s.keys():

@@ -52,7 +52,7 @@ def cloud(tmp_path_factory):
         yield cloud
 
 
-@pytest.mark.parametrize("policy", ["efficient", "learned"])
+@pytest.mark.parametrize("policy", ["efficient", "cheapest", "learned"])
 def test_nova_and_the_simulator_pick_the_same_hosts(cloud, policy):
     cloud.delete_servers()
     cloud.restart_scheduler(GREEN_NOVA_CONF.read_text().replace("= learned", f"= {policy}") + AS_SIMULATED)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nova_green.core.placement.features import forecast_features, placement_features
+from nova_green.core.placement.features import cost_features, placement_features
 from nova_green.core.placement.lifetimes import Forecast
 from nova_green.core.placement.rules import Hosts, Request
 from nova_green.server_models import SERVER_MODELS
@@ -33,7 +33,8 @@ def boot(fleet, count, ratio, gb_per_vcpu=2):
 )
 def test_features_are_bounded(rows, request):
     *columns, stay_s = map(np.array, zip(*rows, strict=True))
-    features = forecast_features(Hosts(*columns), Request(*request[:3]), Forecast(stay_s, request[3], np.nan))
+    forecast = Forecast(stay_s, request[3], np.nan, stay_s, consolidated=True)
+    features = cost_features(Hosts(*columns), Request(*request[:3]), forecast)
     assert (np.abs(features) <= 2).all()
 
 
@@ -63,10 +64,10 @@ def test_identical_hosts_are_packed(model, hosts, ratio, gb_per_vcpu):
     assert len(set(boot(fleet_of([model], hosts), 2 * per_host, ratio, gb_per_vcpu))) == 2
 
 
-def test_without_overcommit_it_decides_as_efficient_does():
+def test_where_it_has_shown_no_gain_it_decides_as_cheapest_does():
     fleet = fleet_of(SERVER_MODELS, 6)
     world = world_of(fleet, generate(Workload(days=2), fleet, np.random.default_rng(99)))
     assert (
         simulate(world, find_policy("learned")).host_of.tolist()
-        == simulate(world, "efficient").host_of.tolist()
+        == simulate(world, "cheapest").host_of.tolist()
     )

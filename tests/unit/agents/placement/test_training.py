@@ -6,11 +6,12 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.core.placement.features import (
+    COST_FEATURES,
     FORECAST_FEATURE_COUNT,
     FORECAST_FEATURE_VERSION,
     FORECAST_FEATURES,
 )
-from nova_green.core.placement.lifetimes import NOTHING_KNOWN, cohort_keys, rows_of
+from nova_green.core.placement.lifetimes import BY_AGE, NOTHING_KNOWN, cohort_keys, rows_of
 from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy, PolicyInfo, load_policy
@@ -20,9 +21,17 @@ from nova_green_agents.placement.imitation import agreement, imitate, ranked_pai
 from nova_green_agents.placement.learner import improve
 from nova_green_agents.placement.lifetimes import fit_cohorts
 from nova_green_agents.placement.methods import QUICK
-from nova_green_agents.placement.network import Network, export, initial_weights, network_in
+from nova_green_agents.placement.network import (
+    CHEAPEST_WEIGHTS,
+    Kind,
+    Network,
+    export,
+    initial_weights,
+    network_in,
+)
 from nova_green_agents.placement.rewards import cost
 from nova_green_agents.placement.rollouts import roll_out
+from nova_green_agents.placement.training import is_gain
 from nova_green_agents.scorer import Weights
 from nova_green_sim.cloud.engine import NOWHERE, initial_state, lifetime_table, world_of
 from nova_green_sim.cloud.run import simulate
@@ -107,6 +116,24 @@ def test_reinforcement_alone_learns_to_save_energy():
         simulate(unseen, Policy(export(n, NOTHING_KNOWN, INFO), "test")).energy_kwh for n in (start, end)
     )
     assert after < 0.7 * before
+
+
+@pytest.mark.parametrize(
+    ("costs", "checkpoints", "gain"),
+    [([-0.02, -0.01, -0.015], 1, True), ([-0.02, -0.01, -0.015], 10, False), ([-0.1, 0.05, 0.01], 1, False)],
+)
+def test_a_gain_must_be_more_than_chance(costs, checkpoints, gain):
+    assert is_gain(costs, checkpoints) == gain
+
+
+@pytest.mark.parametrize("ratio", [1, 4])
+@pytest.mark.slow
+def test_the_network_decides_only_in_the_kinds_of_cloud_that_it_is_open_in(ratio):
+    (world,), info = worlds(1, 0, ratio), PolicyInfo("placement", 3, COST_FEATURES, "test", 0, {})
+    contrary = Network(CHEAPEST_WEIGHTS, 1.0, initial_weights(-CHEAPEST_WEIGHTS, np.random.default_rng(0)))
+    policy = Policy(export(contrary.open_in([Kind(True, False)]), BY_AGE, info), "test")
+    ours_kwh, rule_kwh = (simulate(world, one).energy_kwh for one in (policy, "cheapest"))
+    assert ours_kwh > 1.1 * rule_kwh if ratio > 1 else ours_kwh == pytest.approx(rule_kwh)
 
 
 def test_refusing_work_never_pays():
