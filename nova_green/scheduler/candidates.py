@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from nova.objects.base import get_attrname
 
 from nova_green import stats
 from nova_green.core.arrays import Floats, Ints, Mask
@@ -43,6 +44,16 @@ _numbers = operator.attrgetter(
     "cpu_allocation_ratio",
     "ram_allocation_ratio",
 )
+# Where Nova's objects store these fields. Their properties would take a fifth of the weigher's time.
+_cells, _pcpuset = (operator.attrgetter(get_attrname(field)) for field in ("cells", "pcpuset"))
+
+
+class States(list[Any]):
+    """Host states whose stats are looked up once, for all the functions here."""
+
+    def __init__(self, states: list[Any]) -> None:
+        super().__init__(states)
+        self.published = _published(states)
 
 
 class Candidates(NamedTuple):
@@ -99,10 +110,11 @@ class Kinds(NamedTuple):
 
 
 def by_aggregates(states: Sequence[Any]) -> Kinds:
-    keys = [tuple(map(id, state.aggregates)) for state in states]
-    examples = dict(zip(keys, states, strict=True))
-    numbers = {key: number for number, key in enumerate(examples)}
-    return Kinds(list(examples.values()), np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys)))
+    numbers: dict[tuple[int, ...], int] = {}
+    listed = [numbers.setdefault((*map(id, state.aggregates),), len(numbers)) for state in states]
+    kind_of, example_of = np.array(listed), np.zeros(len(numbers), dtype=np.int64)
+    example_of[kind_of] = np.arange(len(states))
+    return Kinds([states[index] for index in example_of.tolist()], kind_of)
 
 
 def read_curves(states: Sequence[Any], cpus: Floats, log_once: LogOnce, kinds: Kinds | None = None) -> Floats:
@@ -151,10 +163,10 @@ def read_forecast(states: Sequence[Any], hosts: Hosts, spec: Any, cohorts: Cohor
     )
     stay_s, consolidated = stays_s(cohorts.remaining_s, rows.ravel(), ages_s), stats.DRAINED in sleep
     awake_s = stay_s
-    if any(sleep):
-        kinds = np.array(sleep, dtype=object)
-        awake_s = np.where(lists_none & (kinds == stats.DRAINED), 0.0, stay_s)
-        awake_s[kinds == stats.NEVER_SLEEPS] = FOR_EVER_S
+    if consolidated:
+        awake_s = np.where(lists_none & (np.array(sleep, dtype=object) == stats.DRAINED), 0.0, awake_s)
+    if stats.NEVER_SLEEPS in sleep:
+        awake_s = np.where(np.array(sleep, dtype=object) == stats.NEVER_SLEEPS, FOR_EVER_S, awake_s)
     movable = consolidated and _can_move(spec)
     return Forecast(stay_s, cohorts.remaining_s[row, 0], cohorts.use[row], awake_s, consolidated, movable)
 
@@ -201,6 +213,8 @@ def _rows(rows: Iterable[tuple[float, ...]]) -> Floats:
 
 
 def _published(states: Sequence[Any]) -> list[Any]:
+    if isinstance(states, States):
+        return states.published
     # A node that has not reported yet has no such attribute.
     return [getattr(state, "stats", None) or {} for state in states]
 
@@ -209,8 +223,8 @@ def _dedicated_and_pinned(states: Sequence[Any]) -> Floats:
     counts = np.zeros((2, len(states)))
     for index, state in enumerate(states):
         if state.numa_topology is not None:
-            for cell in state.numa_topology.cells:
-                if cell.pcpuset:
+            for cell in _cells(state.numa_topology):
+                if _pcpuset(cell):
                     # Without cpu_dedicated_set, libvirt lists the same CPUs in both sets.
                     counts[0, index] += len(cell.pcpuset - cell.cpuset)
                     counts[1, index] += len(cell.pinned_cpus)

@@ -26,6 +26,7 @@ from nova_green.policy.file import Policy, policy_path
 from nova_green.policy.watch import WatchedPolicy
 from nova_green.scheduler.candidates import (
     Kinds,
+    States,
     by_aggregates,
     log_unusable_loads,
     read_candidates,
@@ -107,7 +108,7 @@ class GreenWeigher(weights.BaseHostWeigher):
             mode = CONF.green.mode.lower()
             if mode == "off" or not result or utils.request_is_rebuild(weight_properties):
                 return result
-            states = [weighed.obj for weighed in weighed_obj_list]
+            states = States([weighed.obj for weighed in weighed_obj_list])
             places, ranking = self._rank(states, weight_properties)
             if ranking is None:
                 return result
