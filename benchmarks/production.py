@@ -145,7 +145,10 @@ def _place_knowing(
     until_s: float,
 ) -> None:
     """`end_s` and `use` are by VM, or empty. `charge` is for the share of its life that it would be alone."""
-    while count := engine.next_request(world, state, until_s):
+    while True:
+        count = engine.next_request(world, state, until_s)
+        if not count:
+            return
         hosts, request = engine.choice(world, state, count)
         guess, vm = engine.forecast(world, state, known, count), world.arrivals[state.progress[ARRIVED]]
         lifetime_s, awake_s, now_s = guess.lifetime_s, guess.awake_s, world.trace.arrival_s[vm]
@@ -160,7 +163,8 @@ def _place_knowing(
         its_use = use[vm] if len(use) else guess.use
         forecast = Forecast(guess.stay_s, lifetime_s, its_use, awake_s, guess.consolidated, guess.movable)
         alone = np.maximum(1 - awake_s / lifetime_s, 0.0) * (not guess.movable)
-        engine.place(world, state, (placement_cost(hosts, request, forecast) * (1 + charge * alone)).argmin())
+        cost_w = placement_cost(hosts, request, forecast) * (1 + charge * alone)
+        engine.place(world, state, int(cost_w.argmin()))
 
 
 def _knowing(

@@ -49,6 +49,9 @@ class Watch:
         server.ending = server.ending or Work(kind, time.time(), hosts=hosts)
         self._asked_s[server.id] = time.time()
         with self._tally.trying(f"{kind} a server"):
+            # If the broker has lost a delete, Nova ignores every further one until the task state is reset.
+            if server.is_judged and kind == "delete":
+                self._cloud.admin.nova.servers.reset_state(server.id)
             getattr(self._cloud.admin.nova.servers, kind)(server.id)
             self._tally.count(f"requests: {kind}")
 
