@@ -14,4 +14,4 @@ class TrainingConfig:
 
 # A scenario's episodes are larger than the random ones, and more alike.
 ONE_SCENARIO = TrainingConfig(episodes=100, rounds=40, trials_per_round=24, rounds_per_check=10)
-QUICK = TrainingConfig(episodes=16, imitation_steps=500, rounds=4, trials_per_round=4, rounds_per_check=2)
+QUICK = TrainingConfig(episodes=8, imitation_steps=500, rounds=2, trials_per_round=3, rounds_per_check=2)

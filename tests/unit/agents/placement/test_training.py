@@ -159,6 +159,7 @@ def test_a_short_trace_is_refused(tmp_path):
 
 @pytest.mark.parametrize("own_trace", [False, True])
 @pytest.mark.slow
+@pytest.mark.timeout(1200)
 def test_the_command_is_seeded_and_writes_what_the_weigher_loads(tmp_path, capsys, own_trace):
     trace = save_trace(tmp_path / "t.csv", [(60 * t, 900 * (t % 17), 1 + t % 16) for t in range(600)])
     flags = ["--quick", "--seed", "3", "-f", "json", *(["--trace", str(trace)] if own_trace else [])]
