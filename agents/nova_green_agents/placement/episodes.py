@@ -15,7 +15,6 @@ from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_agents.placement.lifetimes import fit_cohorts
-from nova_green_agents.placement.network import Kind
 from nova_green_sim.cloud.controller import Control
 from nova_green_sim.cloud.engine import World, with_trace, world_of
 from nova_green_sim.cloud.holdout import SEEN_SHARE, TRAINING_SHARE, seen_mark
@@ -92,8 +91,9 @@ def random_episodes(
     )
 
 
-def kind_of(world: World, control: Control | None) -> Kind:
-    return Kind(bool((world.fleet.vcpus > world.fleet.cpus).any()), bool(control and control.consolidation))
+def kind_of(world: World, control: Control | None) -> tuple[bool, bool]:
+    """Whether a cloud is overcommitted, and whether it is consolidated."""
+    return bool((world.fleet.vcpus > world.fleet.cpus).any()), bool(control and control.consolidation)
 
 
 def _name_of(world: World, control: Control | None) -> str:

@@ -98,7 +98,7 @@ def train(
         if number % config.rounds_per_check == 0 or number == config.rounds:
             checkpoints.append(check(f"round {number} of {config.rounds}", network))
 
-    kinds = list(map(kind_of, worlds, controls))
+    kinds = [Kind(*kind) for kind in map(kind_of, worlds, controls)]
     best, gaining = _surest_gain(checkpoints, kinds, worlds, by_rule)
     if best is None:
         report(f"Keeping {rule}, since nothing has shown a gain over it")

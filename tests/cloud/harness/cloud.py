@@ -217,6 +217,14 @@ class Cloud:
             # Or the last scheduler's reports would say for a while that requests are held.
             self.databases.query(GREEN_DATABASE, "DELETE FROM workers")
         self._reset_nova()
+        if start_controller:
+            # What an acting controller last told the hosts would steer the weigher in the next test.
+            wait_until(
+                lambda: not any(stats.SLEEP_KEY in self.host_stats(host) for host in self.hosts.values()),
+                "every host to hear from a controller that only advises",
+                timeout_s=120,
+                interval_s=0.3,
+            )
 
     def _reset_nova(self):
         nova = self.admin.nova

@@ -109,7 +109,7 @@ def test_plan_show(cli, database, now_s):
     done = cli("plan", "show")
     assert [list(row.values()) for row in done.out] == [["a", "empty", 2, "b, c", 90.0, 2.1]]
     assert "(mode advise): 2 moves save 90 W" in done.err
-    assert cli("plan", "show", "--moves").out[1] == {"server": "s2", "source": "a", "target": "c"}
+    assert cli("plan", "show", "--moves").out[1] == moves[1] | {"source": "a", "cold": False}
 
 
 def test_clear_releases_one_host_from_a_failed_move_but_not_from_one_under_way(cli, asleep, database, now_s):

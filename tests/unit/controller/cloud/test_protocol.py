@@ -17,6 +17,9 @@ FOR_MIGRATION = {
     "server_groups",
     "live_migrations",
     "live_migrate",
+    "cold_migrations",
+    "cold_migrate",
+    "confirm_migration",
     "holdings",
     "mark_draining",
 }

@@ -8,8 +8,9 @@ import numba
 import numpy as np
 import pytest
 
-from nova_green.core.placement.features import forecast_features
-from nova_green.core.placement.lifetimes import NOBODY, OLDEST, Forecast, stays_s
+from nova_green.core.placement.cheapest import cheapest
+from nova_green.core.placement.features import cost_features, forecast_features
+from nova_green.core.placement.lifetimes import BY_AGE, NOBODY, OLDEST, Forecast, stays_s
 from nova_green.core.placement.rules import RULES, Hosts, Request
 from nova_green.core.power import power_w
 from nova_green.server_models import SERVER_MODELS, ServerModel
@@ -53,7 +54,16 @@ def test_departures_come_first_and_what_does_not_fit_is_refused():
     assert outcome.host_of.tolist() == [0, 0, NOWHERE, 0, NOWHERE, 0]
 
 
-@pytest.mark.parametrize("name", [*RULES, "learned"])
+def forecast_by_age(trace, host_of, candidates, vm):
+    rows, ages_s = np.full((len(candidates), OLDEST), NOBODY), np.zeros((len(candidates), OLDEST))
+    for slot, host in enumerate(candidates):
+        oldest_s = np.sort(trace.arrival_s[host_of == host])[:OLDEST]
+        rows[slot, : len(oldest_s)], ages_s[slot, : len(oldest_s)] = 0, trace.arrival_s[vm] - oldest_s
+    stay_s = stays_s(BY_AGE.remaining_s, rows.ravel(), ages_s.ravel())
+    return Forecast(stay_s, BY_AGE.remaining_s[0, 0], np.nan, stay_s)
+
+
+@pytest.mark.parametrize("name", [*RULES, "cheapest", "learned"])
 def test_compiled_choices_are_those_of_the_interpreted_core(crowded, name):
     fleet, trace, policy = crowded.fleet, crowded.trace, find_policy(name)
     host_of = np.full(len(trace.vcpus), NOWHERE)
@@ -66,11 +76,11 @@ def test_compiled_choices_are_those_of_the_interpreted_core(crowded, name):
         if fit.any():
             columns = (fleet.cpus, used, fleet.vcpus, used, fleet.ram_gb, used_gb, fleet.curves_w)
             choice = Hosts._make(c[fit] for c in columns), Request(*(x[vm] for x in trace[2:5]))
-            # Without overcommit, the shipped policy takes no notice of the forecast.
-            blind = Forecast(np.zeros(fit.sum()), 0.0, np.nan)
-            scores = (
-                RULES[name](*choice) if name in RULES else policy.score(forecast_features(*choice, blind))
-            )
+            forecast = forecast_by_age(trace, np.where(living, host_of, NOWHERE), np.flatnonzero(fit), vm)
+            if name == "learned":
+                scores = policy.score(cost_features(*choice, forecast))
+            else:
+                scores = cheapest(*choice, forecast) if name == "cheapest" else RULES[name](*choice)
             host_of[vm] = np.flatnonzero(fit)[scores.argmax()]
     outcome = simulate(crowded, policy)
     assert outcome.refused > 0
