@@ -112,19 +112,22 @@ def job_rig(cloud, rig, tmp_path):
 def test_one_job_waits_for_the_sun_and_another_wakes_a_host_for_its_deadline(job_rig, cloud, rig, tmp_path):
     cloud.admin.boot(vcpus=64, host="r7425")
     rig.seed_asleep("r740")
-    job_rig.start()
+    # The filter would leave both late jobs the same single host, and Nova would refuse the slower request.
+    cloud.start_scheduler({"green": {"load_limit_pct": 100}})
+    job_rig.start(lead_s=17)
     (tmp_path / "run.sh").write_text(f"#!/bin/sh\necho {SECRET}; poweroff\n")
     flags = ("--flavor", "c8", "--image", "blank", "--nic", "none", "--user-data", tmp_path / "run.sh")
     sunny = job_rig.cli("job", "submit", "sunny", *flags, "--start-within", "12h", "--property", "team=a")
     # East has room for one of these, until its other host is awake.
-    late = [job_rig.submit(35, name=f"late-{n}", flavor="c64", sites=["east"]) for n in range(2)]
+    late = [job_rig.submit(50, name=f"late-{n}", flavor="c64", sites=["east"]) for n in range(2)]
     rig.wait_cycles(3)
     assert not job_rig.member.servers() and not rig.switched("r740")
 
     for job in late:
         shown = job_rig.wait(job, "running")
         assert job["submitted"] < shown["started"] <= job["deadline"]
-        assert datetime.fromisoformat(shown["started"]).timestamp() > time.time() - 25
+        waited = datetime.fromisoformat(shown["started"]) - datetime.fromisoformat(job["submitted"])
+        assert waited.total_seconds() > 10
     assert rig.reasons("r740", "wake") == ["a job of flavor c64 is due"]
     assert job_rig.cli("job", "show", sunny["id"])["reason"] == "it waits for a site to release it"
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import time
 
 import pytest
 import requests
@@ -64,6 +65,14 @@ def test_a_server_is_explained_and_charged_for_its_host(curves, cloud):
 
     port = cloud.site.port()
     cloud.start_controller({"green_controller": {"metrics_port": port, "carbon_g_per_kwh": 500}})
+    # A sampler learns the carbon intensity from a reply, and may still be waiting for the last controller's.
+    sql, started_s = "SELECT JSON_VALUE(report, '$.time_s') + 0 FROM host_reports", time.time()
+    wait_until(
+        lambda: min(cloud.databases.query(GREEN_DATABASE, sql))[0] > started_s,
+        "every host to report",
+        timeout_s=120,
+        interval_s=0.5,
+    )
     server = cloud.admin.wait(cloud.member.create(vcpus=32))
     host = cloud.hosts[host_of(server)]
     # A scheduler that has found no controller in an earlier test waits before it tries again.

@@ -81,8 +81,9 @@ def test_every_test_of_the_plugin_passes_and_leaves_nothing(cloud, rig, tmp_path
     before = identities(cloud)
     config = write_config(cloud, tmp_path, **ALLOW_ALL)
     argv = (BIN / "tempest", "run", f"--config-file={config}", *FLAGS)
+    env = environment() | {"PYTHON": sys.executable}  # stestr runs this one, and make may have set another
     with (tmp_path / "results").open("wb") as out:
-        runner = subprocess.Popen(argv, cwd=tmp_path, env=environment(), stdout=out, start_new_session=True)
+        runner = subprocess.Popen(argv, cwd=tmp_path, env=env, stdout=out, start_new_session=True)
     try:
         rig.wait(lambda: runner.poll() is not None, "tempest to end", timeout_s=600)
     finally:
