@@ -76,7 +76,7 @@ def test_a_start_fails_if_the_configuration_is_wrong(running_box, unit, option):
     box.run(f"sed -i.good 's/^{option} = .*/{option} = not valid/' {CONF}")
     try:
         assert "failed" in box.run(f"systemctl restart {unit}", check=False)
-        assert re.search(f"^{unit}: .*not valid", box.log(unit), re.MULTILINE)
+        assert re.search(f"^{unit}: .* {option} must be ", box.log(unit), re.MULTILINE)
     finally:
         box.run(f"systemctl stop {unit}; mv {CONF}.good {CONF}")
 
