@@ -18,6 +18,7 @@ from activation import HUAWEI, SPLIT_S, until
 from common import data_file, print_table
 
 from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, plan_moves
+from nova_green.core.migration.rebalance import plan_rebalance
 from nova_green.core.sleep.headroom import Capacity, Group, Shape
 from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
 from nova_green.core.units import DAY_S, HOUR_S
@@ -175,6 +176,16 @@ def spread_cloud(hosts: int, vms: int, rng: np.random.Generator) -> tuple[Hosts,
     return site, Servers(host, size, size[:, 0], size[:, 1], age_s, movable, apart, needs, allowed), demands
 
 
+def rebalance_s(site: Hosts, servers: Servers) -> float:
+    """With a few busy servers among many idle ones, all of them measured."""
+    busy = servers.vcpus * np.random.default_rng(0).random(len(servers.host)) ** 10
+    site = site._replace(busy_cpus=np.bincount(servers.host, busy, len(site.cpus)))
+    servers = servers._replace(busy_cpus=busy, usual_cpus=busy, watched_s=DAY_S)
+    started = time.process_time()
+    assert plan_rebalance(site, servers, ConsolidationSettings())
+    return time.process_time() - started
+
+
 def scale() -> bool:
     """One whole plan, with no budget of moves, as in `advise` mode."""
     # The default gain rules most crowded hosts out before any packing is tried, which would flatter the time.
@@ -190,9 +201,21 @@ def scale() -> bool:
         tracemalloc.stop()
         full = f"{site.capacity.used[:, 1].sum() / site.capacity.total[:, 1].sum():.0%}"
         moves = sum(len(drain.moves) for drain in drains)
-        rows.append((hosts, vms, full, len(demands), len(drains), moves, f"{cpu_s:.2f}", peak_mb))
-        met &= cpu_s < most_s and peak_mb < 2048 and len(drains) > hosts // 5
-    header = ("hosts", "VMs", "memory in use", "demands", "drains", "moves", "CPU s", "peak MB")
+        balance_s = rebalance_s(site, servers)
+        times = f"{cpu_s:.2f}", f"{balance_s:.2f}"
+        rows.append((hosts, vms, full, len(demands), len(drains), moves, *times, peak_mb))
+        met &= cpu_s + balance_s < most_s and peak_mb < 2048 and len(drains) > hosts // 5
+    header = (
+        "hosts",
+        "VMs",
+        "memory in use",
+        "demands",
+        "drains",
+        "moves",
+        "CPU s",
+        "rebalancing",
+        "peak MB",
+    )
     print_table("One plan: under 1 s, and under 30 s and 2 GB", header, rows)
     return met
 
