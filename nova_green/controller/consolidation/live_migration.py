@@ -118,10 +118,13 @@ class MigrationTracker:
         remedy = self._verifier.remedy(failed, snapshot)
         # No host can have reported yet, so that is not worth saying.
         if remedy in ("", remedies.no_report(move.source)):
-            how = f"{how}. {remedies.cold_cause(move)}" if move.cold else how
-            return self._save(failed, MoveState.FAILED, Event.FAILURE, how)
-        saved = self._save(failed, MoveState.FAILED, Event.FAILURE, f"{how}. {remedy}")
-        self._advise(saved, remedy)
+            remedy = ""
+        # Nova may not have rolled back yet, and the remedy then does not name the usual cause.
+        cause = remedies.cold_cause(move) if move.cold else ""
+        advice = remedy if cause in remedy else f"{remedy} {cause}".strip()
+        saved = self._save(failed, MoveState.FAILED, Event.FAILURE, f"{how}. {advice}" if advice else how)
+        if remedy:
+            self._advise(saved, remedy)
         return saved
 
     def _advise(self, move: Move, remedy: str) -> None:

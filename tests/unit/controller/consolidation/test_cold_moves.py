@@ -1,5 +1,6 @@
 """Cold migrations as the controller carries them out, and the servers that it lists as blockers."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -124,3 +125,13 @@ def test_a_failure_is_explained_and_not_tried_again(outcome, advice):
     cloud.run(1800)
     (failure,) = [action for action in cloud.actions() if action.action == "failure"]
     assert advice in failure.reason and len(cloud.cold_migrations(server)) == 1
+
+
+def test_the_usual_cause_is_named_even_if_nova_has_not_rolled_back_yet():
+    cloud, server = alone_on_h1(status="SHUTOFF")
+    assert cloud.run(600, cloud.running)
+    (entry,) = cloud.running()
+    entry["migration"] = replace(entry["migration"], status="error")
+    cloud.run(60)
+    (failure,) = [action for action in cloud.actions() if action.action == "failure"]
+    assert cloud.server(server).task_state in failure.reason and "needs SSH" in failure.reason
