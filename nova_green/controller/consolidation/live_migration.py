@@ -44,22 +44,14 @@ class MigrationTracker:
         return in_service and counts_its_guests(self._store.fresh_report(target), self._clock())
 
     def start(self, server: str, source: str, target: str, relief: bool, reason: str) -> None:
-        self._verifier.count_other_guests((source, target), load_moves(self._store.database))
-        earlier = max((migration.id for migration in self._gateway.live_migrations(server)), default=0)
-        move = Move(server, source, target, self._clock(), earlier, relief)
-        move = self._save(move, MoveState.MOVING, Event.MOVE, reason)
+        move = self._record(reason, server, source, target, relief)
         # If this raises, the request may or may not have arrived, and `follow` finds out.
         if refusal := self._gateway.live_migrate(server, target):
             self._save(move, MoveState.DECLINED, Event.NOT_MOVED, refusal)
 
     def start_cold(self, server: Server, target: str, reason: str) -> None:
-        source = str(server.host)
-        self._verifier.count_other_guests((source, target), load_moves(self._store.database))
-        earlier = max((migration.id for migration in self._gateway.cold_migrations(server.id)), default=0)
-        move = Move(
-            server.id, source, target, self._clock(), earlier, cold=True, stopped=server.status == STOPPED
-        )
-        move = self._save(move, MoveState.MOVING, Event.MOVE, f"a cold migration, to {reason}")
+        reason, stopped = f"a cold migration, to {reason}", server.status == STOPPED
+        move = self._record(reason, server.id, str(server.host), target, cold=True, stopped=stopped)
         # Asked at the last moment, because Nova would also restart a server that its owner has just started.
         if self._gateway.server(server.id) != server:
             self._save(move, MoveState.DECLINED, Event.NOT_MOVED, "the server has just changed")
@@ -113,6 +105,25 @@ class MigrationTracker:
         still_open = {move.id for move in moves if move.is_open}
         self.remedies = {move: text for move, text in self.remedies.items() if move in still_open}
 
+    def _record(
+        self,
+        reason: str,
+        server: str,
+        source: str,
+        target: str,
+        relief: bool = False,
+        cold: bool = False,
+        stopped: bool = False,
+    ) -> Move:
+        """Before Nova is asked, so that a controller that takes over can follow the move."""
+        self._verifier.count_other_guests((source, target), load_moves(self._store.database))
+        earlier = max((migration.id for migration in self._migrations(server, cold)), default=0)
+        move = Move(server, source, target, self._clock(), earlier, relief, cold=cold, stopped=stopped)
+        return self._save(move, MoveState.MOVING, Event.MOVE, reason)
+
+    def _migrations(self, server: str, cold: bool) -> list[Migration]:
+        return self._gateway.cold_migrations(server) if cold else self._gateway.live_migrations(server)
+
     def _fail(self, move: Move, migration: Migration, snapshot: Snapshot, how: str) -> Move:
         failed = replace(move, migration_uuid=migration.uuid, changed_s=self._clock())
         remedy = self._verifier.remedy(failed, snapshot)
@@ -147,8 +158,7 @@ class MigrationTracker:
         )
 
     def _migration(self, move: Move) -> Migration | None:
-        migrations = self._gateway.cold_migrations if move.cold else self._gateway.live_migrations
-        later = [found for found in migrations(move.server) if found.id > move.earlier_migration]
+        later = [one for one in self._migrations(move.server, move.cold) if one.id > move.earlier_migration]
         return min(later, key=lambda migration: migration.id, default=None)
 
     def _awaits_confirmation(self, move: Move) -> bool:
