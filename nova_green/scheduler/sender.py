@@ -46,6 +46,12 @@ class Sender:
             if self._threads.setdefault(os.getpid(), thread) is thread:
                 thread.start()
 
+    def stop(self) -> None:
+        """End this process's thread, once its present call has returned."""
+        if thread := self._threads.pop(os.getpid(), None):
+            self._changed.set()
+            thread.join()
+
     def add(self, decision: Decision) -> None:
         if len(self._waiting) == MAX_WAITING:
             self._dropped += 1
@@ -78,6 +84,8 @@ class Sender:
             if self._changed.wait(pause_s):
                 self._changed.clear()
                 last_sent = None  # `report_now` may have said something else since
+            if self._threads.get(os.getpid()) is not threading.current_thread():
+                return
             try:
                 while self._waiting and len(batch) < rpc.MAX_DECISIONS_PER_CALL:
                     batch.append(self._waiting.popleft())

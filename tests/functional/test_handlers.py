@@ -1,7 +1,8 @@
 """The filter and the weigher, through Nova's own handlers and with the documented nova.conf."""
 
 import logging
-import os
+import subprocess
+import sys
 import threading
 import time
 from importlib.resources import files
@@ -40,6 +41,7 @@ def configure(tmp_path):
 @pytest.fixture(autouse=True)
 def decisions(monkeypatch):
     """They are kept here, as these tests have no broker."""
+    sender.SENDER.stop()  # an earlier test's Nova may have started it
     monkeypatch.setattr(sender.SENDER, "start", lambda: None)
     monkeypatch.setattr(sender.SENDER, "add", (made := []).append)
     return made
@@ -272,20 +274,14 @@ def test_a_replaced_policy_is_loaded_and_a_bad_one_is_not(configure, tmp_path, c
         assert ranking(states, weighers=weighers)[0] == "r820"
 
 
+@pytest.mark.slow
 def test_a_forked_worker_reloads_by_itself(configure, tmp_path):
     path = tmp_path / "policy.onnx"
     path.write_bytes(placement_model(times=-1))
-    configure(policy=path, policy_check_interval_s=0.01)
-    weighers, states = load_weighers(), [host_state(name, name) for name in ("r7425", "r820")]
-    if (pid := os.fork()) == 0:
-        failed = True
-        try:
-            assert ranking(states, weighers=weighers)[0] == "r820"
-            path.write_bytes(placement_model())
-            failed = not eventually(lambda: ranking(states, weighers=weighers)[0] == "r7425")
-        finally:
-            os._exit(failed)
-    assert os.waitpid(pid, 0)[1] == 0
+    configure(policy=path, policy_check_interval_s=0.01, record_decisions=False)
+    command = [sys.executable, "-m", "tests.functional.forked_worker", *CONF.default_config_files]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
 
 
 def test_the_load_limit_counts_the_request():
@@ -403,8 +399,8 @@ def test_a_hung_broker_holds_up_no_request_and_fills_no_memory(monkeypatch):
     def send(worker, batch):
         calls.append((worker, list(batch)))
         answers.wait()
-        # The thread has no other way to end.
-        raise SystemExit if len(calls) > 2 else TimeoutError
+        if len(calls) <= 2:
+            raise TimeoutError
 
     monkeypatch.setattr(sender, "_send", send)
     monkeypatch.setattr(explanation, "SENDER", sender.Sender())
@@ -413,5 +409,6 @@ def test_a_hung_broker_holds_up_no_request_and_fills_no_memory(monkeypatch):
     for _ in range(10):
         assert ranking(fleet())[0] == BEST_FIRST[0]
     answers.set()
-    eventually(lambda: len(calls) == 3)
-    assert (calls[-1][0].dropped, len(calls[-1][1]), calls[-1][1][0]) == (7, 4, calls[0][1][0])
+    eventually(lambda: len(calls) >= 3)
+    explanation.SENDER.stop()
+    assert (calls[2][0].dropped, len(calls[2][1]), calls[2][1][0]) == (7, 4, calls[0][1][0])
