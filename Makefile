@@ -113,7 +113,7 @@ config: $(VENV)/.dev
 # The shipped placement policy was trained with CPU_USE naming Bitbrains' series.
 policies: $(VENV)/.dev
 	$(BIN)/nova-green train placement $(if $(CPU_USE),--cpu-use $(CPU_USE)) --out nova_green/policy/shipped/placement.onnx
-	$(BIN)/nova-green train site --out nova_green/policy/shipped/site.onnx
+	$(BIN)/nova-green train site --rounds 6000 --out nova_green/policy/shipped/site.onnx
 	$(BIN)/nova-green train queue --seed 2 --out nova_green/policy/shipped/queue.onnx
 	$(BIN)/nova-green train routing --out nova_green/policy/shipped/routing.onnx
 

@@ -1,10 +1,10 @@
 """Site policies on the Parasol scenario: New York's weather and Google's jobs.
 
-benchmarks/parasol.py [days] [year] [small] [alibaba] [tariffs] [large] [guards] [speed] [training]
+benchmarks/parasol.py [days] [small] [alibaba] [large] [guards] [speed] [training]
 
 All by default; exits 1 if a target is missed. `solar-rule` and `lp` are tuned for each case, on other days
-of the weather and of the trace than those reported. NOVA_GREEN_POLICY names a file to judge in place of
-the shipped policy.
+of the weather and of the trace than those reported. The policy has a synthetic forecast. NOVA_GREEN_POLICY
+names a file to judge in place of the shipped policy. site_years.py has the whole years.
 """
 
 import functools
@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 from common import data_file, print_table
 
-from nova_green.core.site.features import SITE_FEATURE_COUNT
+from nova_green.core.site.forecast import FORECAST_FEATURE_COUNT
 from nova_green.core.site.solar_rule import SolarRule
 from nova_green_agents.site import learner
 from nova_green_agents.site.methods import IMPROVED, METHODS
@@ -35,7 +35,6 @@ from nova_green_sim.site.world import Trial, initial_state
 
 NEW_YORK = "weather_solar/USA_NY_New.York-LaGuardia.epw.gz"
 GOOGLE, ALIBABA = "batch_jobs/google2011_jobs_days01-07.csv.gz", "batch_jobs/alibaba_openb2023_pods.csv.gz"
-CARBON, PRICE = "grid/US-NY-NYIS_2023_carbon_hourly.csv.gz", "grid/US-NY-NYIS_2023_price_hourly.csv.gz"
 RULE_CHOICES = {
     "gain": (0.8, 0.9, 1.0, 1.1, 1.25),
     "threshold": (-0.1, -0.05, 0.0, 0.05, 0.1, 0.2),
@@ -64,7 +63,8 @@ HEADER = (
 
 @functools.cache
 def setup_of(**changes: Any) -> Setup:
-    return load_setup(replace(SiteScenario(weather=data_file(NEW_YORK), trace=data_file(GOOGLE)), **changes))
+    usual = SiteScenario(weather=data_file(NEW_YORK), trace=data_file(GOOGLE), synthetic_forecast=True)
+    return load_setup(replace(usual, **changes))
 
 
 def learned() -> SitePolicy:
@@ -149,6 +149,7 @@ def days() -> bool:
     checks = {}
     for day, r in compare("6.5 kW", TEST_DAYS).items():
         ours, fifo, lp, rule = (r[name].grid_kwh for name in ("learned", "fifo", "lp", "solar-rule"))
+        checks[f"{day}: at most 1% above fifo ({ours / fifo - 1:+.1%})"] = ours <= 1.01 * fifo
         if "sunny" in TEST_DAYS[day]:
             checks[f"{day}: 32% below fifo ({1 - ours / fifo:.1%})"] = ours <= 0.68 * fifo
         if "hot" in TEST_DAYS[day]:
@@ -163,14 +164,6 @@ def days() -> bool:
     return verdict(checks)
 
 
-def year() -> bool:
-    r = compare("6.5 kW, with the trace repeated", [None])[None]
-    saving = 1 - r["learned"].grid_kwh / r["fifo"].grid_kwh
-    return verdict(
-        {f"18% below fifo ({saving:.1%})": saving >= 0.18, "not hot, late or slow": safe(r["learned"])}
-    )
-
-
 def small() -> bool:
     compare("3.2 kW", (*TEST_DAYS, None), solar_kw=3.2)
     return True
@@ -178,26 +171,6 @@ def small() -> bool:
 
 def alibaba() -> bool:
     compare("Alibaba's jobs", TEST_DAYS, trace=data_file(ALIBABA))
-    return True
-
-
-def tariffs() -> bool:
-    rows = []
-    for objective in ("carbon", "cost"):
-        changes = {
-            "solar_kw": 0,
-            "objective": objective,
-            "carbon": data_file(CARBON),
-            "price": data_file(PRICE),
-        }
-        trial = setup_of(**changes).trial()
-        scores = {name: evaluate(trial, policy) for name, policy in policies_of(**changes).items()}
-        for name, s in scores.items():
-            saving = 1 - s.objective / scores["fifo"].objective
-            rows.append((objective, name, f"{s.objective:,.0f}", f"{saving:.1%}", s.late_jobs))
-    print_table(
-        "No panels, New York's grid of 2023", ("objective", "policy", "kg or USD", "below fifo", "late"), rows
-    )
     return True
 
 
@@ -236,7 +209,7 @@ def speed() -> bool:
 
     def in_training() -> float:
         features, calm = (
-            np.zeros((slots + 1, SITE_FEATURE_COUNT), np.float32),
+            np.zeros((slots + 1, FORECAST_FEATURE_COUNT), np.float32),
             np.zeros((slots, 4), np.float32),
         )
         state, started = initial_state(world), time.perf_counter()
@@ -277,7 +250,7 @@ def training() -> bool:
 
 
 def main(*names: str) -> int:
-    every = (training, days, year, small, alibaba, tariffs, large, guards, speed)
+    every = (training, days, small, alibaba, large, guards, speed)
     parts = {part.__name__: part for part in every}
     if set(names) - parts.keys():
         sys.exit(__doc__)

@@ -2453,6 +2453,12 @@ components:
         deadline:
           type: [string, 'null']
           format: date-time
+        expected_start:
+          type: [string, 'null']
+          format: date-time
+          description: An estimate, while the job waits.
+        expected_because:
+          type: [string, 'null']
         started:
           type: [string, 'null']
           format: date-time
@@ -2460,7 +2466,7 @@ components:
           type: [string, 'null']
           format: date-time
       required: [id, name, state, reason, project_id, workflow, after, flavor, sites, zone, server_id, exit_status, failures,
-        retries, on_end, duration_s, submitted, deadline, started, ended]
+        retries, on_end, duration_s, submitted, deadline, expected_start, expected_because, started, ended]
     Maintenance:
       title: Maintenance
       type: object
@@ -2619,6 +2625,18 @@ components:
         signals:
           type: object
           additionalProperties: {$ref: '#/components/schemas/Signal'}
+        forecasts:
+          type: object
+          additionalProperties:
+            type: object
+            properties:
+              until:
+                type: [string, 'null']
+                format: date-time
+              problem:
+                type: [string, 'null']
+            required: [until, problem]
+          description: How far each forecast reaches. Where `until` is null, the usual day stands in for it.
         cloud:
           type: [object, 'null']
           properties:
@@ -2638,7 +2656,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/Cooling'}
           - {type: 'null'}
-      required: [site, time, current, zone, objective, policy, state, why, doubts, signals, cloud, targets, cooling]
+      required: [site, time, current, zone, objective, policy, state, why, doubts, signals, forecasts, cloud, targets, cooling]
     Task:
       type: object
       additionalProperties: false

@@ -39,6 +39,10 @@ class SiteShow(ApiCommand, ShowOne):
         site["doubts"] = Shown(site["doubts"], "\n".join(site["doubts"]))
         signals = site["signals"]
         site["signals"] = Shown(signals, "\n".join(_signal(name, one) for name, one in signals.items()))
+        forecasts = site.get("forecasts", {})
+        site["forecasts"] = Shown(
+            forecasts, "\n".join(_forecast(name, one) for name, one in forecasts.items())
+        )
         for key in ("cloud", "targets", "cooling"):
             site[key] = _lines(site[key] or {}, site[key])
         return tuple(site), tuple(site.values())
@@ -50,6 +54,11 @@ def _signal(name: str, signal: dict[str, Any]) -> str:
     if signal["problem"]:
         notes.append(signal["problem"])
     return f"{name}: {text}" + (f" ({': '.join(notes)})" if notes else "")
+
+
+def _forecast(name: str, forecast: dict[str, Any]) -> str:
+    text = f"until {forecast['until']}" if forecast["until"] else "none, so the usual day is used"
+    return f"{name}: {text}" + (f" ({forecast['problem']})" if forecast["problem"] else "")
 
 
 def _lines(fields: dict[str, Any], value: Any) -> Shown:

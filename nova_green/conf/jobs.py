@@ -2,6 +2,7 @@
 
 from oslo_config import cfg
 
+from nova_green.core.site.guards import QUEUE_LEAD_S
 from nova_green.core.units import DAY_S
 
 GROUP = cfg.OptGroup(
@@ -38,6 +39,14 @@ OPTS = [
         max=DAY_S,
         help="A job stops waiting for green energy when its deadline is this many seconds, plus two "
         "cycles, away.",
+    ),
+    cfg.FloatOpt(
+        "queue_lead_s",
+        default=QUEUE_LEAD_S,
+        min=0,
+        max=DAY_S,
+        help="While more jobs wait than could run at once, they stop waiting for green energy this many "
+        "seconds sooner. Keep it above the longest that a job would queue if none were deferred.",
     ),
     cfg.FloatOpt(
         "patience_s",

@@ -10,7 +10,8 @@ GROUP = cfg.OptGroup(
 OPTS = [
     cfg.StrOpt(
         "file",
-        help="This is the path of the TOML file that describes each site's signals, cooling, machine room "
-        "and guards. The controller reads it when it starts. If it is unset, no site policy runs.",
+        help="This is the path of the TOML file that describes each site's signals, forecasts, cooling, "
+        "machine room and guards. The controller reads it when it starts or reloads. If it is unset, no "
+        "site policy runs.",
     ),
 ]

@@ -120,10 +120,12 @@ def site_mistakes(conf: cfg.ConfigOpts) -> Iterator[Mistake]:
             yield Mistake(f"{place}: policy: {problem}")
         for problem in _program_problems(table.get("cooling", {})):
             yield Mistake(f"{place}: cooling: {problem}")
-        for name, signal in table.get("signals", {}).items():
-            # The program that writes it may not have run yet.
-            if signal["driver"] == "file" and (problem := file_problem(Path(path).parent / signal["path"])):
-                yield Mistake(f"{place}: signals.{name}: {problem}", is_certain=False)
+        for part in ("signals", "forecasts"):
+            for name, signal in table.get(part, {}).items():
+                reads_file = "path" in signal and signal.get("driver", "file") == "file"
+                # The program that writes it may not have run yet.
+                if reads_file and (problem := file_problem(Path(path).parent / signal["path"])):
+                    yield Mistake(f"{place}: {part}.{name}: {problem}", is_certain=False)
 
 
 def _program_problems(table: Mapping[str, Any]) -> Iterator[str]:

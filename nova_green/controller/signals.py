@@ -7,11 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from nova_green.core.site.series import Series
 from nova_green.drivers.signals import SignalError, Source
+from nova_green.drivers.signals.presets import Preset
 
 LOG = logging.getLogger(__name__)
 
 MAX_CLOCK_SKEW_S = 60.0
+MAX_RETRY_S = 600.0  # after a failed poll. Forecast.Solar allows no more than 12 in an hour
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Signal:
     def __init__(self, name: str, config: SignalConfig, clock: Callable[[], float]) -> None:
         self.name, self.config, self._clock = name, config, clock
         self.latest = Observation()
+        self._series: Series | None = None  # of the latest good poll, in our unit
         self._changed_s = 0.0
 
     @property
@@ -53,10 +57,24 @@ class Signal:
     def expiry_s(self) -> float:
         return min(self.config.expiry_s, self.config.failing_expiry_s if self.latest.problem else math.inf)
 
+    def observation(self, now_s: float) -> Observation:
+        """The latest, with the value that its series has by now."""
+        latest, series = self.latest, self._series
+        if series is None or (value := series.at(now_s)) is None:
+            # A preset has no other value, whereas an entry of a driver's timetable holds until it expires.
+            return latest._replace(value=None) if isinstance(self.config.source, Preset) else latest
+        return latest._replace(value=value)
+
+    def series(self, now_s: float) -> Series | None:
+        """None if the source gives none, or if it is stale."""
+        return None if self.latest.fresh(now_s, self.expiry_s) is None else self._series
+
     def start(self, stopping: threading.Event) -> None:
         def run() -> None:
             self.poll()
-            while not stopping.wait(self.config.interval_s):
+            while not stopping.wait(
+                min(self.config.interval_s, MAX_RETRY_S if self.latest.problem else math.inf)
+            ):
                 self.poll()
 
         threading.Thread(target=run, name=f"signal-{self.name}", daemon=True).start()
@@ -82,7 +100,7 @@ class Signal:
     def _read(self) -> Observation:
         # The time is taken first, because a slow answer may have been measured when it was asked for.
         config, asked_s = self.config, self._clock()
-        raw, time_s = config.source.read()
+        (raw, time_s), series = config.source.read_with_series()
         value = raw * config.factor + config.offset
         if not config.least <= value <= config.most:
             raise SignalError(f"{value:g} {config.unit} is not from {config.least:g} to {config.most:g}")
@@ -92,4 +110,8 @@ class Signal:
             self._changed_s = asked_s
         elif asked_s - self._changed_s > config.stuck_after_s:
             raise SignalError(f"it has not changed for {config.stuck_after_s:g} s")
+        if series:
+            values = series.values * config.factor + config.offset
+            series = series._replace(values=values).where((values >= config.least) & (values <= config.most))
+        self._series = series
         return Observation(value, asked_s if time_s is None else min(time_s, asked_s))

@@ -20,6 +20,7 @@ from nova_green.core.placement.features import (
     PLACEMENT_FEATURES,
 )
 from nova_green.core.placement.lifetimes import AGE_BINS, EVERYONE, NOTHING_KNOWN, Cohorts
+from nova_green.core.site import forecast as site
 from nova_green.core.site.features import SITE_ACTIONS, SITE_FEATURE_VERSION, SITE_FEATURES
 from nova_green.errors import InputError
 from nova_green.policy.cost import check_cost
@@ -38,6 +39,7 @@ KNOWN_FEATURES: dict[tuple[str, int], tuple[str, ...]] = {
     ("placement", FORECAST_FEATURE_VERSION): FORECAST_FEATURES,
     ("placement", COST_FEATURE_VERSION): COST_FEATURES,
     ("site", SITE_FEATURE_VERSION): SITE_FEATURES,
+    ("site", site.FORECAST_FEATURE_VERSION): site.FORECAST_FEATURES,
     ("queue", QUEUE_FEATURE_VERSION): QUEUE_FEATURES,
     ("routing", ROUTING_FEATURE_VERSION): ROUTING_FEATURES,
 }

@@ -67,7 +67,10 @@ def add_control_arguments(parser: argparse.ArgumentParser) -> None:
 def add_site_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(f"inputs of the {PARASOL} scenario")
     for key, (kind, metavar, text) in SITE_FLAGS.items():
-        group.add_argument(flag_name(key), type=kind, metavar=metavar, help=text)
+        if kind is bool:
+            group.add_argument(flag_name(key), action="store_true", default=None, help=text)
+        else:
+            group.add_argument(flag_name(key), type=kind, metavar=metavar, help=text)
 
 
 def as_listing(rows: list[dict[str, Any]]) -> tuple[Any, Any]:

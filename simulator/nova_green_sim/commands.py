@@ -25,7 +25,7 @@ from nova_green_sim.scenario_file import (
     QUEUE,
     base_of,
 )
-from nova_green_sim.scenarios import SCENARIOS, STEP_FLAGS, flag_name, overrides_for, refuse_flags
+from nova_green_sim.scenarios import FAITHFUL, SCENARIOS, STEP_FLAGS, flag_name, overrides_for, refuse_flags
 from nova_green_sim.sweep import Rows, points_of, sweep
 from nova_green_sim.workers import add_worker_arguments, workers_from
 
@@ -65,6 +65,13 @@ class Simulate(Lister):
         for key, text in STEP_FLAGS.items():
             steps.add_argument(flag_name(key), type=float, metavar="X", help=text)
         add_site_arguments(parser)
+        parser.add_argument(
+            flag_name(FAITHFUL),
+            action="store_true",
+            default=None,
+            help=f"in {PARASOL}, run the controller's own planners for jobs and for sleep, and hold "
+            "requests. This takes seconds for each day",
+        )
         many = parser.add_argument_group("many runs")
         many.add_argument(
             "--seeds", type=int, metavar="N", help="repeat the comparison with N seeds, starting at --seed"

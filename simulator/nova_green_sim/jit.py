@@ -13,7 +13,7 @@ from nova_green.core import cost, guest_use, power
 from nova_green.core.jobs import queue, routing
 from nova_green.core.placement import cheapest, features, lifetimes, rules
 from nova_green.core.site import features as site
-from nova_green.core.site import guards, solar_rule, thermal
+from nova_green.core.site import forecast, guards, solar_rule, thermal
 from nova_green_sim.code_digest import SOURCE_DIRS, digest_of
 from nova_green_sim.inputs.cpu_use import share_at
 
@@ -30,6 +30,7 @@ for _module in (
     features,
     thermal,
     site,
+    forecast,
     guards,
     solar_rule,
     routing,

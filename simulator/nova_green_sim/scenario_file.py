@@ -1,5 +1,6 @@
 """Scenario files: TOML with a version, a built-in scenario as their base, and what differs from it."""
 
+import math
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -20,7 +21,8 @@ MAX_SCENARIO_BYTES = 64 * 2**10
 MAX_SEED = 2**32 - 1
 READ = "read"  # the key and the flag that say how to read the input files
 CHANGES = "changes"  # among overrides: one point of a sweep
-TABLE_INPUTS = ("weather", "pv", "carbon", "price", "trace", "fleet", "cpu_use")
+FORECAST_INPUTS = ("weather_forecast", "pv_forecast", "carbon_forecast", "price_forecast")
+TABLE_INPUTS = ("weather", "pv", "carbon", "price", "trace", "fleet", "cpu_use", *FORECAST_INPUTS)
 
 Own = TypeVar("Own")
 # The types that a key takes, and their name in a message.
@@ -129,6 +131,22 @@ def with_flags(scenario: Own, flags: Mapping[str, Any]) -> Own:
             )
             raise InputError(f"{scenario.name}: the key {key!r} of --read or [read] {rule}")  # type: ignore[attr-defined]
     return scenario
+
+
+def read_settings(path: Path, name: str, table: dict[str, Any], options: list[Any], defaults: Any) -> Any:
+    """Checked as the controller checks its own options."""
+    types = {option.dest: option.type for option in options if hasattr(defaults, option.dest)}
+    values = {}
+    for key, value in table.items():
+        if key not in types:
+            raise InputError(f"{path}: unknown key {key!r} in [{name}]: the keys are {', '.join(types)}")
+        try:
+            values[key] = types[key](str(value))
+            if values[key] is None or not math.isfinite(values[key]):
+                raise ValueError("not a finite number")
+        except ValueError as error:
+            raise InputError(f"{path}: {name}.{key} is {value!r}: {error}") from error
+    return replace(defaults, **values)
 
 
 def _schema_of(key: str, kind: Kind) -> Schema:

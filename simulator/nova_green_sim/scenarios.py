@@ -39,14 +39,25 @@ SITE_FLAGS: dict[str, tuple[type, str, str]] = {
     ),
     "carbon": (Path, "CSV", "a file with the grid's carbon intensity over time"),
     "price": (Path, "CSV", "a file with the grid's prices over time"),
+    "weather_forecast": (Path, "FILE", "a forecast of the temperature and the sun, in a format of --weather"),
+    "pv_forecast": (Path, "CSV", "a forecast of solar power, in a format of --pv"),
+    "carbon_forecast": (Path, "CSV", "a forecast of carbon intensity, in a format of --carbon"),
+    "price_forecast": (Path, "CSV", "the prices as they were known the day before, in a format of --price"),
+    "synthetic_forecast": (
+        bool,
+        "",
+        "where no file gives a forecast, make one from the outcome with realistic errors. Prices are exact",
+    ),
     "objective": (str, "NAME", f"what to minimise: {', '.join(OBJECTIVES)} (default: energy)"),
     "room": (Path, "FILE", "the room's thermal constants, from `site calibrate` (default: Parasol's)"),
     "hosts": (int, "N", "the number of hosts at the site (default: 32)"),
     "day": (str, "MM-DD", "simulate this day four times, and score the third (default: all days)"),
 }
+# Training always uses the fast engine, so only `simulate` has this flag.
+FAITHFUL = "faithful"
 COMMON_FLAGS = ("fleet", "trace", "sleep", "wake_time")
 # A scenario refuses those of these that it does not take. All scenarios take --seed and --policy.
-ALL_FLAGS = (*COMMON_FLAGS, *PLACEMENT_FLAGS, *SITE_FLAGS)
+ALL_FLAGS = (*COMMON_FLAGS, *PLACEMENT_FLAGS, *SITE_FLAGS, FAITHFUL)
 # `compare` reads these itself. The other flags override a key of the scenario.
 OUTPUT_FLAGS = ("decisions", "steps")
 KEY_OF_FLAG = {"wake_time": "wake_time_s"}
@@ -105,7 +116,7 @@ SCENARIOS = {
     MIXED_FLEET: _CLOUD,
     PRODUCTION: _CLOUD,
     PARASOL: ScenarioKind(
-        (*COMMON_FLAGS, *SITE_FLAGS),
+        (*COMMON_FLAGS, *SITE_FLAGS, FAITHFUL),
         f"is for clouds of VMs, and not for {PARASOL}",
         find_site_scenario,
         _compare_site,
@@ -146,7 +157,7 @@ def scenario_from(args: argparse.Namespace) -> Scenario:
 
 
 def site_overrides(args: argparse.Namespace) -> dict[str, Any]:
-    return {key: getattr(args, key) for key in (*SITE_FLAGS, "fleet", "trace", "sleep")} | {
+    return {key: getattr(args, key, None) for key in (*SITE_FLAGS, "fleet", "trace", "sleep")} | {
         READ: getattr(args, READ, None)
     }
 

@@ -10,11 +10,19 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from nova_green.core.site.features import PAPER_FEATURES, SITE_FEATURE_COUNT, SITE_FEATURES
+from nova_green.core.site.features import PAPER_FEATURES
+from nova_green.core.site.forecast import FORECAST_FEATURE_COUNT, FORECAST_FEATURES
 from nova_green_agents.ppo import clipped_objective
 from nova_green_agents.site.methods import Method
 from nova_green_agents.site.network import LAYERS, UNITS, Actor
-from nova_green_agents.site.rollouts import AHEAD_SLOTS, CRITIC_INPUTS, advantages, critic_inputs, roll_out
+from nova_green_agents.site.rollouts import (
+    AHEAD_SLOTS,
+    CRITIC_INPUTS,
+    advantages,
+    backlog_prices,
+    critic_inputs,
+    roll_out,
+)
 from nova_green_sim.site.engine import ACTION_COUNT, HOUR_SLOTS, Row
 from nova_green_sim.site.episodes import Episode
 from nova_green_sim.site.reward import Penalties
@@ -61,7 +69,9 @@ def _optimiser(method: Method) -> Any:
 
 def _learnable(method: Method) -> Actor:
     """The relative size of each weight's steps."""
-    seen = np.arange(SITE_FEATURE_COUNT)[:, None] < len(PAPER_FEATURES if method.published else SITE_FEATURES)
+    seen = np.arange(FORECAST_FEATURE_COUNT)[:, None] < len(
+        PAPER_FEATURES if method.published else FORECAST_FEATURES
+    )
     direct_step = 0.0 if method.published else OUTPUT_STEP
     return Actor(seen, 1.0, 1.0, OUTPUT_STEP, direct_step, OUTPUT_STEP)
 
@@ -70,15 +80,15 @@ def initial_learner(method: Method, rng: np.random.Generator) -> Learner:
     def normal(*shape: int) -> Any:
         return rng.normal(0, shape[-2] ** -0.5, shape).astype(np.float32)
 
-    direct = np.zeros((SITE_FEATURE_COUNT, ACTION_COUNT))
-    direct[SITE_FEATURES.index("solar_load"), RELEASE] = 0 if method.published else 0.8
+    direct = np.zeros((FORECAST_FEATURE_COUNT, ACTION_COUNT))
+    direct[FORECAST_FEATURES.index("planned_load"), RELEASE] = 0 if method.published else 0.9
     actor = Actor(
-        normal(SITE_FEATURE_COUNT, UNITS) * _learnable(method).first,
+        normal(FORECAST_FEATURE_COUNT, UNITS) * _learnable(method).first,
         normal(LAYERS - 1, UNITS, UNITS),
         np.zeros((LAYERS, UNITS)),
         np.zeros((UNITS, ACTION_COUNT)),
         direct,
-        np.array((0.5, 0.5, 0.5, 0.0) if method.published else (0.1, 0.01, 0.15, 1.0)),
+        np.array((0.5, 0.5, 0.5, 0.0) if method.published else (0.1, 0.01, 0.08, 1.0)),
     ).as_numpy()
     zeros = np.zeros(CRITIC_UNITS, dtype=np.float32)
     critic = normal(CRITIC_INPUTS, CRITIC_UNITS), zeros, normal(CRITIC_UNITS, CRITIC_UNITS), zeros, zeros
@@ -100,7 +110,7 @@ def mean_action(actor: Actor, features: Any) -> Any:
 def _loss(weights: tuple[Actor, Any], batch: Batch, sigmas: Any, method: Method) -> Any:
     actor, critic = weights
     inputs = batch.inputs.reshape(-1, CRITIC_INPUTS)
-    deviations = batch.actions - mean_action(actor, inputs[:, :SITE_FEATURE_COUNT]).reshape(
+    deviations = batch.actions - mean_action(actor, inputs[:, :FORECAST_FEATURE_COUNT]).reshape(
         batch.actions.shape
     )
     used = mix_of(method).any(axis=1)
@@ -150,7 +160,8 @@ def run_round(
         rollouts = roll_out(episode, first, learner.actor, mix_of(method), noise, penalties)
         inputs = critic_inputs(episode.world, first, rollouts)
         values = _value(learner.critic, inputs.reshape(-1, CRITIC_INPUTS), np.tanh).reshape(slots + 1, -1)
-        raw_advantages = advantages(rollouts, values, method).astype(np.float32)
+        prices = backlog_prices(episode.world)[first : first + slots, None]
+        raw_advantages = advantages(rollouts, values, method, prices).astype(np.float32)
         # Scaled for each trace, or a rare queue of urgent jobs would outweigh everything else in the round.
         scaled = np.clip(raw_advantages / (np.abs(raw_advantages).mean() + 1e-9), -20, 20)
         parts.append(

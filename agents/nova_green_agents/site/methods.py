@@ -45,12 +45,12 @@ METHODS = {
         rollouts=4,
         mean_h=(24.0, 36.0),
         bounds_h=(24.0, 48.0),
-        sigmas=(0.15, 0.03, 0.05, 0.2),
-        last_sigma=0.3,
+        sigmas=(0.15, 0.03, 0.08, 0.2),
+        last_sigma=0.25,
         learning_rates=(2e-3, 5e-5),
         steps=12,
-        discount=0.995,
-        trace_decay=0.75,
+        discount=0.997,
+        trace_decay=0.9,
     ),
 }
 

@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.signal import lfilter
 
 from nova_green.core.arrays import Floats
-from nova_green.core.site.features import SITE_FEATURE_COUNT
+from nova_green.core.site.forecast import FORECAST_FEATURE_COUNT
 from nova_green.core.site.thermal import SLOT_S
 from nova_green_agents.site.methods import Method
 from nova_green_agents.site.network import LAYERS, UNITS, Actor
@@ -19,7 +20,8 @@ from nova_green_sim.site.reward import Penalties, costs
 from nova_green_sim.site.world import State, World
 
 AHEAD_SLOTS = (1, HOUR_SLOTS, 3 * HOUR_SLOTS, 6 * HOUR_SLOTS, 12 * HOUR_SLOTS)
-CRITIC_INPUTS = SITE_FEATURE_COUNT + 1 + 4 * len(AHEAD_SLOTS)
+CRITIC_INPUTS = FORECAST_FEATURE_COUNT + 1 + 4 * len(AHEAD_SLOTS)
+PRICED_HOURS, PRICED_AHEAD_H = 19, 2  # a window of hours, whose middle is so far ahead
 
 
 class Rollouts(NamedTuple):
@@ -69,7 +71,10 @@ def run_slots(
 
 
 def _run(world: World, state: State, actor: Actor, mix: Row, noise: Row, first: Row) -> tuple[Row, Row]:
-    features, actions = np.empty((len(noise) + 1, SITE_FEATURE_COUNT), dtype=np.float32), np.empty_like(noise)
+    features, actions = (
+        np.empty((len(noise) + 1, FORECAST_FEATURE_COUNT), dtype=np.float32),
+        np.empty_like(noise),
+    )
     features[0] = first
     run_slots(world, state, actor, mix, noise, features, actions)
     return features, actions
@@ -79,7 +84,7 @@ def roll_out(
     episode: Episode, first_slot: int, actor: Actor, mix: Row, noise: Row, penalties: Penalties
 ) -> Rollouts:
     """`noise` is [rollout, slot, action]. Until `first_slot` the actor runs alone, to fill the queue."""
-    world, warm, seen = episode.world, episode.start(), np.empty(SITE_FEATURE_COUNT, dtype=np.float32)
+    world, warm, seen = episode.world, episode.start(), np.empty(FORECAST_FEATURE_COUNT, dtype=np.float32)
     engine.observe(world, warm, seen)
     seen = _run(world, warm, actor, mix, np.zeros((first_slot, ACTION_COUNT), dtype=np.float32), seen)[0][-1]
     slots, site_core_s = (
@@ -109,18 +114,30 @@ def critic_inputs(world: World, first_slot: int, rollouts: Rollouts) -> Row:
     now, spans = first_slot + np.arange(len(rollouts.backlog))[:, None], np.array(AHEAD_SLOTS)
     ahead = ((sums[:, now + spans] - sums[:, now]) / spans).transpose(1, 0, 2).reshape(len(now), 1, -1)
     inputs = np.empty((*rollouts.backlog.shape, CRITIC_INPUTS), dtype=np.float32)
-    inputs[..., :SITE_FEATURE_COUNT] = rollouts.features
-    inputs[..., SITE_FEATURE_COUNT] = rollouts.backlog / HOUR_SLOTS - 3
-    inputs[..., SITE_FEATURE_COUNT + 1 :] = ahead
+    inputs[..., :FORECAST_FEATURE_COUNT] = rollouts.features
+    inputs[..., FORECAST_FEATURE_COUNT] = rollouts.backlog / HOUR_SLOTS - 3
+    inputs[..., FORECAST_FEATURE_COUNT + 1 :] = ahead
     return inputs
 
 
-def advantages(rollouts: Rollouts, values: Floats, method: Method) -> Floats:
-    """With no critic, no discount and no decay, these are the paper's returns less its baseline."""
+def backlog_prices(world: World) -> Floats:
+    """For each slot, about what a slot of waiting work will cost when it runs, in the unit of `costs`.
+
+    With the mean tariff in its place, a policy learns to run below that mean, and not in the cheapest hours.
+    """
+    hourly = world.sky.tariff.reshape(-1, HOUR_SLOTS).mean(axis=1) / (np.abs(world.sky.tariff).mean() or 1)
+    return median_filter(hourly, PRICED_HOURS, origin=-PRICED_AHEAD_H).repeat(HOUR_SLOTS)
+
+
+def advantages(rollouts: Rollouts, values: Floats, method: Method, prices: Floats | float = 1.0) -> Floats:
+    """With no critic, no discount and no decay, these are the paper's returns less its baseline.
+
+    `prices` are those of the backlog, as [slot, 1].
+    """
     rewards = -rollouts.costs
     if not method.published:
         # Work is paid for as it is done, so that putting it off does not look like a saving.
-        rewards = rewards - np.diff(rollouts.backlog, axis=0)
+        rewards = rewards - prices * np.diff(rollouts.backlog, axis=0)
     errors = rewards + method.discount * values[1:] - values[:-1]
     summed = lfilter([1], [1, -method.discount * method.trace_decay], errors[::-1], axis=0)[::-1]
     # The time-dependent baseline: all rollouts had the same weather and the same jobs.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nova_green.console import progress
-from nova_green.core.site.features import SITE_FEATURE_VERSION, SITE_FEATURES
+from nova_green.core.site.forecast import FORECAST_FEATURE_VERSION, FORECAST_FEATURES
 from nova_green.core.site.solar_rule import SOLAR_RULE
 from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, PolicyInfo
@@ -117,7 +117,12 @@ def train(config: TrainingConfig, workers: Workers) -> tuple[bytes, list[dict[st
 
     def model(validation: dict[str, Any]) -> bytes:
         info = PolicyInfo(
-            "site", SITE_FEATURE_VERSION, SITE_FEATURES, config.title, config.scenario.seed, validation
+            "site",
+            FORECAST_FEATURE_VERSION,
+            FORECAST_FEATURES,
+            config.title,
+            config.scenario.seed,
+            validation,
         )
         return export(runs[0].best, mix_of(config.method), info)
 

@@ -8,6 +8,7 @@ from typing import Any
 import flask
 
 from nova_green.api import policy, web
+from nova_green.api.expected_start import ExpectedStarts
 from nova_green.api.handlers.maintenance import describe_controller
 from nova_green.api.routing import PAGING, Reply, Request, all_projects, route
 from nova_green.api.schemas import replies
@@ -227,10 +228,14 @@ def _reason(job: Job, now_s: float, closed: str) -> str:
 def _describe(backend: web.Backend, found: Sequence[Job]) -> list[dict[str, Any]]:
     closed = (load_setting(backend.database, jobs.CONTROLLER_INFO) or {}).get("closed", "")
     now_s = backend.clock()
-    return [_describe_job(job, _reason(job, now_s, closed)) for job in found]
+    starts = ExpectedStarts(backend.database, now_s)
+    return [
+        _describe_job(job, _reason(job, now_s, closed), *((None, None) if closed else starts.of(job)))
+        for job in found
+    ]
 
 
-def _describe_job(job: Job, reason: str) -> dict[str, Any]:
+def _describe_job(job: Job, reason: str, expected_s: float | None, because: str | None) -> dict[str, Any]:
     return {
         "id": job.id,
         "name": job.name,
@@ -250,6 +255,8 @@ def _describe_job(job: Job, reason: str) -> dict[str, Any]:
         "duration_s": job.duration_s,
         "submitted": web.timestamp(job.created_s),
         "deadline": web.timestamp(job.deadline_s),
+        "expected_start": web.timestamp(expected_s),
+        "expected_because": because,
         "started": web.timestamp(job.sent_s),
         "ended": web.timestamp(job.ended_s),
     }

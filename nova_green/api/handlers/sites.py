@@ -29,6 +29,11 @@ def list_sites(request: Request) -> Reply:
 def _describe(name: str, status: dict[str, Any], now_s: float) -> dict[str, Any]:
     current, time_s = is_current(status, now_s), status.pop("time_s")
     del status["check_s"], status["supply"]
+    status.pop("outlook", None)
+    status["forecasts"] = {
+        key: {"until": web.timestamp(one["until_s"]), "problem": one["problem"]}
+        for key, one in status.get("forecasts", {}).items()
+    }
     # A signal is judged as of the controller's last check, or as of now if the checks have stopped.
     judged_s = time_s if current else now_s
     status["signals"] = {key: _signal(one, now_s, judged_s) for key, one in status["signals"].items()}

@@ -218,6 +218,10 @@ SITE = record(
     why=STRING,
     doubts=described(STRINGS, "Every reason for the safe setting in this slot."),
     signals=map_of(SIGNAL),
+    forecasts=described(
+        map_of(record(until=TIME, problem=STRING_OR_NULL)),
+        "How far each forecast reaches. Where `until` is null, the usual day stands in for it.",
+    ),
     cloud=nullable(record(busy=NUMBER, awake=NUMBER, it_w=NUMBER)),
     targets=nullable(record(by=STRING, capacity=NUMBER, release=NUMBER, thermal_shutdown=BOOLEAN)),
     cooling=nullable(COOLING),
@@ -247,6 +251,8 @@ JOB = record(
     duration_s=NUMBER_OR_NULL,
     submitted=TIME,
     deadline=TIME,
+    expected_start=described(TIME, "An estimate, while the job waits."),
+    expected_because=STRING_OR_NULL,
     started=TIME,
     ended=TIME,
 )

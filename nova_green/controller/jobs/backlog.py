@@ -60,6 +60,14 @@ class Backlog:
         projects = self._project_numbers([job.project_id for job in active])
         return Running(projects, sizes, np.maximum(remaining_s, 0.0))
 
+    def used_by(self, jobs: Sequence[Job]) -> Floats:
+        """[host, resource]"""
+        used = np.zeros_like(self._free_capacity.free)
+        for job in jobs:
+            if (host := self._arrays.index.get(job.host or "")) is not None:
+                used[host] += self._fit(job.flavor, job.vcpus, job.ram_mb, job.disk_gb)[0]
+        return used
+
     def _project_numbers(self, projects: Sequence[str]) -> Ints:
         known = self._projects
         return np.array([known.setdefault(project, len(known)) for project in projects], dtype=np.intp)

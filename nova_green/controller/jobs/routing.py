@@ -39,6 +39,7 @@ class Router:
                 most_busy=targets.most_busy,
                 silent=targets.supply is None or link.load[0] is None,
                 hot=targets.redline,
+                reserve=targets.reserve,
             )
             for link, targets in zip(links, statuses.site_targets, strict=True)
         ]

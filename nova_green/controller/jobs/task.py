@@ -20,10 +20,11 @@ from nova_green.controller.state.site_link import SiteLink
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import BackgroundTask
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.jobs.admission import Admission, Offer, Queue, Timing
+from nova_green.core.jobs.admission import WAKE_AHEAD_CYCLES, Admission, Offer, Queue, timing_of
 from nova_green.core.jobs.free_capacity import FreeCapacity
 from nova_green.core.jobs.queue import Scorer
 from nova_green.core.jobs.records import ACTIVE, ZONE_SEPARATOR, Job, JobState
+from nova_green.core.jobs.run_times import RunTimes
 from nova_green.core.records import Phase
 from nova_green.core.sleep.headroom import Demand
 from nova_green.core.units import DAY_S
@@ -34,15 +35,13 @@ from nova_green.policy.watch import WatchedPolicy
 LOG = logging.getLogger(__name__)
 
 QUEUE_RULE, ROUTING_RULE = "earliest-deadline", "green-surplus"
-# The time that a host takes to wake is measured, but the next wake may be slower.
-WAKE_MARGIN = 1.5
 # A project whose job could not start, as when it is over quota, waits this long or until one job ends.
 QUOTA_PAUSE_CYCLES = 4
-# Hosts are woken for this many cycles' worth of a project's jobs, since it may not have the quota for more.
-WAKE_AHEAD_CYCLES = 4
 MAX_ERRORS = 3  # after this many failed starts, no more are tried in the same cycle
 # A simulated clock may skip a day to let jobs age. The machine's clock is never believed in that.
 MAX_SIMULATED_SKIP_S = 1.5 * DAY_S
+
+HOLDING = (JobState.STARTING, JobState.RUNNING)
 
 Policies = tuple[Callable[[], Policy | None], Callable[[], Policy | None]]
 
@@ -83,6 +82,8 @@ class JobTask(BackgroundTask):
         self._released_since_s = math.inf  # since when some site has been releasing jobs
         self._expired: set[str] = set()  # the submissions whose trust the last run found expired
         self._last_run_s = 0.0  # how long the last run took
+        self._outlook: dict[str, Any] = {}  # as last stored
+        self._run_times, self._timed_s = RunTimes(), self._clock.running_s()
 
     def run(
         self, arrays: HostArrays, statuses: HostStatus, headroom: Sequence[Demand], wake_s: float
@@ -95,6 +96,7 @@ class JobTask(BackgroundTask):
             return
         before = jobs.active_jobs(self._store.database)
         active = self._follow(before, statuses)
+        self._time_jobs(before, active)
         # The cycle read Placement before Nova was asked about these jobs, so it may not count them.
         unplaced = {job.id for job in before if job.state == JobState.STARTING and not job.host}
         if self._can_start_jobs:
@@ -146,26 +148,40 @@ class JobTask(BackgroundTask):
         backlog = Backlog(arrays, statuses, free_capacity)
         seqs, queue = backlog.queue(rows, self._paused_until_s.keys())
         running = backlog.running(active, unplaced, now_s)
-        timing = self._timing(now_s, running_s, wake_s)
+        cycle_s, released_since_s = (
+            self._cycle_s + self._last_run_s,
+            self._released_since_s + now_s - running_s,
+        )
+        timing = timing_of(now_s, options, cycle_s, wake_s, released_since_s, self._run_times.mean_s)
         admission = Admission(
             queue, backlog.shapes, router.destinations, free_capacity, running, timing, self._scorer()
         )
         self._start_jobs(admission, router, seqs, queue, {job.project_id for job in active}, statuses)
 
         self._ask_for(arrays, admission.unmet_demands(WAKE_AHEAD_CYCLES * options.max_starts_per_cycle))
+        # The servers of the jobs that are ending will be gone by the next cycle.
+        used = free_capacity.used_by_jobs - backlog.used_by(
+            [job for job in active if job.state not in HOLDING]
+        )
+        self._store.used_by_jobs = (arrays.names, arrays.capacity.resources), used
         for number, link in enumerate(self._links):
             link.waiting = admission.waiting(number)
+        ahead = {link.name: admission.work_ahead(number) for number, link in enumerate(self._links)}
+        self._publish_outlook({"lead_s": round(admission.lead_s), "ahead": ahead})
 
-    def _timing(self, now_s: float, running_s: float, wake_s: float) -> Timing:
-        options, cycle_s = self._options, self._cycle_s + self._last_run_s
-        return Timing(
-            now_s,
-            lead_s=options.lead_s + 2 * cycle_s,
-            wake_s=WAKE_MARGIN * wake_s + 2 * cycle_s,
-            s_per_start=cycle_s / options.max_starts_per_cycle,
-            patience_s=options.patience_s,
-            released_since_s=self._released_since_s + (now_s - running_s),
-        )
+    def _publish_outlook(self, outlook: dict[str, Any]) -> None:
+        if outlook != self._outlook:
+            settings.save_setting(self._store.database, jobs.QUEUE_OUTLOOK, outlook)
+            self._outlook = outlook
+
+    def _time_jobs(self, before: Sequence[Job], after: Sequence[Job]) -> None:
+        """Of the active jobs, as they were before and after they were followed."""
+        running_s, held = self._clock.running_s(), [job for job in before if job.state in HOLDING]
+        # One that goes back to the queue has not run to its end.
+        unended = {job.id for job in after if job.state in HOLDING or job.outcome == JobState.WAITING}
+        ended_cpus = sum(job.vcpus for job in held if job.id not in unended)
+        self._run_times.observe(running_s - self._timed_s, sum(job.vcpus for job in held), ended_cpus)
+        self._timed_s = running_s
 
     def _start_jobs(
         self,

@@ -1,20 +1,19 @@
 """The site file. See docs/admin/site.md."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from nova_green.controller.signals import SignalConfig
+from nova_green.controller.site.signal_config import FORECAST_SIGNALS, driver_of, signal_config, within
 from nova_green.core.site.guards import Guards
-from nova_green.core.site.quantities import QUANTITIES, conversion
+from nova_green.core.site.quantities import QUANTITIES
 from nova_green.core.site.solar_rule import SOLAR_RULE
 from nova_green.core.site.thermal import SLOT_S, Room
 from nova_green.core.units import DAY_S
-from nova_green.drivers import loader
 from nova_green.drivers.cooling import Cooling, CoolingError
-from nova_green.drivers.signals import SignalError
 from nova_green.formats import schema, toml, validate
 from nova_green.formats.schema import ANYTHING, TEXT, TOML_TABLE, Schema
 from nova_green.policy.file import LEARNED, policy_path
@@ -24,7 +23,6 @@ VERSION = 1
 MAX_SITES = 64
 TARIFF_SIGNALS = {"energy": None, "carbon": "carbon", "cost": "price"}
 CHECKS_PER_WATCHDOG = 4
-MAX_INLET_EXPIRY_S = 900.0
 MAX_ERROR_C = 3.0
 # The other constants can be assumed: they follow from these, or do not bear on the temperature.
 MUST_BE_FITTED = ("fan_rate_per_pct", "heat_c_per_w", "ac_offset_c")
@@ -52,6 +50,7 @@ SITE = schema.table(
         "slot_s": schema.number(0.05, SLOT_S),
         "check_s": ANYTHING,
         "signals": TOML_TABLE | schema.table(dict.fromkeys(QUANTITIES, TOML_TABLE)),
+        "forecasts": TOML_TABLE | schema.table(dict.fromkeys(FORECAST_SIGNALS, TOML_TABLE)),
         "cooling": TOML_TABLE,
         "room": TOML_TABLE | schema.table({"file": TEXT} | file.CONSTANTS),
         "guards": TOML_TABLE
@@ -70,11 +69,7 @@ SITE = schema.table(
         ),
     }
 )
-# These two stand beside the keys of a driver.
-SIGNAL_KEYS: dict[str, Schema] = {
-    **dict.fromkeys(("unit", "expiry_s", "interval_s", "stuck_after_s"), ANYTHING),
-    **dict.fromkeys(("min", "max"), schema.number()),
-}
+# These stand beside the keys of a driver.
 COOLING_KEYS: dict[str, Schema] = {
     "mode": schema.choice(("advise", "act")),
     "safe": schema.choice(("ac", "local")),
@@ -108,6 +103,7 @@ class SiteConfig:
     guards: Guards
     thermal_shutdown: bool
     cool_down_s: float
+    forecasts: Mapping[str, SignalConfig] = field(default_factory=dict)  # beside the signals of these names
 
     @property
     def tariff_signal(self) -> str | None:
@@ -151,12 +147,21 @@ def _build(document: dict[str, Any], folder: Path) -> list[SiteConfig]:
 def _site(name: str, table: dict[str, Any], folder: Path) -> SiteConfig:
     validate.check(table, SITE)
     slot_s = float(table.get("slot_s", SLOT_S))
-    check_s = _within("check_s", table.get("check_s", min(10.0, slot_s / 4)), 0.01, slot_s / 2)
-    signals = {}
+    check_s = within("check_s", table.get("check_s", min(10.0, slot_s / 4)), 0.01, slot_s / 2)
+    time_zone, signals, forecasts = _time_zone(table.get("time_zone")), {}, {}
     for key, signal in table.get("signals", {}).items():
         with validate.place(f"signals.{key}"):
             usual_s = check_s if key in ("inlet", "it_power") else slot_s
-            signals[key] = _signal(key, signal, usual_s, folder)
+            signals[key] = signal_config(key, signal, usual_s, time_zone.key, folder)
+    for key, forecast in table.get("forecasts", {}).items():
+        with validate.place(f"forecasts.{key}"):
+            forecasts[key] = signal_config(key, forecast, slot_s, time_zone.key, folder)
+            if key not in signals:
+                raise ValueError(
+                    f"it needs signals.{key}. If nothing measures that, name this table so instead"
+                )
+            if forecasts[key].unit != signals[key].unit:
+                raise ValueError(f"it is in {forecasts[key].unit}, but its signal is in {signals[key].unit}")
     if "inlet" in signals:
         # A setting is safe for one slot from a true reading. Cooling left off for longer overheats the room.
         signals["inlet"] = replace(signals["inlet"], failing_expiry_s=slot_s)
@@ -185,7 +190,7 @@ def _site(name: str, table: dict[str, Any], folder: Path) -> SiteConfig:
         objective=objective,
         policy=policy,
         policy_file=None if policy == SOLAR_RULE else folder / policy_path(policy, "site"),
-        time_zone=_time_zone(table.get("time_zone")),
+        time_zone=time_zone,
         slot_s=slot_s,
         check_s=check_s,
         signals=signals,
@@ -196,6 +201,7 @@ def _site(name: str, table: dict[str, Any], folder: Path) -> SiteConfig:
         guards=guards,
         thermal_shutdown=thermal_shutdown,
         cool_down_s=cool_down_s,
+        forecasts=forecasts,
     )
 
 
@@ -205,40 +211,6 @@ def _time_zone(name: Any) -> ZoneInfo:
     except (KeyError, OSError, TypeError, ValueError):
         # With no default: a policy expects the sun at noon.
         raise ValueError('time_zone must be the site\'s own, such as "America/New_York"') from None
-
-
-def _within(key: str, value: Any, least: float, most: float) -> float:
-    """For a number whose bounds depend on other keys."""
-    validate.check(value, schema.number(least, most), key)
-    return float(value)
-
-
-def _driver(
-    namespace: str, table: dict[str, Any], ours: dict[str, Schema], folder: Path, failure: type
-) -> Any:
-    driver = loader.chosen_driver(loader.installed(namespace), table.get("driver"), table, ours)
-    validate.check(table, {"properties": ours})
-    return loader.build_driver(table["driver"], driver, table, folder, failure)
-
-
-def _signal(name: str, table: dict[str, Any], usual_s: float, folder: Path) -> SignalConfig:
-    source = _driver("nova_green.signals", table, SIGNAL_KEYS, folder, SignalError)
-    unit, factor, offset = conversion(name, table.get("unit"))
-    longest_s = MAX_INLET_EXPIRY_S if name == "inlet" else 2 * DAY_S
-    expiry_s = _within("expiry_s", table.get("expiry_s"), 0.1, longest_s)
-    interval_s = table.get("interval_s", min(expiry_s / 4, usual_s))
-    interval_s = _within("interval_s", interval_s, 0.01, expiry_s / 2)
-    least, most = (
-        float(table[key]) * factor + offset if key in table else default
-        for key, default in (("min", QUANTITIES[name].least), ("max", QUANTITIES[name].most))
-    )
-    if least >= most:
-        raise ValueError("min must be below max")
-    config = SignalConfig(source, unit, factor, offset, least, most, expiry_s, interval_s)
-    if "stuck_after_s" in table:
-        stuck_s = _within("stuck_after_s", table["stuck_after_s"], interval_s, 30 * DAY_S)
-        return replace(config, stuck_after_s=stuck_s)
-    return config
 
 
 def _room(table: dict[str, Any], folder: Path) -> tuple[dict[str, float], file.RoomFile]:
@@ -254,7 +226,7 @@ def _room(table: dict[str, Any], folder: Path) -> tuple[dict[str, float], file.R
 def _guards(table: dict[str, Any], limit_c: float) -> tuple[Guards, bool, float]:
     redline_c = limit_c + REDLINE_ABOVE_C
     if "redline_c" in table:
-        redline_c = _within("redline_c", table["redline_c"], limit_c + 0.5, 60.0)
+        redline_c = within("redline_c", table["redline_c"], limit_c + 0.5, 60.0)
     given = {
         key: float(value) for key, value in table.items() if key not in ("thermal_shutdown", "cool_down_s")
     }
@@ -263,12 +235,12 @@ def _guards(table: dict[str, Any], limit_c: float) -> tuple[Guards, bool, float]
 
 
 def _cooling(table: dict[str, Any], check_s: float, folder: Path) -> CoolingConfig:
-    driver = _driver("nova_green.cooling", table, COOLING_KEYS, folder, CoolingError)
+    driver = driver_of("nova_green.cooling", table, COOLING_KEYS, folder, CoolingError)
     mode, safe = table.get("mode", "advise"), table.get("safe", "ac")
     if safe == "local" and not driver.can_hand_back:
         raise ValueError("safe = local needs a control_register or a local_command")
     if mode == "act" and not (driver.has_watchdog and "watchdog_s" in table):
         raise ValueError("mode act needs a watchdog_register or a watchdog_command, and watchdog_s")
     least_s = CHECKS_PER_WATCHDOG * check_s
-    watchdog_s = _within("watchdog_s", table.get("watchdog_s", least_s), least_s, 2 * SLOT_S)
+    watchdog_s = within("watchdog_s", table.get("watchdog_s", least_s), least_s, 2 * SLOT_S)
     return CoolingConfig(driver, mode, safe, watchdog_s)

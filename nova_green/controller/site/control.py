@@ -13,7 +13,8 @@ from nova_green.controller.site.config import CoolingConfig, SiteConfig
 from nova_green.controller.site.policy import SitePolicy, Slot, Values
 from nova_green.controller.state.host_status import MAINTENANCE
 from nova_green.controller.state.site_link import SiteLoad, SiteTargets, Supply
-from nova_green.core.site.inlet import rechecked_setting
+from nova_green.core.site.guards import most_busy
+from nova_green.core.site.inlet import rechecked_setting, setting_above_limit
 from nova_green.core.site.thermal import AC, FULL_FAN, OFF, SLOT_S
 
 LOCAL = -1.0  # the setting that gives control back to the device's own thermostat
@@ -184,9 +185,7 @@ class SiteControl:
         )
         why = f"the inlet is at {inlet_c:.1f} C, and would pass its limit within the slot"
         if inlet_c > config.limit_c:
-            # The thermal model was wrong, so it is not trusted to find the least cooling that is enough.
-            fan_cannot_help = fan_exhausted or outside_c >= inlet_c
-            setting = max(setting, AC if fan_cannot_help else FULL_FAN)
+            setting = max(setting, setting_above_limit(inlet_c, outside_c, fan_exhausted))
             why = f"the inlet is at {inlet_c:.1f} C, above its limit of {config.limit_c:g} C"
         if setting != self._setting:
             self._setting, self._why = setting, why
@@ -200,6 +199,7 @@ class SiteControl:
         # A stale signal stops hosts from going to sleep, but at the redline every host that can sleep should.
         sleep_blockers = () if at_redline else tuple(stale)
         targets = SiteTargets(config.zone, redline=at_redline, suspend_reasons=sleep_blockers, cooled=cooled)
+        targets = targets._replace(reserve=config.guards.urgent_reserve)
         if slot is None:
             return targets._replace(suspend_reasons=("the site has no targets until its next slot",))
         if self._must_shut_down(slot, now_s):
@@ -223,11 +223,7 @@ class SiteControl:
         return since_s is not None and now_s - since_s >= duration_s * self._time_scale
 
     def _most_busy(self, slot: Slot) -> float:
-        """The largest share of the site's CPUs whose heat the slot's cooling can remove."""
-        if not self._config.cooling:
-            return math.inf
-        headroom_w = slot.targets.release_w - slot.reading.it_w
-        return slot.reading.busy + headroom_w / max(slot.site.peak_w - slot.site.idle_w, 1.0)
+        return most_busy(slot.site, slot.reading, slot.targets) if self._config.cooling else math.inf
 
     def _supply(self, values: Values, load: SiteLoad) -> Supply:
         solar_w = max(values.get("solar") or 0.0, 0.0)

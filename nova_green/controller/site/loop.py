@@ -13,11 +13,12 @@ from nova_green.controller.site.config import SiteConfig
 from nova_green.controller.site.control import LOCAL, Decision, SiteControl, State, safe_setting
 from nova_green.controller.site.cooling_thread import CoolingThread
 from nova_green.controller.site.policy import SitePolicy, Values
-from nova_green.controller.site.status import Changes, describe
+from nova_green.controller.site.status import Changes, describe, describe_forecasts
 from nova_green.controller.state.clock import MAX_SKIP_S, SteadyClock
 from nova_green.controller.state.site_link import SiteLink, SiteLoad, SiteTargets
 from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.records import Action, Event
+from nova_green.core.site.series import Series
 from nova_green.core.site.thermal import AC
 from nova_green.db import sites
 from nova_green.db.database import DATABASE_ERRORS, Database
@@ -50,8 +51,11 @@ class SiteLoop:
         self._config, self._database, self._token, self._clock = config, database, token, clock
         self.link = SiteLink(config.name, config.zone, MISSED_INTERVALS * config.check_s + SLOW_CHECK_S)
         self.signals = {name: Signal(name, one, clock) for name, one in config.signals.items()}
+        self.forecasts = {
+            name: Signal(f"{name} forecast", one, clock) for name, one in config.forecasts.items()
+        }
         self._load_expiry_s = MISSED_INTERVALS * cycle_s + SLOW_CYCLE_S
-        self._policy = SitePolicy(config, policy, lambda: self.link.waiting)
+        self._policy = SitePolicy(config, policy, lambda: self.link.waiting, self._series)
         self._control, self._changes = SiteControl(config, self._policy), Changes(config)
         self._cooling: CoolingThread | None = None  # None unless the device is ours to control
         if config.cooling and config.cooling.mode == "act":
@@ -67,7 +71,7 @@ class SiteLoop:
         self._thread = threading.Thread(target=self._run, name="site", daemon=True)
 
     def start(self) -> None:
-        for signal in self.signals.values():
+        for signal in (*self.signals.values(), *self.forecasts.values()):
             signal.start(self._stopping)
         if self._cooling:
             self._cooling.start()
@@ -140,7 +144,7 @@ class SiteLoop:
             self._steady.follow(step_s)
             self._control.follow_step(step_s)
             self._started_s += step_s
-            for signal in self.signals.values():
+            for signal in (*self.signals.values(), *self.forecasts.values()):
                 signal.follow_step(step_s)
             load, problem = self.link.load
             # The cycle may have dated a load by the new clock already.
@@ -186,12 +190,19 @@ class SiteLoop:
         return reasons
 
     def _decide(self, now_s: float, load: SiteLoad | None, safe_reasons: list[str]) -> Decision:
-        values = {name: signal.latest.fresh(now_s, signal.expiry_s) for name, signal in self.signals.items()}
+        values = {
+            name: one.observation(now_s).fresh(now_s, one.expiry_s) for name, one in self.signals.items()
+        }
         if self._is_starting(now_s, values):
             why = "the site waits for its first readings"
             targets = SiteTargets(self._config.zone, suspend_reasons=(why,), cooled=False)
             return Decision(State.STARTING, LOCAL, why, (), targets)
         return self._control.check(now_s, values, load, safe_reasons, self._maintenance)
+
+    def _series(self, name: str, now_s: float) -> Series | None:
+        """A signal's forecast, or else its own series."""
+        sources = (one[name] for one in (self.forecasts, self.signals) if name in one)
+        return next(filter(None, (source.series(now_s) for source in sources)), None)
 
     def _is_starting(self, now_s: float, values: Values) -> bool:
         """Without this wait, each restart would use the safe setting, and run the AC for its minimum time."""
@@ -216,6 +227,7 @@ class SiteLoop:
         """Returns whether the database took the write."""
         config, control = self._config, self._control
         status = describe(config, now_s, decision, control.slot, self.signals, load, self._cooling)
+        status["forecasts"] = describe_forecasts(self.signals, self.forecasts, now_s)
         is_new_slot = control.slot is not None and control.slot_number != self._saved_slot
         memory = self._policy.to_saved(now_s) if is_new_slot else None
         ac_started_s = control.ac_since_s if self._cooling and self._unsaved else None

@@ -8,8 +8,11 @@ from nova_green.controller.site.config import SiteConfig
 from nova_green.controller.site.control import Decision, State, setting_name
 from nova_green.controller.site.cooling_thread import CoolingThread
 from nova_green.controller.site.policy import Slot
+from nova_green.controller.site.signal_config import FORECAST_SIGNALS
 from nova_green.controller.state.site_link import SiteLoad, SiteTargets
 from nova_green.core.records import Action, Event
+from nova_green.core.site.thermal import SLOT_S
+from nova_green.core.units import HOUR_S
 
 _STATE_EVENTS = {State.NORMAL: Event.SITE_NORMAL, State.SAFE: Event.SITE_SAFE, State.REDLINE: Event.REDLINE}
 
@@ -35,14 +38,39 @@ def describe(
         "why": decision.why,
         "doubts": decision.problems,
         "signals": {
-            name: signal.latest._asdict() | {"unit": signal.config.unit, "expiry_s": signal.expiry_s}
+            name: signal.observation(now_s)._asdict()
+            | {"unit": signal.config.unit, "expiry_s": signal.expiry_s}
             for name, signal in signals.items()
         },
         "cloud": _describe_load(load) if load else None,
         "supply": supply._asdict() if supply else None,
         "targets": _describe_targets(slot, decision.targets) if slot else None,
         "cooling": _describe_cooling(config, decision, cooling_thread),
+        "outlook": _describe_outlook(config, slot) if slot and decision.state == State.NORMAL else None,
     }
+
+
+def describe_forecasts(
+    signals: Mapping[str, Signal], forecasts: Mapping[str, Signal], now_s: float
+) -> dict[str, Any]:
+    """How far each forecast reaches, or why there is none."""
+    with_series = {
+        name: one for name, one in signals.items() if one.series(now_s) and name in FORECAST_SIGNALS
+    }
+    described = {}
+    for name, signal in (with_series | dict(forecasts)).items():
+        series, problem = signal.series(now_s), signal.latest.problem
+        until_s = float(series.end_s.max(initial=0.0)) if series else 0.0
+        if until_s <= now_s and signal.tried and not problem:
+            problem = "it is stale, or its source gives no values for the future"
+        described[name] = {"until_s": until_s if until_s > now_s else None, "problem": problem or None}
+    return described
+
+
+def _describe_outlook(config: SiteConfig, slot: Slot) -> dict[str, Any] | None:
+    """For the API, which tells users when their jobs are expected to start."""
+    times = {"time_s": slot.time_s, "hour_s": HOUR_S * config.slot_s / SLOT_S, "forecasts": slot.forecasts}
+    return slot.outlook._asdict() | times if slot.outlook else None
 
 
 def _describe_load(load: SiteLoad) -> dict[str, Any]:

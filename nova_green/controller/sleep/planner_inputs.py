@@ -12,6 +12,7 @@ from nova_green.controller.state.host_status import HostStatus, Role
 from nova_green.controller.state.site_link import SiteTargets
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import CycleContext
+from nova_green.core.arrays import Floats
 from nova_green.core.records import Event, Phase
 from nova_green.core.sleep import headroom
 from nova_green.core.sleep.headroom import Demand
@@ -46,6 +47,7 @@ class PlannerInputs:
             minimums=[_awake_minimum(arrays, statuses, one) for one in statuses.site_targets if one.capacity],
             requests_are_held=are_held,
             firm_minimums=_operators_minimums(arrays, self._options.min_awake_hosts),
+            used_by_jobs=self._used_by_jobs(arrays),
         )
 
     def between_cycles(
@@ -78,6 +80,10 @@ class PlannerInputs:
         if others := sorted(schedulers - holding):
             return f"the scheduler on {', '.join(others)} does not hold requests"
         return ""
+
+    def _used_by_jobs(self, arrays: HostArrays) -> Floats | float:
+        made_for, used = self._store.used_by_jobs
+        return used if made_for == (arrays.names, arrays.capacity.resources) else 0.0
 
     def _wakes_last_hour(self) -> int:
         now_s = self._store.clock.running_s()
@@ -135,8 +141,7 @@ class PlannerInputs:
 
 def _awake_minimum(arrays: HostArrays, statuses: HostStatus, targets: SiteTargets) -> AwakeMinimum:
     cpus = np.where(arrays.mask(statuses.hosts_of(targets)), arrays.cpus, 0.0)
-    # Rounded, so that the error of a policy's float32 does not cost a host.
-    return AwakeMinimum(targets.reason, cpus, round(targets.capacity * float(cpus.sum())))
+    return AwakeMinimum.of_share(targets.reason, cpus, targets.capacity)
 
 
 def _operators_minimums(arrays: HostArrays, per_zone: int) -> list[AwakeMinimum]:

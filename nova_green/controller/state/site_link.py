@@ -40,6 +40,7 @@ class SiteTargets(NamedTuple):
     suspend_reasons: tuple[str, ...] = ()  # why none of its hosts may sleep
     overheated: str = ""  # why hosts must shut down, even with servers on them
     cooled: bool = True  # hosts that were shut down for heat may return
+    reserve: float = 0.0  # the share of its hosts that released jobs leave empty
 
 
 class SiteLink:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from oslo_db.exception import DBConnectionError
 
 from nova_green.controller.state.stored_clock import MAX_SKEW_S, StoredClock
+from nova_green.core.arrays import Floats
 from nova_green.core.records import Action, HostRecord, HostReport, HostView, Move, Phase
 from nova_green.db import actions as db_actions
 from nova_green.db import clock_steps, curves, host_reports, hosts, moves, settings
@@ -43,6 +44,8 @@ class LeaderStore:
         self.urgent_this_cycle: frozenset[str] = frozenset()  # and those that it has woken since `refresh`
         self.reserved: frozenset[str] = frozenset()  # the hosts that held requests wait for
         self.held_requests = 0
+        # The hosts and resources of the job task's last run, and what its jobs use of each.
+        self.used_by_jobs: tuple[object, Floats | float] = None, 0.0
         # When a hold of each server ended in NoValidHost. That is on record, so its notification is not news.
         self.ended_holds: deque[tuple[str, float]] = deque(maxlen=MAX_NOTES)
         self._unsaved: dict[str, list[Action]] = {}

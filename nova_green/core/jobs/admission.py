@@ -7,21 +7,27 @@ whose jobs hold the fewest CPUs, and the queue policy orders that project's jobs
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nova_green.core.arrays import Floats, Ints, Mask
 from nova_green.core.jobs import queue as ordering
 from nova_green.core.jobs.free_capacity import FreeCapacity
-from nova_green.core.site.features import DEADLINE_SCALE_S, Waiting
-from nova_green.core.site.thermal import SLOT_S
+from nova_green.core.jobs.run_times import ASSUMED_DURATION_S
+from nova_green.core.site.features import Waiting
+from nova_green.core.site.waiting import waiting_of
 from nova_green.core.sleep.headroom import Demand, sum_competing_demands
 from nova_green.core.units import HOUR_S
 
 WINDOW = 64  # how many of a project's jobs the queue policy sees
 TURN = 10  # attempts that a project may make before each other project has had as many
-ASSUMED_DURATION_S = HOUR_S
+# The time that a host takes to wake is measured, but the next wake may be slower.
+WAKE_MARGIN = 1.5
+# Hosts are woken for this many cycles' worth of a project's jobs, since it may not have the quota for more.
+WAKE_AHEAD_CYCLES = 4
+OUTLOOK_POINTS = 40
+PACKED_SHARE = 0.7  # of the CPUs that jobs could have, the share that a long queue is sure to use
 
 
 class Queue(NamedTuple):
@@ -51,6 +57,7 @@ class Destination(NamedTuple):
     most_busy: float = math.inf  # the share that its cooling allows
     silent: bool = False  # its signals or its load are not known
     hot: bool = False  # it is at its redline
+    reserve: float = 0.0  # the share of its hosts that released jobs leave empty, for work that cannot wait
 
 
 class Timing(NamedTuple):
@@ -60,6 +67,24 @@ class Timing(NamedTuple):
     s_per_start: float  # how much each job delays the jobs behind it
     patience_s: float  # after this wait, no other job may pass a job
     released_since_s: float  # when sites last began to release
+    queue_lead_s: float = 0.0  # added to the lead while there are more jobs than could run at once
+    usual_s: float = ASSUMED_DURATION_S  # how long a job with no estimate runs
+
+
+def timing_of(
+    now_s: float, options: Any, cycle_s: float, wake_s: float, released_since_s: float, usual_s: float
+) -> Timing:
+    """`options` is [green_jobs]."""
+    return Timing(
+        now_s,
+        lead_s=options.lead_s + 2 * cycle_s,
+        wake_s=WAKE_MARGIN * wake_s + 2 * cycle_s,
+        s_per_start=cycle_s / options.max_starts_per_cycle,
+        patience_s=options.patience_s,
+        released_since_s=released_since_s,
+        queue_lead_s=options.queue_lead_s,
+        usual_s=usual_s,
+    )
 
 
 class Running(NamedTuple):
@@ -115,9 +140,13 @@ class Admission:
         self._reserving: set[int] = set()  # the projects for which a host is being kept free
 
         self._pending = np.ones(len(queue.kind), dtype=bool)  # the jobs that are neither tried nor paused
-        due = self._due_within(timing.lead_s)
+        self._job_share = self._hosts_of @ (free_capacity.used_by_jobs @ self._to_cpus) / self._total_cpus
+        self._duration_s = np.where(np.isnan(queue.duration_s), timing.usual_s, queue.duration_s)
+        self.lead_s, self._spare_s = self._times_to_spare()
+        due = self._due_within(0.0)
         self._classes = [(True, self._by_project(due)), (False, self._by_project(~due))]
         self._host_cache: dict[tuple[int, bool], dict[int, int]] = {}
+        self._empty_hosts: Mask | None = None
         self._shortfalls: list[Demand] = []
 
     def offer(self) -> Offer | None:
@@ -155,7 +184,7 @@ class Admission:
 
     def unmet_demands(self, most_jobs: int) -> list[Demand]:
         """The capacity to wake hosts for: that of the jobs which will be due before a host is up."""
-        soon = np.flatnonzero(self._due_within(self._timing.lead_s + self._timing.wake_s) & self._pending)
+        soon = np.flatnonzero(self._due_within(self._timing.wake_s) & self._pending)
         # The limit is for each project, so that a project with many jobs cannot crowd out another's.
         soon = np.concatenate([soon[:0], *(jobs[:most_jobs] for jobs in _grouped(soon, self._queue.project))])
         counts = np.bincount(self._queue.kind[soon], minlength=len(self._shapes))
@@ -172,39 +201,55 @@ class Admission:
 
     def waiting(self, destination: int) -> Waiting:
         """What a site's policy sees. A job that several sites could run is shared among them, by size."""
-        queue, pending = self._queue, self._pending
-        shape_of_job = queue.kind[pending]
+        jobs, cores = self._shares(destination)
+        until_s = self._queue.deadline_s[self._pending] - self.lead_s - self._timing.now_s
+        job_s = float(cores @ self._duration_s[self._pending]) / max(cores.sum(), 1e-12)
+        return waiting_of(jobs, cores, until_s, job_s, self._job_share[destination])
+
+    def work_ahead(self, destination: int) -> list[list[float]]:
+        """Some of the waiting jobs' deadlines, and the work that goes before each, in hours of the site."""
+        deadlines_s, cores = self._queue.deadline_s[self._pending], self._shares(destination)[1]
+        if not cores.any():
+            return []
+        # As many jobs as fill the site need not wait for any other to end.
+        work_h = cores * self._duration_s[self._pending] / HOUR_S * (cores.cumsum() > 1)
+        places = np.unique(np.linspace(0, len(cores) - 1, OUTLOOK_POINTS).astype(int))
+        return [deadlines_s[places].round().tolist(), work_h.cumsum()[places].round(2).tolist()]
+
+    def _shares(self, destination: int) -> tuple[Floats, Floats]:
+        """What each job that still waits counts for, and its CPUs, both for each CPU of the site."""
+        shape_of_job = self._queue.kind[self._pending]
         site_cpus = self._able_cpus * self._is_site
         share_of_shape = site_cpus[:, destination] / np.maximum(site_cpus.sum(axis=1), 1.0)
-        # Both are for each CPU of the site.
         jobs = share_of_shape[shape_of_job] / self._total_cpus[destination]
-        if not jobs.any():
-            return Waiting()
-        cores = jobs * (self._sizes @ self._to_cpus)[shape_of_job]
-        until_s = queue.deadline_s[pending] - self._timing.lead_s - self._timing.now_s
-        late, due = until_s <= 0, until_s <= SLOT_S
-        duration_s = np.nan_to_num(queue.duration_s[pending], nan=ASSUMED_DURATION_S)
-        return Waiting(
-            deferred_jobs=jobs.sum(),
-            deferred_cores=cores.sum(),
-            earliest_s=min(until_s[jobs > 0].min(), DEADLINE_SCALE_S),
-            late_jobs=jobs @ late,
-            late_cores=cores @ late,
-            due_jobs=jobs @ due,
-            due_cores=cores @ due,
-            cores_1h=cores @ (until_s <= HOUR_S),
-            cores_3h=cores @ (until_s <= 3 * HOUR_S),
-            cores_6h=cores @ (until_s <= 6 * HOUR_S),
-            job_s=cores @ duration_s / max(cores.sum(), 1e-12),
-        )
+        return jobs, jobs * (self._sizes @ self._to_cpus)[shape_of_job]
 
-    def _due_within(self, lead_s: float) -> Mask:
-        """Starting takes time, so a job is also due if a job behind it would otherwise start too late."""
-        queue, places = self._queue, np.arange(len(self._pending))
-        urgent = queue.deadline_s - self._timing.now_s <= lead_s + places * self._timing.s_per_start
+    def _times_to_spare(self) -> tuple[float, Floats]:
+        """The lead in force, and how long it is until each job is due."""
+        queue, timing, capacity = self._queue, self._timing, self._free_capacity
+        # Starting takes time, and so each job delays those behind it.
+        delay_s = np.arange(len(queue.kind)) * timing.s_per_start
+        lead_s = timing.lead_s
+        # Each job's share of the CPUs that it could use, if other servers stay as they are.
+        open_cpus = capacity.usable * ((capacity.free + capacity.used_by_jobs) @ self._to_cpus).clip(0)
+        cpus_of_shape = np.array([open_cpus @ shape.able for shape in self._shapes])
+        fits_a_site = self._able_cpus @ self._is_site > 0
+        own_cpus = self._sizes @ self._to_cpus
+        share = (fits_a_site * (own_cpus <= cpus_of_shape) * own_cpus / cpus_of_shape.clip(1))[queue.kind]
+        running = (capacity.used_by_jobs @ self._to_cpus).sum() / max(open_cpus.sum(), 1.0)
+        if len(waits := (running + share.cumsum() > 1).nonzero()[0]):
+            # From this job on, a job must wait for others to end.
+            first, work_s = waits[0], share * self._duration_s
+            delay_s[first:] += (work_s.cumsum() - work_s)[first:] / PACKED_SHARE
+            lead_s += timing.queue_lead_s
+        spare_s = queue.deadline_s - timing.now_s - np.maximum(timing.lead_s + delay_s, lead_s)
+        # A job is also due if a job behind it would otherwise start too late.
+        spare_s = np.minimum.accumulate(spare_s[::-1])[::-1]
         # Where no site could run a job, there is nothing for it to wait for.
-        fits_no_site = self._able_cpus @ self._is_site == 0
-        return (places <= np.flatnonzero(urgent).max(initial=-1)) | fits_no_site[queue.kind]
+        return lead_s, np.where(fits_a_site[queue.kind], spare_s, -math.inf)
+
+    def _due_within(self, span_s: float) -> Mask:
+        return self._spare_s <= span_s
 
     def _by_project(self, among: Mask) -> dict[int, Ints]:
         groups = sorted(_grouped(np.flatnonzero(among), self._queue.project), key=lambda jobs: jobs[0])
@@ -239,7 +284,7 @@ class Admission:
             host = self._free_capacity.best_host(
                 shape.size, shape.able & self._destinations[destination].hosts
             )
-            if host is None:
+            if host is None or (not due and self._is_in_reserve(host, destination)):
                 continue
             # Only a due job may use the headroom. For a released job, another host is woken first.
             shortfall = None if due else self._free_capacity.shortfall(host, shape.size)
@@ -251,9 +296,22 @@ class Admission:
         in_sites = {destination: host for destination, host in hosts.items() if self._is_site[destination]}
         return in_sites or hosts
 
+    def _is_in_reserve(self, host: int, number: int) -> bool:
+        destination, empty = self._destinations[number], self._empty()
+        return bool(
+            empty[host]
+            and empty @ self._hosts_of[number] <= round(destination.reserve * destination.hosts.sum())
+        )
+
+    def _empty(self) -> Mask:
+        if self._empty_hosts is None:
+            self._empty_hosts = self._free_capacity.empty()
+        return self._empty_hosts
+
     def _forget_hosts(self) -> None:
         """Free capacity only shrinks within a cycle, so a shape that had no host still has none."""
         self._host_cache = {key: hosts for key, hosts in self._host_cache.items() if not hosts}
+        self._empty_hosts = None
 
     def _next_of(self, project: int, jobs: Ints, due: bool) -> int | None:
         """Which of a project's `jobs` to offer, if any."""
@@ -290,7 +348,7 @@ class Admission:
     def _that_fit(self, jobs: Ints, due: bool) -> Ints:
         shape_of_job = self._queue.kind[jobs]
         fits = np.zeros(len(self._shapes), dtype=bool)
-        for number in np.unique(shape_of_job).tolist():
+        for number in np.bincount(shape_of_job).nonzero()[0].tolist():
             fits[number] = bool(self._hosts_for(number, due))
         return jobs[fits[shape_of_job]]
 
@@ -312,5 +370,7 @@ class Admission:
 
 def _grouped(jobs: Ints, project: Ints) -> list[Ints]:
     """Each project's jobs, in their order."""
-    jobs = jobs[np.argsort(project[jobs], kind="stable")]
-    return np.split(jobs, np.flatnonzero(np.diff(project[jobs])) + 1) if len(jobs) else []
+    if not (projects := project[jobs]).any():
+        return [jobs] if len(jobs) else []
+    order = np.argsort(projects, kind="stable")
+    return np.split(jobs[order], np.flatnonzero(np.diff(projects[order])) + 1)

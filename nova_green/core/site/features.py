@@ -4,7 +4,7 @@ Work and hosts are shares of the site's cores, and watts are shares of its peak,
 any size. The simulator compiles this module, so it is written in scalars and allocates nothing per slot.
 
 The "usual day" is a moving average, for each hour of the day, of the solar power, the tariff and the load
-that the fan can cool. It takes the place of a forecast.
+that the fan can cool. It stands in where there is no forecast. `forecast.py` adds the features of version 2.
 """
 
 import math
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats
 from nova_green.core.site.thermal import AC, FULL_FAN, SLOT_S, Room, cooling_w, heat_budget_w, thermostat
-from nova_green.core.units import HOUR_S
+from nova_green.core.units import DAY_S, HOUR_S
 
 SITE_FEATURE_VERSION = 1
 # The state of GreenDRL, section 3.3.
@@ -83,6 +83,7 @@ TEMPERATURE_SCALE_C = 5.0
 MAX_FEATURE = 4.0  # a faulty sensor must not take a network far from what it was trained on
 AVERAGE_RATE = SLOT_S / HOUR_S
 USUAL_RATE = 0.04  # a slot's weight in its hour of the usual day, so that a day counts for about 40%
+LOAD_RATE = SLOT_S / DAY_S
 TINY = 1e-9
 
 
@@ -109,6 +110,9 @@ class Waiting(NamedTuple):
     cores_3h: float = 0.0
     cores_6h: float = 0.0
     job_s: float = 0.0  # how long a core has been held by the jobs that have ended
+    latest_s: float = DEADLINE_SCALE_S  # until the last deadline
+    running_cores: float = 0.0  # held by jobs that were allowed to wait
+    cores_per_h: float = 0.0  # the steadiest pace of starts that would meet every deadline
 
 
 class Reading(NamedTuple):
@@ -127,7 +131,10 @@ class Reading(NamedTuple):
 # Places in the memory, an array that the caller keeps from slot to slot.
 SEEN, SOLAR_AVERAGE, INLET, OUTSIDE, INLET_TREND, OUTSIDE_TREND = range(6)
 AC_SLOTS, CAPACITY, CAPACITY_SLOTS, REDLINE_SLOTS = range(6, 10)  # `guards.guard` writes these four
-HOUR_SLOTS, USUAL_SOLAR, USUAL_TARIFF, USUAL_FAN, MEMORY_SIZE = range(10, 10 + 5 * DAY_HOURS, DAY_HOURS)
+HOUR_SLOTS, USUAL_SOLAR, USUAL_TARIFF, USUAL_FAN, _NEXT = range(10, 10 + 5 * DAY_HOURS, DAY_HOURS)
+# Controllers store the memory, so places are only ever added.
+LOAD_SLOTS, BASE_LOAD, JOB_LOAD, WAITING_WORK = range(_NEXT, _NEXT + 4)
+EXPECTED_SOLAR, EXPECTED_SOLAR_AVERAGE, MEMORY_SIZE = range(_NEXT + 4, _NEXT + 7)  # of `forecast_features`
 
 
 def new_memory() -> Floats:
@@ -142,7 +149,7 @@ def fan_load(site: Site, inlet_c: float, outside_c: float) -> float:
 def remember_signals(
     site: Site, hour: float, solar_w: float, outside_c: float, tariff: float, memory: Floats
 ) -> None:
-    """Fold a slot into the usual day, which is all that a policy knows of the hours ahead."""
+    """Fold a slot into the usual day."""
     fan = fan_load(site, site.room.limit_c, outside_c)
     if not memory[SEEN]:
         memory[USUAL_FAN : USUAL_FAN + DAY_HOURS] = fan
@@ -166,6 +173,23 @@ def usual(memory: Floats, series: int, from_hour: float, hours: int) -> float:
     return total / hours
 
 
+def base_load(reading: Reading) -> float:
+    """The share of the cores that is busy with work which could not wait."""
+    return max(reading.busy - reading.waiting.running_cores, 0.0)
+
+
+def _remember_loads(reading: Reading, memory: Floats) -> None:
+    """The work that arrived in a slot is the work that ran, and the growth of the work that waits."""
+    waiting = reading.waiting
+    work = waiting.deferred_cores * waiting.job_s / SLOT_S
+    arrived = waiting.running_cores + (work - memory[WAITING_WORK] if memory[LOAD_SLOTS] else 0.0)
+    memory[WAITING_WORK] = work
+    memory[LOAD_SLOTS] += 1
+    rate = max(LOAD_RATE, 1 / memory[LOAD_SLOTS])
+    memory[BASE_LOAD] += rate * (base_load(reading) - memory[BASE_LOAD])
+    memory[JOB_LOAD] += rate * (arrived - memory[JOB_LOAD])
+
+
 def clearing_rate(waiting: Waiting, cores: float, hours: float) -> float:
     """The share of the site that must be busy to run waiting jobs of `cores` within `hours`."""
     return cores * waiting.job_s / (hours * HOUR_S)
@@ -181,6 +205,7 @@ def site_features(site: Site, reading: Reading, memory: Floats, out: NDArray[np.
     memory[INLET_TREND] += AVERAGE_RATE * (reading.inlet_c - inlet_before_c - memory[INLET_TREND])
     memory[OUTSIDE_TREND] += AVERAGE_RATE * (reading.outside_c - outside_before_c - memory[OUTSIDE_TREND])
     remember_signals(site, hour, reading.solar_w, reading.outside_c, reading.tariff, memory)
+    _remember_loads(reading, memory)
 
     solar = reading.solar_w / site.peak_w
     half_ago = hour + DAY_HOURS - 0.5

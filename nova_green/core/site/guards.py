@@ -8,17 +8,26 @@ from numpy.typing import NDArray
 from nova_green.core.arrays import Floats
 from nova_green.core.site.features import (
     AC_SLOTS,
+    BASE_LOAD,
     CAPACITY,
     CAPACITY_SLOTS,
+    JOB_LOAD,
     REDLINE_SLOTS,
     Reading,
     Site,
+    base_load,
     clearing_rate,
 )
 from nova_green.core.site.thermal import AC, FULL_FAN, SLOT_S, Room, heat_budget_w, setting_of, thermostat
 
 # The most capacity that is kept awake beyond all running and waiting work, however bright the sun is.
 MAX_SPARE = 0.25
+# A busy site is slow to catch up after a run of long jobs. So it counts as crowded sooner: at this share,
+# less its mean load.
+CROWDED_AND_LOAD = 1.1
+# Run times are not known, and a run of long jobs can fill a site. So once its queue is longer than the site
+# is wide, jobs fall due this much sooner. It is above the longest wait under fifo in the benchmarks.
+QUEUE_LEAD_S = 2700.0
 
 
 class Guards(NamedTuple):
@@ -29,7 +38,7 @@ class Guards(NamedTuple):
     min_ac_on_s: float = 600.0
     min_ac_off_s: float = 600.0  # ignored if the inlet would pass its limit
     capacity_hold_s: float = 600.0  # after a rise
-    crowded: float = 0.8  # if the work that falls due needs this share of the site, it waits no longer
+    crowded: float = 0.8  # if the work that falls due needs this share of what is free, it waits no longer
 
 
 class Targets(NamedTuple):
@@ -57,9 +66,7 @@ def guard(
     least_cooling, most_cooling = setting_of(room, float(proposal[0])), setting_of(room, float(proposal[3]))
     if ac_should_stay_off:
         least_cooling, most_cooling = min(least_cooling, FULL_FAN), min(most_cooling, FULL_FAN)
-    needed = max(clearing_rate(waiting, waiting.cores_1h, 1.0), clearing_rate(waiting, waiting.cores_3h, 3.0))
-    deadlines_at_risk = needed > guards.crowded
-    if deadlines_at_risk:
+    if deadlines_at_risk(guards, reading, memory):
         capacity, release, most_cooling = 1.0, 1.0, AC
 
     all_work = reading.busy + waiting.urgent_cores + waiting.deferred_cores
@@ -79,6 +86,19 @@ def guard(
         cooling = _cooling(room, reading, certain_w, wanted_w, least_cooling, most_cooling)
     budget_w = heat_budget_w(room, cooling, reading.inlet_c, reading.outside_c)
     return Targets(cooling, capacity, release, budget_w - margin_w, budget_w, redline, shut_down)
+
+
+def deadlines_at_risk(guards: Guards, reading: Reading, memory: Floats) -> bool:
+    """Whether the waiting work needs so much of the site that it must run now, whatever the energy costs."""
+    waiting = reading.waiting
+    cores_per_h = max(waiting.cores_per_h, waiting.cores_1h, waiting.cores_3h / 3)
+    crowded = min(guards.crowded, CROWDED_AND_LOAD - memory[BASE_LOAD] - memory[JOB_LOAD])
+    return clearing_rate(waiting, cores_per_h, 1.0) > max(crowded, 0.0) * (1 - base_load(reading))
+
+
+def most_busy(site: Site, reading: Reading, targets: Targets) -> float:
+    """The largest share of the site's CPUs whose heat the slot's cooling can remove."""
+    return reading.busy + (targets.release_w - reading.it_w) / max(site.peak_w - site.idle_w, 1.0)
 
 
 def _count_slots(reading: Reading, redline: bool, memory: Floats) -> None:

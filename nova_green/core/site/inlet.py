@@ -38,3 +38,8 @@ def rechecked_setting(
     if outside_c >= inlet_c or setting == FULL_FAN:
         return AC
     return max(setting, thermostat(room, inlet_c, outside_c, it_w + margin_w))
+
+
+def setting_above_limit(inlet_c: float, outside_c: float, fan_exhausted: bool) -> float:
+    """The thermal model was wrong, so it is not trusted to find the least cooling that is enough."""
+    return AC if fan_exhausted or outside_c >= inlet_c else FULL_FAN

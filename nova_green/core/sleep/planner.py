@@ -64,6 +64,11 @@ class AwakeMinimum(NamedTuple):
     def of_hosts(cls, reason: str, hosts: Mask, count: int) -> "AwakeMinimum":
         return cls(reason, hosts.astype(float), count)
 
+    @classmethod
+    def of_share(cls, reason: str, cpus: Floats, share: float) -> "AwakeMinimum":
+        # Rounded, so that the error of a policy's float32 does not cost a host.
+        return cls(reason, cpus, round(share * float(cpus.sum())))
+
 
 class Situation(NamedTuple):
     now_s: float
@@ -76,6 +81,8 @@ class Situation(NamedTuple):
     requests_are_held: bool = False  # by every scheduler, so the headroom may be lean
     # The operator's minimums. They may overlap, and no budget delays them.
     firm_minimums: Sequence[AwakeMinimum] = ()
+    # [host, resource]. The controller starts jobs only where there is room, so they are no bursts.
+    used_by_jobs: Floats | float = 0.0
 
 
 class Plan(NamedTuple):
@@ -126,7 +133,8 @@ class Planner:
         arrangement += [(shape.name, shape.size.tobytes(), shape.hosts.tobytes()) for shape in shapes]
         if arrangement != self._arrangement:
             self._groups, self._arrangement = headroom.HostGroups(capacity, groups, shapes), arrangement
-        self._groups.observe_bursts(self._history, capacity, now_s, lead_s)
+        others = capacity._replace(used=capacity.used - situation.used_by_jobs)
+        self._groups.observe_bursts(self._history, others, now_s, lead_s)
         history, evacuate = self._history, settings.evacuation_reserve
         if situation.requests_are_held:
             quantile = settings.lean_burst_quantile

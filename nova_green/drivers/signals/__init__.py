@@ -1,8 +1,9 @@
-"""Reading one number about the site: the sun, a temperature, carbon or a price."""
+"""Reading a number or a series about the site: the sun, a temperature, carbon or a price."""
 
 import abc
 from typing import NamedTuple
 
+from nova_green.core.site.series import Series
 from nova_green.errors import GreenError
 
 
@@ -25,3 +26,7 @@ class Source(abc.ABC):
     @abc.abstractmethod
     def read(self) -> Sample:
         """Raises SignalError."""
+
+    def read_with_series(self) -> tuple[Sample, Series | None]:
+        """For a source that knows of the future too. The series is in the sample's unit."""
+        return self.read(), None

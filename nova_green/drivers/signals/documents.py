@@ -4,7 +4,9 @@ import codecs
 import contextlib
 import itertools
 import json
+import math
 import re
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime, tzinfo
@@ -12,6 +14,8 @@ from typing import Any
 from xml.etree import ElementTree
 from zoneinfo import ZoneInfo
 
+from nova_green.core.site.series import Series
+from nova_green.core.units import HOUR_S
 from nova_green.drivers.signals import Sample, SignalError
 from nova_green.formats.delimited import MAX_UNIX_TIME_S
 
@@ -31,6 +35,27 @@ def parse_json(data: bytes) -> Any:
         raise SignalError("it is neither JSON nor a plain number such as 21.5") from None
 
 
+def _is_xml(data: bytes) -> bool:
+    return data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
+
+
+def parse_document(data: bytes) -> Any:
+    return parse_xml(data) if _is_xml(data) else parse_json(data)
+
+
+def listed(node: Any) -> list[Any]:
+    """An XML element that may repeat, as a list even if it does not."""
+    return node if isinstance(node, list) else [node]
+
+
+def periods_from(points: list[tuple[float, Any]]) -> list[tuple[float, float, Any]]:
+    """Each value with its start and end. It lasts for the list's usual step, so that gaps stay gaps."""
+    starts_s = sorted({start_s for start_s, _ in points})
+    steps_s = [after - before for before, after in itertools.pairwise(starts_s)]
+    step_s = statistics.median_low(steps_s) if steps_s else HOUR_S
+    return [(start_s, start_s + step_s, value) for start_s, value in points]
+
+
 def _check_size(data: bytes) -> None:
     if len(data) > MAX_BYTES:
         raise SignalError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
@@ -43,7 +68,7 @@ class _NoDoctype(ElementTree.TreeBuilder):
         raise SignalError("it is a web page, or XML with a DOCTYPE, and neither is read")
 
 
-def _parse_xml(data: bytes) -> Any:
+def parse_xml(data: bytes) -> Any:
     _check_size(data)
     try:
         return _members([ElementTree.fromstring(data, ElementTree.XMLParser(target=_NoDoctype()))])
@@ -97,14 +122,27 @@ class Pointers:
         self._value_at, self._time_at, self._clock = _steps(value_at), _steps(time_at or ""), clock
 
     def sample(self, data: bytes) -> Sample:
-        is_xml = data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
-        document = _parse_xml(data) if is_xml else parse_json(data)
-        if is_xml and not self._value_at:
+        document = parse_document(data)
+        if _is_xml(data) and not self._value_at:
             raise SignalError("it is XML, so value_at must name the element, such as /prices/price")
         value_at, time_at = self._current(document)
         what = _pointer(value_at) or "with no value_at, the whole"
         value = as_number(_text(_follow(document, value_at)), what)
-        return Sample(value, _as_time(_follow(document, time_at), self._zone) if time_at else None)
+        return Sample(value, as_time(_follow(document, time_at), self._zone) if time_at else None)
+
+    def series(self, data: bytes) -> Series | None:
+        """Every entry of a timetable that * names. One that cannot be read is a gap."""
+        value_at, time_at = self._value_at, self._time_at
+        if EVERY not in value_at or EVERY not in time_at:
+            return None
+        document, at, points = parse_document(data), value_at.index(EVERY), []
+        with contextlib.suppress(SignalError, ValueError):
+            for index, start_s in enumerate(self._times_s(document, time_at, time_at.index(EVERY))):
+                points.append((start_s, math.nan))
+                with contextlib.suppress(SignalError):
+                    points[-1] = start_s, as_number(_text(_follow(document, _with(value_at, at, index))), "")
+            return Series.of(periods_from(points))
+        return None
 
     def _current(self, document: Any) -> tuple[Steps, Steps]:
         """The two pointers, moved to the entry that holds now if they lead into a timetable."""
@@ -138,7 +176,7 @@ class Pointers:
     def _times_s(self, document: Any, pointer: Steps, at: int) -> list[float]:
         if not isinstance(entries := _follow(document, pointer[:at], pointer), list):
             raise SignalError(f"it has no list at {_pointer(pointer[:at])}")
-        return [_as_time(_follow(entry, pointer[at + 1 :], pointer), self._zone) for entry in entries]
+        return [as_time(_follow(entry, pointer[at + 1 :], pointer), self._zone) for entry in entries]
 
 
 def _is_timetable(times_s: list[float], now_s: float) -> bool:
@@ -179,7 +217,7 @@ def _follow(node: Any, steps: Steps, whole: Steps | None = None) -> Any:
     return node
 
 
-def _as_time(value: Any, zone: tzinfo | None) -> float:
+def as_time(value: Any, zone: tzinfo | None) -> float:
     if not isinstance(value := _text(value), str) or re.fullmatch(r"[\d.]+", value := value.strip()):
         time_s = as_number(value, "its time")
         return time_s / 1000 if time_s > MAX_UNIX_TIME_S else time_s

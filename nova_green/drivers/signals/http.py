@@ -12,11 +12,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from nova_green.core.site.series import Series
 from nova_green.drivers.bounded_http import bounded
 from nova_green.drivers.signals import Sample, SignalError, Source
 from nova_green.drivers.signals.documents import MAX_BYTES, Pointers, as_number, parse_json
 
 Secret = Callable[[], str]  # read at each request, so that it can be changed without a restart
+
+
+class Refusal(SignalError):
+    def __init__(self, status: int) -> None:
+        hint = ", and redirects are not followed" if 300 <= status < 400 else ""
+        super().__init__(f"the server answers HTTP {status}{hint}")
+        self.status = status
 
 
 class HttpSource(Source):
@@ -35,10 +43,14 @@ class HttpSource(Source):
         time_zone: str | None = None,
     ) -> None:
         self._pointers = Pointers(value_at, time_at, time_zone)
-        self._page = _Page(url, _Login(username, password, token, token_header), ca_file, timeout_s)
+        self._page = Page(url, Login(username, password, token, token_header), ca_file, timeout_s)
 
     def read(self) -> Sample:
         return self._pointers.sample(self._page.get())
+
+    def read_with_series(self) -> tuple[Sample, Series | None]:
+        data = self._page.get()
+        return self._pointers.sample(data), self._pointers.series(data)
 
 
 class PrometheusSource(Source):
@@ -56,7 +68,7 @@ class PrometheusSource(Source):
         if "?" in url or "#" in url:
             raise ValueError("url must be the server's own, such as https://prometheus.example.org:9090")
         url = f"{url.rstrip('/').removesuffix('/api/v1/query')}/api/v1/query?{urlencode({'query': query})}"
-        self._page = _Page(url, _Login(username, password, token, None), ca_file, timeout_s)
+        self._page = Page(url, Login(username, password, token, None), ca_file, timeout_s)
 
     def read(self) -> Sample:
         # Prometheus explains a bad query in the body of these.
@@ -74,9 +86,13 @@ class PrometheusSource(Source):
             raise SignalError("the answer is not Prometheus's") from None
 
 
-class _Login:
+class Login:
     def __init__(
-        self, username: str | None, password: Secret | None, token: Secret | None, header: str | None
+        self,
+        username: str | None = None,
+        password: Secret | None = None,
+        token: Secret | None = None,
+        header: str | None = None,
     ) -> None:
         if (username is None) != (password is None):
             raise ValueError("username goes with password_file or password_env")
@@ -111,8 +127,8 @@ class _Bounded(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
         )
 
 
-class _Page:
-    def __init__(self, url: str, login: _Login, ca_file: Path | None, timeout_s: float) -> None:
+class Page:
+    def __init__(self, url: str, login: Login, ca_file: Path | None, timeout_s: float) -> None:
         try:
             parts = urlsplit(url)
             plain = re.fullmatch("[!-~]+", url) and "@" not in parts.netloc
@@ -127,14 +143,18 @@ class _Page:
         self._opener = urllib.request.build_opener(_Bounded(context=context), _NoRedirects)
         self._url, self._login, self._timeout_s = url, login, timeout_s
 
-    def get(self, also: Collection[int] = ()) -> bytes:
-        """The body, cut off just past the limit. `also` are the error statuses whose body is wanted."""
+    def get(self, also: Collection[int] = (), tail: str = "") -> bytes:
+        """The body, cut off just past the limit.
+
+        `also` are the error statuses whose body is wanted, and `tail` is added to the URL.
+        """
+        url = self._url.rstrip("/") + tail if tail else self._url
         headers = {
             "Accept": "application/json, */*;q=0.5",
             "User-Agent": "nova-green",
         } | self._login.headers()
         try:
-            return self._download(urllib.request.Request(self._url, headers=headers), also)
+            return self._download(urllib.request.Request(url, headers=headers), also)
         except (OSError, http.client.HTTPException) as error:
             # The libraries' own messages may quote the URL.
             cause = error.reason if isinstance(error, urllib.error.URLError) else error
@@ -153,8 +173,7 @@ class _Page:
             response = error
         with response:
             if response.status != 200 and response.status not in also:
-                hint = ", and redirects are not followed" if 300 <= response.status < 400 else ""
-                raise SignalError(f"the server answers HTTP {response.status}{hint}")
+                raise Refusal(response.status)
             while len(body) <= MAX_BYTES and (piece := response.read1(MAX_BYTES)):
                 body += piece
             # The start of a number is a number too.

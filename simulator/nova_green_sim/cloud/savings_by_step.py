@@ -59,9 +59,6 @@ def compare_steps(
         "consolidation": (world, policy, moving),
     } | ({"deferral": (deferring, policy, moving)} if deferring else {})
     outcomes = workers.map(simulate, [(*run, record_step_s(world)) for run in runs.values()])
-    steps = [*runs, "deferral"][:5]
-    if deferring is None:  # the row for deferral then repeats the row before it
-        outcomes.append(outcomes[-1])
 
     totals: list[list[float]] = []
     for outcome in outcomes:
@@ -71,7 +68,7 @@ def compare_steps(
         totals.append([outcome.energy_kwh, *charges])
     saved = -np.diff(totals, axis=0, prepend=totals[:1])
     floor, rows = floor_of(world), []
-    for step, outcome, savings in zip(steps, outcomes, saved.tolist(), strict=True):
+    for step, outcome, savings in zip(runs, outcomes, saved.tolist(), strict=True):
         usual = row_of(
             STOCK_RULE if step == "stock" else name, world, outcome, floor, requests, scenario.hold
         )
@@ -91,10 +88,10 @@ def _deferring(world: World, scenario: Scenario, tariff: Tariff) -> tuple[World 
     waiting = deferral.may_wait(trace, scenario.deferrable_pct / 100, rng)
     if not waiting.any():
         return None, "No work is deferred: mark VMs as deferrable in the trace, or give --deferrable-pct."
-    varies = np.ptp(tariff.per_kwh) > 0
-    signal = tariff if varies else deferral.load_signal(trace)
-    later = deferral.deferred(trace, waiting, scenario.defer_within_h * HOUR_S, signal, rng)
-    aim = ("cleaner" if scenario.carbon else "cheaper") if varies else "quieter"
-    wait = f"may wait up to {scenario.defer_within_h:g} h for a {aim} hour"
-    note = f"{waiting.sum()} VMs {wait}, judged by the day before."
+    if not np.ptp(tariff.per_kwh):
+        return None, "No work is deferred, as no hour is better than another: give --price or --carbon."
+    within_s, is_price = scenario.defer_within_h * HOUR_S, not scenario.carbon
+    later = deferral.released(trace, waiting, within_s, world.fleet, tariff, is_day_ahead=is_price)
+    aim = "a cheaper hour, and knows the day-ahead prices" if is_price else "a cleaner hour, by the usual day"
+    note = f"The site policy may hold {waiting.sum()} VMs for up to {scenario.defer_within_h:g} h for {aim}."
     return with_trace(world, later), note

@@ -1,6 +1,5 @@
 """What to simulate: a built-in scenario or a TOML file, with flags on top."""
 
-import math
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 from pathlib import Path
@@ -33,6 +32,7 @@ from nova_green_sim.scenario_file import (
     Kind,
     base_of,
     read_fields,
+    read_settings,
     with_flags,
 )
 
@@ -193,21 +193,5 @@ def _read_scenario(path: Path, base: Scenario, changes: dict[str, Any] | None) -
         if (offset := start.utcoffset()) is not None:
             fields["start_offset_h"] = offset.total_seconds() / HOUR_S
     for name, options in (("activation", activation.OPTS), ("consolidation", consolidation.OPTS)):
-        fields[name] = _read_settings(path, name, fields.get(name, {}), options, getattr(base, name))
+        fields[name] = read_settings(path, name, fields.get(name, {}), options, getattr(base, name))
     return replace(base, name=str(path), **fields)
-
-
-def _read_settings(path: Path, name: str, table: dict[str, Any], options: list[Any], defaults: Any) -> Any:
-    """Checked as the controller checks its own options."""
-    types = {option.dest: option.type for option in options if hasattr(defaults, option.dest)}
-    values = {}
-    for key, value in table.items():
-        if key not in types:
-            raise InputError(f"{path}: unknown key {key!r} in [{name}]: the keys are {', '.join(types)}")
-        try:
-            values[key] = types[key](str(value))
-            if values[key] is None or not math.isfinite(values[key]):
-                raise ValueError("not a finite number")
-        except ValueError as error:
-            raise InputError(f"{path}: {name}.{key} is {value!r}: {error}") from error
-    return replace(defaults, **values)

@@ -81,6 +81,15 @@ ENERGY_PRICE = Quantity(
 )
 
 
+def _forecast_of(quantity: Quantity) -> Quantity:
+    """In a file that has both the outcome and its forecast, the forecast is meant."""
+    return quantity._replace(
+        pattern=rf"{quantity.pattern}|\w*forecast\w*",
+        others=quantity.others.replace("|forecast", ""),
+        preferred=("forecast", *quantity.preferred),
+    )
+
+
 @dataclass(frozen=True)
 class Series:
     path: Path
@@ -92,9 +101,9 @@ class Series:
     local: bool = False  # its times are those of the site's clock, in a zone that it does not name
 
 
-def read_pv(path: Path, choices: Choices = NO_CHOICES) -> Series:
+def read_pv(path: Path, choices: Choices = NO_CHOICES, is_forecast: bool = False) -> Series:
     """Watts."""
-    found = read_series(path, [SOLAR_POWER], choices)
+    found = read_series(path, [_forecast_of(SOLAR_POWER) if is_forecast else SOLAR_POWER], choices)
     table, clock, (reading,) = found.table, found.clock, found.readings
     column, values, unit = reading[:3]
     # An inverter's kWh may be those of the row, of the day so far, or of its whole life.
@@ -127,9 +136,9 @@ def read_pv(path: Path, choices: Choices = NO_CHOICES) -> Series:
     return Series(path, samples, offset_h, same_place_h, solar=True)
 
 
-def read_carbon(path: Path, choices: Choices = NO_CHOICES) -> Series:
+def read_carbon(path: Path, choices: Choices = NO_CHOICES, is_forecast: bool = False) -> Series:
     """Grams a kWh. Of Electricity Maps' two columns, the direct emissions."""
-    found = read_series(path, [CARBON_INTENSITY], choices)
+    found = read_series(path, [_forecast_of(CARBON_INTENSITY) if is_forecast else CARBON_INTENSITY], choices)
     column, values, unit = (reading := found.readings[0])[:3]
     if (values < 0).sum() > (values >= 0).sum():
         doubt(path, f"{column} is mostly below 0, and those rows are left out: check its sign")
@@ -148,9 +157,9 @@ def read_carbon(path: Path, choices: Choices = NO_CHOICES) -> Series:
     return _grid_series(found, unit.name if unit else "g/kWh", choices)
 
 
-def read_price(path: Path, choices: Choices = NO_CHOICES) -> Series:
+def read_price(path: Path, choices: Choices = NO_CHOICES, is_forecast: bool = False) -> Series:
     """In the file's currency, a MWh."""
-    found = read_series(path, [ENERGY_PRICE], choices)
+    found = read_series(path, [_forecast_of(ENERGY_PRICE) if is_forecast else ENERGY_PRICE], choices)
     column, values, unit = (reading := found.readings[0])[:3]
     values[np.isin((values / (unit.factor if unit else 1)).round(6), NO_PRICE)] = np.nan
     name, given = unit.name if unit else "currency/MWh", values[~np.isnan(values)]

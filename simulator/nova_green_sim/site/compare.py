@@ -31,7 +31,8 @@ def compare_policies(
         f"Simulating {scope}: {len(trial.world.jobs.cores)} jobs on {scenario.hosts} hosts", file=sys.stderr
     )
     floor_kwh, rows, timelines = run.floor_kwh(trial), [], []
-    runs = workers.map(run.simulate, [(trial.world, policy) for policy in policies])
+    faithful = scenario.activation if scenario.faithful else None
+    runs = workers.map(run.simulate, [(trial.world, policy, faithful) for policy in policies])
     for name, (state, run_s) in zip(scenario.policies, runs, strict=True):
         score = run.score(trial, state)
         row = {
@@ -40,7 +41,7 @@ def compare_policies(
             "grid_kwh": score.grid_kwh,
             "floor_kwh": floor_kwh,
             "requests": score.requests,
-            "refused": 0,  # jobs queue, and none moves
+            "refused": int(state.now["refused"][0]),  # in the fast engine, every job queues
             "moves": 0,
             "run_s": run_s,
             "max_inlet_c": score.max_inlet_c,

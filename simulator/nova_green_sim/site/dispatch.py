@@ -59,7 +59,7 @@ def arrive(world: World, state: State) -> None:
     heap.push(state, queue * world.cluster.cores + jobs.cores[job] - 1, due_s, job)
     count(state, queue, due_s, 1, jobs.cores[job])
     if queue == DEFERRED:
-        now.first_due_s = min(now.first_due_s, due_s)
+        now.first_due_s, now.last_due_s = min(now.first_due_s, due_s), max(now.last_due_s, due_s)
 
 
 @inlined
@@ -78,6 +78,7 @@ def start(world: World, state: State, queue: int, cores: int, due_s: float) -> N
     if queue == URGENT:
         meter.urgent_wait_s += start_s - now.time_s
     else:
+        now.released += cores
         meter.late_s += max(start_s - world.jobs.arrival_s[job] - world.jobs.deadline_s[job], 0.0)
         now.first_due_s = earliest(world, state, DEFERRED, cluster.cores)[1]
 

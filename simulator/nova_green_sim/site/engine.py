@@ -9,11 +9,13 @@ from nova_green.core.arrays import Floats
 from nova_green.core.site.features import (
     DEADLINE_SCALE_S,
     SITE_ACTIONS,
+    SITE_FEATURE_COUNT,
     Reading,
     Waiting,
     remember_signals,
     site_features,
 )
+from nova_green.core.site.forecast import forecast_features
 from nova_green.core.site.guards import Targets, guard
 from nova_green.core.site.solar_rule import SolarRule, solar_rule
 from nova_green.core.site.thermal import SLOT_S, cooling_w, next_inlet_c, thermostat
@@ -24,21 +26,23 @@ from nova_green_sim.site.world import (
     ASLEEP,
     DAY_SLOTS,
     HORIZON_SLOTS,
+    HOUR_SLOTS,
     TIMERS,
     URGENT,
     WAKING,
     Sky,
     State,
     World,
+    forecast_at,
 )
 
 Row = NDArray[np.float32]
 ACTION_COUNT = len(SITE_ACTIONS)
 # In place of a cooling setting: the baselines' thermostat, which is told the slot's mean IT watts.
 ORACLE_COOLING = -1.0
-HOUR_SLOTS = int(HOUR_S / SLOT_S)
 JOB_MEMORY = 1 - 1 / (2 * DAY_SLOTS)  # of run times, from one slot to the next
 SHARE_ERROR = 1e-4  # in hosts: a share in single precision must not round up to one more
+_forecast_at = compiled(forecast_at)
 
 
 @inlined
@@ -73,6 +77,7 @@ def run_events(world: World, state: State, targets: Targets) -> None:
             else:
                 host = state.hosts[state.host_of[item]]
                 host.jobs -= 1
+                now.released -= jobs.cores[item] * (jobs.deadline_s[item] > 0)
                 hosts.move(world, state, state.host_of[item], host.tier, host.free + jobs.cores[item])
         elif time_s == arrival_s:
             dispatch.arrive(world, state)
@@ -120,8 +125,10 @@ def reading_of(world: World, state: State) -> Reading:
     slot, cores = now.slot, cluster.hosts * cluster.cores
     late, due = state.due[slot], state.due[slot + 1]
     within = within_1h = within_3h = late.cores
+    pace = now.deferred_cores * HOUR_S / max(now.last_due_s - now.time_s, HOUR_S)
     for ahead in range(1, HORIZON_SLOTS + 1):
         within += state.due[slot + ahead].cores
+        pace = max(pace, within * HOUR_SLOTS / max(ahead, HOUR_SLOTS))
         within_1h = within if ahead <= HOUR_SLOTS else within_1h
         within_3h = within if ahead <= 3 * HOUR_SLOTS else within_3h
     waiting = Waiting(
@@ -139,6 +146,9 @@ def reading_of(world: World, state: State) -> Reading:
         within_3h / cores,
         within / cores,
         now.held_core_s / max(now.started_cores, 1.0),
+        max(now.last_due_s - now.time_s, 0.0),
+        now.released / cores,
+        pace / cores,
     )
     present = min(slot, len(sky.tariff) - 1)
     return Reading(
@@ -157,8 +167,12 @@ def reading_of(world: World, state: State) -> Reading:
 
 @compiled
 def observe(world: World, state: State, features: Row) -> None:
-    """Once for each slot. `step` does it for the next."""
-    site_features(world.site, reading_of(world, state), state.memory, features)
+    """Once for each slot. `step` does it for the next. The length of `features` selects their version."""
+    reading = reading_of(world, state)
+    site_features(world.site, reading, state.memory, features)
+    if len(features) > SITE_FEATURE_COUNT:
+        forecast = _forecast_at(world.forecasts, state.now[0].slot)
+        forecast_features(world.site, reading, forecast, state.memory, features)
 
 
 @compiled

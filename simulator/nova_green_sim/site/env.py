@@ -1,6 +1,7 @@
 """The site as a Gymnasium environment, `nova_green/Site-v0`, alone or in a compiled batch.
 
-An observation is `SITE_FEATURES`, an action is `SITE_ACTIONS`, and the guards are in place.
+An observation is `SITE_FEATURES`, or `FORECAST_FEATURES` with `feature_version=2`. An action is
+`SITE_ACTIONS`, and the guards are in place.
 """
 
 from typing import Any
@@ -11,7 +12,8 @@ from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from nova_green.core.site.features import MAX_FEATURE, SITE_FEATURE_COUNT
+from nova_green.core.site.features import MAX_FEATURE
+from nova_green.policy.file import KNOWN_FEATURES
 from nova_green_sim.jit import compiled, specialised
 from nova_green_sim.scenario_file import PARASOL
 from nova_green_sim.site import engine
@@ -56,14 +58,17 @@ class SiteVectorEnv(VectorEnv):
         scenario: str = PARASOL,
         episode_days: int = 4,
         penalties: Penalties | None = None,
+        feature_version: int = 1,
         **overrides: Any,
     ) -> None:
         """`overrides` are fields of `SiteScenario`."""
+        if (features := KNOWN_FEATURES.get(("site", feature_version))) is None:
+            raise ValueError(f"version {feature_version} of the site features is unknown")
         found = find_site_scenario(scenario, **overrides)
         self._days = divide(load_setup(found), np.random.default_rng(found.seed))[0]
         self._episode_days, self._penalties = episode_days, penalties or penalties_of(found)
         self.num_envs = num_envs
-        self.single_observation_space = Box(-MAX_FEATURE, MAX_FEATURE, (SITE_FEATURE_COUNT,))
+        self.single_observation_space = Box(-MAX_FEATURE, MAX_FEATURE, (len(features),))
         self.single_action_space = Box(-1, 1, (ACTION_COUNT,))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -73,7 +78,7 @@ class SiteVectorEnv(VectorEnv):
         first = int(self.np_random.integers(len(self._days.days)))
         episode = self._days.episode(first, self._episode_days, self.np_random)
         self.world, state = episode.world, episode.start()
-        self._features = np.zeros((self.num_envs, SITE_FEATURE_COUNT), dtype=np.float32)
+        self._features = np.zeros(self.observation_space.shape or (), dtype=np.float32)
         engine.observe(self.world, state, self._features[0])
         self._features[:], self._slot = self._features[0], 0
         self.states = State._make(np.repeat(part[None], self.num_envs, axis=0) for part in state)

@@ -133,6 +133,7 @@ def stop(world: World, state: State, number: int, tier: int) -> None:
         time_s, item = state.entries[place].time_s, state.entries[place].item
         if item >= 0 and state.host_of[item] == number:
             now.failed_jobs += 1
+            now.released -= world.jobs.cores[item] * (world.jobs.deadline_s[item] > 0)
             now.backlog_core_s -= world.jobs.cores[item] * (time_s - max(now.time_s, state.start_s[item]))
         elif item != ~number:
             heap.push(state, timers, time_s, item)

@@ -16,8 +16,9 @@ from nova_green.errors import InputError
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
 from nova_green_sim.jit import specialised
 from nova_green_sim.site import engine, lp
+from nova_green_sim.site.faithful.run import FaithfulSite
 from nova_green_sim.site.lp import LpRule
-from nova_green_sim.site.scenario import FIFO, LP
+from nova_green_sim.site.scenario import FIFO, LP, SleepSettings
 from nova_green_sim.site.world import State, Trial, World, initial_state, span_s
 
 SLOT_KWH_PER_W = SLOT_S / J_PER_KWH
@@ -60,8 +61,15 @@ def find_policy(name: str) -> SitePolicy:
     return load_policy(path, "site")
 
 
-def simulate(world: World, policy: SitePolicy) -> tuple[State, float]:
-    """The state at the end, and the seconds that it took, without compiling."""
+def simulate(world: World, policy: SitePolicy, faithful: SleepSettings | None = None) -> tuple[State, float]:
+    """The state at the end, and the seconds that it took, without compiling.
+
+    With `faithful`, a policy that the controller can run goes through the controller's planners.
+    """
+    if faithful and isinstance(policy, SolarRule | Policy):
+        site, started = FaithfulSite(world, policy, faithful), time.perf_counter()
+        site.run()
+        return site.state, time.perf_counter() - started
     if isinstance(policy, Fifo):
         world = world._replace(jobs=world.jobs._replace(deadline_s=np.zeros(len(world.jobs.cores))))
     state = initial_state(world)
@@ -72,7 +80,8 @@ def simulate(world: World, policy: SitePolicy) -> tuple[State, float]:
 
 
 def _runner(world: World, state: State, policy: SitePolicy) -> Callable[[], None]:
-    features = np.zeros((1, SITE_FEATURE_COUNT), dtype=np.float32)
+    count = len(policy.info.features) if isinstance(policy, Policy) else SITE_FEATURE_COUNT
+    features = np.zeros((1, count), dtype=np.float32)
     row = features[0]
     if isinstance(policy, SolarRule):
         by_rule = specialised(engine.run_solar_rule, world, state, policy, row)
@@ -142,8 +151,8 @@ def score(trial: Trial, state: State) -> Score:
     )
 
 
-def evaluate(trial: Trial, policy: SitePolicy) -> Score:
-    return score(trial, simulate(trial.world, policy)[0])
+def evaluate(trial: Trial, policy: SitePolicy, faithful: SleepSettings | None = None) -> Score:
+    return score(trial, simulate(trial.world, policy, faithful)[0])
 
 
 def floor_kwh(trial: Trial) -> float:

@@ -8,7 +8,10 @@ from typing import Any
 
 from dateutil import parser as dates
 
+from nova_green.conf import activation
 from nova_green.core.site.solar_rule import SOLAR_RULE
+from nova_green.core.site.thermal import SLOT_S
+from nova_green.core.sleep.planner import ActivationSettings
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.choices import NO_CHOICES, Choices
@@ -18,13 +21,16 @@ from nova_green_sim.scenario_file import (
     CHANGES,
     COMMON_KEYS,
     FILE,
+    FORECAST_INPUTS,
     MAX_SEED,
     NUMBER,
     PARASOL,
+    SWITCH,
     WHOLE,
     Kind,
     base_of,
     read_fields,
+    read_settings,
     with_flags,
 )
 
@@ -57,11 +63,30 @@ KEYS: dict[str, Kind] = {
     **COMMON_KEYS,
     **dict.fromkeys(("fleet", "weather", "pv", "carbon", "price", "room"), FILE),
     **{key: kind for key, (kind, _, _) in NUMBERS.items()},
+    **dict.fromkeys(FORECAST_INPUTS, FILE),
+    "synthetic_forecast": SWITCH,
+    "faithful": SWITCH,
+    "activation": ((dict,), "a table of [green_activation] options"),
     "objective": TEXT,
     "day": ((str, date), 'a day such as "07-02"'),
     "deadlines_h": ((list,), "a list of hours"),
 }
 MAX_DEADLINE_H = 168
+
+
+@dataclass(frozen=True)
+class SleepSettings(ActivationSettings):
+    """The options of [green_activation] in the faithful mode. These suit hosts that wake in seconds."""
+
+    interval_s: float = 15.0
+    min_empty_s: float = 0.0
+    min_on_s: float = 0.0
+    min_off_s: float = 0.0
+    max_sleeps_per_hour: int | None = 1000
+    max_wakes_per_hour: int | None = 1000
+    evacuation_reserve: bool = False
+    lean_burst_quantile: float = 0.0
+    settle_s: float = 15.0
 
 
 @dataclass(frozen=True)
@@ -94,6 +119,13 @@ class SiteScenario:
     failures_per_host_year: float = 0.0
     urgent_penalty: float = 1.0  # in training, times the usual weight of urgent jobs' waits
     read: Choices = NO_CHOICES
+    weather_forecast: Path | None = None
+    pv_forecast: Path | None = None
+    carbon_forecast: Path | None = None
+    price_forecast: Path | None = None
+    synthetic_forecast: bool = False  # made from the outcome, for each signal that no file forecasts
+    faithful: bool = False  # run the controller's own planners, and not the fast engine
+    activation: SleepSettings = SleepSettings()
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -106,6 +138,7 @@ class SiteScenario:
             self.carbon,
             self.price,
             self.room,
+            *(getattr(self, key) for key in FORECAST_INPUTS),
         )
         return tuple(path for path in paths if path)
 
@@ -121,7 +154,17 @@ def find_site_scenario(name: str, **overrides: Any) -> SiteScenario:
         raise InputError(f"{name}: {base} has no site: give {PARASOL}, or a file with base = '{PARASOL}'")
     given = {key: value for key, value in overrides.items() if value is not None}
     fields = read_fields(Path(name), KEYS, POLICIES, given.pop(CHANGES, None))
-    scenario = with_flags(SiteScenario(name, **fields), given)
+    table = fields.pop("activation", {})
+    settings = read_settings(Path(name), "activation", table, activation.OPTS, SleepSettings())
+    scenario = with_flags(SiteScenario(name, **fields, activation=settings), given)
+    if table and not scenario.faithful:
+        raise InputError(f"{name}: activation needs faithful = true, or --faithful")
+    if scenario.faithful and scenario.failures_per_host_year:
+        raise InputError(f"{name}: the faithful mode has no failures, so failures_per_host_year must be 0")
+    if not 1 <= settings.interval_s <= SLOT_S or SLOT_S % settings.interval_s:
+        raise InputError(
+            f"{name}: activation.interval_s must be at least 1, and divide a slot of {SLOT_S:g} s"
+        )
     if scenario.fleet:
         hosts = _hosts_of(scenario.fleet, scenario.read.of("fleet"))
         scenario = replace(scenario, **{key: given.get(key, value) for key, value in hosts.items()})
@@ -143,6 +186,9 @@ def find_site_scenario(name: str, **overrides: Any) -> SiteScenario:
         raise refusal("objective", " or ".join(OBJECTIVES))
     if not {ENERGY: True, CARBON: scenario.carbon, COST: scenario.price}[objective]:
         raise InputError(f"the objective {objective} needs --{'price' if objective == COST else CARBON} FILE")
+    for signal in ("pv", "carbon", "price"):
+        if getattr(scenario, f"{signal}_forecast") and not getattr(scenario, signal):
+            raise InputError(f"--{signal}-forecast needs --{signal} FILE, with what really happened")
     try:
         day = scenario.day and _month_and_day(str(scenario.day))
     except (ValueError, OverflowError) as error:

@@ -9,7 +9,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from nova_green.core.arrays import Floats
-from nova_green.core.site.guards import Guards
+from nova_green.core.site.guards import QUEUE_LEAD_S, Guards
 from nova_green.core.site.thermal import Room
 from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
@@ -18,6 +18,8 @@ from nova_green_sim.inputs import solar_and_grid
 from nova_green_sim.inputs.job_logs import read_jobs
 from nova_green_sim.inputs.weather import default_weather, read_weather
 from nova_green_sim.site import workload
+from nova_green_sim.site.forecast_errors import synthetic_forecast
+from nova_green_sim.site.forecast_files import read_forecasts
 from nova_green_sim.site.scenario import (
     CARBON,
     COST,
@@ -26,11 +28,22 @@ from nova_green_sim.site.scenario import (
     TEST_TRACE_DAY,
     SiteScenario,
 )
-from nova_green_sim.site.world import DAY_SLOTS, Cluster, Failures, Jobs, Sky, Trial, World
+from nova_green_sim.site.world import (
+    DAY_SLOTS,
+    NO_FORECASTS,
+    Cluster,
+    Failures,
+    Jobs,
+    Sky,
+    Trial,
+    World,
+    forecasts_of,
+)
 
 LOG = logging.getLogger(__name__)
 
 GENERATED_DAYS = 28
+START_LEAD_S = 180.0  # the controller's by default: [green_jobs] lead_s and two cycles
 REPEATS, SCORED_REPEAT = 4, 2
 FATAL_SHARE = 0.1  # of failures
 PARASOL_PEAK_W = Cluster().site(Room()).peak_w
@@ -47,10 +60,14 @@ class Setup:
     outside_c: Floats
     tariffs: dict[str, Floats]  # of a kWh, by objective: in kWh, in kg, and in the prices' currency
     job_days: dict[int, Jobs]
+    forecast: Sky | None = None  # its parts are [day, slot], with NaN where there is none
 
     def sky(self, days: Sequence[int]) -> Sky:
-        parts = self.solar_w, self.outside_c, self.tariffs[self.scenario.objective]
-        return Sky._make(part[list(days)].ravel() for part in parts)
+        return _in_a_row(self.outcome, days)
+
+    @property
+    def outcome(self) -> Sky:
+        return Sky(self.solar_w, self.outside_c, self.tariffs[self.scenario.objective])
 
     def jobs(self, days: list[Jobs], count: int, rng: np.random.Generator) -> list[Jobs]:
         return workload.at_load(days, count, self.cluster, self.scenario.load, rng)
@@ -67,6 +84,7 @@ class Setup:
             workload.in_a_row([jobs[n % len(jobs)] for n in range(len(days))]),
             self.sky(days),
             Failures(times_s, rng.integers(hosts, size=count), rng.random(count) < FATAL_SHARE),
+            forecasts_of(_in_a_row(self.forecast, days)) if self.forecast else NO_FORECASTS,
         )
 
     def on(self, day: str | None) -> "Setup":
@@ -103,12 +121,16 @@ class Setup:
         return list(self.job_days)[:TEST_TRACE_DAY][-1]
 
 
+def _in_a_row(by_day: Sky, days: Sequence[int]) -> Sky:
+    return Sky._make(part[list(days)].ravel() for part in by_day)
+
+
 def site_of(scenario: SiteScenario) -> tuple[Cluster, Room]:
     wake_s = float(scenario.wake_time_s)
     cluster = Cluster(scenario.hosts, scenario.cores, float(scenario.idle_w), float(scenario.peak_w), wake_s)
     cluster = cluster._replace(
         idle_s=max(wake_s, cluster.idle_s) if scenario.sleep else math.inf,
-        due_lead_s=cluster.due_lead_s + wake_s,
+        due_lead_s=QUEUE_LEAD_S + START_LEAD_S + wake_s,
     )
     peak_w = cluster.hosts * cluster.peak_w
     return cluster, read_room(scenario.room) if scenario.room else Room().scaled(peak_w / PARASOL_PEAK_W)
@@ -119,15 +141,13 @@ def load_setup(scenario: SiteScenario) -> Setup:
     peak_w = cluster.hosts * cluster.peak_w
     choices = scenario.read
     weather = read_weather(scenario.weather, choices.of("weather")) if scenario.weather else default_weather()
+    full_sun_w = PARASOL_SOLAR_SHARE * peak_w if scenario.solar_kw is None else 1000 * scenario.solar_kw
+    solar_w, pv_scale = weather.sun * full_sun_w, 1.0
     if scenario.pv:
-        measured = solar_and_grid.read_pv(scenario.pv, choices.of("pv"))
-        solar_w = solar_and_grid.on_slots(measured, weather)
+        solar_w = solar_and_grid.on_slots(solar_and_grid.read_pv(scenario.pv, choices.of("pv")), weather)
         if scenario.solar_kw is not None and np.nan_to_num(solar_w).any():
-            solar_w *= 1000 * scenario.solar_kw / np.nanmax(solar_w)
-    else:
-        solar_w = weather.sun * (
-            PARASOL_SOLAR_SHARE * peak_w if scenario.solar_kw is None else 1000 * scenario.solar_kw
-        )
+            pv_scale = 1000 * scenario.solar_kw / np.nanmax(solar_w)
+            solar_w *= pv_scale
     tariffs = {ENERGY: np.ones(len(solar_w))}
     for name, key, path, read in (
         (CARBON, "carbon", scenario.carbon, solar_and_grid.read_carbon),
@@ -152,7 +172,7 @@ def load_setup(scenario: SiteScenario) -> Setup:
     else:
         log = workload.generate(workload.Traits(), cluster, scenario.load, GENERATED_DAYS, rng)
     demand = workload.Demand(scenario.deferrable, scenario.deadlines_h, scenario.max_run_h)
-    return Setup(
+    setup = Setup(
         scenario,
         cluster,
         room,
@@ -162,3 +182,12 @@ def load_setup(scenario: SiteScenario) -> Setup:
         {name: by_day(values) for name, values in tariffs.items()},
         workload.split_days(workload.usable(log, cluster, demand, rng), every_day=not scenario.load),
     )
+    forecast = Sky._make(map(by_day, read_forecasts(scenario, weather, full_sun_w, pv_scale)))
+    if scenario.synthetic_forecast:
+        made = synthetic_forecast(
+            setup.outcome, scenario.objective, np.random.default_rng([scenario.seed, 2])
+        )
+        forecast = Sky._make(
+            own if np.isfinite(own).any() else other for own, other in zip(forecast, made, strict=True)
+        )
+    return replace(setup, forecast=forecast) if np.isfinite(forecast).any() else setup

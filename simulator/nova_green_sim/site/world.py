@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats
 from nova_green.core.site.features import Site, new_memory
+from nova_green.core.site.forecast import FORECAST_HOURS, no_forecast
 from nova_green.core.site.guards import Guards
 from nova_green.core.site.thermal import SLOT_S, Room
 
-DAY_SLOTS = 288
+DAY_SLOTS, HOUR_SLOTS = 288, 12
+PUBLISHED_SLOT = 13 * HOUR_SLOTS  # of the day: tomorrow's forecasts and prices are known from then on
 HORIZON_SLOTS = 72  # how far ahead the features count the work that falls due
 START_INLET_C = 25.0
 NONE = -1
@@ -55,6 +57,37 @@ class Sky(NamedTuple):
     tariff: Floats  # of grid energy, in the unit of the objective
 
 
+class Forecasts(NamedTuple):
+    """What was forecast of the sky, as [signal, slot], and NaN where nothing was."""
+
+    by_slot: Floats
+    by_hour: Floats  # the mean of the hour that begins with the slot
+
+
+NO_FORECASTS = Forecasts(np.empty((len(Sky._fields), 0)), np.empty((len(Sky._fields), 0)))
+
+
+def forecasts_of(sky: Sky) -> Forecasts:
+    by_slot = np.array(sky)
+    padded = np.pad(by_slot, ((0, 0), (0, HOUR_SLOTS - 1)), constant_values=np.nan)
+    return Forecasts(
+        by_slot, np.lib.stride_tricks.sliding_window_view(padded, HOUR_SLOTS, axis=1).mean(axis=2)
+    )
+
+
+def forecast_at(forecasts: Forecasts, slot: int) -> Floats:
+    """What has been published when the slot begins."""
+    forecast = no_forecast()
+    days = slot // DAY_SLOTS + (2 if slot % DAY_SLOTS >= PUBLISHED_SLOT else 1)
+    known_slots = min(days * DAY_SLOTS, forecasts.by_slot.shape[1])
+    for signal in range(len(forecast)):
+        if slot < known_slots:
+            forecast[signal, 0] = forecasts.by_slot[signal, slot]
+        for hour in range(min(FORECAST_HOURS, (known_slots - slot) // HOUR_SLOTS)):
+            forecast[signal, 1 + hour] = forecasts.by_hour[signal, slot + hour * HOUR_SLOTS]
+    return forecast
+
+
 class Failures(NamedTuple):
     time_s: Floats  # in order
     host: NDArray[np.int64]
@@ -71,6 +104,7 @@ class World(NamedTuple):
     jobs: Jobs
     sky: Sky
     failures: Failures = NO_FAILURES
+    forecasts: Forecasts = NO_FORECASTS
 
 
 class Trial(NamedTuple):
@@ -83,9 +117,9 @@ def _record(floats: str, integers: str = "") -> np.dtype:
 
 
 NOW = _record(
-    "time_s inlet_c cooling it_j awake_s backlog_core_s first_due_s held_core_s started_cores",
+    "time_s inlet_c cooling it_j awake_s backlog_core_s first_due_s last_due_s held_core_s started_cores",
     "slot arrived failures awake empty busy running urgent_jobs urgent_cores deferred_jobs deferred_cores "
-    "forced_skips optional_skips failed_jobs",
+    "forced_skips optional_skips failed_jobs released refused",
 )
 HOST = _record("until_s first_failure_s", "tier free jobs before after wanted timed failures")
 LANE = _record("", "base size")
@@ -98,7 +132,8 @@ METER = _record(
 
 
 class State(NamedTuple):
-    now: Any  # one `NOW`. `busy` counts the cores that are taken, and `running` those that draw power
+    # One `NOW`. Of the cores, `busy` are taken, `running` draw power, and deferred jobs hold `released`.
+    now: Any
     hosts: Any
     buckets: NDArray[np.int64]  # [tier, free cores]: the first of a linked list of hosts
     lanes: Any  # a heap for each queue and job size, then one of timers

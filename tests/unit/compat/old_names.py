@@ -27,7 +27,10 @@ def renames_of(value):
 
 def takes_the_same(old_arguments, value, renames):
     """Each old argument is in its place and keeps its default, and each added one has a default."""
-    for old, new in itertools.zip_longest(old_arguments, arguments_of(value) or []):
+    old_arguments, new_arguments = list(old_arguments), list(arguments_of(value) or [])
+    if old_arguments and old_arguments[-1].startswith("**") and old_arguments[-1] in new_arguments:
+        new_arguments.remove(old_arguments.pop())  # it is always last, so an added argument comes before it
+    for old, new in itertools.zip_longest(old_arguments, new_arguments):
         if old is None:
             if not (new.endswith("=") or new.startswith("*")):
                 return False

@@ -106,7 +106,8 @@ def _learned_by_pool(database):
 def _restored_site_memory(folder, database):
     slots = SitePolicy(read_site(folder)[0], None, None)
     slots.restore(sites.load_memory(database, "east"), NOW_S)
-    return slots.to_saved(NOW_S)
+    saved, stored = slots.to_saved(NOW_S), sites.load_memory(database, "east")["memory"]
+    return saved | {"memory": saved["memory"][: len(stored)]}  # a later release may add places
 
 
 def _metrics_of_settings(database):

@@ -37,6 +37,8 @@ PUBLIC_NAMES = {
     "nova_green.core.jobs.routing": ["ROUTING_FEATURES"],
     "nova_green.core.placement.features": ["FORECAST_FEATURES", "PLACEMENT_FEATURES"],
     "nova_green.core.site.features": ["SITE_ACTIONS", "SITE_FEATURES"],
+    "nova_green.core.site.forecast": ["FORECAST_FEATURES"],
+    "nova_green.core.site.series": ["Series"],
     "nova_green.drivers.cooling": ["Cooling", "CoolingError"],
     "nova_green.drivers.meters": ["Meter", "MeterError", "MeterSetup"],
     "nova_green.drivers.power": ["Bmc", "BmcError", "Identity", "Secret", "Sensors"],

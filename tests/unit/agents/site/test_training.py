@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.site.features import PAPER_FEATURES, SITE_FEATURE_VERSION, SITE_FEATURES
+from nova_green.core.site.features import PAPER_FEATURES
+from nova_green.core.site.forecast import FORECAST_FEATURE_VERSION, FORECAST_FEATURES
 from nova_green.errors import InputError
 from nova_green.policy.file import Policy, PolicyInfo, load_policy
 from nova_green_agents.site import checkpoint, training
@@ -19,7 +20,7 @@ from nova_green_sim.site.scenario import SiteScenario
 from nova_green_sim.workers import Workers
 from tests.support.sites import busy_world
 
-INFO = PolicyInfo("site", SITE_FEATURE_VERSION, SITE_FEATURES, "test", 0, {})
+INFO = PolicyInfo("site", FORECAST_FEATURE_VERSION, FORECAST_FEATURES, "test", 0, {})
 
 
 @pytest.fixture(scope="module")

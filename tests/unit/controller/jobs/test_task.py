@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from nova_green.core.jobs.records import JobState
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.db import jobs, settings
 from tests.support.job_cloud import JobCloud
@@ -85,9 +86,9 @@ def test_the_greener_site_is_chosen_but_the_users_choice_wins(policy):
 
 
 def test_a_silent_site_gets_only_what_can_go_nowhere_else_and_a_hot_one_nothing():
-    cloud = JobCloud(SITES, mode="advise")
+    cloud = JobCloud(SITES, mode="advise", job_options={"queue_lead_s": 0})
     cloud.direct("east", supply=None, release=1.0)
-    free, bound = cloud.submit(vcpus=32, count=3), cloud.submit(600, zones="east")
+    free, bound = cloud.submit(vcpus=32, count=3, duration_s=60), cloud.submit(600, zones="east")
     cloud.run(120)
     assert sorted(cloud.job(job).zone or "" for job in free + bound) == ["", "", "west", "west"]
     cloud.direct("east", redline=True)
@@ -291,3 +292,27 @@ def test_a_shelve_that_keeps_failing_on_the_host_is_given_up(monkeypatch):
     cloud.finish(job)
     cloud.run(150)
     assert cloud.states([job]) == ["succeeded"] and "Nova failed 3 times" in cloud.job(job).reason
+
+
+def test_a_queue_that_no_site_releases_starts_in_time_for_the_work_ahead():
+    cloud = JobCloud(SITES, mode="advise")
+    ids = cloud.submit(4 * 3600, vcpus=32, count=12, duration_s=1800, zones="east")
+    for _ in range(4 * 120):
+        cloud.run(30)
+        for job in jobs.active_jobs(cloud.database):
+            if job.state == JobState.RUNNING and cloud.now_s - job.sent_s >= 1800:
+                cloud.finish(job.id)
+    waited_s = [job.sent_s - job.ready_s for job in map(cloud.job, ids)]
+    assert 0 < min(waited_s) < max(waited_s) <= 4 * 3600
+
+
+def test_released_jobs_leave_the_reserve_empty_and_are_no_burst():
+    cloud = JobCloud(SITES, mode="advise", count=6)
+    cloud.run(60)
+    cloud.direct("west", release=1.0, reserve=0.25)
+    ids = cloud.submit(86_400, vcpus=32, count=6, zones="west")
+    cloud.run(120)
+    assert started(cloud, ids) == 3
+    assert not settings.load_setting(cloud.database, settings.HEADROOM)["bursts"]
+    deadlines_s, ahead_h = settings.load_setting(cloud.database, jobs.QUEUE_OUTLOOK)["ahead"]["west"]
+    assert set(deadlines_s) == {cloud.job(ids[0]).deadline_s} and not any(ahead_h)

@@ -251,7 +251,7 @@ def test_each_step_is_priced_in_kwh_money_and_carbon(scenario, capsys):
         "weigher": [0.04, 0.08, 0.02],
         "sleep": pytest.approx([asleep_kwh, 2 * asleep_kwh, 0.1 * (32 * 0.5 + 64 * 0.1 - 0.5 / 6)], abs=0.01),
         "consolidation": [0, 0, 0],
-        "deferral": [0, 0, 0.01],
+        "deferral": pytest.approx([0, 0, 0.015], abs=0.0051),  # of 4 times 10 Wh, each 400 g cleaner
     }
     assert done.out[0]["energy_kwh"] - done.out[-1]["energy_kwh"] == pytest.approx(asleep_kwh + 0.04)
     assert "assumed" not in done.err and "What each step saves" in scenario.with_suffix(".html").read_text()
@@ -263,18 +263,27 @@ def test_each_step_is_priced_in_kwh_money_and_carbon(scenario, capsys):
     assert "carbon.csv: has no values for 01 July" in run_command(capsys, "simulate", scenario).err
 
 
-def test_deferral_goes_by_the_past_and_loses_no_work():
-    rng, count = np.random.default_rng(0), 500
+def test_there_is_no_row_for_deferral_where_no_hour_is_better(scenario, capsys):
+    scenario.write_text(scenario.read_text().replace('carbon = "carbon.csv"\n', ""))
+    done = run_command(capsys, "simulate", scenario)
+    assert done.out[-1]["step"] == "consolidation" and "no hour is better" in done.err
+
+
+def test_deferral_cannot_see_the_future_loses_no_work_and_finds_the_cheap_hours(scenario):
+    rng, count, fleet = np.random.default_rng(0), 600, read_fleet(scenario.with_name("fleet.csv"))
     trace = trace_of(
-        np.sort(rng.uniform(0, 4 * DAY_S, count)), rng.uniform(1, 8 * HOUR_S, count), *np.ones((2, count))
+        np.sort(rng.uniform(0, 4 * DAY_S, count)), rng.uniform(1, 2 * HOUR_S, count), *np.ones((2, count))
     )
-    waiting, signal = deferral.may_wait(trace, 1.0, rng), rng.random(5 * 288)
+    waiting, signal = deferral.may_wait(trace, 0.8, rng), 2 + np.sin(np.arange(5 * 288) * 2 * np.pi / 288)
     other_future = np.append(signal[: 2 * 288], rng.random(3 * 288))
     ours, other = (
-        deferral.deferred(trace, waiting, 18 * HOUR_S, Tariff(one, ""), np.random.default_rng(1))
+        deferral.released(trace, waiting, 12 * HOUR_S, fleet, Tariff(one, ""), is_day_ahead=False)
         for one in (signal, other_future)
     )
-    early, moved = trace.arrival_s < 2 * DAY_S, ours.arrival_s > trace.arrival_s
-    assert np.array_equal(ours.arrival_s[early], other.arrival_s[early]) and moved[early].any()
-    assert ours.end_s[moved].max() <= trace.span_s == ours.span_s and not moved[~waiting].any()
+    early, waits_s = ours.arrival_s < 2 * DAY_S, ours.arrival_s - trace.arrival_s
+    assert np.array_equal(ours.arrival_s[early], other.arrival_s[early]) and waits_s[early].any()
+    assert 0 <= waits_s.min() < waits_s.max() <= 12 * HOUR_S + 1e-6 and not waits_s[~waiting].any()
+    assert ours.end_s[waits_s > 0].max() <= trace.span_s + 1e-6
     assert ours.end_s - ours.arrival_s == pytest.approx(trace.end_s - trace.arrival_s)
+    before, after = (Tariff(signal, "").mean(one.arrival_s, one.end_s).mean() for one in (trace, ours))
+    assert after < 0.92 * before

@@ -138,3 +138,14 @@ def test_reproduce_sets_our_figures_beside_the_papers(capsys, monkeypatch):
     assert 5 < ours["365 days", "18"] < 35
     assert 7 < ours["320 servers, 07-02", "10.4"] < 12
     assert len(ours["50% deferrable", "27 to 44"].split(",")) == 2
+
+
+def test_the_faithful_mode_takes_the_controllers_options(capsys, tmp_path):
+    (tmp_path / "jobs.csv").write_text("arrival_s,run_s,cores,deadline_s\n9000,3600,8,0\n9050,3600,8,40000\n")
+    keys = 'trace = "jobs.csv"\nload = 0\nhosts = 4\nsolar_kw = 0\nday = "01-15"\npolicies = ["solar-rule"]'
+    path = tmp_path / "site.toml"
+    path.write_text(f'version = 1\nbase = "parasol"\n{keys}\n[activation]\ninterval_s = 300\n')
+    assert main(["simulate", str(path)]) == 1 and "needs faithful" in capsys.readouterr().err
+    rows = rows_of(capsys, "simulate", path, "--faithful", "--sweep", "activation.max_sleeps_per_hour=0,9")
+    always_on, asleep = (row["energy_kwh"] - row["cooling_kwh"] for row in rows)
+    assert always_on == pytest.approx(4 * 24 * 0.02 + 2 * 0.11) and 0.7 < asleep < 0.8

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from nova_green.core.site.forecast import FORECAST_FEATURES
 from nova_green_sim.site.env import ENV_ID
 from nova_green_sim.site.episodes import divide
 from nova_green_sim.site.scenario import TEST_DAYS, SiteScenario
@@ -54,3 +55,9 @@ def test_training_validation_and_test_days_are_apart():
     )
     assert not trained & tested
     assert not trained & validated
+
+
+def test_version_2_of_the_features_adds_the_forecast(env):
+    seen = gymnasium.make(ENV_ID, episode_days=1, feature_version=2, synthetic_forecast=True).reset(seed=1)[0]
+    assert seen[FORECAST_FEATURES.index("has_solar_forecast")] == 1
+    np.testing.assert_array_equal(seen[:44], env.reset(seed=1)[0])
