@@ -1,6 +1,6 @@
 """When a waiting job is expected to start, and why, from what the controller has published."""
 
-import numpy as np
+import bisect
 
 from nova_green.core.jobs.records import ZONE_SEPARATOR, Job, JobState
 from nova_green.core.site.outlook import Cause, Outlook, expected_start_h
@@ -25,28 +25,30 @@ class ExpectedStarts:
     def of(self, job: Job) -> tuple[float | None, str | None]:
         if job.state != JobState.WAITING or self._queue is None:
             return None, None
-        soonest_s, due_s = max(self._now_s, job.not_before_s), job.deadline_s - self._queue["lead_s"]
         zones = job.zones.split(ZONE_SEPARATOR)
         names = [
             name for name, one in self._statuses.items() if not job.zones or one["zone"] in (None, *zones)
         ]
+        soonest_s = max(self._now_s, job.not_before_s)
         if not names:
             return soonest_s, NOT_DEFERRED
-        if due_s <= soonest_s:
-            return soonest_s, DUE
-        start_s, why = min(self._at(name, job.deadline_s, due_s) for name in names)
+        start_s, why = min(self._at(name, job, soonest_s) for name in names)
         return max(start_s, soonest_s), why
 
-    def _at(self, name: str, deadline_s: float, due_s: float) -> tuple[float, str]:
-        status = self._statuses[name]
+    def _at(self, name: str, job: Job, soonest_s: float) -> tuple[float, str]:
+        status, rows = self._statuses[name], self._queue["ahead"].get(name, [])
+        # The nearest listed job before it stands for it.
+        place = bisect.bisect_left(rows, [job.deadline_s, job.seq + 1])
+        ahead_h, lead_s = rows[place - 1][2:] if place else (0.0, self._queue["lead_s"])
+        if (due_s := job.deadline_s - lead_s) <= soonest_s:
+            return soonest_s, DUE
         if not (sites.is_current(status, self._now_s) and (known := status.get("outlook"))):
             return due_s, UNKNOWN
-        deadlines_s, ahead_h = self._queue["ahead"].get(name) or ([deadline_s], [0.0])
         from_s, hour_s = known["time_s"], known["hour_s"]
         start_h, cause = expected_start_h(
             Outlook(*(known[field] for field in Outlook._fields)),
             (due_s - from_s) / hour_s,
-            float(np.interp(deadline_s, deadlines_s, ahead_h, left=0.0)),
+            ahead_h,
         )
         if cause == Cause.DEADLINE:
             return due_s, LATEST

@@ -100,7 +100,9 @@ class Signal:
     def _read(self) -> Observation:
         # The time is taken first, because a slow answer may have been measured when it was asked for.
         config, asked_s = self.config, self._clock()
-        (raw, time_s), series = config.source.read_with_series()
+        # A driver that was written for 0.1.0 may have only `read`, and no base class.
+        read = getattr(config.source, "read_with_series", lambda: (config.source.read(), None))
+        (raw, time_s), series = read()
         value = raw * config.factor + config.offset
         if not config.least <= value <= config.most:
             raise SignalError(f"{value:g} {config.unit} is not from {config.least:g} to {config.most:g}")

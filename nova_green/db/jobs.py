@@ -18,7 +18,7 @@ from nova_green.db.models import JOBS, SUBMISSIONS
 # The setting with what the API needs to know of the controller: {"trustee": user id, "sites": {name: zone}}.
 CONTROLLER_INFO = "job_desk"
 # The setting from which the API tells when a job will start: {"lead_s": how long before its deadline a job is
-# due, "ahead": {site: [some deadlines, the work that goes before each in hours of the whole site]}}.
+# due, "ahead": {site: of some jobs, [deadline, seq, hours of the site that go first, lead]}}.
 QUEUE_OUTLOOK = "job_outlook"
 BATCH = 200  # the most submissions that one call cleans up
 BATCH_JOBS = 4000  # one call deletes no further submission once it has reached this many jobs

@@ -27,7 +27,7 @@ class Backlog:
         self._arrays, self._free_capacity = arrays, free_capacity
         self._extra_specs = {flavor.name: flavor.extra_specs for flavor in statuses.snapshot.flavors}
         self._zones = {zone.name.removeprefix("zone "): zone.hosts for zone in arrays.zones}
-        self._projects: dict[str, int] = {}
+        self.projects: dict[str, int] = {}  # their numbers, in order
         self._fits: dict[tuple[str, int, int, int], tuple[Floats, Mask]] = {}
         self.shapes: list[JobShape] = []  # filled by `queue`
 
@@ -69,7 +69,7 @@ class Backlog:
         return used
 
     def _project_numbers(self, projects: Sequence[str]) -> Ints:
-        known = self._projects
+        known = self.projects
         return np.array([known.setdefault(project, len(known)) for project in projects], dtype=np.intp)
 
     def _shape(self, flavor: str, vcpus: int, ram_mb: int, disk_gb: int, zones: str) -> JobShape:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -24,7 +25,7 @@ from nova_green.core.jobs.admission import WAKE_AHEAD_CYCLES, Admission, Offer, 
 from nova_green.core.jobs.free_capacity import FreeCapacity
 from nova_green.core.jobs.queue import Scorer
 from nova_green.core.jobs.records import ACTIVE, ZONE_SEPARATOR, Job, JobState
-from nova_green.core.jobs.run_times import RunTimes
+from nova_green.core.jobs.run_times import ASSUMED_DURATION_S, RunTimes
 from nova_green.core.records import Phase
 from nova_green.core.sleep.headroom import Demand
 from nova_green.core.units import DAY_S
@@ -83,7 +84,8 @@ class JobTask(BackgroundTask):
         self._expired: set[str] = set()  # the submissions whose trust the last run found expired
         self._last_run_s = 0.0  # how long the last run took
         self._outlook: dict[str, Any] = {}  # as last stored
-        self._run_times, self._timed_s = RunTimes(), self._clock.running_s()
+        self._run_times: defaultdict[str, RunTimes] = defaultdict(RunTimes)  # by project
+        self._timed_s = self._clock.running_s()
 
     def run(
         self, arrays: HostArrays, statuses: HostStatus, headroom: Sequence[Demand], wake_s: float
@@ -152,7 +154,10 @@ class JobTask(BackgroundTask):
             self._cycle_s + self._last_run_s,
             self._released_since_s + now_s - running_s,
         )
-        timing = timing_of(now_s, options, cycle_s, wake_s, released_since_s, self._run_times.mean_s)
+        usual_s = np.array(
+            [self._run_times[project].mean_s for project in backlog.projects] or [ASSUMED_DURATION_S]
+        )
+        timing = timing_of(now_s, options, cycle_s, wake_s, released_since_s, usual_s)
         admission = Admission(
             queue, backlog.shapes, router.destinations, free_capacity, running, timing, self._scorer()
         )
@@ -166,7 +171,13 @@ class JobTask(BackgroundTask):
         self._store.used_by_jobs = (arrays.names, arrays.capacity.resources), used
         for number, link in enumerate(self._links):
             link.waiting = admission.waiting(number)
-        ahead = {link.name: admission.work_ahead(number) for number, link in enumerate(self._links)}
+        ahead = {
+            link.name: [
+                [float(queue.deadline_s[job]), int(seqs[job]), work_h, lead_s]
+                for job, work_h, lead_s in admission.work_ahead(number)
+            ]
+            for number, link in enumerate(self._links)
+        }
         self._publish_outlook({"lead_s": round(admission.lead_s), "ahead": ahead})
 
     def _publish_outlook(self, outlook: dict[str, Any]) -> None:
@@ -176,11 +187,15 @@ class JobTask(BackgroundTask):
 
     def _time_jobs(self, before: Sequence[Job], after: Sequence[Job]) -> None:
         """Of the active jobs, as they were before and after they were followed."""
-        running_s, held = self._clock.running_s(), [job for job in before if job.state in HOLDING]
-        # One that goes back to the queue has not run to its end.
-        unended = {job.id for job in after if job.state in HOLDING or job.outcome == JobState.WAITING}
-        ended_cpus = sum(job.vcpus for job in held if job.id not in unended)
-        self._run_times.observe(running_s - self._timed_s, sum(job.vcpus for job in held), ended_cpus)
+        running_s, held_cpus, ended_cpus = self._clock.running_s(), Counter[str](), Counter[str]()
+        # A run that has failed says nothing of how long the work takes.
+        unfinished = {job.id for job in after if job.state in HOLDING or job.outcome != JobState.SUCCEEDED}
+        for job in before:
+            if job.state in HOLDING:
+                held_cpus[job.project_id] += job.vcpus
+                ended_cpus[job.project_id] += 0 if job.id in unfinished else job.vcpus
+        for project, cpus in held_cpus.items():
+            self._run_times[project].observe(running_s - self._timed_s, cpus, ended_cpus[project])
         self._timed_s = running_s
 
     def _start_jobs(

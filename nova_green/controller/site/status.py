@@ -12,8 +12,9 @@ from nova_green.controller.site.signal_config import FORECAST_SIGNALS
 from nova_green.controller.state.site_link import SiteLoad, SiteTargets
 from nova_green.core.records import Action, Event
 from nova_green.core.site.thermal import SLOT_S
-from nova_green.core.units import HOUR_S
+from nova_green.core.units import DAY_S, HOUR_S
 
+MAX_SHOWN_S = 366 * DAY_S  # a tariff may hold until the year 9999
 _STATE_EVENTS = {State.NORMAL: Event.SITE_NORMAL, State.SAFE: Event.SITE_SAFE, State.REDLINE: Event.REDLINE}
 
 
@@ -60,7 +61,7 @@ def describe_forecasts(
     described = {}
     for name, signal in (with_series | dict(forecasts)).items():
         series, problem = signal.series(now_s), signal.latest.problem
-        until_s = float(series.end_s.max(initial=0.0)) if series else 0.0
+        until_s = min(float(series.end_s.max(initial=0.0)), now_s + MAX_SHOWN_S) if series else 0.0
         if until_s <= now_s and signal.tried and not problem:
             problem = "it is stale, or its source gives no values for the future"
         described[name] = {"until_s": until_s if until_s > now_s else None, "problem": problem or None}

@@ -14,8 +14,9 @@ import numpy as np
 from nova_green.core.arrays import Floats, Ints, Mask
 from nova_green.core.jobs import queue as ordering
 from nova_green.core.jobs.free_capacity import FreeCapacity
+from nova_green.core.jobs.queueing import Work, is_crowded, queueing_s
 from nova_green.core.jobs.run_times import ASSUMED_DURATION_S
-from nova_green.core.site.features import Waiting
+from nova_green.core.site.features import DEADLINE_SCALE_S, Waiting
 from nova_green.core.site.waiting import waiting_of
 from nova_green.core.sleep.headroom import Demand, sum_competing_demands
 from nova_green.core.units import HOUR_S
@@ -27,7 +28,6 @@ WAKE_MARGIN = 1.5
 # Hosts are woken for this many cycles' worth of a project's jobs, since it may not have the quota for more.
 WAKE_AHEAD_CYCLES = 4
 OUTLOOK_POINTS = 40
-PACKED_SHARE = 0.7  # of the CPUs that jobs could have, the share that a long queue is sure to use
 
 
 class Queue(NamedTuple):
@@ -68,11 +68,16 @@ class Timing(NamedTuple):
     patience_s: float  # after this wait, no other job may pass a job
     released_since_s: float  # when sites last began to release
     queue_lead_s: float = 0.0  # added to the lead while there are more jobs than could run at once
-    usual_s: float = ASSUMED_DURATION_S  # how long a job with no estimate runs
+    usual_s: Floats | float = ASSUMED_DURATION_S  # by project: how long a job with no estimate runs
 
 
 def timing_of(
-    now_s: float, options: Any, cycle_s: float, wake_s: float, released_since_s: float, usual_s: float
+    now_s: float,
+    options: Any,
+    cycle_s: float,
+    wake_s: float,
+    released_since_s: float,
+    usual_s: Floats | float,
 ) -> Timing:
     """`options` is [green_jobs]."""
     return Timing(
@@ -141,8 +146,13 @@ class Admission:
 
         self._pending = np.ones(len(queue.kind), dtype=bool)  # the jobs that are neither tried nor paused
         self._job_share = self._hosts_of @ (free_capacity.used_by_jobs @ self._to_cpus) / self._total_cpus
-        self._duration_s = np.where(np.isnan(queue.duration_s), timing.usual_s, queue.duration_s)
-        self.lead_s, self._spare_s = self._times_to_spare()
+        usual_s = np.broadcast_to(timing.usual_s, max(projects, np.size(timing.usual_s)))
+        duration_s = np.where(np.isnan(queue.duration_s), usual_s[queue.project], queue.duration_s)
+        # However long a job runs, it keeps others from their deadlines only until those have come.
+        self._duration_s = np.minimum(
+            duration_s, np.maximum(queue.deadline_s - timing.now_s, DEADLINE_SCALE_S)
+        )
+        self.lead_s, self._spare_s = self._times_to_spare(usual_s)
         due = self._due_within(0.0)
         self._classes = [(True, self._by_project(due)), (False, self._by_project(~due))]
         self._host_cache: dict[tuple[int, bool], dict[int, int]] = {}
@@ -206,15 +216,16 @@ class Admission:
         job_s = float(cores @ self._duration_s[self._pending]) / max(cores.sum(), 1e-12)
         return waiting_of(jobs, cores, until_s, job_s, self._job_share[destination])
 
-    def work_ahead(self, destination: int) -> list[list[float]]:
-        """Some of the waiting jobs' deadlines, and the work that goes before each, in hours of the site."""
-        deadlines_s, cores = self._queue.deadline_s[self._pending], self._shares(destination)[1]
-        if not cores.any():
-            return []
+    def work_ahead(self, destination: int) -> list[tuple[int, float, int]]:
+        """For some waiting jobs: the place, the hours of the site that go first, and the lead in seconds."""
+        cores = self._shares(destination)[1]
+        places, cores = np.flatnonzero(self._pending)[cores > 0], cores[cores > 0]
+        work_h = cores * self._duration_s[places] / HOUR_S
         # As many jobs as fill the site need not wait for any other to end.
-        work_h = cores * self._duration_s[self._pending] / HOUR_S * (cores.cumsum() > 1)
-        places = np.unique(np.linspace(0, len(cores) - 1, OUTLOOK_POINTS).astype(int))
-        return [deadlines_s[places].round().tolist(), work_h.cumsum()[places].round(2).tolist()]
+        ahead_h = (work_h * (cores.cumsum() > 1)).cumsum()
+        leads_s = self._queue.deadline_s[places] - self._timing.now_s - self._spare_s[places]
+        some = np.unique(np.linspace(0, len(places) - 1, min(len(places), OUTLOOK_POINTS)).astype(int))
+        return [(int(places[n]), round(float(ahead_h[n]), 2), round(float(leads_s[n]))) for n in some]
 
     def _shares(self, destination: int) -> tuple[Floats, Floats]:
         """What each job that still waits counts for, and its CPUs, both for each CPU of the site."""
@@ -224,25 +235,28 @@ class Admission:
         jobs = share_of_shape[shape_of_job] / self._total_cpus[destination]
         return jobs, jobs * (self._sizes @ self._to_cpus)[shape_of_job]
 
-    def _times_to_spare(self) -> tuple[float, Floats]:
+    def _times_to_spare(self, usual_s: Floats) -> tuple[float, Floats]:
         """The lead in force, and how long it is until each job is due."""
-        queue, timing, capacity = self._queue, self._timing, self._free_capacity
-        # Starting takes time, and so each job delays those behind it.
-        delay_s = np.arange(len(queue.kind)) * timing.s_per_start
-        lead_s = timing.lead_s
-        # Each job's share of the CPUs that it could use, if other servers stay as they are.
-        open_cpus = capacity.usable * ((capacity.free + capacity.used_by_jobs) @ self._to_cpus).clip(0)
-        cpus_of_shape = np.array([open_cpus @ shape.able for shape in self._shapes])
+        queue, timing, running, capacity = self._queue, self._timing, self._running, self._free_capacity
+        # What jobs could use, if other servers stay as they are. A job counts by its scarcest resource.
+        open_to_jobs = capacity.usable[:, None] * (capacity.free + capacity.used_by_jobs).clip(0)
+        open_to_shape = np.array([shape.able @ open_to_jobs for shape in self._shapes]).reshape(
+            self._sizes.shape
+        )
+        shape_share = (self._sizes / open_to_shape.clip(1e-9)).max(axis=1, initial=0)
         fits_a_site = self._able_cpus @ self._is_site > 0
-        own_cpus = self._sizes @ self._to_cpus
-        share = (fits_a_site * (own_cpus <= cpus_of_shape) * own_cpus / cpus_of_shape.clip(1))[queue.kind]
-        running = (capacity.used_by_jobs @ self._to_cpus).sum() / max(open_cpus.sum(), 1.0)
-        if len(waits := (running + share.cumsum() > 1).nonzero()[0]):
-            # From this job on, a job must wait for others to end.
-            first, work_s = waits[0], share * self._duration_s
-            delay_s[first:] += (work_s.cumsum() - work_s)[first:] / PACKED_SHARE
-            lead_s += timing.queue_lead_s
-        spare_s = queue.deadline_s - timing.now_s - np.maximum(timing.lead_s + delay_s, lead_s)
+        queued = Work(
+            np.where(fits_a_site & (shape_share <= 1), shape_share, 0)[queue.kind], self._duration_s
+        )
+        held = Work(
+            (running.size / open_to_jobs.sum(axis=0).clip(1e-9)).max(axis=1, initial=0).clip(max=1),
+            np.where(running.remaining_s > 0, running.remaining_s, usual_s[running.project]),
+        )
+        until_s = queue.deadline_s - timing.now_s
+        # Starting takes time, and so each job delays those behind it.
+        delay_s = np.arange(len(until_s)) * timing.s_per_start + queueing_s(queued, held, until_s)
+        lead_s = timing.lead_s + (timing.queue_lead_s if is_crowded(queued, held) else 0.0)
+        spare_s = until_s - np.maximum(timing.lead_s + delay_s, lead_s)
         # A job is also due if a job behind it would otherwise start too late.
         spare_s = np.minimum.accumulate(spare_s[::-1])[::-1]
         # Where no site could run a job, there is nothing for it to wait for.

@@ -25,6 +25,7 @@ MAX_SPARE = 0.25
 # A busy site is slow to catch up after a run of long jobs. So it counts as crowded sooner: at this share,
 # less its mean load.
 CROWDED_AND_LOAD = 1.1
+LEAST_CROWDED = 0.3  # in a site's first hours, one large submission can pass for its mean load
 # Run times are not known, and a run of long jobs can fill a site. So once its queue is longer than the site
 # is wide, jobs fall due this much sooner. It is above the longest wait under fifo in the benchmarks.
 QUEUE_LEAD_S = 2700.0
@@ -93,7 +94,7 @@ def deadlines_at_risk(guards: Guards, reading: Reading, memory: Floats) -> bool:
     waiting = reading.waiting
     cores_per_h = max(waiting.cores_per_h, waiting.cores_1h, waiting.cores_3h / 3)
     crowded = min(guards.crowded, CROWDED_AND_LOAD - memory[BASE_LOAD] - memory[JOB_LOAD])
-    return clearing_rate(waiting, cores_per_h, 1.0) > max(crowded, 0.0) * (1 - base_load(reading))
+    return clearing_rate(waiting, cores_per_h, 1.0) > max(crowded, LEAST_CROWDED) * (1 - base_load(reading))
 
 
 def most_busy(site: Site, reading: Reading, targets: Targets) -> float:

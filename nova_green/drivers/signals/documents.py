@@ -100,6 +100,13 @@ def as_number(value: Any, what: str) -> float:
     raise SignalError(f"{what} is {'null' if value is None else 'not a number'}")
 
 
+def zone_named(name: str | None) -> ZoneInfo | None:
+    try:
+        return None if name is None else ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        raise ValueError("time_zone must be the name of a time zone, such as UTC or Europe/Berlin") from None
+
+
 class Pointers:
     """JSON pointers (RFC 6901). As extensions, the index -1 is the last of a list, and * the current one."""
 
@@ -113,12 +120,7 @@ class Pointers:
         for key, pointer in (("value_at", value_at), ("time_at", time_at)):
             if pointer and not pointer.startswith("/"):
                 raise ValueError(f"{key} must be a JSON pointer, such as /data/0/value")
-        try:
-            self._zone = None if time_zone is None else ZoneInfo(time_zone)
-        except (LookupError, ValueError, OSError):
-            raise ValueError(
-                "time_zone must be the name of a time zone, such as UTC or Europe/Berlin"
-            ) from None
+        self._zone = zone_named(time_zone)
         self._value_at, self._time_at, self._clock = _steps(value_at), _steps(time_at or ""), clock
 
     def sample(self, data: bytes) -> Sample:

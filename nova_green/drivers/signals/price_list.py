@@ -1,17 +1,18 @@
 """A day's price list: a document with an entry for each period, or a tariff that is the same every day."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.drivers.signals import SignalError
-from nova_green.drivers.signals.documents import END_KEY, as_time, parse_document, periods_from
+from nova_green.drivers.signals.documents import END_KEY, as_time, parse_document, periods_from, zone_named
 from nova_green.drivers.signals.file import read_file
-from nova_green.drivers.signals.http import Login, Page, Refusal, Secret
+from nova_green.drivers.signals.http import Login, Page, Secret
 from nova_green.drivers.signals.presets import DEFAULT_TIMEOUT_S, Period, Preset
 
 PRICE_KEY = re.compile(r"price|per_?[km]wh|value|total|amount", re.IGNORECASE)
@@ -30,6 +31,7 @@ class PriceList(Preset):
         every_day: dict[str, float] | None = None,
         price_key: str | None = None,
         start_key: str | None = None,
+        time_zone: str | None = None,
         token: Secret | None = None,
         token_header: str | None = None,
         ca_file: Path | None = None,
@@ -38,13 +40,14 @@ class PriceList(Preset):
         if [url, path, every_day].count(None) != 2:
             raise ValueError("give one of url, path and every_day")
         self._path, self._price_key, self._start_key = path, price_key, start_key
+        self._own_zone = zone_named(time_zone)
         self._every_day = {} if every_day is None else _times_of_day(every_day)
         self._url, self._connection = url or "", (Login(token=token, header=token_header), ca_file, timeout_s)
         if url is not None:
             self._page_of(date(2000, 1, 1))
 
     def serve(self, signal: str, time_zone: str) -> None:
-        self._zone = ZoneInfo(time_zone)
+        self._zone = self._own_zone or ZoneInfo(time_zone)
 
     def periods(self) -> tuple[Iterable[Period], None]:
         today = datetime.fromtimestamp(self.clock(), self._zone).date()
@@ -60,8 +63,14 @@ class PriceList(Preset):
                 (start_s, start_s + 2 * DAY_S, price)
                 for start_s, price in {start.timestamp(): price for start, price in starts}.items()
             ], None
-        documents = [read_file(self._path)[0]] if self._path else self._download(today)
-        return [period for data in documents for period in self._listed(parse_document(data))], None
+        if self._path:
+            return self._listed(read_file(self._path)[0]), None
+        periods = self._listed(self._page_of(today).get())
+        if "{day}" in self._url:
+            # Until the afternoon, tomorrow's list is absent or empty.
+            with contextlib.suppress(SignalError):
+                periods += self._listed(self._page_of(today + timedelta(1)).get())
+        return periods, None
 
     def _page_of(self, day: date) -> Page:
         url = (
@@ -71,15 +80,8 @@ class PriceList(Preset):
         )
         return Page(url, *self._connection)
 
-    def _download(self, today: date) -> Iterator[bytes]:
-        yield self._page_of(today).get()
-        if "{day}" in self._url:
-            try:
-                yield self._page_of(today + timedelta(1)).get()
-            except Refusal:
-                return  # tomorrow's list appears in the afternoon
-
-    def _listed(self, document: Any) -> list[Period]:
+    def _listed(self, data: bytes) -> list[Period]:
+        document = parse_document(data)
         lists = [
             entries for entries in _lists_in(document, MAX_DEPTH) if any(map(TIME_KEY.search, entries[0]))
         ]
@@ -93,12 +95,28 @@ class PriceList(Preset):
         start_key = _one_of(self._start_key, starts, entries[0], "start_key")
         prices = [key for key in entries[0] if PRICE_KEY.search(key) and key not in times]
         price_key = _one_of(self._price_key, prices, entries[0], "price_key")
-        points = [(as_time(entry[start_key], self._zone), entry[price_key]) for entry in entries]
+        zone = UTC if "utc" in start_key.lower() else self._zone
+        points = list(
+            zip(_times_s(entries, start_key, zone), [entry[price_key] for entry in entries], strict=True)
+        )
         if len(ends := [key for key in times if key not in starts]) != 1:
             return periods_from(points)
         # A price that holds until further notice has no end.
-        ends_s = [as_time(entry[ends[0]] or self.clock() + 2 * DAY_S, self._zone) for entry in entries]
+        last_s = self.clock() + 2 * DAY_S
+        ends_s = _times_s([{"end": entry[ends[0]] or last_s} for entry in entries], "end", zone)
         return [(start_s, end_s, price) for (start_s, price), end_s in zip(points, ends_s, strict=True)]
+
+
+def _times_s(entries: list[dict[str, Any]], key: str, zone: tzinfo) -> list[float]:
+    """When summer time ends, an hour of local times comes twice."""
+    found, seen = [], set()
+    for entry in entries:
+        time_s = as_time(entry[key], zone)
+        if time_s in seen:
+            time_s = datetime.fromtimestamp(time_s, zone).replace(fold=1).timestamp()
+        seen.add(time_s)
+        found.append(time_s)
+    return found
 
 
 def _one_of(given: str | None, likely: list[str], entry: dict[str, Any], option: str) -> str:

@@ -83,5 +83,7 @@ def test_a_forecast_shows_in_the_site_and_tells_a_waiting_job_when_it_will_start
     assert expected(12) == ("13:00", "by the forecast, energy is cheapest then")
     assert expected(3) == ("10:50", expected_start.LATEST)
     assert expected(0.1) == ("08:00", expected_start.DUE)
-    settings.save_setting(database, jobs.QUEUE_OUTLOOK, {"lead_s": 600, "ahead": {"lab": [[now_s], [0.24]]}})
-    assert expected(12)[0] == "13:30"
+    settings.save_setting(
+        database, jobs.QUEUE_OUTLOOK, {"lead_s": 600, "ahead": {"lab": [[now_s, 0, 0.24, 3600]]}}
+    )
+    assert (expected(12)[0], expected(3)[0]) == ("13:30", "10:00")

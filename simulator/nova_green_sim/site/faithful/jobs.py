@@ -87,7 +87,8 @@ class Work:
             waiting = np.concatenate((self._waiting, self._submitted))
             self._waiting, self._submitted = waiting[np.argsort(self._deadline_s[waiting], kind="stable")], []
         ended_cores = float(jobs.cores[self._stopped].sum())
-        self._run_times.observe(self._cycle_s, float(hosts.used_by_jobs.sum()), ended_cores)
+        if held_cores := float(hosts.used_by_jobs.sum()):
+            self._run_times.observe(self._cycle_s, held_cores, ended_cores)
         self._released_since_s = min(self._released_since_s, now_s) if site.release > 0 else math.inf
 
         waiting, serving = self._waiting, hosts.serving()

@@ -314,5 +314,21 @@ def test_released_jobs_leave_the_reserve_empty_and_are_no_burst():
     cloud.run(120)
     assert started(cloud, ids) == 3
     assert not settings.load_setting(cloud.database, settings.HEADROOM)["bursts"]
-    deadlines_s, ahead_h = settings.load_setting(cloud.database, jobs.QUEUE_OUTLOOK)["ahead"]["west"]
-    assert set(deadlines_s) == {cloud.job(ids[0]).deadline_s} and not any(ahead_h)
+    rows = settings.load_setting(cloud.database, jobs.QUEUE_OUTLOOK)["ahead"]["west"]
+    assert [row[:3] for row in rows] == [[job.deadline_s, job.seq, 0] for job in map(cloud.job, ids[3:])]
+
+
+def test_a_job_that_may_run_for_weeks_makes_no_other_due():
+    cloud = JobCloud(SITES, mode="advise")
+    ids = cloud.submit(11 * 3600, duration_s=30 * 86_400) + cloud.submit(12 * 3600, count=60, project="b")
+    cloud.run(120)
+    assert not started(cloud, ids)
+
+
+def test_jobs_are_due_sooner_while_a_long_one_holds_most_of_the_site():
+    cloud = JobCloud(SITES, mode="advise")
+    cloud.submit(vcpus=32, count=3, duration_s=86_400)
+    cloud.run(120)
+    ids = cloud.submit(12 * 3600, vcpus=32, count=10, duration_s=3600)
+    cloud.run(120)
+    assert started(cloud, ids) == 1

@@ -1,6 +1,7 @@
 """Forecasts, from a preset in the site file to what the policy sees."""
 
 import json
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -85,6 +86,7 @@ def test_each_publisher_is_read_in_our_units_and_at_the_right_times(polled, web,
 HOURS = range(24)
 XML_ENTRIES = "".join(f'<e start="{at(n).isoformat()}"><price>{100 + n}</price></e>' for n in HOURS)
 PRICE_LISTS = [
+    ([{"HourUTC": f"{at(n):%Y-%m-%dT%H:%M}", "Price": 100 + n} for n in HOURS], {"time_zone": "Europe/Oslo"}),
     (
         {
             "data": [
@@ -149,11 +151,20 @@ def test_tomorrows_price_list_is_added_once_it_is_published(polled, web):
         web.pages[f"/2027/01-{day}.json"] = json.dumps(entries)
 
     publish(15)
+    web.pages["/2027/01-16.json"] = '{"data": []}'
     signal = polled("price-list", url=web.url + "/{year}/{month}-{day}.json", unit="SEK/kWh")
     assert values_at(signal, web, (9, 30)) == {9: 15, 30: None}
     publish(16)
     signal.poll()
     assert values_at(signal, web, (9, 30)) == {9: 15, 30: 16}
+
+
+def test_the_hour_that_comes_twice_in_autumn_has_two_prices(polled, web):
+    web.now_s = datetime(2026, 10, 25, tzinfo=UTC).timestamp()
+    entries = [{"start": f"2026-10-25T0{hour}:00", "price": n} for n, hour in enumerate((1, 2, 2, 3))]
+    web.pages["/prices"] = json.dumps(entries)
+    series = polled("price-list", time_zone="Europe/Berlin", unit="EUR/kWh").series(web.now_s)
+    assert [series.at(web.now_s + 3600 * hour) for hour in range(4)] == [1, 2, 3, None]
 
 
 def test_a_tariff_for_every_day_follows_the_local_clock(web, tmp_path):
