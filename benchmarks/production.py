@@ -21,7 +21,7 @@ from nova_green.core.placement.cheapest import CHEAPEST, placement_cost
 from nova_green.core.placement.lifetimes import BY_AGE, Forecast
 from nova_green.core.units import DAY_S
 from nova_green.policy.file import Policy
-from nova_green_sim.cloud import engine
+from nova_green_sim.cloud import engine, placing
 from nova_green_sim.cloud.controller import Control
 from nova_green_sim.cloud.engine import ARRIVED, NOWHERE, YOUNGER, LifetimeTable, State, World
 from nova_green_sim.cloud.lower_bound import overcommitted_floor_kwh
@@ -150,7 +150,7 @@ def _place_knowing(
         if not count:
             return
         hosts, request = engine.choice(world, state, count)
-        guess, vm = engine.forecast(world, state, known, count), world.arrivals[state.progress[ARRIVED]]
+        guess, vm = placing.forecast(world, state, known, count), world.arrivals[state.progress[ARRIVED]]
         lifetime_s, awake_s, now_s = guess.lifetime_s, guess.awake_s, world.trace.arrival_s[vm]
         if len(end_s):
             lifetime_s, awake_s = max(end_s[vm] - now_s, 1.0), np.zeros(count)

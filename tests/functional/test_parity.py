@@ -11,7 +11,7 @@ from nova_green.core.placement.features import FORECAST_FEATURES
 from nova_green.core.placement.lifetimes import AGE_BINS, Cohorts, cohort_keys, project_number
 from nova_green.demo.cloud import GREEN_NOVA_CONF, InProcessCloud
 from nova_green.policy.file import Policy
-from nova_green_sim.cloud import engine
+from nova_green_sim.cloud import engine, placing
 from nova_green_sim.cloud.engine import world_of
 from nova_green_sim.cloud.run import find_policy, simulate
 from nova_green_sim.inputs.fleet import fleet_of
@@ -116,7 +116,7 @@ def test_the_weigher_has_the_simulators_features_and_loads_no_server(cloud, tmp_
     trace = trace._replace(host=host.astype(int), age_s=3600 * age_h, project=np.full(len(host), project))
     world = world_of(fleet_of(HOSTS, 1), trace)
     known = engine.lifetime_table(Policy(model, "p").cohorts, trace)
-    expected = engine.next_features(world, engine.initial_state(world), known, np.inf, engine.NOWHERE)
+    expected = placing.next_features(world, engine.initial_state(world), known, np.inf, engine.NOWHERE)
     assert seen["rows"][np.argsort(seen["hosts"])] == pytest.approx(expected, abs=1e-5)
     stays = expected[:, FORECAST_FEATURES.index("stay")]
     assert stays[1] > stays[0] > stays[2] == 0 and expected[

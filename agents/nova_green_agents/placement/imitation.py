@@ -13,7 +13,7 @@ from nova_green.core.placement.features import FORECAST_FEATURE_COUNT
 from nova_green.core.placement.lifetimes import NOTHING_KNOWN
 from nova_green.core.placement.rules import RULES
 from nova_green.errors import InputError
-from nova_green_sim.cloud import engine
+from nova_green_sim.cloud import engine, placing
 from nova_green_sim.cloud.engine import NOWHERE, World
 from nova_green_sim.cloud.run import advance
 
@@ -32,7 +32,7 @@ def ranked_pairs(worlds: Sequence[World], rule: str, rng: np.random.Generator) -
         state, known = engine.initial_state(world), engine.lifetime_table(NOTHING_KNOWN, world.trace)
         for moment_s in np.sort(rng.uniform(0, world.trace.span_s, MOMENTS_PER_EPISODE)):
             advance(world, state, moment_s, rule)
-            features = engine.next_features(world, state, known, np.inf, NOWHERE)
+            features = placing.next_features(world, state, known, np.inf, NOWHERE)
             if not (count := len(features)):
                 break
             score = RULES[rule](*engine.choice(world, state, count))

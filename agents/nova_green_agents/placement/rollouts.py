@@ -8,7 +8,7 @@ import numpy as np
 from nova_green.core.placement.lifetimes import Cohorts
 from nova_green_agents.placement.network import HIDDEN_UNITS, Network
 from nova_green_agents.placement.rewards import cost
-from nova_green_sim.cloud import engine
+from nova_green_sim.cloud import engine, placing
 from nova_green_sim.cloud.controller import Control
 from nova_green_sim.cloud.engine import NOWHERE, LifetimeTable, State, World
 from nova_green_sim.cloud.run import Outcome, simulate
@@ -43,7 +43,7 @@ def _roll_out(world: World, state: State, known: LifetimeTable, until_s: float, 
     units, chosen = np.empty(HIDDEN_UNITS, dtype=np.float32), NOWHERE
     imitated, least_gate, weights, gate_weights = network
     while True:
-        features = engine.next_cost_features(world, state, known, until_s, chosen)
+        features = placing.next_cost_features(world, state, known, until_s, chosen)
         if len(features) == 0:
             return
         best, chosen = -np.inf, 0

@@ -6,35 +6,17 @@ A driver alternates `next_request`, which runs up to the next choice, and `place
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nova_green.core.arrays import Floats, Ints, Mask
 from nova_green.core.guest_use import usual_cpus
-from nova_green.core.placement.cheapest import cheapest
-from nova_green.core.placement.features import (
-    COST_FEATURE_COUNT,
-    FORECAST_FEATURE_COUNT,
-    cost_features,
-    forecast_features,
-)
 from nova_green.core.placement.lifetimes import (
-    EVERYONE,
-    FOR_EVER_S,
-    NOBODY,
-    OLDEST,
     Cohorts,
-    Forecast,
     cohort_keys,
     rows_of,
-    stays_s,
 )
 from nova_green.core.placement.rules import (
     Hosts,
     Request,
-    efficient,
-    marginal,
-    pack,
-    spread,
     within_load_limit,
 )
 from nova_green.core.power import CURVE_POINTS
@@ -187,7 +169,7 @@ def initial_state(world: World) -> State:
 
 
 @inlined
-def _is_set(switches: Mask, at: int) -> bool:
+def is_set(switches: Mask, at: int) -> bool:
     """A column that was left out is empty, and compiled code checks no bounds."""
     return at < len(switches) and bool(switches[at])
 
@@ -199,7 +181,7 @@ def _unmetered_j(world: World, state: State, host: int, now_s: float) -> float:
     if not state.in_service[host]:
         return span_s * state.out_of_service_w[host]
     if state.vcpus_used[host] == 0:
-        awake_s = span_s if _is_set(fleet.never_sleeps, host) else min(span_s, world.sleep_after_s)
+        awake_s = span_s if is_set(fleet.never_sleeps, host) else min(span_s, world.sleep_after_s)
         return awake_s * fleet.curves_w[host, 0] + (span_s - awake_s) * fleet.sleep_w[host]
     # Work beyond full load continues the last segment, or a learner would find that overload is free.
     position = state.busy_cpus[host] / fleet.cpus[host] * (CURVE_POINTS - 1)
@@ -380,7 +362,7 @@ def place(world: World, state: State, candidate: int) -> None:
     vm = world.arrivals[state.progress[ARRIVED]]
     state.host_of[vm] = state.fitting[candidate]
     _load(world, state, vm, state.host_of[vm], 1.0, world.trace.arrival_s[vm])
-    can_move = world.trace.movable[vm] and (world.moves_stopped or not _is_set(world.trace.stopped, vm))
+    can_move = world.trace.movable[vm] and (world.moves_stopped or not is_set(world.trace.stopped, vm))
     if not (world.consolidates and can_move):
         _join(world.trace, state.neighbours, vm, state.host_of[vm])
     state.progress[ARRIVED] += 1
@@ -423,7 +405,7 @@ def next_sample(world: World, state: State, now_s: float) -> None:
             state.usual_cpus[vm] = usual_cpus(before, watched_s, state.vm_busy_cpus[vm], span_s)
             state.watched_s[vm] += span_s
         state.vm_busy_cpus[vm] = (
-            0.0 if _is_set(world.trace.stopped, vm) else world.trace.vcpus[vm] * shares[row]
+            0.0 if is_set(world.trace.stopped, vm) else world.trace.vcpus[vm] * shares[row]
         )
         state.busy_cpus[state.host_of[vm]] += state.vm_busy_cpus[vm]
         if state.target_of[vm] != NOWHERE:
@@ -461,92 +443,3 @@ def undo_move(world: World, state: State, vm: int, now_s: float) -> None:
     if state.target_of[vm] != NOWHERE:
         _load(world, state, vm, state.target_of[vm], -1.0, now_s)
         state.target_of[vm] = NOWHERE
-
-
-@compiled
-def advance_by_rule(world: World, state: State, until_s: float, rule: int) -> None:
-    while True:
-        count = next_request(world, state, until_s)
-        if not count:
-            return
-        hosts, request = choice(world, state, count)
-        if rule == 0:
-            scores = spread(hosts, request)
-        elif rule == 1:
-            scores = pack(hosts, request)
-        elif rule == 2:
-            scores = marginal(hosts, request)
-        else:
-            scores = efficient(hosts, request)
-        place(world, state, int(scores.argmax()))
-
-
-@compiled
-def forecast(world: World, state: State, known: LifetimeTable, count: int) -> Forecast:
-    """From ages and cohorts, as the weigher has it. No VM's end is looked at."""
-    trace, request = world.trace, world.arrivals[state.progress[ARRIVED]]
-    rows, ages_s = np.full(count * OLDEST, NOBODY), np.zeros(count * OLDEST)
-    counts, never_sleeps = np.zeros(count), np.zeros(count)
-    for slot in range(count):
-        ring = len(world.arrivals) + state.fitting[slot]
-        vm = state.neighbours[ring, YOUNGER]
-        counts[slot] = vm != ring
-        never_sleeps[slot] = world.always_on or _is_set(world.fleet.never_sleeps, state.fitting[slot])
-        if state.vcpus_used[state.fitting[slot]] > 0:
-            rows[slot * OLDEST] = EVERYONE  # as if new, where none of its VMs counts
-        for at in range(slot * OLDEST, (slot + 1) * OLDEST):
-            if vm == ring:
-                break
-            rows[at] = known.row_of[vm]
-            ages_s[at] = trace.arrival_s[request] - trace.arrival_s[vm] + trace.age_s[vm]
-            vm = state.neighbours[vm, YOUNGER]
-    cohorts, row = known.cohorts, known.row_of[request]
-    stay_s, movable = (
-        stays_s(cohorts.remaining_s, rows, ages_s),
-        world.consolidates and trace.movable[request],
-    )
-    awake_s = np.maximum(stay_s * counts, FOR_EVER_S * never_sleeps)
-    return Forecast(
-        stay_s, cohorts.remaining_s[row, 0], cohorts.use[row], awake_s, world.consolidates, movable
-    )
-
-
-@compiled
-def advance_by_cost(world: World, state: State, known: LifetimeTable, until_s: float) -> None:
-    while True:
-        count = next_request(world, state, until_s)
-        if not count:
-            return
-        hosts, request = choice(world, state, count)
-        place(world, state, int(cheapest(hosts, request, forecast(world, state, known, count)).argmax()))
-
-
-@compiled
-def next_features(
-    world: World, state: State, known: LifetimeTable, until_s: float, chosen: int
-) -> NDArray[np.float32]:
-    """Place the waiting request, if a candidate was chosen, and describe the next. No rows means the end.
-
-    One call does both, since entering compiled code costs more than either.
-    """
-    if chosen != NOWHERE:
-        place(world, state, chosen)
-    count = next_request(world, state, until_s)
-    if not count:
-        return np.empty((0, FORECAST_FEATURE_COUNT), dtype=np.float32)
-    hosts, request = choice(world, state, count)
-    return forecast_features(hosts, request, forecast(world, state, known, count))
-
-
-@compiled
-def next_cost_features(
-    world: World, state: State, known: LifetimeTable, until_s: float, chosen: int
-) -> NDArray[np.float32]:
-    """As `next_features`, with version 3 of the features."""
-    if chosen != NOWHERE:
-        place(world, state, chosen)
-    count = next_request(world, state, until_s)
-    if not count:
-        return np.empty((0, COST_FEATURE_COUNT), dtype=np.float32)
-    hosts, request = choice(world, state, count)
-    return cost_features(hosts, request, forecast(world, state, known, count))

@@ -14,7 +14,7 @@ from nova_green.core.placement.lifetimes import BY_AGE
 from nova_green.errors import InputError
 from nova_green.formats.atomic_write import write_output
 from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
-from nova_green_sim.cloud import engine
+from nova_green_sim.cloud import engine, placing
 from nova_green_sim.cloud.controller import Control, Controller
 from nova_green_sim.cloud.engine import NOWHERE, RULE_NAMES, State, World
 from nova_green_sim.cloud.holds import Holds, Wait, holding
@@ -98,17 +98,17 @@ def _placer(world: World, state: State, policy: str | Policy | Placer) -> Callab
         return policy(world, state)
     if policy == CHEAPEST:
         by_age = engine.lifetime_table(BY_AGE, world.trace)
-        by_cost = specialised(engine.advance_by_cost, world, state, by_age, 0.0)
+        by_cost = specialised(placing.advance_by_cost, world, state, by_age, 0.0)
         return lambda until_s: by_cost(world, state, by_age, until_s)
     if isinstance(policy, str):
         rule = RULE_NAMES.index(policy)
-        by_rule = specialised(engine.advance_by_rule, world, state, 0.0, rule)
+        by_rule = specialised(placing.advance_by_rule, world, state, 0.0, rule)
         return lambda until_s: by_rule(world, state, until_s, rule)
     known = engine.lifetime_table(policy.cohorts, world.trace)
     step = (
-        engine.next_features
+        placing.next_features
         if policy.info.feature_version < COST_FEATURE_VERSION
-        else engine.next_cost_features
+        else placing.next_cost_features
     )
     next_features = specialised(step, world, state, known, 0.0, NOWHERE)
 

@@ -15,7 +15,7 @@ from nova_green.core.placement.rules import RULES, Hosts, Request
 from nova_green.core.power import power_w
 from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_sim import jit
-from nova_green_sim.cloud import engine
+from nova_green_sim.cloud import engine, placing
 from nova_green_sim.cloud.engine import NOWHERE, RULE_NAMES, world_of
 from nova_green_sim.cloud.lower_bound import floor_kwh
 from nova_green_sim.cloud.run import advance, find_policy, simulate
@@ -93,7 +93,7 @@ def test_compiled_features_equal_interpreted_ones(crowded):
     state = engine.initial_state(world)
     advance(world, state, 40_000.0, "spread")
     cohorts = find_policy("learned").cohorts
-    features = engine.next_features(
+    features = placing.next_features(
         world, state, engine.lifetime_table(cohorts, world.trace), np.inf, NOWHERE
     )
     trace, count = world.trace, len(features)
@@ -130,7 +130,7 @@ def test_where_vms_are_consolidated_only_those_that_cannot_move_anchor_a_host(co
     )
     world = world_of(fleet_of([LINEAR], 3), trace)._replace(consolidates=consolidates)
     state, cohorts = engine.initial_state(world), find_policy("learned").cohorts
-    forecast = engine.forecast(
+    forecast = placing.forecast(
         world, state, engine.lifetime_table(cohorts, trace), engine.next_request(world, state, 0.0)
     )
     assert forecast.stay_s.tolist() == [
