@@ -104,6 +104,12 @@ OPTS = [
         help="While every scheduler holds requests, the headroom is this quantile of the hours' largest "
         "bursts, with no margin. A lower value saves energy, but more requests then wait for a host.",
     ),
+    cfg.BoolOpt(
+        "lean_bursts",
+        default=_DEFAULT.lean_bursts,
+        help="If false, no headroom is kept for bursts while every scheduler holds requests. Each request "
+        "that fits no awake host then waits for one, so this suits only hosts that wake in seconds.",
+    ),
     cfg.IntOpt(
         "max_held_requests",
         default=32,

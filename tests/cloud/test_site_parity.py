@@ -29,7 +29,7 @@ from tests.support.live_site import load_site, plant_tables, write_site
 HALL = ("r740", "r7425", "r820")
 PHASES = (Phase.AWAKE, Phase.DISABLING, Phase.STOPPING, Phase.ASLEEP, Phase.WAKING)
 SETTINGS = SleepSettings(
-    interval_s=SLOT_S, warm_up_s=0, min_on_s=2 * HOUR_S, min_empty_s=1200, min_off_s=1800
+    interval_s=SLOT_S, lean_bursts=True, warm_up_s=0, min_on_s=2 * HOUR_S, min_empty_s=1200, min_off_s=1800
 )
 # The hour of arrival, the hours that it may wait and that it runs, and the cores.
 JOBS = [

@@ -22,6 +22,9 @@ from nova_green.core.sleep.headroom import Demand, sum_competing_demands
 from nova_green.core.units import HOUR_S
 
 WINDOW = 64  # how many of a project's jobs the queue policy sees
+# Once so many of a project's jobs find no host, none behind them is released. Otherwise small jobs would fill
+# each gap as it opens, and the large ones would all be left until they are due.
+MAX_PASSED = 8
 TURN = 10  # attempts that a project may make before each other project has had as many
 # The time that a host takes to wake is measured, but the next wake may be slower.
 WAKE_MARGIN = 1.5
@@ -153,7 +156,7 @@ class Admission:
             duration_s, np.maximum(queue.deadline_s - timing.now_s, DEADLINE_SCALE_S)
         )
         self.lead_s, self._spare_s = self._times_to_spare(usual_s)
-        due = self._due_within(0.0)
+        self._due = due = self._due_within(0.0)
         self._classes = [(True, self._by_project(due)), (False, self._by_project(~due))]
         self._host_cache: dict[tuple[int, bool], dict[int, int]] = {}
         self._empty_hosts: Mask | None = None
@@ -364,7 +367,12 @@ class Admission:
         fits = np.zeros(len(self._shapes), dtype=bool)
         for number in np.bincount(shape_of_job).nonzero()[0].tolist():
             fits[number] = bool(self._hosts_for(number, due))
-        return jobs[fits[shape_of_job]]
+        if due or not fits.any():
+            return jobs[fits[shape_of_job]]
+        no_host = [not fit and bool(self._open_destinations(shape, due)) for shape, fit in enumerate(fits)]
+        own = self._queue.project == self._queue.project[jobs[0]]
+        passed = (own & self._pending & self._due).sum() + np.array(no_host)[shape_of_job].cumsum()
+        return jobs[fits[shape_of_job] & (passed < MAX_PASSED)]
 
     def _ask_policy(self, window: Ints, due: bool) -> int:
         """A place in `window`, or `WAIT`."""

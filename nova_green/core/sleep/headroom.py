@@ -178,7 +178,7 @@ class HostGroups:
             if any(need.tolist()):
                 yield Demand(f"room for {reason} in {group.name}", hosts, *_cut(need, group.piece))
             usual = [history.rise(name, USUAL_QUANTILE) for name in series]
-            if any(usual):
+            if margin and any(usual):
                 reason = f"new servers in {group.name} belong on efficient hosts"
                 yield Demand(reason, group.hosts, *_cut(np.array(usual), group.piece), efficient=True)
 

@@ -37,6 +37,7 @@ class ActivationSettings:
     evacuation_reserve: bool = True
     warm_up_s: float = HOUR_S
     lean_burst_quantile: float = 0.8
+    lean_bursts: bool = True
 
 
 class Fleet(NamedTuple):
@@ -137,9 +138,9 @@ class Planner:
         self._groups.observe_bursts(self._history, others, now_s, lead_s)
         history, evacuate = self._history, settings.evacuation_reserve
         if situation.requests_are_held:
-            quantile = settings.lean_burst_quantile
+            quantile, margin = settings.lean_burst_quantile, 1.0 if settings.lean_bursts else 0.0
             return [
-                *self._groups.burst_demands(capacity, history, quantile, evacuate, fleet.down, margin=1.0),
+                *self._groups.burst_demands(capacity, history, quantile, evacuate, fleet.down, margin),
                 *headroom.zone_demands(capacity, groups),
             ]
         return [

@@ -79,13 +79,13 @@ class SleepSettings(ActivationSettings):
     """The options of [green_activation] in the faithful mode. These suit hosts that wake in seconds."""
 
     interval_s: float = 15.0
-    min_empty_s: float = 0.0
+    min_empty_s: float = 30.0
     min_on_s: float = 0.0
     min_off_s: float = 0.0
     max_sleeps_per_hour: int | None = 1000
     max_wakes_per_hour: int | None = 1000
     evacuation_reserve: bool = False
-    lean_burst_quantile: float = 0.0
+    lean_bursts: bool = False
     settle_s: float = 15.0
 
 

@@ -238,6 +238,13 @@ def test_the_headroom_is_lean_only_while_requests_are_held():
     assert wanted == [90, 16, 90]
 
 
+def test_without_lean_bursts_held_requests_are_the_only_headroom():
+    cloud = with_bursts(8, 16, 60, lean_bursts=False)
+    cloud.holding = True
+    cloud.cycle()
+    assert not [demand for demand in cloud.demands if "burst" in demand.reason or demand.efficient]
+
+
 def test_while_requests_are_held_no_host_stays_on_for_a_flavor():
     cloud = Cloud([PLAIN, PLAIN, HUGE], flavors=(SMALL, (128, 512, 0, 0)))
     assert 2 in cloud.settle()

@@ -10,7 +10,7 @@ from nova_green_sim.site.world import Trial
 from tests.support.sites import busy_world, small_world
 
 NEVER = SolarRule(0.0, 0.0, 0.0, 0.0, 0.0)
-QUICK = SleepSettings(warm_up_s=0)
+QUICK = SleepSettings(warm_up_s=0, min_empty_s=0)
 
 
 def test_a_request_is_held_while_a_host_wakes_and_a_job_has_its_host_woken_in_time():
