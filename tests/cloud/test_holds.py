@@ -137,7 +137,8 @@ def test_moves_to_sleeping_hosts(cloud, rig):
         rig.nova.servers.evacuate(moved, host="r820")
         rig.wait_request(Event.REQUEST_HELD, moved)
         rig.hook("after", "pass", "r820")
-        assert host_of(admin.wait(moved, "SHUTOFF")) == "r820"
+        # Nova records the new host only after the server has stopped there.
+        rig.wait(lambda: host_of(admin.wait(moved, "SHUTOFF")) == "r820", "the evacuation to end")
 
 
 def test_a_hold_that_is_cut_short_leaves_no_allocation(cloud, rig):

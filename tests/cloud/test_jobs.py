@@ -101,11 +101,7 @@ class JobRig:
 
 @pytest.fixture
 def job_rig(cloud, rig, tmp_path):
-    job_rig = JobRig(cloud, rig, tmp_path)
-    yield job_rig
-    # The controller still runs, and may remove one first.
-    for trust in job_rig.trusts():
-        cloud.admin.keystone.delete(f"/OS-TRUST/trusts/{trust['id']}", raise_exc=False)
+    return JobRig(cloud, rig, tmp_path)
 
 
 @pytest.mark.usefixtures("stock_scheduler")

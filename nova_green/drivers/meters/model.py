@@ -1,12 +1,15 @@
 """A made-up meter for demos and tests: a given curve at the host's load, plus noise."""
 
 import random
+import time
 
 import numpy as np
 
 from nova_green.core.power import CURVE_LOADS, is_physical
 from nova_green.core.sampling import load_between
 from nova_green.drivers.meters import Meter, MeterError, MeterSetup
+
+KERNEL_TICK_S = 0.01  # the unit of /proc/stat
 
 
 class ModelMeter(Meter):
@@ -20,7 +23,10 @@ class ModelMeter(Meter):
 
     def read_w(self) -> float:
         before, self._last = self._last, self._setup.cpu_times()
-        load = load_between(before, self._last)
+        if (load := load_between(before, self._last)) is None:
+            time.sleep(2 * KERNEL_TICK_S)  # both readings may have fallen within one tick
+            self._last = self._setup.cpu_times()
+            load = load_between(before, self._last)
         if load is None:
             raise MeterError("the CPU counters did not advance")
         noise_w = self._random.gauss(0, self._setup.model_noise_w)

@@ -52,6 +52,10 @@ class SleepRig:
         shutil.rmtree(self._hooks)
         self._forget()
         self.database.close()
+        # Their jobs have just been forgotten, so no controller would remove them.
+        keystone = self.cloud.admin.keystone
+        for trust in keystone.get("/OS-TRUST/trusts").json()["trusts"]:
+            keystone.delete(f"/OS-TRUST/trusts/{trust['id']}", raise_exc=False)
         for flavor in self._flavors:
             flavor.delete()
 
