@@ -92,6 +92,8 @@ def guard(
 def deadlines_at_risk(guards: Guards, reading: Reading, memory: Floats) -> bool:
     """Whether the waiting work needs so much of the site that it must run now, whatever the energy costs."""
     waiting = reading.waiting
+    if reading.busy + waiting.deferred_cores <= 1:
+        return False  # all could start at once, however long they then run
     cores_per_h = max(waiting.cores_per_h, waiting.cores_1h, waiting.cores_3h / 3)
     crowded = min(guards.crowded, CROWDED_AND_LOAD - memory[BASE_LOAD] - memory[JOB_LOAD])
     return clearing_rate(waiting, cores_per_h, 1.0) > max(crowded, LEAST_CROWDED) * (1 - base_load(reading))

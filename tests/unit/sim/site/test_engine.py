@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from nova_green.core.site.features import SITE_FEATURE_COUNT, new_memory, site_features
-from nova_green.core.site.guards import guard
+from nova_green.core.site.features import SITE_FEATURE_COUNT, Reading, Waiting, new_memory, site_features
+from nova_green.core.site.guards import Guards, deadlines_at_risk, guard
 from nova_green.core.site.solar_rule import SolarRule, solar_rule
 from nova_green.core.site.thermal import AC, OFF, Room, cooling_w, next_inlet_c, thermostat
 from nova_green_sim.jit import compiled
@@ -211,3 +211,10 @@ def test_work_pushed_out_of_the_scored_slots_is_charged():
 def test_late_jobs_are_counted_whether_or_not_they_ever_start():
     jobs = [(0, 2000, 8, 0), (1, 9000, 8, 100), (2, 50, 8, 200), (3, 50, 8, 9000)]
     assert evaluate(Trial(small_world(jobs, hosts=1)), Fifo()).late_jobs == 2
+
+
+@pytest.mark.parametrize(("cores", "at_risk"), [(0.7, False), (0.9, True)])
+def test_deadlines_are_at_risk_only_if_the_jobs_could_not_all_start_at_once(cores, at_risk):
+    waiting = Waiting(deferred_cores=cores, cores_1h=cores, job_s=7200)
+    reading = Reading(0, 0, 1, 25, 10, OFF, 1000, 0.2, 1, waiting)
+    assert deadlines_at_risk(Guards(), reading, new_memory()) == at_risk
