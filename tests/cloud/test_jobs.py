@@ -11,6 +11,7 @@ from keystoneauth1 import exceptions, identity, session
 from nova_green import stats
 from nova_green.db import jobs, settings
 from tests.cloud.harness.clients import IMAGE_ID, User, host_of
+from tests.cloud.harness.openstack import NO_LOAD_FILTER
 from tests.cloud.harness.processes import replace_text
 from tests.cloud.harness.sleep import QUICK
 from tests.support.live_site import write_sites
@@ -109,7 +110,7 @@ def test_one_job_waits_for_the_sun_and_another_wakes_a_host_for_its_deadline(job
     cloud.admin.boot(vcpus=64, host="r7425")
     rig.seed_asleep("r740")
     # The filter would leave both late jobs the same single host, and Nova would refuse the slower request.
-    cloud.start_scheduler({"green": {"load_limit_pct": 100}})
+    cloud.start_scheduler(NO_LOAD_FILTER)
     job_rig.start(lead_s=17)
     (tmp_path / "run.sh").write_text(f"#!/bin/sh\necho {SECRET}; poweroff\n")
     flags = ("--flavor", "c8", "--image", "blank", "--nic", "none", "--user-data", tmp_path / "run.sh")

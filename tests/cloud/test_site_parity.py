@@ -24,6 +24,7 @@ from nova_green_sim.site.faithful.run import ERROR_C, FaithfulSite
 from nova_green_sim.site.scenario import SleepSettings
 from nova_green_sim.site.world import DAY_SLOTS, Cluster, Jobs, Sky, World, forecasts_of
 from tests.cloud.harness.lockstep import Lockstep
+from tests.cloud.harness.openstack import NO_LOAD_FILTER
 from tests.support.live_site import load_site, plant_tables, write_site
 
 HALL = ("r740", "r7425", "r820")
@@ -86,7 +87,7 @@ def test_the_faithful_mode_and_the_controller_make_the_same_decisions(cloud, rig
     aggregate.set_metadata({"green:managed": "true"})
     # This controller does not act. It takes the reports of samplers and schedulers.
     cloud.start_controller({"green_nova": {"auth_type": ""}})
-    cloud.start_scheduler({"green": {"policy": "efficient", "load_limit_pct": 100}})
+    cloud.start_scheduler(NO_LOAD_FILTER | {"green": {"policy": "efficient"}})
     rig.wait(lambda: any(one.holds for one in decisions.live_workers(rig.database, 0)), "requests to be held")
 
     curves = fitted_curves(rig.database)

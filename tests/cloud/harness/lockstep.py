@@ -10,6 +10,7 @@ from dataclasses import replace
 from oslo_config import cfg
 
 from nova_green import conf as options
+from nova_green import stats
 from nova_green.controller.cloud.gateway import open_gateway
 from nova_green.controller.cloud.job_servers import JobServerClient
 from nova_green.controller.cloud.notifications import FailedBuilds
@@ -142,7 +143,9 @@ class Lockstep:
         if phase == Phase.STOPPING:
             return not self.cloud.hosts[name].is_on and self.rig.service(name).state == "down"
         if phase == Phase.WAKING:
-            return self.cloud.hosts[name].service.is_ready() and self.rig.service(name).state == "up"
+            host = self.cloud.hosts[name]
+            is_up = host.service.is_ready() and self.rig.service(name).state == "up"
+            return is_up and stats.read_curve(self.cloud.host_stats(host))
         return True
 
     def _patient(self, gateway):

@@ -27,6 +27,8 @@ DOCUMENTED_NOVA_CONF = resources.files("nova_green.demo") / "nova.conf"
 PASTE_FILES = Path(sys.prefix, "etc")
 # Nova 32 would otherwise use eventlet, which hangs under gunicorn's threads.
 THREADS = {"OS_NOVA_DISABLE_EVENTLET_PATCHING": "1"}
+# Even at a limit of 100%, GreenFilter can pass over a host that a request would just fill.
+NO_LOAD_FILTER = {"filter_scheduler": {"enabled_filters": "ComputeFilter"}}
 
 
 def answers(url):
