@@ -45,7 +45,7 @@ class StillStore(LeaderStore):
 
 
 class OrderedSteps:
-    """In place of threads. A host is disabled in less time than a job takes to start, and enabled in more."""
+    """In place of threads. A host is disabled sooner than a job starts. Enabling and deleting take longer."""
 
     def __init__(self, store):
         self._store, self._steps = store, {}
@@ -61,6 +61,8 @@ class OrderedSteps:
         first = [host for host, record in self._store.records.items() if record.phase == Phase.DISABLING]
         for name in sorted(steps, key=lambda name: (name not in first, name != JobTask.name)):
             steps[name]()
+        if self._steps:
+            self.run()
 
 
 class Lockstep:
@@ -79,8 +81,9 @@ class Lockstep:
         self.loop = SiteLoop(site, rig.database, TOKEN, lambda: policy, cycle_s, self.clock)
         links, self._bmcs = [self.loop.link], load_inventory(cloud.inventory)
         self._steps = OrderedSteps(store)
+        servers = self._in_order(JobServerClient(gateway))
         policies = open_policies(conf.green_jobs, cycle_s)
-        task = JobTask(store, JobServerClient(gateway), links, policies, conf, self.clock)
+        task = JobTask(store, servers, links, policies, conf, self.clock)
         peers = gateway, self._bmcs, conf, FailedBuilds(lambda: None), self._steps, self.clock, run_hooks
         self.cycle = Cycle(TOKEN, store, *peers, links, [task])
 
@@ -147,6 +150,13 @@ class Lockstep:
             is_up = host.service.is_ready() and self.rig.service(name).state == "up"
             return is_up and stats.read_curve(self.cloud.host_stats(host))
         return True
+
+    def _in_order(self, servers):
+        """Two builds at once could be placed in either order."""
+        create, delete, admin = servers.create, servers.delete, self.cloud.admin
+        servers.create = lambda user, body: admin.wait(admin.nova.servers.get(create(user, body))).id
+        servers.delete = lambda server: self._steps.start(server, delete, server)
+        return servers
 
     def _patient(self, gateway):
         """It waits for each host to take a change, which takes a moment of a cycle of minutes."""
