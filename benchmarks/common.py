@@ -1,8 +1,8 @@
-"""Where the benchmarks find public data, and how they print results."""
+"""Where the benchmarks find public data, and how they run their parts and print results."""
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 DATA = Path(os.environ.get("NOVA_GREEN_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
@@ -23,3 +23,13 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     print(f"\n{title}\n")
     for line in lines:
         print("|", " | ".join(map(str.ljust, line, widths)), "|", flush=True)
+
+
+def run_parts(every: Iterable[Callable[[], bool]], names: Sequence[str], usage: str | None) -> int:
+    """Run the named parts, or all of them. The exit status is 1 if one missed its target."""
+    parts = {part.__name__: part for part in every}
+    if set(names) - parts.keys():
+        sys.exit(usage)
+    missed = [name for name in names or parts if not parts[name]()]
+    print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery target is met")
+    return 1 if missed else 0

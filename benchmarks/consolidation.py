@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 from activation import HUAWEI, SPLIT_S, until
-from common import data_file, print_table
+from common import data_file, print_table, run_parts
 
 from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, plan_moves
 from nova_green.core.migration.rebalance import plan_rebalance
@@ -221,12 +221,7 @@ def scale() -> bool:
 
 
 def main(*names: str) -> int:
-    parts = {part.__name__: part for part in (ideal, realistic, mixed, identical, scale)}
-    if set(names) - parts.keys():
-        sys.exit(__doc__)
-    missed = [name for name in names or parts if not parts[name]()]
-    print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery target is met")
-    return 1 if missed else 0
+    return run_parts((ideal, realistic, mixed, identical, scale), names, __doc__)
 
 
 if __name__ == "__main__":

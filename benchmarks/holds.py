@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from activation import SPLIT_S, cloud, until
-from common import data_file, print_table
+from common import data_file, print_table, run_parts
 from consolidation import BITBRAINS, IDENTICAL, LATE, MIXED, TUNING, WHOLE
 from consolidation import huawei as huawei_trace
 from tradeoff_plot import tradeoff_svg
@@ -175,12 +175,7 @@ def azure() -> bool:
 
 
 def main(*names: str) -> int:
-    parts = {part.__name__: part for part in (huawei, tradeoff, mixed, identical, azure)}
-    if set(names) - parts.keys():
-        sys.exit(__doc__)
-    missed = [name for name in names or parts if not parts[name]()]
-    print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery target is met")
-    return 1 if missed else 0
+    return run_parts((huawei, tradeoff, mixed, identical, azure), names, __doc__)
 
 
 if __name__ == "__main__":

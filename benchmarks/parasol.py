@@ -19,7 +19,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from common import data_file, print_table
+from common import data_file, print_table, run_parts
 
 from nova_green.core.site.forecast import FORECAST_FEATURE_COUNT
 from nova_green.core.site.solar_rule import SolarRule
@@ -251,12 +251,7 @@ def training() -> bool:
 
 def main(*names: str) -> int:
     every = (training, days, small, alibaba, large, guards, speed)
-    parts = {part.__name__: part for part in every}
-    if set(names) - parts.keys():
-        sys.exit(__doc__)
-    missed = [name for name in names or parts if not parts[name]()]
-    print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery target is met")
-    return 1 if missed else 0
+    return run_parts(every, names, __doc__)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import data_file, print_table
+from common import data_file, print_table, run_parts
 from parasol import LP_CHOICES, RULE_CHOICES, learned, setup_of, tuned, verdict
 
 from nova_green.core.site.solar_rule import SolarRule
@@ -203,12 +203,7 @@ def headline() -> bool:
 
 
 def main(*names: str) -> int:
-    parts = {part.__name__: part for part in (years, days, real, parity, defaults, headline)}
-    if set(names) - parts.keys():
-        sys.exit(__doc__)
-    missed = [name for name in names or parts if not parts[name]()]
-    print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery target is met")
-    return 1 if missed else 0
+    return run_parts((years, days, real, parity, defaults, headline), names, __doc__)
 
 
 if __name__ == "__main__":
