@@ -18,6 +18,17 @@ class Usage(NamedTuple):
     energy_kwh: float
     co2_kg: float
     rated_kwh: float  # the part of the energy for which the carbon intensity was known
+    vcpu_h: float = 0.0  # vCPUs held, times the hours. An older sampler does not send it
+
+
+class SampledHour(NamedTuple):
+    """What a host's sampler saw in one hour, or in a part of it. The parts of an hour add up."""
+
+    hour: int  # since 1970, in UTC
+    energy_kwh: float
+    metered_s: float  # the seconds that the energy covers
+    load_s: float  # the integral of the load share over `running_s`
+    running_s: float  # the seconds for which the load was known
 
 
 def shares(vcpus: Floats, cpu_s: Floats, idle_share: float) -> Floats:

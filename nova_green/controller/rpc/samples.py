@@ -222,7 +222,7 @@ def _is_guest_use(use: Any, cpus: int) -> bool:
 
 
 def _is_usage(row: Any) -> bool:
-    if not (isinstance(row, list) and len(row) >= len(Usage._fields)):
+    if not (isinstance(row, list) and len(row) >= len(Usage._fields) - len(Usage._field_defaults)):
         return False
     day, server, project_id, *amounts = row[: len(Usage._fields)]
     names_fit = all(name == "" or is_name(name, most) for name, most in ((server, 36), (project_id, 64)))
