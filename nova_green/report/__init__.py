@@ -1,0 +1,1 @@
+"""Reports for a manager, as single HTML pages. They need only the standard library."""
