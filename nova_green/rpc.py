@@ -33,13 +33,16 @@ leader can continue a hold. When the scheduler has placed the request, or gives 
 """
 
 import enum
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import oslo_messaging
+
+from nova_green.core.usage import SampledHour
 
 MAX_SAMPLES_PER_CALL = 1000
 MAX_DECISIONS_PER_CALL = 200
 MAX_USAGE_ROWS = 10_000
+MAX_USAGE_HOURS = 2400
 MAX_GUEST_USES = 1000
 HEARTBEAT_S = 30.0  # of a scheduler's worker
 
@@ -66,7 +69,21 @@ class Sample(NamedTuple):
 
 class UsageBatch(TypedDict):
     id: str
-    rows: list[list[Any]]  # each has the fields of `core.usage.Usage`
+    rows: list[list[Any]]  # each has the fields of `core.usage.Usage`. An older sampler sends the first six
+    # An older sampler sends none of the rest.
+    hours: NotRequired[list[list[Any]]]  # each has the fields of `core.usage.SampledHour`
+    is_wall: NotRequired[bool]  # of the meter that gave its energy, which may not be the present one
+    has_more: NotRequired[bool]  # the host kept back counts of the time before it closed this batch
+    # Only for counts that were read from the host's file: the id of the batch before. If the controller has
+    # stored another since that one, the file was out of date, and it has these counts already.
+    follows: NotRequired[str | None]
+
+
+def add_hour(hours: dict[int, SampledHour], more: SampledHour) -> None:
+    """A batch has one row for each hour."""
+    if old := hours.get(more.hour):
+        more = SampledHour(more.hour, *(a + b for a, b in zip(old[1:], more[1:], strict=True)))
+    hours[more.hour] = more
 
 
 class ReportState(TypedDict, total=False):

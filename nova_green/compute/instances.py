@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +44,7 @@ class InstanceTracker:
     def __init__(self, tracker: Any) -> None:
         self._guests: dict[str, Guest] = {}
         self._tracker = tracker
+        self.on_change: Callable[[], None] = lambda: None  # called on Nova's thread
         try:
             private_nova.watch_resource_tracker(tracker, self._update, self._drop_untracked)
         except AttributeError as error:
@@ -64,6 +65,7 @@ class InstanceTracker:
                 )
             else:
                 self._guests.pop(instance.uuid, None)
+            self.on_change()
         except Exception:
             LOG.debug("A server cannot be tracked", exc_info=True)
 
@@ -71,3 +73,7 @@ class InstanceTracker:
         # A server that has migrated away is never removed, only no longer counted.
         tracked = private_nova.tracked_uuids(self._tracker)
         self._guests = {uuid: guest for uuid, guest in self._guests.items() if uuid in tracked}
+        try:
+            self.on_change()
+        except Exception:
+            LOG.debug("The servers cannot be counted", exc_info=True)

@@ -49,14 +49,17 @@ class GreenComputeManager(manager.ComputeManager):
             return
         for mistake in sampler_mistakes(CONF):
             LOG.warning("%s", mistake.text)
+        settings = read_settings(CONF, self.host, lambda: self.driver.get_host_cpu_stats())
+        instances = InstanceTracker(self.rt)
         sampler = Sampler(
-            read_settings(CONF, self.host, lambda: self.driver.get_host_cpu_stats()),
+            settings,
             lambda: private_nova.saved_vcpus_used(self.rt),
             controller_call(nova.rpc.TRANSPORT),
             lambda: len(self.driver.list_instance_uuids()),
-            InstanceTracker(self.rt).guests,
+            instances.guests,
             service.SERVICE_VERSION,
         )
+        instances.on_change = sampler.note_guests
         private_nova.amend_resources(self.driver, lambda resources: _with_stats(resources, sampler))
         self.green_sampler = sampler
 

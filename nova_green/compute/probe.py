@@ -7,8 +7,9 @@ from collections import deque
 from collections.abc import Callable
 
 from nova_green.compute.settings import Settings
+from nova_green.compute.tally import Tally
 from nova_green.core.power import WALL
-from nova_green.core.sampling import LoadHistory, Pairer, Reading
+from nova_green.core.sampling import CpuTimes, LoadHistory, Pairer, Reading, load_between
 from nova_green.drivers.meters import AUTO_METERS, WALL_METERS, Meter, open_meter, plausible_w
 from nova_green.rpc import Sample
 from nova_green.stats import Load
@@ -70,6 +71,8 @@ class Probe:
         self.load: Load | None = None
         self.power_w: float | None = None  # the latest reading
         self.metered = 0.0, 0.0  # all joules so far, and the seconds that they cover
+        self.tally = Tally(settings.meter_setup.clock, settings.unix_clock)
+        self.measured = threading.Event()  # set at each reading of the meter or, without one, of the load
         self.scope = scope
         self.meter_name = ""
         self._delay_s = settings.meter_lag_s or 0.0
@@ -79,6 +82,7 @@ class Probe:
         self._settings, self._vcpus_used = settings, vcpus_used
         self._clock = settings.meter_setup.clock
         self._history = LoadHistory(self._history_s())
+        self._last_cpu: tuple[float, CpuTimes] | None = None  # with its time
         self._pairer = Pairer(settings.smoothing_s)
         self._readings: deque[Reading] = deque(maxlen=MAX_BUFFERED_SAMPLES)
         self._meter: Meter | None = None
@@ -108,14 +112,23 @@ class Probe:
         cpu = counters.read()
         if bool(counters.libvirt_problem) != was_on_proc:
             self._history.clear()  # two sources need not count from the same start
+            self._last_cpu = None
         now_s, unix_s = self._clock(), time.time()
         self._history.add(now_s, cpu, vcpus_used)
+        self._count_load(now_s, cpu)
         if recent := self._history.recent(self._settings.smoothing_s):
             self.load = Load(unix_s, *recent)
         while self._readings and self._readings[0].end_s - self._delay_s <= now_s:
             reading = self._readings.popleft()
             if pair := self._pairer.pair(reading, self._history, self._delay_s, self._window_s):
                 self.samples.append(Sample(unix_s - (now_s - reading.end_s), *pair))
+
+    def _count_load(self, now_s: float, cpu: CpuTimes) -> None:
+        last, self._last_cpu = self._last_cpu, (now_s, cpu)
+        if last and (load := load_between(last[1], cpu)) is not None:
+            self.tally.add_load(load, now_s - last[0])
+        if not self.power_w:
+            self.measured.set()
 
     def read_meter(self) -> None:
         try:
@@ -141,6 +154,8 @@ class Probe:
         if power_w:
             span_s = self._read_at_s - start_s
             self.metered = self.metered[0] + power_w * span_s, self.metered[1] + span_s
+            self.tally.add_power(power_w, span_s, self.scope == WALL)
+            self.measured.set()
 
     def _open_meter(self) -> None:
         names, self._meter = self._settings.meters, None

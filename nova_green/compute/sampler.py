@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 
@@ -12,7 +13,8 @@ from nova_green.compute.instances import published as published_guests
 from nova_green.compute.probe import MAX_BUFFERED_SAMPLES, Loop, Probe
 from nova_green.compute.reporting import Report, SamplerState, curve_in, load_curve, save_curve
 from nova_green.compute.settings import Settings
-from nova_green.compute.usage import UsageCounter
+from nova_green.compute.usage import Saved, UsageCounter
+from nova_green.compute.usage_file import UsageWriter, load_usage
 from nova_green.core.records import BAD_SENSOR, LOAD_FROM_PROC
 from nova_green.core.units import DAY_S
 
@@ -32,7 +34,10 @@ class Sampler:
         nova_version: int | None = None,
     ) -> None:
         self._list_guests, self._nova_version = list_guests, nova_version
-        self._usage, self._counted = UsageCounter(settings.usage_interval_s), (0.0, 0.0)
+        self._usage = UsageCounter(settings.usage_interval_s, settings.unix_clock())
+        self._usage_lock = threading.Lock()  # the writer must see each count in exactly one place
+        if saved := load_usage(settings.usage_file):
+            self._usage.restore(saved)
         self._carbon_g_per_kwh: float | None = None
         self._unmovable: list[str] | None = None
         self._never_sleeps = False
@@ -50,6 +55,8 @@ class Sampler:
         if settings.meters:
             self._adopt_file()
         self.probe = Probe(settings, vcpus_used, self._curve.scope if self._curve else None)
+        self._writer = UsageWriter(settings.usage_file, self._saved_usage, self.probe.measured)
+        self.note_guests()
         self._report_loop = Loop("report", self.report, settings.report_interval_s, self._clock)
 
     def _clock(self) -> float:
@@ -58,12 +65,19 @@ class Sampler:
         return self._settings.meter_setup.clock() + phase_ms / 1000
 
     def start(self) -> None:
+        self.probe.tally.take()  # while Nova was starting, it had not yet counted its servers
         self.probe.start()
         self._report_loop.start()
+        self._writer.start()
 
     def stop(self) -> None:
         self.probe.stop()
         self._report_loop.stop()
+        self._writer.stop()
+
+    def note_guests(self) -> None:
+        """Call it when a server comes or goes, so that each is counted for just the time that it was here."""
+        self.probe.tally.set_guests(self._list_guests)
 
     @property
     def curve(self) -> stats.Curve | None:
@@ -98,6 +112,7 @@ class Sampler:
             "curve": ", ".join(filter(None, (cached, self._curve_status))) or "none yet",
             "load": probe.load_loop.problem or fallback or ("" if probe.load else "none yet"),
             "report": self._report_loop.problem,
+            "usage": self._writer.problem,
         }
         return "; ".join(f"{part}: {text}" for part, text in parts.items() if text)
 
@@ -106,7 +121,7 @@ class Sampler:
         if status != self._logged:
             loops = (self.probe.meter_loop, self.probe.load_loop, self._report_loop)
             problems = (self._settings.counters.libvirt_problem, *(loop.problem for loop in loops))
-            trouble = self._curve_status in BAD_SENSOR or any(problems)
+            trouble = self._curve_status in BAD_SENSOR or any(problems) or self._writer.problem
             LOG.log(logging.WARNING if trouble else logging.INFO, "nova-green sampler: %s", status)
             self._logged = status
 
@@ -114,15 +129,15 @@ class Sampler:
         """Send what has been measured. Samples that do not get through are kept for the next time."""
         cpu_s = self._guest_cpu_s()
         self._guest_use.add(self._settings.meter_setup.clock(), cpu_s)
-        if not self._settings.meters:
-            self.probe.samples.clear()
-            self._call(None, [])
-            return
         try:
-            self._report_samples()
+            if self._settings.meters:
+                self._report_samples()
+            else:
+                self.probe.samples.clear()
+                self._call(None, [])
         finally:
             # After the reply, which has the carbon intensity.
-            self._count_energy(cpu_s)
+            self._count_usage(cpu_s)
 
     def _guest_cpu_s(self) -> Mapping[str, float]:
         try:
@@ -131,12 +146,22 @@ class Sampler:
             LOG.debug("The guests' CPU time cannot be read", exc_info=True)
             return {}
 
-    def _count_energy(self, cpu_s: Mapping[str, float]) -> None:
-        metered, curve = self.probe.metered, self.curve
-        energy_j, span_s = metered[0] - self._counted[0], metered[1] - self._counted[1]
-        idle_j = curve.power_w[0] * span_s if curve else energy_j
-        self._usage.add(time.time(), energy_j, idle_j, self._list_guests(), cpu_s, self._carbon_g_per_kwh)
-        self._counted = metered
+    def _count_usage(self, cpu_s: Mapping[str, float]) -> None:
+        self.note_guests()
+        now_s, guests = self._settings.unix_clock(), self._list_guests()
+        with self._usage_lock:
+            days = self.probe.tally.take()
+            self._usage.add_periods(now_s, days, self._idle_w(), guests, cpu_s, self._carbon_g_per_kwh)
+        # A new batch is saved before it is sent, so that it keeps its id through a restart.
+        self._writer.write()
+
+    def _saved_usage(self) -> Saved:
+        with self._usage_lock:
+            return self._usage.saved(self.probe.tally.peek(), self._idle_w(), self._carbon_g_per_kwh)
+
+    def _idle_w(self) -> float | None:
+        curve = self.curve
+        return curve.power_w[0] if curve else None
 
     def _report_samples(self) -> None:
         self._adopt_file()
@@ -173,7 +198,8 @@ class Sampler:
         self._unmovable = unmovable if isinstance(unmovable, list) else None
         self._never_sleeps = reply.get("never_sleeps") is True
         self._guest_use.unsent = {}
-        self._usage.acknowledge(reply.get("usage_id"))
+        with self._usage_lock:
+            self._usage.acknowledge(reply.get("usage_id"))
         return reply
 
     def _state(self) -> rpc.ReportState:

@@ -1,5 +1,6 @@
 """The options, read once, so that several samplers can share a process and its configuration."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -31,6 +32,11 @@ class Settings:
     firmware: Callable[[], dict[str, str]] = dict
     guest_cpu_s: Callable[[], dict[str, float]] = dict
     usage_interval_s: float = 900.0
+    unix_clock: Callable[[], float] = time.time
+
+    @property
+    def usage_file(self) -> Path:
+        return self.curve_file.with_name(f"green-usage-{quote(self.host, safe='')}.json")
 
 
 def read_settings(

@@ -12,19 +12,17 @@ import numpy as np
 import oslo_messaging
 
 from nova_green import rpc
+from nova_green.controller.rpc.batches import read_batch
 from nova_green.controller.rpc.counters import REPORTS_RECEIVED
 from nova_green.controller.rpc.senders import SenderCheck, is_listed
 from nova_green.controller.rpc.untrusted import number_in, text_in
-from nova_green.controller.rpc.usage import Batch, ProjectsOn, UsageChecker
+from nova_green.controller.rpc.usage import ProjectsOn, UsageChecker
 from nova_green.controller.site.ranks import SiteInfo
 from nova_green.controller.state.clock import PROCESS_CLOCK
-from nova_green.core.power import MAX_POWER_W, SCOPES, WALL
+from nova_green.core.power import MAX_POWER_W, SCOPES
 from nova_green.core.records import GuestUses, HostReport, HostView
-from nova_green.core.units import DAY_S
-from nova_green.core.usage import Usage
 from nova_green.curves import refit, window
 from nova_green.curves.sensor import Samples
-from nova_green.db.clock_steps import believable_day
 from nova_green.db.curves import HostCurve, Known, load_known, load_peers, load_window, save_curve
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.host_reports import GUEST_USES
@@ -138,21 +136,11 @@ class ReportEndpoint:
         # One that was stored before our clock was set back only seems later.
         return None if stored and report.time_s < stored.time_s <= now_s else report
 
-    def _store_usage(self, curve: HostCurve, scope: str | None, batch: Any) -> rpc.ReportReply:
-        """Bad rows are skipped, as bad samples are."""
-        if not (
-            isinstance(batch, dict) and is_name(batch.get("id"), 32) and isinstance(batch.get("rows"), list)
-        ):
-            return {}
-        rows = [
-            Usage(*row[: len(Usage._fields)]) for row in batch["rows"][: rpc.MAX_USAGE_ROWS] if _is_usage(row)
-        ]
-        today = int(self._clock() // DAY_S)
-        days = {day: believable_day(self._database, day, today) for day in {row.day for row in rows}}
-        rows = [row._replace(day=days[row.day]) for row in rows]
-        checked = Batch(curve.host, batch["id"], rows, is_partial=scope != WALL)
-        is_done = self.usage.take(checked, partial(self._most_w, curve), self._clock())
-        return {"usage_id": batch["id"]} if is_done else {}
+    def _store_usage(self, curve: HostCurve, scope: str | None, sent: Any) -> rpc.ReportReply:
+        batch = read_batch(self._database, curve.host, scope, sent, self._clock())
+        if batch and self.usage.take(batch, partial(self._most_w, curve), self._clock()):
+            return {"usage_id": batch.id}
+        return {}
 
     def _store_guest_use(self, host: str, cpus: int, uses: Any) -> None:
         if isinstance(uses, dict) and uses:
@@ -219,11 +207,3 @@ def _is_guest_use(use: Any, cpus: int) -> bool:
     if not (isinstance(use, list) and len(use) >= 3):
         return False
     return all(0 <= number_in(value) <= most for value, most in zip(use, (cpus, cpus, 1e10), strict=False))
-
-
-def _is_usage(row: Any) -> bool:
-    if not (isinstance(row, list) and len(row) >= len(Usage._fields) - len(Usage._field_defaults)):
-        return False
-    day, server, project_id, *amounts = row[: len(Usage._fields)]
-    names_fit = all(name == "" or is_name(name, most) for name, most in ((server, 36), (project_id, 64)))
-    return type(day) is int and day >= 0 and names_fit and all(0 <= number_in(one) < 1e6 for one in amounts)

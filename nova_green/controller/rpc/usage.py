@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 from nova_green.controller.rpc.counters import REFUSED
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.units import DAY_S, J_PER_KWH
-from nova_green.core.usage import NO_SERVER, Usage
+from nova_green.core.power import MAX_POWER_W
+from nova_green.core.units import DAY_S, HOUR_S, J_PER_KWH
+from nova_green.core.usage import NO_SERVER, SampledHour, Usage
+from nova_green.db import accounts
 from nova_green.db import usage as db_usage
-from nova_green.db.database import Database
+from nova_green.db.database import Database, again_after_deadlock
 from nova_green.db.usage import LastBatch
 
 LOG = logging.getLogger(__name__)
@@ -22,6 +24,8 @@ LOG = logging.getLogger(__name__)
 UNKNOWN_SPAN_S = DAY_S  # what a batch may cover if no earlier one dates it
 SLACK_S = 120.0  # for a meter's lag, and for the clocks of two controllers
 MAX_CO2_KG_PER_KWH = 10.0  # a sampler takes no higher intensity from us
+MAX_SERVER_VCPUS = 4096  # KVM's limit
+TIME_MARGIN = 2.0  # a host's first batches may be older than `UNKNOWN_SPAN_S`
 ROUNDING = 1 + 1e-6
 
 # (host, servers, since_s) -> the project of each that Nova has had on the host since then
@@ -33,6 +37,9 @@ class Batch(NamedTuple):
     id: str
     rows: Sequence[Usage]
     is_partial: bool
+    hours: Sequence[SampledHour] = ()
+    follows: str | None = None  # this and the next are as in `rpc.UsageBatch`
+    has_more: bool = False
 
 
 class _Claim(NamedTuple):
@@ -56,17 +63,13 @@ class UsageChecker:
         last = db_usage.last_batch(self._database, batch.host)
         if last and last.batch == batch.id:
             return True
+        if last and batch.follows not in (None, last.batch):
+            LOG.warning("Skipping usage that %s has read from an outdated file", batch.host)
+            return True
         claim = _Claim(batch, last, _start_s(last, now_s), now_s, most_w())
-        most_kwh = claim.most_w * (now_s - claim.start_s + SLACK_S) / J_PER_KWH
-        if (energy_kwh := sum(row.energy_kwh for row in batch.rows)) > most_kwh:
-            _refuse("energy", batch.host, f"{energy_kwh:.3f} kWh, as it can have drawn only {most_kwh:.3f}")
-            return self._store(claim, [])
-        rows = [row for row in batch.rows if _is_consistent(row)]
-        if len(rows) < len(batch.rows):
-            _refuse("energy", batch.host, "rows whose carbon or project does not fit their energy or server")
-        claim = claim._replace(batch=batch._replace(rows=rows))
+        claim = claim._replace(batch=_believable(claim))
         if not (self._projects_on and self._unconfirmed(claim)):
-            return self._store(claim, rows)
+            return self._store(claim, claim.batch.rows)
         with self._lock:
             self._waiting[batch.host] = claim
             if self._worker is None:
@@ -114,11 +117,44 @@ class UsageChecker:
         batch, last = claim.batch, claim.last
         # The next batch begins where this one ends. That is no sooner than the host could have drawn this
         # energy, and no sooner than the last one was added, since a sampler closes no batch before that.
-        covered_s = claim.start_s + sum(row.energy_kwh for row in rows) * J_PER_KWH / claim.most_w
-        if last and last.added_s is not None and last.added_s <= claim.came_s:
+        covered_s = claim.start_s + _energy_kwh(rows, batch.hours) * J_PER_KWH / claim.most_w
+        if last and last.added_s is not None and last.added_s <= claim.came_s and not batch.has_more:
             covered_s = max(covered_s, last.added_s)
         new = LastBatch(batch.id, claim.came_s, covered_s)
-        return db_usage.add_after(self._database, batch.host, last, new, rows, batch.is_partial)
+        return _add(self._database, batch._replace(rows=rows), last, new)
+
+
+@again_after_deadlock
+def _add(database: Database, batch: Batch, last: LastBatch | None, new: LastBatch) -> bool:
+    with database.transaction():
+        # This must come first. After a deadlock it runs again by itself, and all before it would be undone.
+        is_added: bool = db_usage.add_after(database, batch.host, last, new, batch.rows, batch.is_partial)
+        if is_added and batch.hours:
+            accounts.add_sampled(database, batch.host, batch.hours, not batch.is_partial)
+        return is_added
+
+
+def _believable(claim: _Claim) -> Batch:
+    """The batch, without what the host cannot have measured in the time since its last one."""
+    batch, span_s = claim.batch, claim.came_s - claim.start_s + SLACK_S
+    most_kwh, most_s = claim.most_w * span_s / J_PER_KWH, TIME_MARGIN * span_s
+    if (energy_kwh := _energy_kwh(batch.rows, batch.hours)) > most_kwh:
+        _refuse("energy", batch.host, f"{energy_kwh:.3f} kWh, as it can have drawn only {most_kwh:.3f}")
+        return batch._replace(rows=[], hours=[])
+    rows = [row for row in batch.rows if _is_consistent(row, most_s)]
+    if len(rows) < len(batch.rows):
+        _refuse("energy", batch.host, "rows whose carbon, vCPUs or project do not fit their energy or server")
+    hours = [hour for hour in batch.hours if _is_possible(hour)]
+    if max(sum(hour.metered_s for hour in hours), sum(hour.running_s for hour in hours)) > most_s:
+        hours = []
+    if len(hours) < len(batch.hours):
+        _refuse("energy", batch.host, "hours whose energy or load does not fit the time that has passed")
+    return batch._replace(rows=rows, hours=hours)
+
+
+def _energy_kwh(rows: Sequence[Usage], hours: Sequence[SampledHour]) -> float:
+    """Both tell of the same energy."""
+    return max(sum(row.energy_kwh for row in rows), sum(hour.energy_kwh for hour in hours))
 
 
 def _start_s(last: LastBatch | None, now_s: float) -> float:
@@ -128,11 +164,17 @@ def _start_s(last: LastBatch | None, now_s: float) -> float:
     return now_s - UNKNOWN_SPAN_S if clock_was_set_back else last.covered_s
 
 
-def _is_consistent(row: Usage) -> bool:
+def _is_possible(hour: SampledHour) -> bool:
+    most_kwh = MAX_POWER_W * hour.metered_s / J_PER_KWH
+    return hour.energy_kwh <= most_kwh * ROUNDING and hour.load_s <= hour.running_s * ROUNDING
+
+
+def _is_consistent(row: Usage, most_s: float) -> bool:
     return (
         (row.server == NO_SERVER) == (row.project_id == "")
         and row.rated_kwh <= row.energy_kwh * ROUNDING
         and row.co2_kg <= row.rated_kwh * MAX_CO2_KG_PER_KWH * ROUNDING
+        and row.vcpu_h * HOUR_S <= (0 if row.server == NO_SERVER else MAX_SERVER_VCPUS * most_s)
     )
 
 

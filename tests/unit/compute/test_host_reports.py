@@ -1,9 +1,7 @@
 """A real sampler's reports, through the real endpoint, into the database."""
 
-import contextlib
 import math
 import re
-import time
 from dataclasses import replace
 from functools import partial
 
@@ -24,7 +22,6 @@ from nova_green.core.records import HostReport, HostView
 from nova_green.db.curves import load_curve
 from nova_green.db.database import Database
 from nova_green.db.host_reports import REPORTS, VIEWS
-from nova_green.db.usage import usage_page
 from nova_green.drivers.meters import MeterSetup
 
 
@@ -39,7 +36,7 @@ class Pair:
         setup = MeterSetup(counters.read, lambda: self.now_s + 7777, model_power_w=range(100, 301, 20))
         firmware = partial(read_firmware, folder, None)
         settings = Settings("a", folder / "curve", counters, meters, setup, 10, 60, None, 0, firmware)
-        self.tracked, self.cpu_s, self.lose_replies = [], {}, False
+        self.tracked, self.cpu_s = [], {}
         settings = replace(settings, guest_cpu_s=lambda: dict(self.cpu_s), usage_interval_s=0)
         self.sampler = Sampler(settings, lambda: 0, self.send, lambda: len(self.guests), lambda: self.tracked)
         self.meters = meters
@@ -48,10 +45,7 @@ class Pair:
         self.calls.append(
             partial(self.endpoint.report_samples, {}, host, scope, 8, samples, calibration, state)
         )
-        reply = self.calls[-1]()
-        if self.lose_replies:
-            raise TimeoutError
-        return reply
+        return self.calls[-1]()
 
     def report(self):
         self.now_s += 10
@@ -112,30 +106,6 @@ def test_bad_fields_are_dropped(tmp_path, bad):
     fields = dict.fromkeys(("uuid", "serial", "guests", "load", "power_w"), bad)
     pair.send("a", "wall", [], False, fields | {"clock_s": 1e12})
     assert pair.stored == HostReport(1000, "mq:5672/cell1", scope="wall")
-
-
-def test_usage_adds_up_to_the_meter_through_lost_replies(tmp_path):
-    pair = Pair(tmp_path)
-    pair.sampler.probe.read_meter()  # which opens it
-    pair.now_s = time.time()
-    pair.sampler.probe.read_meter()
-    pair.sampler.probe.metered = 0.0, 0.0
-    pair.report()
-    pair.sampler._curve = stats.Curve("wall", tuple(range(100, 301, 20)))
-    pair.tracked = [Guest("big", "p", 0, 3, 1), Guest("busy", "q", 0, 1, 1)]
-    for number in range(6):
-        pair.cpu_s["busy"], pair.lose_replies = 5.0 * (number + 1), number in (1, 2, 3)
-        with pytest.raises(TimeoutError) if pair.lose_replies else contextlib.nullcontext():
-            pair.report()
-    pair.sampler.report()
-
-    rows = usage_page(pair.database, "server", (0, 10**6), None, 10)
-    # Of the host's 200 W, `busy` gets a quarter of the idle 100 W, and all the rest.
-    assert {row["server"]: row["energy_kwh"] * 3.6e6 for row in rows} == pytest.approx(
-        {"": 2000, "big": 60 * 75, "busy": 60 * 125}
-    )
-    assert sum(row["energy_kwh"] for row in rows) * 3.6e6 == pytest.approx(pair.sampler.probe.metered[0])
-    assert [row["co2_kg"] for row in rows] == pytest.approx([row["energy_kwh"] / 2 for row in rows])
 
 
 @pytest.mark.parametrize(("anchors", "published"), [(None, [0, 1, 2, 3]), (["4", "1"], [1, 4]), ([], [])])

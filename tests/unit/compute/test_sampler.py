@@ -142,7 +142,7 @@ def test_a_corrupt_or_newer_cache_is_ignored_and_replaced(host, content):
     assert host.curve is None
     host.run()
     assert json.loads(host.file.read_text()) == {"version": 1, "scope": "wall", "power_w": list(CURVE_W)}
-    assert list(host.file.parent.iterdir()) == [host.file]
+    assert {path.name for path in host.file.parent.iterdir()} == {"curve.json", "green-usage-cn1.json"}
 
 
 def test_a_calibration_is_picked_up_without_the_controller(host):

@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from oslo_db.exception import DBError
 from oslo_messaging import ExpectedException
 
 from nova_green.controller.cloud.objects import CloudError
@@ -11,10 +12,11 @@ from nova_green.controller.metrics import Collector
 from nova_green.controller.rpc import senders
 from nova_green.controller.rpc.samples import ReportEndpoint
 from nova_green.core.records import Action, Event, HostView
-from nova_green.db import actions, hosts, usage
+from nova_green.db import accounts, actions, hosts, usage
 from nova_green.db.curves import load_curve, load_window
 from nova_green.db.host_reports import REPORTS, VIEWS
 from tests.support.databases import upgraded_in_memory
+from tests.support.sampled_hours import sampled_hours
 from tests.support.toy_cloud import ToyCloud
 
 DAY = 20_000
@@ -180,3 +182,69 @@ def test_a_host_has_a_bounded_number_of_rows_for_a_day(monkeypatch):
     rig = Rig(with_nova=False)
     rig.charge(*((server, "p", 0.01) for server in "abcde"))
     assert rig.charged() == {"p": 0.02, "": 0.03}
+
+
+def send_hours(rig, *hours, rows=(), after_s=900):
+    """The hours that are stored after it has been sent three times."""
+    rig.now_s += after_s
+    batch = {"id": str(next(rig.ids)), "rows": list(rows), "hours": list(hours)}
+    for _ in range(3):
+        rig.report(usage=batch)
+    return {row.hour - 24 * DAY: row.running_s for row in sampled_hours(rig.database, "a")}
+
+
+def test_hours_wait_for_nova_with_their_batch_and_are_stored_once():
+    rig, hour, row = Rig(), [24 * DAY, 0.01, 60, 30, 60, "newer"], [DAY, "s", "p", 0.01, 0, 0, 1.0, "newer"]
+    rig.on_host = None
+    assert not send_hours(rig, hour, rows=[row])
+    rig.on_host = {"s": "p"}
+    assert send_hours(rig, hour, rows=[row]) == {0: 60} and rig.charged() == {"p": 0.01}
+
+
+def test_a_batch_whose_hours_cannot_be_stored_leaves_nothing(monkeypatch):
+    def fail(*arguments):
+        raise DBError
+
+    rig = Rig(with_nova=False)
+    monkeypatch.setattr(accounts, "add_sampled", fail)
+    with pytest.raises(ExpectedException):
+        send_hours(rig, [24 * DAY, 0.01, 60, 30, 60], rows=[[DAY, "s", "p", 0.01, 0, 0]])
+    assert not rig.charged() and usage.last_batch(rig.database, "a") is None
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        None,
+        [24 * DAY, 0.01, 60, 30],
+        [24.0 * DAY, 0.01, 60, 30, 60],
+        [24 * DAY, -0.01, 60, 30, 60],
+        [24 * DAY, 0.01, float("nan"), 30, 60],
+        [24 * DAY, 0.01, 0, 30, 60],
+        [24 * DAY, 0.01, 60, 61, 60],
+    ],
+)
+def test_a_bad_hour_is_skipped(bad):
+    assert send_hours(Rig(), bad, [24 * DAY + 1, 0.01, 60, 30, 60]) == {1: 60}
+
+
+@pytest.mark.parametrize("too_much", [[0.5, 900, 0, 900], [0, 9000, 0, 900], [0, 0, 0, 9000]])
+def test_hours_cannot_hold_more_than_the_time_since_the_last_batch(too_much):
+    rig = Rig()
+    for _ in range(2):
+        send_hours(rig)
+    assert not send_hours(rig, [24 * DAY + 1, *too_much])
+
+
+def test_vcpus_are_bounded_and_belong_to_a_server():
+    rig = Rig()
+    send_hours(rig, rows=[[DAY, "s", "p", 0.01, 0, 0, 999_999], [DAY, "", "", 0.01, 0, 0, 1]])
+    assert not rig.charged()
+
+
+@pytest.mark.parametrize(
+    ("first", "stored"), [(24 * DAY - 50, -50), (5, 0), (24 * DAY + 9, 0), (48 * DAY, 0), (10**30, 0)]
+)
+def test_hours_may_be_late_but_those_of_a_wrong_clock_become_the_latest(first, stored):
+    hours = [first, 0, 0, 0, 100], [first + 1, 0, 0, 0, 200]
+    assert send_hours(Rig(), *hours) == {stored: 100, stored + 1: 200}
