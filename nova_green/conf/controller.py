@@ -29,14 +29,15 @@ OPTS = [
         min=0,
         max=3000,
         help="This is the carbon intensity of the grid, in grams of CO2 for each kWh. `nova-green usage` "
-        "uses it for hosts that have no site with a `carbon` signal. If it is unset, their carbon is "
-        "unknown.",
+        "and `nova-green savings` use it for any day, past or present, that has no dated factor and no "
+        "site's `carbon` signal. If it is unset, the carbon of those days is unknown.",
     ),
     cfg.IntOpt(
         "keep_usage_days",
         default=93,
         min=1,
-        help="The energy that each server used is kept for this many days.",
+        help="The energy of each server and each host is kept by the day for this many days. Older days are "
+        "added to monthly totals by project and by host, which are kept for ten years.",
     ),
     cfg.IntOpt(
         "keep_decisions",

@@ -11,6 +11,7 @@ from nova_green.conf.mistakes import refuse
 from nova_green.conf.reloading import ServiceConfig
 from nova_green.controller import process
 from nova_green.controller.cloud.gateway import open_gateway
+from nova_green.controller.cloud.project_names import ProjectNames
 from nova_green.controller.config_checks import all_mistakes
 from nova_green.controller.housekeeping import Housekeeping
 from nova_green.controller.leader_service import LeaderService
@@ -35,11 +36,13 @@ class Controller:
             conf.make_live(*LIVE)
         require_synced(conf)
         database = open_database(conf)
+        gateway = open_gateway(conf)
         self._parts: list[Part] = [
             RpcService(conf, database),
-            Housekeeping(database, conf.green_controller),
+            Housekeeping(
+                database, conf.green_controller, ask_names=ProjectNames(gateway) if gateway else None
+            ),
         ]
-        gateway = open_gateway(conf)
         leader = LeaderService(conf, database, gateway) if gateway else None
         # Any other kind of configuration does not know the command line that it was read from.
         self._reloader = Reloader(conf, database, leader, doubts) if isinstance(conf, ServiceConfig) else None

@@ -1,4 +1,4 @@
-"""The tables. Old actions, decisions, usage, jobs and bookings are purged, and no other grows with time.
+"""The tables. Old actions, decisions, usage, jobs and bookings are purged, and only projects' totals stay.
 
 Samples are packed as `curves.window.SAMPLE` records. The schema's revision versions that layout too.
 """
@@ -193,6 +193,7 @@ WORKERS = sa.Table(
     mysql_charset="utf8mb4",
 )
 
+# Only of the days that samplers are adding to.
 USAGE = sa.Table(
     "energy_usage",
     METADATA,
@@ -204,6 +205,35 @@ USAGE = sa.Table(
     sa.Column("co2_kg", sa.Double, nullable=False),
     sa.Column("rated_kwh", sa.Double, nullable=False),
     sa.Column("partial_kwh", sa.Double, nullable=False),  # from a meter that covers part of the server
+    sa.Column("vcpu_h", sa.Double, nullable=False, server_default="0"),
+    sa.Column("unmetered_vcpu_h", sa.Double, nullable=False, server_default="0"),  # by the whole host's meter
+    mysql_charset="utf8mb4",
+)
+
+# The days that are over, and the months that they are rolled up into. See `usage_blocks` and `usage_format`.
+USAGE_BLOCKS = sa.Table(
+    "usage_blocks",
+    METADATA,
+    sa.Column("kind", sa.String(16), primary_key=True),
+    sa.Column("day", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("first_day", sa.Integer, nullable=False),
+    sa.Column("last_day", sa.Integer, nullable=False),
+    sa.Column("mark", sa.String(16), nullable=False),
+    sa.Column("data", sa.LargeBinary(2**24 - 1), nullable=False),
+    mysql_charset="utf8mb4",
+)
+
+# Every project that has had usage, with its totals since the beginning.
+USAGE_PROJECTS = sa.Table(
+    "usage_projects",
+    METADATA,
+    sa.Column("project_id", sa.String(64), primary_key=True),
+    sa.Column("name", sa.String(255)),
+    sa.Column("energy_kwh", sa.Double, nullable=False),
+    sa.Column("co2_kg", sa.Double),
+    sa.Column("cost", sa.Double),
+    sa.Column("expired", sa.JSON(none_as_null=True)),  # those three, of the months that are no longer kept
     mysql_charset="utf8mb4",
 )
 

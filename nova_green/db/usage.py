@@ -1,6 +1,6 @@
-"""Energy and carbon by day, host and server."""
+"""Stores the usage that samplers report, by day, host and server."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +9,11 @@ import sqlalchemy as sa
 from nova_green.core.usage import NO_SERVER, Usage
 from nova_green.db.database import Database, again_after_deadlock
 from nova_green.db.models import USAGE, USAGE_BATCHES
+from nova_green.db.usage_blocks import OWNER, SAMPLED
+from nova_green.db.usage_ledger import open_ledger
+from nova_green.db.usage_rollup import roll_up
+from nova_green.db.usage_totals import ProjectTotal as ProjectTotal
+from nova_green.db.usage_totals import project_totals as project_totals
 
 AMOUNTS = ("energy_kwh", "co2_kg", "rated_kwh", "partial_kwh")
 MAX_ROWS_PER_HOST_AND_DAY = 10_000
@@ -17,7 +22,7 @@ MAX_DAYS_READ = 7
 _ADD = (
     USAGE.update()
     .where(*(USAGE.c[key] == sa.bindparam(f"more_{key}") for key in ("day", "host", "server")))
-    .values({key: USAGE.c[key] + sa.bindparam(f"more_{key}") for key in AMOUNTS})
+    .values({key: USAGE.c[key] + sa.bindparam(f"more_{key}") for key in SAMPLED})
 )
 
 
@@ -35,7 +40,7 @@ def last_batch(database: Database, host: str, lock: bool = False) -> LastBatch |
 
 
 def owners(database: Database, host: str, first_day: int) -> set[tuple[int, str, str]]:
-    """The day, server and project of the host's rows since that day."""
+    """The day, server and project of the host's rows since that day, unless they have been packed."""
     query = sa.select(USAGE.c.day, USAGE.c.server, USAGE.c.project_id)
     with database.transaction() as connection:
         # With each day named, the primary key finds the rows of one host.
@@ -72,44 +77,53 @@ def add_usage(database: Database, host: str, batch: str, rows: Sequence[Usage], 
         connection.execute(mark, {"host": host, "batch": batch})
         query = sa.select(USAGE.c.day, USAGE.c.server).where(USAGE.c.day.in_({row.day for row in rows}))
         known = set(map(tuple, connection.execute(query.where(USAGE.c.host == host))))
-        new, more, of_day = [], [], Counter(day for day, _ in known)
+        of_day = Counter(day for day, _ in known)
+        sums: dict[tuple[int, str], dict[str, Any]] = {}
         for row in rows:
-            if (row.day, row.server) not in known and of_day[row.day] >= MAX_ROWS_PER_HOST_AND_DAY:
-                row = row._replace(server=NO_SERVER, project_id="")
-            values = row._asdict() | {"host": host, "partial_kwh": row.energy_kwh * is_partial}
-            if (row.day, row.server) in known:
-                more.append({f"more_{key}": value for key, value in values.items()})
-            else:
-                new.append(values)
-                known.add((row.day, row.server))
+            if (row.day, row.server) not in known and (row.day, row.server) not in sums:
+                if of_day[row.day] >= MAX_ROWS_PER_HOST_AND_DAY:
+                    row = row._replace(server=NO_SERVER, project_id="", vcpu_h=0.0)
                 of_day[row.day] += 1
+            values = row._asdict() | {
+                "host": host,
+                "partial_kwh": row.energy_kwh * is_partial,
+                "unmetered_vcpu_h": row.vcpu_h if is_partial or not row.energy_kwh else 0.0,
+            }
+            if earlier := sums.get((row.day, row.server)):
+                values = earlier | {name: earlier[name] + values[name] for name in SAMPLED}
+            sums[row.day, row.server] = values
+        new = [values for key, values in sums.items() if key not in known]
+        for day in sorted({day for day, _ in known & sums.keys()}):
+            old = [values for key, values in sums.items() if key in known and key[0] == day]
+            more = [{f"more_{name}": value for name, value in values.items()} for values in old]
+            if not connection.execute(_ADD, more).rowcount:
+                new += old  # the day has been packed since its rows were read
         if new:
             connection.execute(USAGE.insert(), new)
-        if more:
-            connection.execute(_ADD, more)
 
 
 def usage_page(
     database: Database, by: str, days: tuple[int, int], after: str | None, limit: int, **equal: str
 ) -> list[dict[str, Any]]:
-    """Sums over the days, both included, for each value of the column `by`."""
-    key = USAGE.c[by]
-    owner = [sa.func.max(USAGE.c.project_id).label("project_id")] * (by == "server")
-    query = sa.select(key, *owner, *(sa.func.sum(USAGE.c[name]).label(name) for name in AMOUNTS))
-    query = query.where(
-        USAGE.c.day.between(*days), *(USAGE.c[name] == value for name, value in equal.items())
-    )
-    if after is not None:
-        query = query.where(key > after)
-    with database.transaction() as connection:
-        return [row._asdict() for row in connection.execute(query.group_by(key).order_by(key).limit(limit))]
+    """Sums over the days, both included, for each value of the column `by`.
+
+    This is only what samplers reported, until it is rolled up. `usage_report` has estimates and rates too.
+    """
+    found: dict[Any, dict[str, Any]] = defaultdict(lambda: dict.fromkeys(AMOUNTS, 0.0))
+    with open_ledger(database) as ledger:
+        for day in (day for day in ledger.days if days[0] <= day <= days[1]):
+            sheet, names = ledger.sampled(day), ledger.names.listed
+            for cells in zip(*(values.tolist() for values in sheet.values()), strict=True):
+                row: dict[str, Any] = dict(zip(sheet, cells, strict=True), day=day)
+                row |= {label: names[row[label]] for label in OWNER}
+                if (after is None or row[by] > after) and equal.items() <= row.items():
+                    total = found[row[by]]
+                    total |= {name: total[name] + row[name] for name in AMOUNTS}
+                    if by == "server":
+                        total["project_id"] = row["project_id"]
+    return [{by: key} | found[key] for key in sorted(found)[:limit]]
 
 
 def purge_usage(database: Database, before_day: int) -> None:
-    """A day at a time, to keep each transaction small."""
-    while True:
-        with database.transaction() as connection:
-            day = connection.scalar(sa.select(sa.func.min(USAGE.c.day)))
-            if day is None or day >= before_day:
-                return
-            connection.execute(USAGE.delete().filter_by(day=day))
+    """Of the earlier days, only monthly totals by project and by host are left."""
+    roll_up(database, before_day)
