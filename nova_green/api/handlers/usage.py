@@ -1,4 +1,4 @@
-"""/v1/usage: metered energy and its carbon, by project, server or host."""
+"""/v1/usage: energy, its cost and its carbon, by project, server or host."""
 
 from datetime import UTC, date, datetime
 
@@ -8,15 +8,24 @@ from nova_green.api import policy, web
 from nova_green.api.routing import PAGING, Reply, Request, all_projects, route
 from nova_green.api.schemas import replies
 from nova_green.api.schemas.replies import NEXT_MARKER, record
-from nova_green.db.usage import usage_page
+from nova_green.db import usage_blocks
+from nova_green.db.usage_blocks import date_of
+from nova_green.db.usage_report import Period, Question, usage_report
+from nova_green.db.usage_totals import project_names
 from nova_green.formats import schema
 from nova_green.formats.schema import list_of
 from nova_green.formats.text import is_line
+from nova_green.sharing.owners import Share
 
 routes = flask.Blueprint("usage", __name__)
 
 COLUMNS = {"project": "project_id", "server": "server", "host": "host"}
-EPOCH = date(1970, 1, 1)
+EPOCH = usage_blocks.EPOCH
+CHOICES = {
+    "by": list(COLUMNS),
+    "period": [one.value for one in Period],
+    "share": [one.value for one in Share],
+}
 FILTERS = {
     "by": schema.described(schema.choice(COLUMNS), f"What each row sums. `host` needs `{policy.ALL_USAGE}`."),
     "since": schema.described(
@@ -26,23 +35,68 @@ FILTERS = {
     "project_id": schema.described(
         replies.STRING, f"Sum only this project. This needs `{policy.ALL_USAGE}`."
     ),
+    "period": schema.described(
+        schema.choice(CHOICES["period"]), "Give rows for each month or day. By default it is `total`."
+    ),
+    "share": schema.described(
+        schema.choice(CHOICES["share"]),
+        "Share out the energy of empty and sleeping hosts by the vCPUs that are `reserved`, or by each "
+        "server's own `use`. With `none`, which is the default, it stays in the row whose id is empty.",
+    ),
 }
+REPLY = record(
+    since=schema.described(
+        replies.DATE, "This and `until` are wider than was asked if they would divide a monthly total."
+    ),
+    until=replies.DATE,
+    kept_since=schema.described(
+        schema.nullable(replies.DATE),
+        "There is no data for such rows before this day, or at all if it is null.",
+    ),
+    currency=replies.STRING_OR_NULL,
+    usage=list_of(replies.USAGE),
+    next_marker=NEXT_MARKER,
+)
 
 
 @route(
     routes,
     "GET /usage",
     policy.READ_USAGE,
-    record(since=replies.DATE, until=replies.DATE, usage=list_of(replies.USAGE), next_marker=NEXT_MARKER),
+    REPLY,
     query=FILTERS | all_projects(policy.ALL_USAGE) | PAGING,
 )
 def list_usage(request: Request) -> Reply:
-    """Sum the metered energy and its carbon, by project, server or host."""
+    """Sum the energy, its cost and its carbon, by project, server or host."""
+    database, given = request.backend.database, request.query
+    question, limit = _question(request), web.page_size(given)
+    report = usage_report(database, question, _after(given, question.period), limit + 1)
+    rows = report.rows[:limit]
+    names = project_names(database) if rows and question.by != "host" else {}
+    for row in rows:
+        row["cost"] = row["cost"] if row["priced_kwh"] else None
+        if "project_id" in row:
+            row["project_name"] = names.get(row["project_id"])
+    return {
+        "since": date_of(report.first_day).isoformat(),
+        "until": date_of(report.last_day).isoformat(),
+        "kept_since": None if report.kept_since is None else date_of(report.kept_since).isoformat(),
+        "currency": report.currency,
+        "usage": rows,
+        "next_marker": _marker(rows[-1], question.by) if len(report.rows) > limit else None,
+    }
+
+
+def _question(request: Request) -> Question:
     backend, given = request.backend, request.query
-    if (by := given.get("by", "project")) not in COLUMNS:
-        raise web.bad_request(f"by must be one of {', '.join(COLUMNS)}")
-    if not all(is_line(given.get(key, ""), 255) for key in ("project_id", "marker")):
-        raise web.bad_request("project_id and marker have at most 255 printable characters")
+    for name, choices in CHOICES.items():
+        if given.get(name, choices[0]) not in choices:
+            raise web.bad_request(f"{name} must be one of {', '.join(choices)}")
+    by, share = given.get("by", "project"), Share(given.get("share", Share.NONE))
+    if by == "host" and share != Share.NONE:
+        raise web.bad_request("share applies to projects and servers: each host keeps its own energy")
+    if not is_line(given.get("project_id", ""), 255):
+        raise web.bad_request("project_id has at most 255 printable characters")
     scope = web.project_scope(given, policy.ALL_USAGE)
     if "project_id" in given or by == "host":
         web.authorize(policy.ALL_USAGE)
@@ -53,14 +107,21 @@ def list_usage(request: Request) -> Reply:
     until = _day(given, "until", today)
     if (since := _day(given, "since", until.replace(day=1))) > until:
         raise web.bad_request("since must not be after until")
-    days, limit = ((since - EPOCH).days, (until - EPOCH).days), web.page_size(given)
-    rows = usage_page(backend.database, COLUMNS[by], days, given.get("marker"), limit + 1, **scope)
-    return {
-        "since": since.isoformat(),
-        "until": until.isoformat(),
-        "usage": rows[:limit],
-        "next_marker": rows[limit - 1][COLUMNS[by]] if len(rows) > limit else None,
-    }
+    days, period = ((since - EPOCH).days, (until - EPOCH).days), Period(given.get("period", Period.TOTAL))
+    return Question(COLUMNS[by], *days, scope.get("project_id"), period, share)
+
+
+def _marker(row: Reply, key: str) -> str:
+    return f"{row['period']}/{row[key]}" if "period" in row else str(row[key])
+
+
+def _after(given: dict[str, str], period: Period) -> tuple[str, str] | None:
+    if (marker := given.get("marker")) is None:
+        return None
+    name, _, key = ("", "", marker) if period == Period.TOTAL else marker.partition("/")
+    if not is_line(key, 255) or len(name) != len(period.name_of(0)):
+        raise web.bad_request("marker must be the next_marker of the page before")
+    return name, key
 
 
 def _day(given: dict[str, str], name: str, default: date) -> date:

@@ -182,14 +182,23 @@ WORKER = record(
 
 _AMOUNTS = record(
     "Usage",
-    energy_kwh=NUMBER,
+    energy_kwh=described(NUMBER, "The energy, metered or estimated. It does not include the PUE."),
     co2_kg=NUMBER,
     rated_kwh=described(NUMBER, "The part of the energy whose carbon intensity is known."),
     partial_kwh=described(NUMBER, "The part of the energy from meters that cover only a part of the host."),
+    metered_kwh=described(NUMBER, "The part of the energy that was metered. The rest is estimated."),
+    shared_kwh=described(NUMBER, "The part of the energy that is a share of empty and sleeping hosts."),
+    cost=described(NUMBER_OR_NULL, "In the reply's `currency`. It is null if no price is known."),
+    priced_kwh=described(NUMBER, "The part of the energy whose price is known."),
 )
-# Which of these three a row has depends on `by`.
+# Which of these a row has depends on `by` and `period`.
 USAGE = _AMOUNTS | {
-    "properties": dict.fromkeys(("project_id", "server", "host"), STRING) | _AMOUNTS["properties"]
+    "properties": dict.fromkeys(("project_id", "server", "host"), STRING)
+    | {
+        "project_name": described(STRING_OR_NULL, "The last name that keystone gave for the project."),
+        "period": described(STRING, "The row's month or day, such as 2026-03 or 2026-03-01."),
+    }
+    | _AMOUNTS["properties"]
 }
 
 SIGNAL = record(

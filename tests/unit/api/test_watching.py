@@ -102,7 +102,7 @@ def test_usage_adds_up_and_members_see_only_their_own(cli, app, database, now_s,
     monkeypatch.setattr("nova_green.api.web.MAX_PAGE", 1)
 
     done = cli("usage", "--all-projects")
-    assert [tuple(row.values()) for row in done.out] == [
+    assert [tuple(row.values())[:3] for row in done.out] == [
         ("(empty hosts)", 4, None),
         ("members", 3, 1.5),
         ("others", 2, None),
@@ -135,7 +135,8 @@ def test_the_tables_stay_bounded(cli, report, database, now_s):
         f"d{n}" for n in range(29, 24, -1)
     ]
     assert [worker.pid for worker in decisions.live_workers(database, 0)] == [7]
-    assert cli("usage", "--all-projects").out[0]["energy_kwh"] == 3
+    assert cli("usage", "--all-projects", "--by", "server").out[0]["energy_kwh"] == 3
+    assert cli("usage", "--all-projects").out[0]["energy_kwh"] == 10
 
 
 def test_removal_changes_nothing_unless_asked_and_then_refuses_new_work(cli, admin):
