@@ -31,7 +31,9 @@ from nova_green.api.handlers import (
     orders,
     plan,
     pools,
+    rates,
     removal,
+    savings,
     sites,
     usage,
     versions,
@@ -81,6 +83,8 @@ def routes_only() -> flask.Flask:
         plan,
         blockers,
         sites,
+        savings,
+        rates,
     )
     for module in (*for_operators, jobs, pools, usage):
         v1.register_blueprint(module.routes)

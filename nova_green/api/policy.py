@@ -27,6 +27,9 @@ REMOVE = "green:removal:update"
 READ_DECISIONS = "green:decisions:read"
 READ_USAGE = "green:usage:read"
 ALL_USAGE = "green:usage:all_projects"
+READ_SAVINGS = "green:savings:read"
+READ_RATES = "green:rates:read"
+SET_RATES = "green:rates:update"
 SUBMIT_JOBS = "green:jobs:submit"
 READ_JOBS = "green:jobs:read"
 CANCEL_JOBS = "green:jobs:cancel"
@@ -78,6 +81,9 @@ def list_rules() -> list[policy.RuleDefault]:
         _rule(SET_MAINTENANCE, "green:change", "Begin or end maintenance.", "PUT", "/v1/maintenance"),
         _rule(REMOVE, "green:change", "End all jobs and pools, to uninstall.", "PUT", "/v1/removal"),
         _rule(READ_DECISIONS, "green:read", "List decisions.", "GET", "/v1/decisions", "/v1/schedulers"),
+        _rule(READ_SAVINGS, "green:read", "Show savings.", "GET", "/v1/savings", "/v1/hosts/{name}/energy"),
+        _rule(READ_RATES, "green:read", "List prices and carbon factors.", "GET", "/v1/rates"),
+        _rule(SET_RATES, "green:change", "Set or delete prices and carbon factors.", "POST", "/v1/rates"),
         policy.RuleDefault(
             "green:member", "role:member or role:_member_ or role:admin", "Who may use a project."
         ),

@@ -18,6 +18,7 @@ from nova_green import conf as options
 from nova_green import rpc
 from nova_green.conf.mistakes import refuse, value_mistakes
 from nova_green.conf.reloading import Name, ServiceConfig, listed
+from nova_green.controller.accounts.task import AccountsTask
 from nova_green.controller.bmcs import LiveBmcs
 from nova_green.controller.bookings.task import BookingTask
 from nova_green.controller.cloud.agents import AgentApi
@@ -215,8 +216,8 @@ class LeaderService:
         store = LeaderStore(self._database, token, DATABASE_PATIENCE_S)
         servers = JobServerClient(self._gateway)
         jobs = JobTask(store, servers, self._links, self._job_policies, self._conf, time.time)
-        check = InventoryCheck(store, self._bmcs, self._options)
-        tasks = BookingTask(store, self._options), jobs, self._pool_task(store), check
+        check, accounts = InventoryCheck(store, self._bmcs, self._options), AccountsTask(store, self._options)
+        tasks = BookingTask(store, self._options), jobs, self._pool_task(store), check, accounts
         name = f"{socket.gethostname()}:{os.getpid()}"
         peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._threads)
         agents = AgentApi(self._gateway.session, **self._gateway.where)

@@ -65,6 +65,7 @@ class HostRecord:
     unmatched_bmc: str = ""  # the code for what it and its BMC showed when they last did not match
     unmatched_because: str = ""
     vouched_bmc: str = ""  # the code for which an operator has vouched
+    ran_while_asleep: bool = False  # someone else has started it and disabled it, so this sleep saves no more
 
     @property
     def is_advised_asleep(self) -> bool:
@@ -255,6 +256,7 @@ class Event(enum.StrEnum):
     ORDER = "order"  # the operator asked for a host to wake, to sleep, to be held awake or to be released
     BOOKING = "booking"  # the operator added or deleted one
     FORGET = "forget"  # the operator had a burst forgotten
+    RATE = "rate"  # the operator set or deleted a price, a carbon factor or a PUE
 
 
 @dataclass(frozen=True)

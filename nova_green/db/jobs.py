@@ -105,6 +105,14 @@ def active_jobs(database: Database) -> list[Job]:
     return _select(database, JOBS.select().where(JOBS.c.state.in_(ACTIVE)).order_by(JOBS.c.seq))
 
 
+def jobs_of_ended(database: Database, after_s: float, until_s: float) -> list[Job]:
+    """Those of the submissions that ended in that time."""
+    ended = sa.select(SUBMISSIONS.c.id).where(
+        SUBMISSIONS.c.ended_s > after_s, SUBMISSIONS.c.ended_s <= until_s
+    )
+    return _select(database, JOBS.select().where(JOBS.c.submission.in_(ended)))
+
+
 def waiting_rows(database: Database, now_s: float) -> Sequence[Any]:
     """`_QUEUE_COLUMNS` of the jobs that could start, in no order."""
     query = sa.select(*(JOBS.c[name] for name in _QUEUE_COLUMNS))

@@ -5,6 +5,7 @@ any point. Only `_stop` ever cuts power.
 """
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -85,11 +86,12 @@ class SleepStateMachine:
         waking = replace(waking, prepared=True, powered_on_s=powered_on_s, due_s=due_s)
         self._store.save(waking, self._action(record, Event.WAKE, reason))
 
-    def with_saving(self, record: HostRecord, saving_w: float) -> HostRecord:
-        """Add what a sleep that ends now has saved."""
-        if record.phase != Phase.ASLEEP or record.thermal:
+    def with_saving(self, record: HostRecord, saving_w: float, until_s: float = math.inf) -> HostRecord:
+        """Add what a sleep has saved, which ends now or ended at `until_s`."""
+        if record.phase != Phase.ASLEEP or record.thermal or record.ran_while_asleep:
             return record
-        saved_kwh = saving_w * self.slept_s(record.since_s) / J_PER_KWH
+        slept_s = min(self.slept_s(record.since_s), max(until_s - record.since_s, 0.0))
+        saved_kwh = saving_w * slept_s / J_PER_KWH
         return replace(record, saved_kwh=record.saved_kwh + saved_kwh)
 
     def slept_s(self, since_s: float) -> float:
@@ -386,9 +388,8 @@ class SleepStateMachine:
         return self._bmcs[host]
 
     def _entering(self, record: HostRecord, phase: Phase, reason: str) -> HostRecord:
-        return replace(
-            record, phase=phase, since_s=self._clock(), reason=reason, due_s=None, last_heartbeat=None
-        )
+        entering = replace(record, phase=phase, since_s=self._clock(), reason=reason)
+        return replace(entering, due_s=None, last_heartbeat=None, ran_while_asleep=False)
 
     def _enter(self, record: HostRecord, phase: Phase, event: Event, reason: str) -> HostRecord:
         return self._store.save(self._entering(record, phase, reason), self._action(record, event, reason))

@@ -61,6 +61,8 @@ class SleepTask(CycleTask):
         self._planner = Planner(conf.settings_from(options, ActivationSettings), saved)
         self._inputs = PlannerInputs(store, failed_builds, options)
         self._failed_builds = failed_builds
+        last_status = settings.load_setting(store.database, settings.STATUS)
+        self._last_cycle_s: float = last_status["time_s"] if last_status else 0.0
         self._forgotten: Counter[tuple[str, int]] = Counter()
         self._warned_of_blazar: set[str] = set()
         # Of the latest cycle.
@@ -80,6 +82,7 @@ class SleepTask(CycleTask):
     def prepare(self, context: CycleContext) -> None:
         self._kept = {}
         self.saving_w = _savings_w(context.arrays, self._options.sleep_w) if context.arrays else {}
+        self._end_savings_of_running_hosts(context)
         self._bring_back_hosts(context)
         self._cancel_sleeps_in_silent_cells(context)
         self._warn_of_blazar(context.statuses)
@@ -178,6 +181,18 @@ class SleepTask(CycleTask):
                     carry_out_sleep_order(self._store, self._state_machine, statuses, record, saving_w)
                 elif record.phase == Phase.AWAKE and not record.is_advised_asleep:
                     self._store.save(replace(record, order="", order_reason=""))
+
+    def _end_savings_of_running_hosts(self, context: CycleContext) -> None:
+        """A host that someone else has started is known to have been off only until the last cycle."""
+        for host, service in context.statuses.snapshot.services.items():
+            record = self._store.record(host)
+            is_running = record.phase == Phase.ASLEEP and service.up
+            if is_running and not record.ran_while_asleep and self._is_free(host, context):
+                with log_and_continue(host):
+                    saving_w = self.saving_w.get(host, 0.0)
+                    ended = self._state_machine.with_saving(record, saving_w, self._last_cycle_s)
+                    self._store.save(replace(ended, ran_while_asleep=True))
+        self._last_cycle_s = context.statuses.now_s
 
     def _bring_back_hosts(self, context: CycleContext) -> None:
         """Whatever the plan, wake the hosts that must not be asleep."""

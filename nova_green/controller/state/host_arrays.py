@@ -134,8 +134,8 @@ class HostArrays:
 
         return Capacity(resources, table("total"), table("used"), table("largest"))
 
-    def _curves(self, curves: Mapping[str, tuple[str, list[float]]]) -> tuple[Floats, Mask]:
-        """The same choice as the weigher's, so that both favour the same hosts."""
+    def declared_curves(self) -> Floats:
+        """From aggregates, with NaN for the hosts that have none."""
         declared_w = np.full((len(self.names), CURVE_POINTS), np.nan)
         declarations = [
             (watts, aggregate.hosts)
@@ -144,10 +144,14 @@ class HostArrays:
         ]
         for watts, hosts in sorted(declarations, key=lambda declaration: declaration[0][::-1]):
             declared_w[self.mask(hosts)] = watts
+        return declared_w
+
+    def _curves(self, curves: Mapping[str, tuple[str, list[float]]]) -> tuple[Floats, Mask]:
+        """The same choice as the weigher's, so that both favour the same hosts."""
         measured = [curves.get(name) for name in self.names]
         measured_w = np.array([curve[1] if curve else _NO_CURVE for curve in measured])
         scopes = np.array([SCOPES.index(curve[0]) if curve else -1 for curve in measured])
-        return choose_curves(self.cpus, measured_w, scopes, declared_w)
+        return choose_curves(self.cpus, measured_w, scopes, self.declared_curves())
 
     def _group_of(self, aggregate: Aggregate) -> Group:
         return Group(f"aggregate {aggregate.name}", self.mask(aggregate.hosts))

@@ -254,7 +254,7 @@ class HostStatus:
             awake_because += self.sleep_blockers(host)
             if kept:
                 awake_because.append(kept)
-        saves = asleep and not record.thermal
+        saves = asleep and not (record.thermal or record.ran_while_asleep)
         shown = str(_shown_state(record, service))
         saving_w = saving_w if saves else 0.0
         return HostView(

@@ -1,0 +1,1 @@
+"""The leader's part of the energy accounts."""
