@@ -20,7 +20,7 @@ from nova_green.formats.validate import check
 LOG = logging.getLogger(__name__)
 
 VERSION = 1
-MIN_PAUSE_S = 1.0  # between two writes
+MIN_PAUSE_S = 0.1  # between two writes. If it is near the time between readings, the file falls behind
 STOP_TIMEOUT_S = 2.0
 
 
