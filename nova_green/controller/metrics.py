@@ -10,9 +10,31 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from nova_green.controller.rpc import counters
 from nova_green.controller.state.clock import PROCESS_CLOCK
-from nova_green.core.records import BAD_SENSOR, Event, HostRecord, is_recent, present_power
+from nova_green.core.records import (
+    BAD_SENSOR,
+    MAX_SHOWN_AGE_S,
+    Event,
+    HostRecord,
+    HostReport,
+    HostView,
+    Phase,
+    is_recent,
+    present_power,
+)
 from nova_green.core.units import HOUR_S
-from nova_green.db import actions, decisions, host_reports, hosts, jobs, moves, settings, sites
+from nova_green.db import (
+    accounts,
+    actions,
+    decisions,
+    host_reports,
+    hosts,
+    jobs,
+    moves,
+    rates,
+    settings,
+    sites,
+    usage,
+)
 from nova_green.db.curves import load_curves
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.errors import GreenError
@@ -22,6 +44,8 @@ class Gauge(NamedTuple):
     help: str
     labels: tuple[str, ...] = ()
 
+
+PROJECT_LABELS = ("project_id", "project_name")
 
 # Each name follows `nova_green_`.
 GAUGES = {
@@ -37,6 +61,13 @@ GAUGES = {
     "host_meter_faulty": Gauge("1 if a host's meter is stuck or implausible, or gives nothing.", ("host",)),
     "bmc_unreachable": Gauge("1 if a host's BMC did not answer.", ("host", "state")),
     "saved_kilowatt_hours": Gauge("Saved by finished sleeps, or only advised.", ("advised",)),
+    # Gauges, since a saving can be negative, and late counts revise the hours that were estimated.
+    "accounts_baseline_kilowatt_hours": Gauge("What stock Nova would have used so far.", ("zone",)),
+    "accounts_used_kilowatt_hours": Gauge("What the hosts have used so far.", ("zone",)),
+    "accounts_metered_kilowatt_hours": Gauge("The part of the use that was metered.", ("zone",)),
+    "accounts_saved_kilowatt_hours": Gauge("The baseline less the use, by cause.", ("zone", "cause")),
+    "accounts_would_save_kilowatt_hours": Gauge("What advise and shadow modes would have saved.", ("zone",)),
+    "project_cost": Gauge("What a project's energy has cost so far.", (*PROJECT_LABELS, "currency")),
     "actions_last_hour": Gauge("Actions of the last hour, by kind.", ("action",)),
     "moves_open": Gauge("Live migrations that keep hosts awake, by state.", ("state",)),
     "jobs": Gauge("Unfinished jobs, by state.", ("state",)),
@@ -48,6 +79,13 @@ GAUGES = {
     "overruled_ratio": Gauge("The share of the latest decisions that other weighers overruled."),
     "site_state": Gauge("1 for the state that a site is in.", ("site", "state")),
     "site_signal": Gauge("A site's fresh readings.", ("site", "signal", "unit")),
+}
+
+# The draft SCS-0414 gives these names and labels, and asks for gauges. We know none of its other impacts.
+TENANT_ENERGY, TENANT_CARBON = "sustainability_tenant_energy_kwh", "sustainability_tenant_operational_gwp_kg"
+SCS_GAUGES = {
+    TENANT_ENERGY: Gauge("A project's energy so far, with its share of idle hosts.", PROJECT_LABELS),
+    TENANT_CARBON: Gauge("The carbon of a project's energy so far, where it is known.", PROJECT_LABELS),
 }
 
 Values = Mapping[str, Mapping[tuple[str, ...], float]]
@@ -65,13 +103,16 @@ class Collector:
                 "database_up": {(): 1},
                 **self._of_controller(now_s),
                 **self._of_hosts(now_s),
+                **self._of_accounts(),
+                **self._of_projects(),
                 **self._of_schedulers(now_s),
                 **self._of_sites(now_s),
             }
         except DATABASE_ERRORS:
             values = {"database_up": {(): 0}}
         for name, series in values.items():
-            family = GaugeMetricFamily(f"nova_green_{name}", GAUGES[name].help, labels=GAUGES[name].labels)
+            prefix, gauge = ("", SCS_GAUGES[name]) if name in SCS_GAUGES else ("nova_green_", GAUGES[name])
+            family = GaugeMetricFamily(prefix + name, gauge.help, labels=gauge.labels)
             for labels, value in series.items():
                 family.add_metric(labels, value)
             yield family
@@ -114,7 +155,11 @@ class Collector:
             "host_power_watts": {
                 (host, scope or ""): watts for host, (watts, scope, _) in powers.items() if watts
             },
-            "host_saving_watts": {(host,): view.saving_w for host, view in views.items() if view.saving_w},
+            "host_saving_watts": {
+                (host,): view.saving_w
+                for host, view in views.items()
+                if view.saving_w and not _has_been_started(view, records.get(host), reports.get(host), now_s)
+            },
             "host_report_age_seconds": {
                 (host,): now_s - max(report.time_s, records.get(host, HostRecord(host)).since_s)
                 for host, report in reports.items()
@@ -133,6 +178,29 @@ class Collector:
             "saved_kilowatt_hours": {
                 ("false",): sum(record.saved_kwh for record in records.values()),
                 ("true",): sum(record.advised_kwh for record in records.values()),
+            },
+        }
+
+    def _of_accounts(self) -> Values:
+        zones = accounts.lifetime_totals(self._database)
+        return {
+            "accounts_baseline_kilowatt_hours": {(one.zone,): one.baseline_kwh for one in zones},
+            "accounts_used_kilowatt_hours": {(one.zone,): one.used_kwh for one in zones},
+            "accounts_metered_kilowatt_hours": {(one.zone,): one.metered_kwh for one in zones},
+            "accounts_saved_kilowatt_hours": {
+                (one.zone, cause): saved_kwh for one in zones for cause, saved_kwh in one.saved_kwh.items()
+            },
+            "accounts_would_save_kilowatt_hours": {(one.zone,): one.would_save_kwh for one in zones},
+        }
+
+    def _of_projects(self) -> Values:
+        totals = {(one.project_id, one.project_name): one for one in usage.project_totals(self._database)}
+        currency = rates.currency(self._database) or ""
+        return {
+            TENANT_ENERGY: {key: one.energy_kwh for key, one in totals.items()},
+            TENANT_CARBON: {key: one.co2_kg for key, one in totals.items() if one.co2_kg is not None},
+            "project_cost": {
+                (*key, currency): one.cost for key, one in totals.items() if one.cost is not None
             },
         }
 
@@ -159,6 +227,15 @@ class Collector:
                 if sites.is_fresh(signal, now_s)
             },
         }
+
+
+def _has_been_started(
+    view: HostView, record: HostRecord | None, report: HostReport | None, now_s: float
+) -> bool:
+    """Its sampler has reported since it fell asleep. While no controller leads, the view does not show it."""
+    if record is None or report is None or abs(now_s - report.time_s) > MAX_SHOWN_AGE_S:
+        return False
+    return Phase.ASLEEP in (view.state, record.phase) and report.time_s > record.since_s
 
 
 class MetricsService:
