@@ -1,5 +1,6 @@
 """What an earlier release stored is read whole, exactly as that release read it."""
 
+import base64
 import json
 import math
 import re
@@ -16,6 +17,9 @@ from nova_green.core.records import Action, Event
 from nova_green.core.sleep.bookings import Booking
 from nova_green.db import bookings, migrations
 from nova_green.db.models import VERSION_TABLE
+from nova_green.db.usage import purge_usage
+from nova_green.db.usage_format import decode
+from nova_green.db.usage_report import Question, usage_report
 from tests.unit.compat.stored_files import POLICIES, READERS, scores_of, upgraded_database
 
 FOLDER = Path(__file__).parent / "stored" / "0.1.0"
@@ -65,6 +69,13 @@ def test_the_database_is_upgraded_to_the_newest_revision_and_loses_no_row():
             assert rows == dump.count(f'INSERT INTO "{table}" ') > 0, table
 
 
+def test_stored_usage_keeps_its_carbon_in_the_monthly_totals():
+    with upgraded_database(FOLDER) as database:
+        purge_usage(database, 20_000)
+        [row] = usage_report(database, Question("host", 0, 20_000)).rows
+    assert row.items() >= expected("database")["usage"]["host"][0].items()
+
+
 def test_the_upgraded_database_takes_bookings():
     booking = Booking(
         "b1", "m1.large", 40, 3600.0, weekly="Mon 09:00", time_zone="Europe/Berlin", name="class"
@@ -72,3 +83,14 @@ def test_the_upgraded_database_takes_bookings():
     with upgraded_database(FOLDER) as database:
         bookings.add_booking(database, booking, Action(0.0, None, Event.BOOKING, "created"), most=1)
         assert bookings.load_bookings(database) == [(booking, None)]
+
+
+def test_a_block_of_usage_as_revision_012_wrote_it_is_read():
+    block = (
+        "eJyqVkrOzynNzStWsopWysgvLlHSUUrNSy1Kr4zPLs8AcooSS1JToOzkfKP47HSlWB2l8qLMkpLUPMKagGqL8suBphvpKOUl"
+        "5qaC7QEZlWeoFFvLBRCjDkAMjAAxMADEwAAQwyyAGGYCxDATIIaZADHMBIhhJkA/dgJkbw8QwyyAGGYCxDATIIaZADHMBIhh"
+        "JkAfVgL03x4wABTkNh8="
+    )
+    sheet, names = decode(base64.b64decode(block))
+    columns = {"host": [1, 300], "energy_kwh": [1.5, 0.1], "rated_kwh": [1.5, 0.05], "co2_kg": [0, 0]}
+    assert (as_json(sheet, None), names) == (columns, ["", "cn1"])
