@@ -110,8 +110,14 @@ def open_days(connection: sa.Connection) -> list[int]:
     return list(connection.scalars(sa.select(USAGE.c.day).distinct().order_by(USAGE.c.day)))
 
 
-def open_rows(connection: sa.Connection, day: int, names: Names, for_update: bool = False) -> Sheet:
+def open_rows(
+    connection: sa.Connection, day: int, names: Names, for_update: bool = False, hosts_of: str | None = None
+) -> Sheet:
+    """With `hosts_of`, only the rows of the hosts on which that project has any."""
     query = sa.select(*(USAGE.c[name] for name in OWNER + SAMPLED)).filter_by(day=day)
+    if hosts_of:
+        own = USAGE.alias()
+        query = query.where(USAGE.c.host.in_(sa.select(own.c.host).filter_by(day=day, project_id=hosts_of)))
     rows = connection.execute(query.with_for_update() if for_update else query).all()
     return from_rows(OWNER + SAMPLED, rows, names)
 

@@ -54,10 +54,11 @@ class Ledger:
         head = self.heads[Kind.HOST_DAY].get(day)
         return head is not None and head.mark == self.mark(day) and day not in self.open_days
 
-    def sampled(self, day: int) -> Sheet:
-        """By server and host, as the samplers reported it."""
+    def sampled(self, day: int, only_for: str | None = None) -> Sheet:
+        """By server and host, as the samplers reported it. Other projects than `only_for` may be missing."""
         if day in self.open_days:
-            rows = blocks.open_rows(self.connection, day, self.names)
+            hosts_of = None if day in self.heads[Kind.SERVERS] else only_for
+            rows = blocks.open_rows(self.connection, day, self.names, hosts_of=hosts_of)
         else:
             rows = from_rows(OWNER + SAMPLED, [], self.names)
         if day not in self.heads[Kind.SERVERS]:
@@ -68,7 +69,7 @@ class Ledger:
         packed = renumbered(blocks.read(self.connection, Kind.SERVERS, day)[0], self._numbers_of_month[month])
         return joined(rows, packed) if day in self.open_days else packed
 
-    def servers(self, day: int) -> Sheet:
+    def servers(self, day: int, only_for: str | None = None) -> Sheet:
         """By server and host, with all of the hosts' energy."""
         if self.has_fresh_sums(day):
             hosts = self.load(self.heads[Kind.HOST_DAY][day])  # the same totals, and much quicker to read
@@ -76,12 +77,12 @@ class Ledger:
             totals = accounts.host_totals(self._database, day, day) if self.mark(day) else []
             rows = [(one.host, one.zone, one.energy_kwh, one.metered_kwh) for one in totals]
             hosts = from_rows(ACCOUNT, rows, self.names)
-        return settled(self.sampled(day), hosts, self.no_zone)
+        return settled(self.sampled(day, only_for), hosts, self.no_zone)
 
-    def sums(self, label: str, day: int) -> Sheet:
+    def sums(self, label: str, day: int, only_for: str | None = None) -> Sheet:
         if self.has_fresh_sums(day):
             return self.load(self.heads[DAY_KINDS[label]][day])
-        return sums_by(label, self.servers(day))
+        return sums_by(label, self.servers(day, only_for))
 
     def load(self, head: Head) -> Sheet:
         return blocks.load_sums(self.connection, head, self.names)

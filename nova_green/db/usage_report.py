@@ -75,6 +75,8 @@ def _report(
     asked = [span for span in spans if first_day <= span.first_day <= last_day]
     days = (asked[0].first_day, max(span.last_day for span in asked)) if asked else (0, 0)
     rates = load_rates(database, *days)
+    # Rows are slow to read, and a project needs those of the whole cloud only for its share of idle hosts.
+    only_for = question.project_id if question.share == Share.NONE else None
 
     def tally(spans: Iterable[Span]) -> Tally:
         total = Tally(question.by, (*PRICED, "shared_kwh"))
@@ -82,9 +84,9 @@ def _report(
             if span.month:
                 sheet = ledger.load(span.month)
             elif question.needs_servers:
-                sheet = ledger.servers(span.first_day)
+                sheet = ledger.servers(span.first_day, only_for)
             else:
-                sheet = ledger.sums(question.by, span.first_day)
+                sheet = ledger.sums(question.by, span.first_day, only_for)
             zones = {number: ledger.names.listed[number] for number in distinct(sheet["zone"])}
             of_zones = {
                 number: rates.mean("" if zone == NO_ZONE else zone, span.first_day, span.last_day)
