@@ -55,7 +55,10 @@ def against_baseline(saved_kwh: float, baseline_kwh: float, energy: str = "energ
     """What follows "used" and comes before the baseline's name, such as "12 kWh (5%) less energy than"."""
     if (amount := words.number(abs(saved_kwh))) == "0":
         return f"as much {energy} as"
-    share = f" ({words.number(100 * abs(saved_kwh) / baseline_kwh, 2)}%)" if baseline_kwh > 0 else ""
+    share = ""
+    if baseline_kwh > 0:
+        share_pct = 100 * abs(saved_kwh) / baseline_kwh
+        share = f" ({words.number(share_pct, 2 if share_pct < 99 else 4)}%)"  # nearly all is not all
     return f"{amount} kWh{share} {'less' if saved_kwh > 0 else 'more'} {energy} than"
 
 

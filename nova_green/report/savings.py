@@ -38,7 +38,7 @@ METHOD = (
     'The page "docs/admin/savings.md" of the manual explains the method, and what it does not cover.',
 )
 PUE_CAUTION = (
-    "These figures include the building's overhead, by its power usage effectiveness (PUE). When the hosts "
+    "Money and CO₂ include the building's overhead, by its power usage effectiveness (PUE). When the hosts "
     "use less energy and the overhead stays the same, PUE looks worse, although the total falls."
 )
 

@@ -1,7 +1,16 @@
-"""Looking at a report in the browser."""
+"""Looking at a report, as text and in the browser."""
+
+import html
+import re
 
 # A small phone, and A4 paper within the page's margins.
 WIDTHS_PX = {"screen": 360, "print": 688}
+
+
+def shown(page):
+    """The text that a page's HTML shows before any script runs."""
+    body = page.split("<body>", 1)[-1].partition("<script")[0]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
 
 
 def texts(browser, selector):

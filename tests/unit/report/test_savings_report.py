@@ -1,6 +1,5 @@
 """The page of `savings --report`, from replies such as the API gives."""
 
-import html
 import re
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 from nova_green.report import words
 from nova_green.report.savings import write_savings_report
 from tests.support.browser import chromium
-from tests.support.report_pages import overflow_px, texts
+from tests.support.report_pages import overflow_px, shown, texts
 
 MARCH = [date(2026, 3, 1) + timedelta(n) for n in range(31)]
 
@@ -58,13 +57,9 @@ def replies(days=MARCH, rates=None, zone="east", **fields):
 def page(tmp_path):
     def write(given):
         write_savings_report(tmp_path / "savings.html", given)
-        return (tmp_path / "savings.html").read_text().partition("<body>")[2]
+        return (tmp_path / "savings.html").read_text()
 
     return write
-
-
-def shown(body):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
 
 
 def test_it_opens_with_the_period_the_saving_its_yearly_rate_and_the_tenants(page):
@@ -98,11 +93,23 @@ def test_it_opens_with_the_period_the_saving_its_yearly_rate_and_the_tenants(pag
         ),
         (replies(rates={"would_kw": 1}), ["Saving 2,976 kWh", "would have saved 744 kWh (186 EUR"], "3,720"),
         (replies(rates={"price": None}, currency=None), ["Saving 2,976 kWh The uncertainty"], "CO₂"),
+        (replies(rates={"saved_kw": 9.97}), ["(99.7%) less energy"], "100%"),
         (replies(pue_applied=True), ["PUE looks worse"], "too short"),
         (replies([]), ["no energy accounts for 1 to 31 March 2026", "begin on 5 January 2026"], "kWh"),
         (replies([], data_since=None), ["None is kept yet"], "kWh"),
     ],
-    ids=["short", "week", "doubtful", "loss", "advice", "no rates", "pue", "no data", "never any"],
+    ids=[
+        "short",
+        "week",
+        "doubtful",
+        "loss",
+        "advice",
+        "no rates",
+        "nearly all",
+        "pue",
+        "no data",
+        "never any",
+    ],
 )
 def test_it_claims_no_more_than_the_accounts_show(page, given, said, not_said):
     text = shown(page(given))
