@@ -21,6 +21,7 @@ from nova_green.core.records import MAX_SHOWN_AGE_S
 from nova_green.core.units import DAY_S
 from nova_green.errors import GreenError, InputError
 from nova_green.formats.atomic_write import check_output, write_output
+from nova_green_sim.cloud.period import closed_at, shortness_warnings
 from nova_green_sim.importing import cloud_reader, constraints, curves
 from nova_green_sim.inputs import notifications
 from nova_green_sim.inputs.fleet import MAX_HOSTS
@@ -153,12 +154,15 @@ class ImportCloud(ApiCommand, ShowOne):
         trace = trace_of_histories(histories, start_s, numbers)
         if getattr(parsed_args, "shared_storage", False):
             trace = trace._replace(disk_gb=0 * trace.disk_gb)
+        first_s = first_arrival_s(histories, start_s)
+        # Logs may be old, and say nothing of the time after their last event.
+        whole = closed_at(trace, (_last_event_s(histories) if logged else now_s) - first_s)
         use_pct, use_note = _cpu_use(parsed_args.cpu_use_pct, hosts, ours, histories)
         scenario = TEMPLATE.format(
             version=FORMAT_VERSION,
             fleet=FLEET,
             trace=TRACE,
-            start=datetime.fromtimestamp(first_arrival_s(histories, start_s), UTC),
+            start=datetime.fromtimestamp(first_s, UTC),
             limits=ConsolidationSettings(),
             use_pct=use_pct,
             use_note=use_note,
@@ -170,7 +174,7 @@ class ImportCloud(ApiCommand, ShowOne):
         parsed_args.out.mkdir(exist_ok=True)
         for name, content in (
             (FLEET, curves.fleet_csv(rows)),
-            (TRACE, trace_csv(trace)),
+            (TRACE, trace_csv(whole)),
             (SCENARIO, scenario.encode()),
         ):
             write_output(parsed_args.out / name, content)
@@ -179,16 +183,17 @@ class ImportCloud(ApiCommand, ShowOne):
         for what, count in left_out.items():
             progress(f"Left out {what}: {count}")
         if sources[curves.ASSUMED]:
-            progress(
-                f"{sources[curves.ASSUMED]} hosts have an assumed curve: edit {FLEET}, or give --curves."
-            )
-        _warn_of_archiving(histories, first_arrival_s(histories, start_s), now_s if not logged else None)
+            advice = f"add them to {parsed_args.curves}" if parsed_args.curves else "give --curves"
+            progress(f"{sources[curves.ASSUMED]} hosts have an assumed curve: edit {FLEET}, or {advice}.")
+        _warn_of_archiving(histories, first_s, now_s if not logged else None)
+        for warning in shortness_warnings(whole.span_s):
+            progress(warning)
         progress(f"Next: nova-green simulate {parsed_args.out / SCENARIO}")
         fields = {
             "scenario": str(parsed_args.out / SCENARIO),
             "hosts": len(hosts),
             "curves": dict(sources),
-            **_summary(trace),
+            **_summary(trace, whole.span_s),
             "cpu_use_pct": use_pct,
         }
         return tuple(fields), tuple(fields.values())
@@ -221,13 +226,17 @@ class ImportTrace(ShowOne):
                 trace_of_histories(*notifications.read_histories(parsed_args.files)),
             )
         write_output(parsed_args.out, trace_csv(trace))
-        fields = {"trace": str(parsed_args.out), "format": name, **_summary(trace)}
+        fields = {"trace": str(parsed_args.out), "format": name, **_summary(trace, trace.span_s)}
         return tuple(fields), tuple(fields.values())
 
 
-def _summary(trace: Trace) -> dict[str, float]:
+def _last_event_s(histories: Sequence[ServerHistory]) -> float:
+    return max(one.start_s if one.end_s == math.inf else one.end_s for one in histories)
+
+
+def _summary(trace: Trace, span_s: float) -> dict[str, float]:
     ended = int((trace.end_s < math.inf).sum())
-    return {"servers": len(trace.vcpus), "ended": ended, "days": round(trace.span_s / DAY_S, 2)}
+    return {"servers": len(trace.vcpus), "ended": ended, "days": round(span_s / DAY_S, 2)}
 
 
 def _check(args: argparse.Namespace) -> None:
