@@ -11,10 +11,19 @@ from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.atomic_write import check_output
 from nova_green.policy.file import LEARNED
+from nova_green.report.opening import Saving
 from nova_green_sim.cloud import deferral
-from nova_green_sim.cloud.compare import floor_of, record_step_s, row_of
+from nova_green_sim.cloud.compare import (
+    STOCK_RULE,
+    announced_requests,
+    floor_of,
+    record_step_s,
+    row_of,
+    stock_world,
+)
 from nova_green_sim.cloud.controller import control_of
 from nova_green_sim.cloud.engine import World, with_trace
+from nova_green_sim.cloud.period import closing_rows
 from nova_green_sim.cloud.report import write_placement_report
 from nova_green_sim.cloud.run import find_policy, simulate
 from nova_green_sim.cloud.scenario import Scenario
@@ -22,7 +31,6 @@ from nova_green_sim.cloud.setup import load_setup
 from nova_green_sim.cloud.tariffs import Tariff, load_tariffs
 from nova_green_sim.workers import HERE, Workers
 
-STOCK_RULE = "spread"
 SAVINGS = ("saved_kwh", "saved_money", "saved_co2_kg")
 
 
@@ -48,12 +56,12 @@ def compare_steps(
         deferral_note,
         "Cooling and other overheads of the room are not counted.",
     ]
-    progress(f"Simulating {requests} requests on {len(world.fleet.cpus)} hosts")
+    requests = announced_requests(world, requests)
     progress("\n".join(notes))
 
     awake = world._replace(sleep_after_s=np.inf)
     runs = {
-        "stock": (awake._replace(load_limit=np.inf), STOCK_RULE, None),
+        "stock": (stock_world(world), STOCK_RULE, None),
         "weigher": (awake, policy, None),
         "sleep": (world, policy, control_of(replace(scenario, consolidate=False), world.trace)),
         "consolidation": (world, policy, moving),
@@ -79,17 +87,24 @@ def compare_steps(
             | {column: value for column, value in usual.items() if column not in ("wakes", "mean_hosts_on")}
         )
     if report:
-        write_placement_report(report, scenario, world, rows, outcomes, notes)
+        saving = Saving(*saved.sum(axis=0).tolist())
+        write_placement_report(
+            report, scenario, world, rows, outcomes, notes, stock=outcomes[0], saving=saving
+        )
     return rows
 
 
 def _deferring(world: World, scenario: Scenario, tariff: Tariff) -> tuple[World | None, str]:
     rng, trace = np.random.default_rng(scenario.seed), world.trace
-    waiting = deferral.may_wait(trace, scenario.deferrable_pct / 100, rng)
+    waiting = deferral.may_wait(trace, scenario.deferrable_pct / 100, rng) & ~closing_rows(trace)
     if not waiting.any():
-        return None, "No work is deferred: mark VMs as deferrable in the trace, or give --deferrable-pct."
+        if not (scenario.deferrable_pct or trace.deferrable.any()):
+            return None, "No work is deferred: mark VMs as deferrable in the trace, or give --deferrable-pct."
+        most_h = deferral.MAX_RUN_S / HOUR_S
+        return None, f"No work is deferred, as no deferrable VM both starts and ends within {most_h:g} h."
     if not np.ptp(tariff.per_kwh):
-        return None, "No work is deferred, as no hour is better than another: give --price or --carbon."
+        advice = " in this period" if scenario.price or scenario.carbon else ": give --price or --carbon"
+        return None, f"No work is deferred, as no hour is better than another{advice}."
     within_s, is_price = scenario.defer_within_h * HOUR_S, not scenario.carbon
     later = deferral.released(trace, waiting, within_s, world.fleet, tariff, is_day_ahead=is_price)
     aim = "a cheaper hour, and knows the day-ahead prices" if is_price else "a cleaner hour, by the usual day"

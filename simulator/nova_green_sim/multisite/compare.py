@@ -7,12 +7,15 @@ from typing import Any
 
 from nova_green.core.site.thermal import SLOT_S
 from nova_green.formats.atomic_write import check_output
+from nova_green.report import words
+from nova_green.report.opening import TENANTS, Figure, Opening
 from nova_green_sim.multisite import run
 from nova_green_sim.multisite.scenario import MultisiteScenario
 from nova_green_sim.multisite.setup import evaluation_world, load_setup
 from nova_green_sim.multisite.workflows import workflow_files
 from nova_green_sim.multisite.world import State
 from nova_green_sim.report.charts import Timeline
+from nova_green_sim.report.openings import Run, energy_opening
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
 
@@ -66,8 +69,28 @@ def compare_policies(
             cells,
             timelines,
             notes=(f"Simulated: {scope}.", SOLAR_NOTE),
+            opening=_opening(scope, rows, timelines),
         )
     return rows
+
+
+def _opening(scope: str, rows: list[dict[str, Any]], timelines: list[Timeline]) -> Opening:
+    """The last policy against the first."""
+    runs = [
+        Run(f"the policy “{one.name}”", row["grid_kwh"], one)
+        for row, one in zip(rows, timelines, strict=True)
+    ]
+    baseline, detail = runs[0] if len(runs) > 1 else None, "The mean time for a workflow."
+    if baseline:
+        detail += f" With {baseline.name} it was {words.duration(rows[0]['makespan_s'])}."
+    return energy_opening(
+        baseline,
+        runs[-1],
+        max(len(one.it_w) for one in timelines) * SLOT_S,
+        f"{scope}.",
+        Figure(TENANTS, words.duration(rows[-1]["makespan_s"]), detail),
+        energy="grid energy",
+    )
 
 
 def timeline(name: str, state: State) -> Timeline:

@@ -11,11 +11,14 @@ from nova_green.core.arrays import Floats
 from nova_green.core.pools.utility import METHODS, Metrics
 from nova_green.core.units import HOUR_S
 from nova_green.formats.atomic_write import check_output
+from nova_green.report import words
+from nova_green.report.opening import TENANTS, Figure, Opening
 from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.queues import PERIOD_S
 from nova_green_sim.pools.run import Outcome, World, simulate
-from nova_green_sim.pools.scenario import PoolsScenario
+from nova_green_sim.pools.scenario import BOUND, STATIC, PoolsScenario
 from nova_green_sim.report.line_charts import Curves, Line
+from nova_green_sim.report.openings import NO_POWER_MODEL, SIMULATED, period_figure
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
 
@@ -48,8 +51,31 @@ def compare_policies(
         title = ", ".join(path.name for path in scenario.inputs if path)
         curves = [*run_curves(world, outcomes), *value_curves(world, outcomes)]
         table = [list(row.values()) for row in rows]
-        write_report(report, title, list(rows[0]), table, [], notes=(NOTE,), curves=curves)
+        opening = _opening(world, outcomes)
+        write_report(report, title, list(rows[0]), table, [], notes=(NOTE,), curves=curves, opening=opening)
     return rows
+
+
+def _opening(world: World, outcomes: Mapping[str, Outcome]) -> Opening:
+    """The last policy that could really be run, against a fixed split or else the first policy."""
+    names = [name for name in outcomes if name != BOUND] or [BOUND]
+    name, baseline = names[-1], STATIC if STATIC in names[:-1] else names[0]
+    utility = {key: words.number(float(outcome.utility.mean())) for key, outcome in outcomes.items()}
+    against = f", against {utility[baseline]} with “{baseline}”" if baseline != name else ""
+    span_s = len(world.demand_per_s) * PERIOD_S
+    moves = f"Servers changed pools {words.count(outcomes[name].moves, 'time')}."
+    return Opening(
+        f"In a simulation of {words.duration(span_s)}, the applications reached a utility of {utility[name]} "
+        f"with the policy “{name}”{against}.",
+        [
+            period_figure(span_s, f"The applications share {words.count(world.servers, 'server')}."),
+            NO_POWER_MODEL,
+            Figure(
+                TENANTS, f"Utility of {utility[name]}", f"It rises with faster answers and more work. {moves}"
+            ),
+        ],
+        [SIMULATED],
+    )
 
 
 def run_curves(world: World, outcomes: Mapping[str, Outcome], of: str = "") -> list[Curves]:

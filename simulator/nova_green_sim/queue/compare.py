@@ -8,9 +8,12 @@ import numpy as np
 
 from nova_green.core.units import HOUR_S
 from nova_green.formats.atomic_write import check_output
+from nova_green.report import words
+from nova_green.report.opening import TENANTS, Figure, Opening
 from nova_green_sim.queue.run import find_policy, simulate
 from nova_green_sim.queue.scenario import QueueScenario
 from nova_green_sim.report.line_charts import Curves, Line
+from nova_green_sim.report.openings import NO_POWER_MODEL, SIMULATED, period_figure
 from nova_green_sim.report.page import write_report
 from nova_green_sim.workers import HERE, Workers
 
@@ -53,5 +56,25 @@ def compare_policies(
             [],
             notes=(f"Simulated: {scope}. Normalised latency is the mean of (wait + run) / run.",),
             curves=[Curves("Waits", "From arrival to start.", "Percentile of jobs", "Hours", lines)],
+            opening=_opening(sum(float(np.ptp(work.arrival_s)) for work in workloads), scope, rows),
         )
     return rows
+
+
+def _opening(span_s: float, scope: str, rows: list[dict[str, Any]]) -> Opening:
+    """The last policy against the first."""
+    waits = [
+        f"{words.duration(row['mean_wait_s'])} with the policy “{Path(row['policy']).name}”" for row in rows
+    ]
+    against = f", against {waits[0]}" if len(rows) > 1 else ""
+    jobs = words.count(rows[-1]["requests"], "job")
+    longest = f"The mean wait. The longest was {words.duration(rows[-1]['longest_wait_s'])}."
+    return Opening(
+        f"In a simulation of {jobs}, the mean wait was {waits[-1]}{against}.",
+        [
+            period_figure(span_s, f"{scope}."),
+            NO_POWER_MODEL,
+            Figure(TENANTS, words.duration(rows[-1]["mean_wait_s"]), longest),
+        ],
+        [SIMULATED],
+    )

@@ -14,8 +14,9 @@ from nova_green_sim.report.time_axis import Json, TimeAxis, highest, lowest, mea
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Their yellows are kept for the sun.
 POLICY_COLOURS = ("#d55e00", "#0072b2", "#cc79a7", "#009e73", "#333333", "#56b4e9")
-SOLID_LINES = 4  # later ones are broken, so that a policy that decides like an earlier one does not hide it
-DASHES = ("dot", "dash", "dashdot")
+# Later lines each have a pattern, so that they stay apart in grey print and where two policies decide alike.
+SOLID_LINES = 1
+DASHES = ("2px,2px", "6px,2px", "8px,2px,2px,2px", "14px,3px", "2px,2px,2px,6px")
 SUN, SUN_USED, GRID, INK, OUTSIDE = "#d98c00", "#f7d36b", "#7d8b99", "#1f2933", "#9aa5b1"
 INLET, FAN, AC_COLOUR = "#c0392b", "#7cc4ee", "#6a3d9a"
 ROW_PX, ROW_GAP_PX, CHART_PX, TOP_PX, BOTTOM_PX = 120, 26, 230, 36, 50
@@ -74,7 +75,7 @@ def label(text: str) -> str:
 
 
 def policy_line(number: int) -> Json:
-    dash = "solid" if number < SOLID_LINES else DASHES[(number - SOLID_LINES) // 2 % len(DASHES)]
+    dash = "solid" if number < SOLID_LINES else DASHES[(number - SOLID_LINES) % len(DASHES)]
     return {"color": POLICY_COLOURS[number % len(POLICY_COLOURS)], "dash": dash, "width": 1.5}
 
 

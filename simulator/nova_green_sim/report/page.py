@@ -1,20 +1,20 @@
 """One HTML page that compares policies, and that needs no network."""
 
 import json
-import math
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from html import escape
 from importlib import resources
-from numbers import Real
 from pathlib import Path
 
 import numpy as np
 
 from nova_green.core.units import HOUR_S
-from nova_green.formats.atomic_write import write_output
 from nova_green.formats.notes import collected
+from nova_green.report.opening import Opening
+from nova_green.report.page import notes_html, section_html, table_html, write_page
 from nova_green_sim.report.charts import Chart, Timeline, charts
+from nova_green_sim.report.column_words import heading_of
 from nova_green_sim.report.line_charts import Curves, Line, curve_chart
 from nova_green_sim.report.time_axis import TimeAxis
 
@@ -39,8 +39,9 @@ def write_report(
     limit_c: float | None = None,
     notes: Sequence[str] = (),
     curves: Sequence[Curves] = (),
+    opening: Opening | None = None,
 ) -> None:
-    """The table of `rows`, each chart for which a timeline has data, and the `curves`.
+    """The `opening`, the table of `rows`, each chart for which a timeline has data, and the `curves`.
 
     The notes of the files' readers follow `notes`.
 
@@ -56,28 +57,21 @@ def write_report(
     # Without a "<", no text can end the script element.
     content = json.dumps({**axis.settings(), "figures": figures}, allow_nan=False, separators=(",", ":"))
     content = content.replace("<", "\\u003c")
-    parts = [
-        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-        f'<meta http-equiv="Content-Security-Policy" content="{CONTENT_POLICY}">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{escape(title)}</title>\n<style>{_asset('report.css')}</style>\n</head>\n<body>",
-        f"<h1>{escape(title)}</h1>",
-        *(f'<p class="note">{escape(note)}</p>' for note in (*notes, *collected())),
-        _table("comparison", columns, list(rows)),
-        "<noscript><p>The charts need JavaScript.</p></noscript>",
+    comparison = table_html("comparison", [heading_of(column) for column in columns], list(rows))
+    comparison += notes_html((*notes, *collected()))
+    script = (resources.files(__package__) / "report.js").read_text(encoding="utf-8")
+    wait_table = table_html("waits", [heading_of(column) for column in WAIT_COLUMNS], waits)
+    detail = [
+        section_html("The detail", comparison) if opening else comparison,
+        "<noscript><p>The further charts need JavaScript.</p></noscript>" if drawn else "",
         f'<p class="note hint">{HINT}</p>' if drawn else "",
         *map(_section, drawn),
-        f"<section><h2>Waiting times</h2>{_table('waits', WAIT_COLUMNS, waits)}</section>" if waits else "",
+        section_html("Waiting times", wait_table) if waits else "",
         f'<script id="figures" type="application/json">{content}</script>',
         f"<script>{get_plotlyjs()}</script>" if drawn else "",
-        f"<script>{_asset('report.js')}</script>\n</body>\n</html>\n",
+        f"<script>{script}</script>",
     ]
-    # A file name that is not UTF-8 reaches Python with surrogates.
-    write_output(Path(path), "\n".join(parts).encode(errors="replace"))
-
-
-def _asset(name: str) -> str:
-    return (resources.files(__package__) / name).read_text(encoding="utf-8")
+    write_page(path, title, opening, detail, CONTENT_POLICY)
 
 
 def _section(chart: Chart) -> str:
@@ -86,33 +80,6 @@ def _section(chart: Chart) -> str:
         f'<section class="{chart.key}"><h2>{escape(chart.heading)}</h2><p class="note">{caption}</p>'
         f'<div id="{chart.key}" class="chart"></div></section>'
     )
-
-
-def _table(key: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Without the columns that are empty throughout."""
-    cells = {name: _texts([row[number] for row in rows]) for number, name in enumerate(columns)}
-    cells = {name: texts for name, texts in cells.items() if any(texts) or not rows}
-    head = "".join(f"<th>{escape(name).replace('_', '_<wbr>')}</th>" for name in cells)
-    body = "".join(
-        "<tr>" + "".join(f"<td>{escape(text) or '&ndash;'}</td>" for text in row) + "</tr>"
-        for row in zip(*cells.values(), strict=True)
-    )
-    table = f'<table id="{key}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
-    return f'<div class="table">{table}</div>'
-
-
-def _texts(cells: Sequence[object]) -> list[str]:
-    """A column's numbers get the same decimals: enough for four digits of the largest."""
-    numbers = [abs(float(cell)) for cell in cells if isinstance(cell, Real) and math.isfinite(cell)]
-    whole = all(number.is_integer() for number in numbers)
-    decimals = 0 if whole else min(max(3 - math.floor(math.log10(max(numbers))), 0), 4)
-
-    def text(cell: object) -> str:
-        if isinstance(cell, Real) and not isinstance(cell, bool):
-            return "" if math.isnan(cell) else f"{float(cell):z,.{decimals}f}"
-        return "" if cell is None else str(cell)
-
-    return [text(cell) for cell in cells]
 
 
 def _wait_rows(timelines: Sequence[Timeline]) -> list[list[object]]:

@@ -2,6 +2,7 @@
 "use strict";
 const report = JSON.parse(document.getElementById("figures").textContent);
 const MAX_POINTS = 1000;
+const PAPER_PX = 680; // A4, within the margins
 const CONFIG = {
   responsive: true,
   displaylogo: false,
@@ -27,6 +28,8 @@ function draw(key, range, level) {
   if (overTime(key)) layout.xaxis.range = [...range];
   // Keeps the lines that the reader has hidden.
   layout.legend.uirevision = key;
+  // A finger that crosses a chart must scroll the page.
+  if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
   return Plotly.react(key, data, layout, CONFIG);
 }
 
@@ -44,6 +47,13 @@ function asNumber(x) {
   const [day, clock = ""] = x.split(" ");
   return Date.parse(`${day}T${clock}${"00:00".slice(clock.length)}Z`);
 }
+
+// Plotly does not notice that paper is narrower than the window.
+function setWidth(width) {
+  for (const key of Object.keys(report.figures)) Plotly.relayout(key, { width });
+}
+addEventListener("beforeprint", () => setWidth(PAPER_PX));
+addEventListener("afterprint", () => setWidth(null));
 
 const drawn = show(Object.keys(report.figures), report.range).then(() => {
   const keys = Object.keys(report.figures).filter(overTime);

@@ -7,7 +7,10 @@ from typing import Any
 
 from nova_green.core.site.thermal import SLOT_S
 from nova_green.formats.atomic_write import check_output
+from nova_green.report import words
+from nova_green.report.opening import TENANTS, Figure, Opening, Saving
 from nova_green_sim.report.charts import Timeline
+from nova_green_sim.report.openings import Run, energy_opening
 from nova_green_sim.report.page import write_report
 from nova_green_sim.site import run
 from nova_green_sim.site.scenario import CARBON, COST, SiteScenario
@@ -72,8 +75,32 @@ def compare_policies(
             start=None if gaps else datetime.combine(setup.dates[days[0]], time()),
             limit_c=setup.room.limit_c,
             notes=(f"Simulated: {scope}. Grid energy includes any growth of the backlog.",),
+            opening=_opening(scenario, rows, timelines),
         )
     return rows
+
+
+def _opening(scenario: SiteScenario, rows: list[dict[str, Any]], timelines: list[Timeline]) -> Opening:
+    """The last policy against the first."""
+    runs = [
+        Run(f"the policy “{one.name}”", row["grid_kwh"], one)
+        for row, one in zip(rows, timelines, strict=True)
+    ]
+    first, last = rows[0], rows[-1]
+    money, co2_kg = (first[key] - last[key] if key in last else None for key in ("cost", "carbon_kg"))
+    waits = (
+        f"Of {words.count(last['requests'], 'job')}, {last['refused']:,} were refused. "
+        f"99% of the urgent ones started within {words.duration(last['urgent_p99_s'])}."
+    )
+    return energy_opening(
+        runs[0] if len(runs) > 1 else None,
+        runs[-1],
+        len(timelines[-1].it_w) * SLOT_S,
+        f"A site of {words.count(scenario.hosts, 'host')}, with its cooling.",
+        Figure(TENANTS, f"{words.count(last['late_jobs'], 'job')} started late", waits),
+        energy="grid energy",
+        saving=Saving(first["grid_kwh"] - last["grid_kwh"], money, co2_kg),
+    )
 
 
 def _timeline(name: str, trial: Trial, state: State) -> Timeline:

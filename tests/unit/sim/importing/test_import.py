@@ -20,6 +20,7 @@ from nova_green_sim.inputs.trace import trace_of
 from nova_green_sim.inputs.trace_formats import read_trace
 from tests.support.commands import run_command
 from tests.support.data import public_file
+from tests.support.report_pages import shown
 
 HOUR_S = 3600
 
@@ -255,6 +256,9 @@ def test_each_step_is_priced_in_kwh_money_and_carbon(scenario, capsys):
     }
     assert done.out[0]["energy_kwh"] - done.out[-1]["energy_kwh"] == pytest.approx(asleep_kwh + 0.04)
     assert "assumed" not in done.err and "What each step saves" in scenario.with_suffix(".html").read_text()
+    opening = shown(scenario.with_suffix(".html").read_text()).partition("The detail")[0]
+    assert "4 days, nova-green used 9.62 kWh" in opening and "That is 19.25 in money" in opening
+    assert "assumed" not in opening and "too short to judge" not in opening
     assert [row["policy"] for row in run_command(capsys, "simulate", scenario, "--policy", "pack").out] == [
         "pack"
     ]
@@ -267,6 +271,12 @@ def test_there_is_no_row_for_deferral_where_no_hour_is_better(scenario, capsys):
     scenario.write_text(scenario.read_text().replace('carbon = "carbon.csv"\n', ""))
     done = run_command(capsys, "simulate", scenario)
     assert done.out[-1]["step"] == "consolidation" and "no hour is better" in done.err
+
+
+def test_no_advice_names_a_series_that_was_given(scenario, capsys):
+    carbon = scenario.with_name("carbon.csv")
+    carbon.write_text(carbon.read_text().replace(",500", ",100"))
+    assert "no hour is better than another in this period." in run_command(capsys, "simulate", scenario).err
 
 
 def test_deferral_cannot_see_the_future_loses_no_work_and_finds_the_cheap_hours(scenario):

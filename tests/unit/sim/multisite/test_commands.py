@@ -9,6 +9,7 @@ from nova_green.policy.file import Policy, PolicyInfo, load_policy, policy_path
 from nova_green_agents.routing.network import Scale, export
 from nova_green_agents.scorer import Weights
 from tests.support.data import public_file
+from tests.support.report_pages import shown
 
 JOB = '<job id="{}" name="step" {}/>'
 CURVE = ",".join(f"w{load}" for load in range(0, 101, 10))
@@ -26,7 +27,9 @@ def test_the_four_policies_are_compared_and_charted(rows_of, scenario_file, tmp_
     assert [row["policy"] for row in rows] == ["random", "green-opt", "green-efficient", "learned"]
     assert learned["grid_kwh"] < 0.85 * green_opt["grid_kwh"] < 0.85 * random["grid_kwh"]
     assert learned["makespan_s"] < 1.05 * green_opt["makespan_s"]
-    assert "green-opt" in (tmp_path / "sites.html").read_text()
+    text = shown((tmp_path / "sites.html").read_text())
+    assert "green-opt" in text and "less grid energy than the policy “random”" in text
+    assert "Mean time for a workflow (s)" in text
 
 
 def test_a_directory_of_workflows_on_a_fleet_of_ones_own(rows_of, scenario_file, tmp_path):

@@ -9,6 +9,7 @@ from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.queues import serve
 from nova_green_sim.pools.run import simulate
 from nova_green_sim.pools.scenario import POLICIES, PoolsScenario, find_pools_scenario
+from tests.support.report_pages import shown
 
 
 def test_one_server_has_the_response_time_of_an_mm1_queue():
@@ -75,6 +76,7 @@ def test_the_commands(tmp_path, capsys, monkeypatch):
     )
     assert 100 < json.loads(capsys.readouterr().out)[0]["utility"] < 180
     monkeypatch.setattr("nova_green_sim.pools.demand.world_of", lambda given: sped_up(world_of(given), 24))
+    assert "with the policy “model”. Simulated period" in shown((tmp_path / "a.html").read_text())
     assert main(["reproduce", "arbiter", "--report", str(tmp_path / "b.html"), "-f", "json"]) == 0
     rows = json.loads(capsys.readouterr().out)
     assert [(row["applications"], row["policy"]) for row in rows] == [

@@ -10,6 +10,7 @@ from nova_green_sim.queue import engine
 from nova_green_sim.queue.run import find_policy, simulate
 from nova_green_sim.queue.scenario import QueueScenario
 from nova_green_sim.queue.workload import Workload, log_workload
+from tests.support.report_pages import shown
 
 
 def workload(*jobs):
@@ -94,7 +95,9 @@ def test_simulate_takes_a_file_with_a_trace_and_writes_a_report(tmp_path, capsys
     assert all(
         row["requests"] == 99 and row["energy_kwh"] is None and row["normalised_latency"] > 1 for row in rows
     )
-    assert "Percentile of jobs" in (tmp_path / "r.html").read_text()
+    page = (tmp_path / "r.html").read_text()
+    assert "Percentile of jobs" in page and "Mean wait (s) Longest wait (s)" in shown(page)
+    assert "In a simulation of 99 jobs, the mean wait was" in shown(page)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,13 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.core.site.thermal import AC
+from nova_green.report.opening import Figure
 from nova_green_sim.report.charts import Timeline
+from nova_green_sim.report.openings import Run, energy_opening
 from nova_green_sim.report.page import write_report
 from tests.support.browser import chromium
+from tests.support.commands import run_command
+from tests.support.report_pages import overflow_px, shown, texts
 
 COLUMNS = ("policy", "grid_kwh", "floor_kwh")
 START = datetime(2001, 1, 1)
@@ -54,12 +58,6 @@ def content(path):
 
 def levels(path, chart):
     return {trace["name"]: trace.get("levels") for trace in content(path)["figures"][chart]["traces"]}
-
-
-def texts(browser, selector):
-    return browser.run(
-        "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector
-    )
 
 
 def test_long_runs_keep_energy_and_extremes(tmp_path):
@@ -144,6 +142,30 @@ def test_names_titles_and_notes_stay_text(tmp_path, browser):
     assert texts(browser, "a[*|href]") == browser.errors() == []
 
 
+def test_the_opening_comes_first_stays_text_and_fits_a_phone_and_paper(tmp_path, browser):
+    name = "<b>mine</b>"
+    first = site_run("fifo", 7)
+    last = replace(first, name=name, it_w=first.it_w / 2)
+    opening = energy_opening(
+        Run("fifo", 168, first), Run(name, 84, last), 7 * 86_400, name, Figure(*[name] * 3)
+    )
+    # The sun covers the day, so the grid gives only the night's power.
+    assert (set(opening.chart.baseline_kw), set(opening.chart.used_kw)) == ({0, 2}, {0, 1})
+    browser.open(report(tmp_path, [first, last], opening=opening))
+    browser.run("return drawn")
+    assert texts(browser, ".lead") == [
+        f"In a simulation of 7 days, {name} used 84 kWh (50%) less energy than fifo."
+    ]
+    assert texts(browser, ".value") == ["7 days", "84 kWh", "4,380 kWh", name]
+    assert texts(browser, "h2")[:3] == ["Baseline against use", "The detail", "Power against solar"]
+    assert texts(browser, "#comparison th") == ["Policy", "From the grid (kWh)"]
+    assert texts(browser, "b") == browser.errors() == []
+    assert len(set(browser.run("return hosts.data.map(trace => trace.line.dash)"))) == 2
+    width_after = "dispatchEvent(new Event(arguments[0])); return hosts.querySelector('svg').clientWidth"
+    assert browser.run(width_after, "beforeprint") < 700 < browser.run(width_after, "afterprint")
+    assert overflow_px(browser, "screen") == overflow_px(browser, "print") == 0
+
+
 @pytest.fixture
 def trace(tmp_path):
     rng = np.random.default_rng(0)
@@ -173,6 +195,20 @@ def test_a_placement_report_adds_up_to_the_run_and_does_not_change_it(tmp_path, 
     assert (min(hosts) == 60) == ("--no-sleep" in flags)
     if "mean_hosts_on" in row:
         assert np.mean(hosts) == pytest.approx(row["mean_hosts_on"], abs=0.1)
+
+
+def test_policies_are_compared_with_stock_nova_and_the_ideal_case_is_named(tmp_path, trace, capsys):
+    def energy_kwh(*flags):
+        return run_command(capsys, "simulate", "--trace", trace, *flags).out[-1]["energy_kwh"]
+
+    stock_kwh = energy_kwh("--policy", "spread", "--no-sleep")
+    ours_kwh = energy_kwh("--policy", "pack", "--policy", "efficient", "--report", tmp_path / "r.html")
+    text = shown((tmp_path / "r.html").read_text())
+    saved = re.search(r"10 hours, the policy “efficient” used ([\d.]+) kWh .* than stock Nova", text)
+    assert float(saved[1]) == pytest.approx(stock_kwh - ours_kwh, rel=0.01)
+    for caution in ("A yearly rate needs a week", "the ideal case", "These figures are simulated"):
+        assert caution in text.partition("Baseline against use")[0]
+    assert "Energy used (kWh) Lower bound (kWh) Requests Refused Moves Time to simulate (s)" in text
 
 
 def test_a_report_never_replaces_an_input(trace, capsys):

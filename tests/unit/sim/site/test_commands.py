@@ -9,6 +9,7 @@ from nova_green.policy.file import policy_path
 from nova_green_agents.site import figures
 from nova_green_sim.site.scenario import find_site_scenario
 from tests.support.data import public_file
+from tests.support.report_pages import shown
 
 
 def rows_of(capsys, *arguments):
@@ -31,7 +32,9 @@ def test_a_day_compares_the_four_policies_and_writes_a_report(capsys, tmp_path):
     assert list(rows) == ["fifo", "lp", "solar-rule", "learned"]
     assert rows["learned"]["floor_kwh"] < rows["learned"]["grid_kwh"] < 0.7 * rows["fifo"]["grid_kwh"]
     assert all(row["max_inlet_c"] <= 30 and row["late_jobs"] == 0 for row in rows.values())
-    assert "solar-rule" in (tmp_path / "day.html").read_text()
+    text = shown((tmp_path / "day.html").read_text())
+    assert "solar-rule" in text and "_" not in text
+    assert "1 day, the policy “learned” used" in text and "less grid energy than the policy “fifo”" in text
 
 
 def test_the_shipped_policy_serves_a_site_ten_times_the_size(capsys):
