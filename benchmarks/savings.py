@@ -1,12 +1,13 @@
 """The saving that the accounts report, against the truth of a second, stock run of the simulator.
 
-benchmarks/savings.py [accuracy] [nothing_acts] [shadow] [query]    all parts by default
+benchmarks/savings.py [accuracy] [nothing_acts] [shadow]    all parts by default
 
 It exits 1 if a target is missed. The accounts see only what a controller would: allocations, loads, states
 and noisy meters. They learn the curves with the controller's own fit.
 """
 
 import functools
+import itertools
 import sys
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from common import print_table, run_parts
 from consolidation import IDENTICAL, MIXED, huawei
-from production import HOLDING, measured_use, noisy
+from production import HOLDING, measured_use
 
 from nova_green.accounts.hours import HOURS, OBSERVED, SAMPLED, Records, saved_by_cause
 from nova_green.accounts.machines import KnownHost, describe_machines
@@ -26,17 +27,16 @@ from nova_green.curves import peers, window
 from nova_green.curves.fit import fit_curve
 from nova_green_sim.cloud import run
 from nova_green_sim.cloud.controller import Control
-from nova_green_sim.cloud.engine import State, World, world_of
+from nova_green_sim.cloud.engine import NOWHERE, State, World, world_of
 from nova_green_sim.cloud.production import production_world
 from nova_green_sim.cloud.scenario import NO_LOAD_LIMIT
-from nova_green_sim.workers import Workers
 
 CASES = ("production, five models", "production, 60 identical", "realistic, five models")
-RUNS, DAYS = 10, 10
+FIRST_DAYS, DRAWS, DAYS = (0, 9), 5, 10  # each stretch of the trace is metered in several ways
+RUNS = DRAWS * len(FIRST_DAYS)
 STEP_S, SAMPLE_EVERY = 60.0, 5
 NOISE, UNMETERED = 0.03, 0.1
 MOST_ERROR, LEAST_COVERED = 0.05, 0.9
-FITTED_ON = (REVISED_DAYS + 1, DAYS)
 
 
 class Log(NamedTuple):
@@ -48,23 +48,24 @@ class Log(NamedTuple):
     ram_gb: Floats
     is_on: Floats
     is_off: Floats
+    guest_squares: Floats
 
 
-def case_world(case: str, number: int) -> tuple[World, Control]:
-    """Each run has other days of the trace, and other noise in its CPU use."""
+def case_world(case: str, first_day: int) -> tuple[World, Control]:
     day = huawei().arrival_s / DAY_S
-    trace = huawei().take((day >= number) & (day < number + DAYS + 0.1))
+    trace = huawei().take((day >= first_day) & (day < first_day + DAYS + 0.1))
     if case.startswith("realistic"):
         return world_of(MIXED, trace), Control(300.0, consolidation=NO_LOAD_LIMIT)
     fleet = IDENTICAL if "identical" in case else MIXED
-    return production_world(fleet, trace, noisy(measured_use(), number)), HOLDING
+    return production_world(fleet, trace, measured_use()), HOLDING
 
 
 def logged(world: World, policy: str, control: Control | None) -> Log:
-    rows: list[list[Floats]] = []
+    rows: list[Floats] = []
 
     def placer(world: World, state: State) -> Callable[[float], None]:
         place_to, fleet = run._placer(world, state, run.find_policy(policy)), world.fleet
+        squares = np.zeros(len(fleet.cpus))
 
         def place_and_log(until_s: float) -> None:
             while (due_s := len(rows) * STEP_S) <= until_s:
@@ -74,7 +75,11 @@ def logged(world: World, policy: str, control: Control | None) -> Log:
                 total_kwh = (state.energy_j + now_w * (due_s - state.changed_s)) / J_PER_KWH
                 is_off = ~state.in_service & (state.out_of_service_w == fleet.sleep_w)
                 is_on = state.in_service | (state.out_of_service_w == fleet.curves_w[:, 0])
-                rows.append(np.array([total_kwh, load, state.vcpus_used, state.ram_used_gb, is_on, is_off]))
+                if len(rows) % SAMPLE_EVERY == 0:
+                    vms = np.flatnonzero((state.host_of != NOWHERE) & (world.trace.end_s > due_s))
+                    squares[:] = np.bincount(state.host_of[vms], state.vm_busy_cpus[vms] ** 2, len(load))
+                allocated = state.vcpus_used, state.ram_used_gb
+                rows.append(np.array([total_kwh, load, *allocated, is_on, is_off, squares]))
             place_to(until_s)
 
         return place_and_log
@@ -97,7 +102,7 @@ def learn(world: World, log: Log, gains: Floats, days: int, rng: np.random.Gener
         load = log.load[seen, host].clip(0, 1)
         true_w = power_w(np.tile(fleet.curves_w[host], (len(seen), 1)), load)
         samples = window.make_samples(seen, load, true_w * gains[host] * rng.normal(1, NOISE, len(seen)))
-        if curve := fit_curve(window.extend(window.EMPTY, samples), WALL).measured:
+        if curve := fit_curve(samples, WALL).measured:
             own[host] = curve
     hosts = []
     for host, model in enumerate(fleet.model):
@@ -126,19 +131,15 @@ def accounts_of(world: World, log: Log, number: int, is_shadow: bool = False) ->
     observed["on_s"], observed["off_s"] = hourly(log.is_on) * STEP_S, hourly(log.is_off) * STEP_S
     observed["switching_s"] = HOUR_S - observed["on_s"] - observed["off_s"]
     observed["vcpu_s"], observed["ram_gb_s"] = hourly(log.vcpus) * STEP_S, hourly(log.ram_gb) * STEP_S
+    observed["guest_cpu_s"] = hourly(log.load * world.fleet.cpus) * STEP_S
+    observed["guest_squares_s"] = hourly(log.guest_squares) * STEP_S
     observed["shadow_s"] = HOUR_S * is_shadow
     sampled["running_s"], sampled["load_s"] = observed["on_s"], hourly(log.load.clip(0, 1)) * STEP_S
     sampled["metered_s"] = observed["on_s"] * (gains > 0)
     sampled["energy_kwh"] = hourly(log.energy_kwh * log.is_on * gains * rng.normal(1, NOISE, log.load.shape))
 
-    curves = functools.cache(lambda days: learn(world, log, gains, days, rng))
-    accounts = []
-    for day in range(DAYS):
-        # A day is last revised with the curves of some days later, or older ones here, to spare fits.
-        machines = curves(max(days for days in FITTED_ON if days <= day + 1 + REVISED_DAYS))
-        hours = slice(day * HOURS, (day + 1) * HOURS)
-        accounts.append(settle(machines, observed[hours], sampled[hours])[0])
-    return np.concatenate(accounts)
+    # Each day is last revised with the curves of a week later. Here all get the poorer ones of the first day.
+    return settle(learn(world, log, gains, 1 + REVISED_DAYS, rng), observed, sampled)[0]
 
 
 class Result(NamedTuple):
@@ -156,37 +157,29 @@ def result_of(stock: Log, ours: Log, accounts: Records) -> Result:
     return Result(stock_kwh, stock_kwh - ours.energy_kwh.sum(), reported_kwh, sums["error_kwh"], share)
 
 
-def acting_run(case: str, number: int) -> Result:
-    world, control = case_world(case, number)
-    ours = logged(world, "learned", control)
-    return result_of(stock_of(world), ours, accounts_of(world, ours, number))
+@functools.cache
+def runs_of(case: str, first_day: int) -> tuple[World, Log, Log]:
+    """Its world, our run and the stock run."""
+    world, control = case_world(case, first_day)
+    return world, logged(world, "learned", control), stock_of(world)
 
 
-def stock_run(case: str, number: int) -> Result:
-    world, _ = case_world(case, number)
-    stock = stock_of(world)
-    return result_of(stock, stock, accounts_of(world, stock, number))
-
-
-def shadow_run(case: str, number: int) -> Result:
-    world, _ = case_world(case, number)
-    stock, placed = stock_of(world), logged(world._replace(sleep_after_s=np.inf), "learned", None)
-    accounts = accounts_of(world, stock, number, is_shadow=True)
-    return result_of(stock, placed, accounts)._replace(reported_kwh=accounts["would_save_kwh"].sum())
-
-
-def results_of(one_run: Callable[[str, int], Result], runs: int = RUNS) -> dict[str, Result]:
+def results_of(acting: bool) -> dict[str, Result]:
     """By case, with an array for each field."""
-    with Workers() as workers:
-        return {
-            case: Result(*np.array(workers.map(one_run, [(case, number) for number in range(runs)])).T)
-            for case in CASES
-        }
+    results = {}
+    for case in CASES:
+        found = []
+        for first_day, draw in itertools.product(FIRST_DAYS, range(DRAWS)):
+            world, ours, stock = runs_of(case, first_day)
+            log = ours if acting else stock
+            found.append(result_of(stock, log, accounts_of(world, log, first_day * DRAWS + draw)))
+        results[case] = Result(*np.array(found).T)
+    return results
 
 
 def accuracy() -> bool:
     rows, met = [], True
-    for case, result in results_of(acting_run).items():
+    for case, result in results_of(acting=True).items():
         errors = result.reported_kwh / result.true_kwh - 1
         covered = np.abs(result.reported_kwh - result.true_kwh) <= result.error_kwh
         met &= np.abs(errors).max() <= MOST_ERROR and covered.mean() >= LEAST_COVERED
@@ -205,7 +198,7 @@ def accuracy() -> bool:
 
 def nothing_acts() -> bool:
     rows, met = [], True
-    for case, result in results_of(stock_run).items():
+    for case, result in results_of(acting=False).items():
         shares, within = (
             result.reported_kwh / result.stock_kwh,
             np.abs(result.reported_kwh) <= result.error_kwh,
@@ -222,10 +215,13 @@ def nothing_acts() -> bool:
 
 
 def shadow() -> bool:
-    rows = [
-        (case, *(f"{(kwh / result.stock_kwh).mean():.1%}" for kwh in (result.true_kwh, result.reported_kwh)))
-        for case, result in results_of(shadow_run, 3).items()
-    ]
+    rows = []
+    for case in CASES:
+        world, _, stock = runs_of(case, FIRST_DAYS[0])
+        placed = logged(world._replace(sleep_after_s=np.inf), "learned", None)
+        would_kwh = accounts_of(world, stock, 0, is_shadow=True)["would_save_kwh"].sum()
+        stock_kwh = stock.energy_kwh.sum()
+        rows.append((case, f"{1 - placed.energy_kwh.sum() / stock_kwh:.1%}", f"{would_kwh / stock_kwh:.1%}"))
     print_table("What the weigher alone would save", ("case", "true", "reported in shadow mode"), rows)
     return True
 

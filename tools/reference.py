@@ -54,6 +54,7 @@ COMMAND_NOTES = {
     "headroom": ("client", "admin/capacity.md#headroom"),
     "host": ("client", "admin/sleep.md"),
     "host clear": ("client", "admin/runbook.md#clearing-a-host"),
+    "host energy": ("client", "admin/savings.md#what-was-used"),
     "host hold": ("client", "admin/capacity.md#orders-for-a-host"),
     "host release": ("client", "admin/capacity.md#orders-for-a-host"),
     "host sleep": ("client", "admin/capacity.md#orders-for-a-host"),
@@ -68,8 +69,10 @@ COMMAND_NOTES = {
     "policy": (None, "try/your-cloud.md#install-and-roll-back"),
     "policy check": ("sim", "try/your-cloud.md#check"),
     "pool": ("client", "user/pools.md"),
+    "rate": ("client", "admin/savings.md#prices-carbon-and-pue"),
     "reproduce": ("train", "results.md"),
     "rescue": ("controller", "admin/runbook.md#rescue"),
+    "savings": ("client", "admin/savings.md"),
     "simulate": ("sim", "simulation/simulator.md"),
     "site calibrate": ("controller", "admin/site.md#calibrating-the-room"),
     "site show": ("client", "admin/site.md"),
@@ -80,7 +83,7 @@ COMMAND_NOTES = {
     "train routing": ("train", "simulation/routing.md#training"),
     "train site": ("train", "simulation/site-simulator.md#training"),
     "uninstall": ("controller", "admin/runbook.md#uninstalling"),
-    "usage": ("client", "admin/watching.md#usage"),
+    "usage": ("client", "user/usage.md"),
     "workflow": ("client", "user/jobs.md#workflows"),
 }
 

@@ -12,6 +12,9 @@ TINY = 1e-9
 HALVINGS = 30
 RESCALINGS = 4
 LOAD_LIMIT = 0.8  # GreenFilter's default
+NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
+WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
+MOST_NINTH = 1.0  # beyond which the approximation of a gamma distribution fails
 
 
 class Work(NamedTuple):
@@ -35,6 +38,19 @@ def power_at(machines: Records, load: Floats) -> Floats:
     point, hosts = np.minimum(position.astype(int), CURVE_POINTS - 2), np.arange(len(machines))
     low_w, high_w = machines["curve_w"][hosts, point], machines["curve_w"][hosts, point + 1]
     return low_w + (high_w - low_w) * (position - point)
+
+
+def uneven_power_at(machines: Records, load: Floats, lump_cpus: Floats) -> Floats:
+    """The mean power of hosts whose load is only expected to be `load`.
+
+    A few servers do most of the work, so some hosts get far more than others, and curves are not straight.
+    The busy CPUs are taken as gamma distributed, with `lump_cpus` as their variance over their mean.
+    """
+    ninth = np.minimum(lump_cpus / (9 * load * machines["cpus"] + TINY), MOST_NINTH)
+    # Wilson and Hilferty's approximation, at the nodes of a Gauss-Hermite rule.
+    factors = np.array([(1 - ninth + node * np.sqrt(ninth)).clip(0) ** 3 for node in NODES])
+    factors /= np.tensordot(WEIGHTS, factors, 1)
+    return np.tensordot(WEIGHTS, power_at(machines, load * factors), 1)
 
 
 def stock_load(machines: Records, usable: Floats, work: Work) -> Floats:

@@ -35,6 +35,8 @@ OBSERVED = _layout(
     "load_s",
     "vcpu_s",
     "ram_gb_s",
+    "guest_cpu_s",  # the sum of its servers' busy CPUs, where that is known
+    "guest_squares_s",  # and of their squares
     "advised_sleep_kwh",
     "advised_moves_kwh",
 )

@@ -23,6 +23,8 @@ class Seen(NamedTuple):
     is_shadow: bool = False
     advised_sleep_w: float = 0.0
     advised_moves_w: float = 0.0
+    guest_cpus: float = 0.0
+    guest_squares: float = 0.0
 
     def unwatched(self) -> "Seen":
         """What may be assumed of a time at which nobody looked."""
@@ -39,6 +41,8 @@ class Seen(NamedTuple):
             "load_s": self.load * (self.state == ON),
             "vcpu_s": self.vcpus,
             "ram_gb_s": self.ram_gb,
+            "guest_cpu_s": self.guest_cpus,
+            "guest_squares_s": self.guest_squares,
             "advised_sleep_kwh": self.advised_sleep_w / J_PER_KWH,
             "advised_moves_kwh": self.advised_moves_w / J_PER_KWH,
         }

@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.accounts.baseline import TINY, Work, efficient_load, even_load, power_at, stock_load
+from nova_green.accounts.baseline import (
+    TINY,
+    Work,
+    efficient_load,
+    even_load,
+    power_at,
+    stock_load,
+    uneven_power_at,
+)
 from nova_green.accounts.hours import ACCOUNT, OFF, ON, STATES, SWITCHING, Records
 from nova_green.accounts.machines import METER_ERROR
 from nova_green.core.arrays import Floats
@@ -85,7 +93,8 @@ def settle(machines: Records, observed: Records, sampled: Records) -> tuple[Reco
     busy_cpu_s = (energy.load - own_load) * machines["cpus"] * seconds[ON]
     work = Work(mean(observed["vcpu_s"]), mean(observed["ram_gb_s"]), mean(busy_cpu_s))
     load = own_load + stock_load(machines, usable, work)
-    stock_kwh = kwh(load)
+    lump_cpus = _lump_cpus(observed, busy_cpu_s, work)
+    stock_kwh = uneven_power_at(machines, load, lump_cpus) * usable_s / J_PER_KWH
     saved_kwh = stock_kwh - used_kwh * inside
 
     idle_w = machines["curve_w"][:, 0]
@@ -107,11 +116,12 @@ def settle(machines: Records, observed: Records, sampled: Records) -> tuple[Reco
         METER_ERROR * np.sqrt((saved_kwh**2).sum(axis=1)),
         (machines["error"] * np.abs(saved_kwh)).sum(axis=1),
         (
-            machines["error_beyond"] * np.abs(stock_kwh - kwh(load.clip(machines["low"], machines["high"])))
+            machines["error_beyond"] * np.abs(kwh(load) - kwh(load.clip(machines["low"], machines["high"])))
         ).sum(axis=1),
         SLEEP_ERROR * ((energy.estimated_kwh[OFF] + energy.estimated_kwh[SWITCHING]) * inside).sum(axis=1),
         SPREAD_ERROR * (stock_kwh - idle_w * usable_s / J_PER_KWH).sum(axis=1),
-        (stock_kwh - kwh(own_load + even_load(machines, usable, work))).sum(axis=1) / 2,
+        (kwh(load) - kwh(own_load + even_load(machines, usable, work))).sum(axis=1) / 2,
+        (kwh(load) - stock_kwh).sum(axis=1) / 2,
         # What the curves fail to explain of the meters, as when GPUs work.
         ((energy.by_state_kwh[ON] - as_it_was_kwh) * inside).sum(axis=1),
     ]
@@ -124,3 +134,20 @@ def settle(machines: Records, observed: Records, sampled: Records) -> tuple[Reco
     accounts["consolidation_kwh"] = (slept_kwh * drained).sum(axis=1)
     accounts["would_save_kwh"] = would_kwh + observed["advised_sleep_kwh"].sum(axis=1)
     return accounts, energy
+
+
+def _lump_cpus(observed: Records, busy_cpu_s: Floats, work: Work) -> Floats:
+    """How unevenly the work comes, from the servers' own CPU use.
+
+    Without that, the hosts' loads must tell. Our placement makes them more uneven, so the saving errs low.
+    """
+
+    def total(values: Floats) -> Floats:
+        return values.sum(axis=1, keepdims=True)
+
+    # A scheduler evens out what it can see, so servers whose vCPUs are all busy make no lumps.
+    of_servers = total(observed["guest_squares_s"]) / (total(observed["guest_cpu_s"]) + TINY) * (1 - work.use)
+    surprise_s = busy_cpu_s - work.use * observed["vcpu_s"]
+    of_hosts = total(surprise_s**2 / np.maximum(observed["on_s"], 1.0)) / (total(busy_cpu_s) + TINY)
+    servers_are_known = total(observed["guest_cpu_s"]) > total(busy_cpu_s) / 2
+    return np.where(servers_are_known, of_servers, of_hosts).clip(0)

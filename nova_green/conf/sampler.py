@@ -51,8 +51,7 @@ OPTS = [
         default=900.0,
         min=0,
         max=DAY_S,
-        help="The sampler adds the energy used by each server to a report this often, in seconds. A "
-        "restart of nova-compute loses what has not yet been sent.",
+        help="The sampler adds the energy used by each server to a report this often, in seconds.",
     ),
     cfg.FloatOpt(
         "meter_lag_s",

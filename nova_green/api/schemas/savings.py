@@ -59,7 +59,9 @@ HOST_HOUR = record(
     load_pct=NUMBER,
 )
 
-RATE = record("Rate", kind=schema.choice(Kind), zone=STRING_OR_NULL, since=DATE, value=NUMBER)
+RATE = record(
+    "Rate", kind=schema.choice([kind.value for kind in Kind]), zone=STRING_OR_NULL, since=DATE, value=NUMBER
+)
 RATES = record(currency=STRING_OR_NULL, rates=list_of(RATE))
 NEW_RATES = schema.table(
     {

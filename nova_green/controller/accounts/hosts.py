@@ -12,9 +12,18 @@ from nova_green.controller.cloud.objects import Service
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core import cost
+from nova_green.core.guest_use import GuestUse
 from nova_green.core.placement.rules import Hosts
 from nova_green.core.power import WALL, MeasuredCurve
-from nova_green.core.records import MAX_SHOWN_AGE_S, SHUT_DOWN_BY_US, Event, HostRecord, Phase, present_power
+from nova_green.core.records import (
+    MAX_SHOWN_AGE_S,
+    SHUT_DOWN_BY_US,
+    Event,
+    GuestUses,
+    HostRecord,
+    Phase,
+    present_power,
+)
 from nova_green.core.units import HOUR_S
 from nova_green.curves.peers import Source
 from nova_green.db import actions, decisions, settings
@@ -31,6 +40,7 @@ def see_hosts(
     arrays: HostArrays,
     services: Mapping[str, Service],
     drained: Collection[str],
+    guest_uses: Mapping[str, GuestUses],
     options: Any,
     now_s: float,
 ) -> dict[str, Seen]:
@@ -49,6 +59,8 @@ def see_hosts(
             # Then a vCPU is as busy as the allocation ratio allows, as the planners assume too.
             load = sized.vcpus_used[index] / max(sized.vcpus[index], 1.0)
         is_down = not service.up and record.phase not in SHUT_DOWN_BY_US
+        uses = guest_uses[host].by_server.values() if host in guest_uses and sized.vcpus_used[index] else ()
+        guest_cpus = np.array([GuestUse(*use).busy_cpus for use in uses])
         seen[host] = Seen(
             _state(record, service),
             record.since_s,
@@ -63,6 +75,8 @@ def see_hosts(
             if record.is_advised_asleep and host in store.views
             else 0.0,
             advised_moves_w=moves_w.get(host, 0.0),
+            guest_cpus=float(guest_cpus.sum()),
+            guest_squares=float(guest_cpus @ guest_cpus),
         )
     return seen
 

@@ -16,11 +16,13 @@ from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import BackgroundTask
+from nova_green.core.records import GuestUses
 from nova_green.core.sleep.headroom import Demand
 from nova_green.core.units import DAY_S
 from nova_green.db import accounts, settings
 from nova_green.db.clock_steps import MAX_LATE_DAYS
 from nova_green.db.database import again_after_deadlock
+from nova_green.db.host_reports import GUEST_USES
 
 # The name of a setting: {"since_s", "until_s": float, "off": [host]}. What is stored covers that time.
 STORED = "accounts"
@@ -39,6 +41,7 @@ class AccountsTask(BackgroundTask):
         self._since_s = self._stored_s = self._seen_s = 0.0
         self._seen: Mapping[str, Seen] = {}
         self._hosts: dict[str, tuple[str, Records]] = {}  # the zone and the `MACHINE` record of each
+        self._guest_uses: Mapping[str, GuestUses] = {}
         self._revised_day: int | None = None
         # Not stored yet. If they are lost, the next leader estimates that time.
         self._observed: dict[int, dict[str, Records]] = defaultdict(dict)
@@ -48,12 +51,14 @@ class AccountsTask(BackgroundTask):
         self, arrays: HostArrays, statuses: HostStatus, headroom: Sequence[Demand], wake_s: float
     ) -> None:
         now_s, services = statuses.now_s, statuses.snapshot.services
-        seen = see_hosts(self._store, arrays, services, self._drained.now(), self._options, now_s)
+        drained = self._drained.now()
+        seen = see_hosts(self._store, arrays, services, drained, self._guest_uses, self._options, now_s)
         seen |= {host: self._seen[host].unwatched() for host in statuses.missing & self._seen.keys()}
         if not self._seen_s:
             self._resume(seen, now_s)
         is_due = abs(now_s - self._stored_s) >= CYCLES_PER_WRITE * self._options.interval_s
         if is_due or seen.keys() - self._hosts.keys():
+            self._guest_uses = GUEST_USES.load(self._store.database)
             machines = describe_hosts(self._store, arrays, self._options.sleep_w)
             self._hosts |= {host: (services[host].zone, machines[[at]]) for host, at in arrays.index.items()}
         signals = site_signals(self._store.database, statuses)

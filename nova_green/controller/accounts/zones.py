@@ -47,7 +47,9 @@ def deferrals(
     noted: dict[tuple[int, str], Records] = defaultdict(lambda: np.zeros(HOURS, NOTED))
     w_per_vcpu: dict[str, float] = {}
     for job in jobs.jobs_of_ended(database, after_s, until_s):
-        if not (job.sent_s and job.ended_s and job.host in hosts and accounts_since_s <= job.ready_s):
+        if not (
+            job.sent_s and job.ended_s and job.host and job.host in hosts and accounts_since_s <= job.ready_s
+        ):
             continue
         zone = hosts[job.host][0]
         if zone not in w_per_vcpu:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nova_green.accounts.baseline import Work, efficient_load, stock_load
+from nova_green.accounts.baseline import Work, efficient_load, power_at, stock_load, uneven_power_at
 from nova_green.accounts.hours import OBSERVED, SAMPLED, as_floats, pack, unpack
 from nova_green.accounts.machines import KnownHost, describe_machines
 from nova_green.accounts.settlement import host_energy, settle
@@ -112,3 +112,19 @@ def test_packed_hours_open_as_they_were():
     hours = np.zeros(24, OBSERVED)
     as_floats(hours)[:] = np.random.default_rng(0).uniform(0, 1e6, as_floats(hours).shape)
     assert as_floats(unpack(pack(hours), OBSERVED)) == pytest.approx(as_floats(hours), rel=1e-6)
+
+
+def test_a_host_that_has_only_idled_rises_as_the_clouds_other_models_do():
+    idle_only = MeasuredCurve((100 + 900 * CURVE_LOADS).tolist(), 0.0, 0.0)
+    machines = describe_machines([host(100, 200), host(0, 0, measured=idle_only)], 10)
+    assert machines["curve_w"][1] == pytest.approx(100 + 100 * CURVE_LOADS)
+    assert machines["error_beyond"][1] > 0.5
+
+
+def test_uneven_loads_cost_what_a_sample_of_them_does():
+    bent = MeasuredCurve((50 + 300 * CURVE_LOADS**0.5).tolist(), 0.0, 1.0)
+    machines = describe_machines([host(0, 0, cpus=100, measured=bent)], 10)
+    loads = np.random.default_rng(0).gamma(5 / 8, 8 / 100, (100_000, 1))
+    [[mean_w]] = uneven_power_at(machines, np.array([[0.05]]), np.array([[8.0]]))
+    assert mean_w == pytest.approx(power_at(machines, loads).mean(), rel=0.01)
+    assert mean_w < 0.92 * power_at(machines, np.array([0.05]))

@@ -22,7 +22,7 @@ from nova_green import rpc, stats
 from nova_green.api.app import HTTP_CODES
 from nova_green.api.policy import list_rules
 from nova_green.conf import list_opts
-from nova_green.controller.metrics import GAUGES
+from nova_green.controller.metrics import GAUGES, SCS_GAUGES
 from nova_green.controller.rpc.counters import REGISTRY
 from nova_green.core.records import DISABLED_PREFIX
 from nova_green.policy.file import KNOWN_FEATURES
@@ -174,9 +174,9 @@ def names_in_the_source():
 
 
 def monitoring():
-    for name, gauge in GAUGES.items():
-        yield f"metric nova_green_{name}"
-        yield from (f"metric nova_green_{name} has the label {label}" for label in gauge.labels)
+    for name, gauge in ({f"nova_green_{name}": one for name, one in GAUGES.items()} | SCS_GAUGES).items():
+        yield f"metric {name}"
+        yield from (f"metric {name} has the label {label}" for label in gauge.labels)
     yield from (f"metric {counter.name}_total" for counter in REGISTRY.collect())
     for group in yaml.safe_load((ROOT / "etc/prometheus/alerts.yaml").read_text())["groups"]:
         yield from (f"alert {rule['alert']}" for rule in group["rules"] if "alert" in rule)
