@@ -55,6 +55,6 @@ OPTS = [
         "metrics_host",
         default="127.0.0.1",
         help="The controller serves its metrics on this address. The page needs no login. It names hosts, "
-        "but no projects.",
+        "and projects with their energy and cost.",
     ),
 ]
