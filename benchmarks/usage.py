@@ -20,11 +20,14 @@ from common import print_table, run_parts
 sys.path.append(str(Path(__file__).parents[1]))
 
 from nova_green.accounts import hours
+from nova_green.accounts.statement import Statement
+from nova_green.controller.accounts.days import settle_day
 from nova_green.db import usage_blocks
 from nova_green.db.account_tables import HOST_DAYS, ZONE_DAYS
 from nova_green.db.accounts import purge
 from nova_green.db.database import Database
 from nova_green.db.models import USAGE, USAGE_BLOCKS
+from nova_green.db.rates import load_rates
 from nova_green.db.usage import project_totals, purge_usage
 from nova_green.db.usage_blocks import OWNER, SAMPLED, month_of
 from nova_green.db.usage_report import Period, Question, usage_report
@@ -40,6 +43,7 @@ from tests.support.usage import set_rate
 HOSTS, ZONES, SERVERS, PROJECTS, REPLACED = 1000, 3, 20_000, 1000, 0.05
 AWAKE = 900  # hosts, of which every tenth has no meter
 TODAY, KEPT_DAYS, TEN_YEARS, PAGE = 20_833, 93, 3653, 1001
+SAVINGS = "a year's savings by day"
 TARGET_MB, TARGET_S = 200, 1.0
 
 
@@ -198,6 +202,8 @@ def ten_years() -> bool:
             name: partial(usage_report, database, question, limit=PAGE)
             for name, question in (of_a_year | others).items()
         }
+        calls[SAVINGS] = lambda: Statement(load_rates(database, TODAY - 364, TODAY)).rows("day")
+        calls["settling a day's accounts"] = partial(settle_day, database, None, TODAY, {})
         calls["the totals, for a scrape"] = partial(project_totals, database)
         calls["refreshing the totals"] = partial(refresh_totals, database)
         times_s = {name: timed_s(call) for name, call in calls.items()}
@@ -206,7 +212,7 @@ def ten_years() -> bool:
     print_table(f"Ten years of {HOSTS:,} hosts", ("table", "MB"), [*large, ("all", f"{total_mb:.1f}")])
     rows = [(name, f"{time_s:.2f}", f"{cpu_s:.2f}") for name, (time_s, cpu_s) in times_s.items()]
     print_table("A page of 1,000 rows", ("question", "time, s", "of our CPU, s"), rows)
-    return total_mb < TARGET_MB and max(times_s[name][0] for name in of_a_year) < TARGET_S
+    return total_mb < TARGET_MB and max(times_s[name][0] for name in (*of_a_year, SAVINGS)) < TARGET_S
 
 
 def migration() -> bool:

@@ -498,6 +498,43 @@ paths:
         '409': {$ref: '#/components/responses/conflict'}
         '500': {$ref: '#/components/responses/internal_error'}
         '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}/energy:
+    get:
+      operationId: show_host_energy
+      summary: List a host's energy in each hour of a day, with how much of it was metered.
+      x-policy-rule: green:savings:read
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - name: day
+        in: query
+        description: The day, in UTC. By default it is today.
+        schema: {type: string, format: date}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {type: string}
+                  day: {type: string, format: date}
+                  hours:
+                    type: array
+                    items: {$ref: '#/components/schemas/HostHour'}
+                required: [host, day, hours]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
   /v1/hosts/{name}/hold:
     post:
       operationId: hold_host
@@ -1509,6 +1546,125 @@ paths:
         '413': {$ref: '#/components/responses/body_too_large'}
         '500': {$ref: '#/components/responses/internal_error'}
         '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/rates:
+    get:
+      operationId: list_rates
+      summary: List the prices, carbon factors and PUEs that have been set.
+      x-policy-rule: green:rates:read
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  currency:
+                    type: [string, 'null']
+                  rates:
+                    type: array
+                    items: {$ref: '#/components/schemas/Rate'}
+                required: [currency, rates]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+    post:
+      operationId: set_rates
+      summary: Set a price, a carbon factor or a PUE from a day on. The day may be in the past.
+      x-policy-rule: green:rates:update
+      parameters:
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      requestBody:
+        required: true
+        description: At most 64 KiB.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                since: {type: string, maxLength: 10, format: line, description: a date such as 2026-03-01}
+                zone: {type: string, maxLength: 255, format: name, description: '1 to 255 printable characters, with no space
+                    at either end'}
+                price_per_kwh: {type: number, minimum: -1000000.0, maximum: 1000000.0, description: 'a number from -1e+06
+                    to 1e+06, without quotes'}
+                currency: {type: string, pattern: '^[A-Za-z]{3}$', maxLength: 3, description: a code such as EUR}
+                carbon_g_per_kwh: {type: number, minimum: 0, maximum: 3000, description: 'a number from 0 to 3000, without
+                    quotes'}
+                pue: {type: number, minimum: 1, maximum: 10, description: 'a number from 1 to 10, without quotes'}
+              required: [since]
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  currency:
+                    type: [string, 'null']
+                  rates:
+                    type: array
+                    items: {$ref: '#/components/schemas/Rate'}
+                required: [currency, rates]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '409': {$ref: '#/components/responses/conflict'}
+        '413': {$ref: '#/components/responses/body_too_large'}
+        '429': {$ref: '#/components/responses/too_many_rates'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/rates/{kind}/since/{since}:
+    delete:
+      operationId: delete_rate
+      summary: Delete a rate. The one before it then holds for longer.
+      x-policy-rule: green:rates:update
+      parameters:
+      - name: kind
+        in: path
+        description: The kind of rate.
+        schema: {type: string}
+        required: true
+      - name: since
+        in: path
+        description: The first day of the rate.
+        schema: {type: string}
+        required: true
+      - name: zone
+        in: query
+        description: The zone that the rate was set for, if any.
+        schema: {type: string}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  currency:
+                    type: [string, 'null']
+                  rates:
+                    type: array
+                    items: {$ref: '#/components/schemas/Rate'}
+                required: [currency, rates]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/rate_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
   /v1/removal:
     get:
       operationId: show_removal
@@ -1542,6 +1698,80 @@ paths:
           content:
             application/json:
               schema: {$ref: '#/components/schemas/Removal'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/savings:
+    get:
+      operationId: show_savings
+      summary: Show what was saved against stock Nova with every host on, in energy, money and CO2.
+      x-policy-rule: green:savings:read
+      parameters:
+      - name: since
+        in: query
+        description: The first day. By default it is the first of the last day's month.
+        schema: {type: string, format: date}
+      - name: until
+        in: query
+        description: The last day, in UTC. By default it is today.
+        schema: {type: string, format: date}
+      - name: by
+        in: query
+        description: What each row sums. By default it is the day.
+        schema:
+          type: string
+          enum: [day, month, zone, cause]
+      - name: zone
+        in: query
+        description: Sum only this availability zone.
+        schema: {type: string}
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  since: {type: string, format: date}
+                  until: {type: string, format: date}
+                  by:
+                    type: string
+                    enum: [day, month, zone, cause]
+                    description: one of day, month, zone, cause
+                  currency:
+                    type: [string, 'null']
+                  data_since:
+                    type: [string, 'null']
+                    format: date
+                    description: The first day that has accounts.
+                  pue_applied: {type: boolean, description: Whether money and CO2 include the building's overhead.}
+                  total:
+                    anyOf:
+                    - {$ref: '#/components/schemas/Saving'}
+                    - {type: 'null'}
+                    description: It is null if the period has no accounts.
+                  savings:
+                    type: array
+                    items: {$ref: '#/components/schemas/SavingRow'}
+                    description: Each also has the key that `by` names.
+                  tenants:
+                    type: object
+                    properties:
+                      requests_held: {type: integer}
+                      requests_refused: {type: integer}
+                      moves: {type: integer}
+                    required: [requests_held, requests_refused, moves]
+                    description: Of the whole cloud.
+                  notes:
+                    type: array
+                    items: {type: string}
+                required: [since, until, by, currency, data_since, pue_applied, total, savings, tenants, notes]
+        '400': {$ref: '#/components/responses/bad_request'}
         '401': {$ref: '#/components/responses/unauthorized'}
         '403': {$ref: '#/components/responses/forbidden'}
         '500': {$ref: '#/components/responses/internal_error'}
@@ -1606,7 +1836,7 @@ paths:
   /v1/usage:
     get:
       operationId: list_usage
-      summary: Sum the metered energy and its carbon, by project, server or host.
+      summary: Sum the energy, its cost and its carbon, by project, server or host.
       x-policy-rule: green:usage:read
       parameters:
       - name: by
@@ -1627,6 +1857,19 @@ paths:
         in: query
         description: Sum only this project. This needs `green:usage:all_projects`.
         schema: {type: string}
+      - name: period
+        in: query
+        description: Give rows for each month or day. By default it is `total`.
+        schema:
+          type: string
+          enum: [total, month, day]
+      - name: share
+        in: query
+        description: Share out the energy of empty and sleeping hosts by the vCPUs that are `reserved`, or by each server's
+          own `use`. With `none`, which is the default, it stays in the row whose id is empty.
+        schema:
+          type: string
+          enum: [none, reserved, use]
       - name: all_projects
         in: query
         description: Include every project. This needs `green:usage:all_projects`.
@@ -1650,15 +1893,22 @@ paths:
               schema:
                 type: object
                 properties:
-                  since: {type: string, format: date}
+                  since: {type: string, format: date, description: This and `until` are wider than was asked if they would
+                      divide a monthly total.}
                   until: {type: string, format: date}
+                  kept_since:
+                    type: [string, 'null']
+                    format: date
+                    description: There is no data for such rows before this day, or at all if it is null.
+                  currency:
+                    type: [string, 'null']
                   usage:
                     type: array
                     items: {$ref: '#/components/schemas/Usage'}
                   next_marker:
                     type: [string, 'null']
                     description: The `marker` of the next page. It is null on the last page.
-                required: [since, until, usage, next_marker]
+                required: [since, until, kept_since, currency, usage, next_marker]
         '400': {$ref: '#/components/responses/bad_request'}
         '401': {$ref: '#/components/responses/unauthorized'}
         '403': {$ref: '#/components/responses/forbidden'}
@@ -1978,6 +2228,14 @@ components:
         application/json:
           schema: {$ref: '#/components/schemas/Error'}
       x-codes: [queue_full]
+    rate_not_found:
+      description: The code is rate_not_found.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [rate_not_found]
     too_many_bookings:
       description: The code is too_many_bookings.
       headers:
@@ -1994,6 +2252,14 @@ components:
         application/json:
           schema: {$ref: '#/components/schemas/Error'}
       x-codes: [too_many_pools]
+    too_many_rates:
+      description: The code is too_many_rates.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [too_many_rates]
     unauthorized:
       description: The code is unauthorized.
       headers:
@@ -2319,6 +2585,21 @@ components:
         order_reason, asleep_by_order, cannot_wake, quarantine, failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w,
         power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_age_s, load_pct, nova_version, model,
         curve_status, curve_scope, curve_w, curve_measured_pct, curve_rest_from, curve_peers, last_action]
+    HostHour:
+      title: HostHour
+      type: object
+      properties:
+        hour:
+          type: [string, 'null']
+          format: date-time
+        energy_kwh: {type: number}
+        metered_kwh: {type: number}
+        estimated_kwh: {type: number}
+        on_s: {type: number}
+        switching_s: {type: number, description: The time for which it was waking.}
+        off_s: {type: number}
+        load_pct: {type: number}
+      required: [hour, energy_kwh, metered_kwh, estimated_kwh, on_s, switching_s, off_s, load_pct]
     HostWithActions:
       title: HostWithActions
       type: object
@@ -2572,6 +2853,19 @@ components:
             required: [id, state, problem]
       required: [id, project_id, name, minimum, maximum, startup_s, expiry_s, utility, method, service_rate_per_s, max_demand_per_s,
         switch_cost, sources, created, serving, target, mode, reason, demand_per_s, response_ms, values, members]
+    Rate:
+      title: Rate
+      type: object
+      properties:
+        kind:
+          type: string
+          enum: [price_per_kwh, carbon_g_per_kwh, pue]
+          description: one of price_per_kwh, carbon_g_per_kwh, pue
+        zone:
+          type: [string, 'null']
+        since: {type: string, format: date}
+        value: {type: number}
+      required: [kind, zone, since, value]
     Removal:
       title: Removal
       type: object
@@ -2590,6 +2884,88 @@ components:
           required: [jobs, trusts, pools, shelved_members, moves, hosts_not_awake]
         controller: {$ref: '#/components/schemas/Controller'}
       required: [begun, done, left, controller]
+    Saving:
+      title: Saving
+      type: object
+      properties:
+        hours: {type: number, description: The hours for which there are accounts.}
+        baseline_kwh:
+          type: [number, 'null']
+          description: What stock Nova would have drawn, with every host on.
+        used_kwh:
+          type: [number, 'null']
+        metered_share:
+          type: [number, 'null']
+          description: The share of `used_kwh` that was metered, and not estimated.
+        saved_kwh:
+          type: [number, 'null']
+        saved_low_kwh:
+          type: [number, 'null']
+        saved_high_kwh:
+          type: [number, 'null']
+        would_save_kwh:
+          type: [number, 'null']
+        saved_money:
+          type: [number, 'null']
+        saved_low_money:
+          type: [number, 'null']
+        saved_high_money:
+          type: [number, 'null']
+        would_save_money:
+          type: [number, 'null']
+        saved_co2_kg:
+          type: [number, 'null']
+        saved_low_co2_kg:
+          type: [number, 'null']
+        saved_high_co2_kg:
+          type: [number, 'null']
+        would_save_co2_kg:
+          type: [number, 'null']
+      required: [hours, baseline_kwh, used_kwh, metered_share, saved_kwh, saved_low_kwh, saved_high_kwh, would_save_kwh, saved_money,
+        saved_low_money, saved_high_money, would_save_money, saved_co2_kg, saved_low_co2_kg, saved_high_co2_kg, would_save_co2_kg]
+    SavingRow:
+      title: SavingRow
+      type: object
+      properties:
+        day: {type: string}
+        month: {type: string}
+        zone: {type: string}
+        cause: {type: string}
+        hours: {type: number, description: The hours for which there are accounts.}
+        baseline_kwh:
+          type: [number, 'null']
+          description: What stock Nova would have drawn, with every host on.
+        used_kwh:
+          type: [number, 'null']
+        metered_share:
+          type: [number, 'null']
+          description: The share of `used_kwh` that was metered, and not estimated.
+        saved_kwh:
+          type: [number, 'null']
+        saved_low_kwh:
+          type: [number, 'null']
+        saved_high_kwh:
+          type: [number, 'null']
+        would_save_kwh:
+          type: [number, 'null']
+        saved_money:
+          type: [number, 'null']
+        saved_low_money:
+          type: [number, 'null']
+        saved_high_money:
+          type: [number, 'null']
+        would_save_money:
+          type: [number, 'null']
+        saved_co2_kg:
+          type: [number, 'null']
+        saved_low_co2_kg:
+          type: [number, 'null']
+        saved_high_co2_kg:
+          type: [number, 'null']
+        would_save_co2_kg:
+          type: [number, 'null']
+      required: [hours, baseline_kwh, used_kwh, metered_share, saved_kwh, saved_low_kwh, saved_high_kwh, would_save_kwh, saved_money,
+        saved_low_money, saved_high_money, would_save_money, saved_co2_kg, saved_low_co2_kg, saved_high_co2_kg, would_save_co2_kg]
     Signal:
       title: Signal
       type: object
@@ -2898,11 +3274,21 @@ components:
         project_id: {type: string}
         server: {type: string}
         host: {type: string}
-        energy_kwh: {type: number}
+        project_name:
+          type: [string, 'null']
+          description: The last name that keystone gave for the project.
+        period: {type: string, description: 'The row''s month or day, such as 2026-03 or 2026-03-01.'}
+        energy_kwh: {type: number, description: 'The energy, metered or estimated. It does not include the PUE.'}
         co2_kg: {type: number}
         rated_kwh: {type: number, description: The part of the energy whose carbon intensity is known.}
         partial_kwh: {type: number, description: The part of the energy from meters that cover only a part of the host.}
-      required: [energy_kwh, co2_kg, rated_kwh, partial_kwh]
+        metered_kwh: {type: number, description: The part of the energy that was metered. The rest is estimated.}
+        shared_kwh: {type: number, description: The part of the energy that is a share of empty and sleeping hosts.}
+        cost:
+          type: [number, 'null']
+          description: In the reply's `currency`. It is null if no price is known.
+        priced_kwh: {type: number, description: The part of the energy whose price is known.}
+      required: [energy_kwh, co2_kg, rated_kwh, partial_kwh, metered_kwh, shared_kwh, cost, priced_kwh]
     Version:
       title: Version
       type: object
