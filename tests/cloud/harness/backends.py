@@ -95,8 +95,11 @@ class Databases:
         self._site = site
         self._names = names
         self._socket = site.state / "mariadb.sock"
+        (temporary := site.state / "mariadb-tmp").mkdir()
         self._options = (
             "--no-defaults",
+            # A server that starts deletes every temporary table here. If one is in use, its server crashes.
+            f"--tmpdir={temporary}",
             f"--datadir={site.state / 'mariadb'}",
             # The data is thrown away, so nothing need wait for the disk.
             "--debug-no-sync",
