@@ -4,6 +4,8 @@ from tests.cloud.harness.cloud import Cloud
 from tests.cloud.harness.logs import pytest_runtest_call, pytest_runtest_makereport, watching_logs  # noqa: F401
 from tests.cloud.harness.sleep import SleepRig
 
+START_TIMEOUT_S = 300
+
 
 @pytest.fixture(scope="session")
 def running_cloud():
@@ -33,8 +35,10 @@ def cloud(running_cloud, request):
 
 
 @pytest.fixture
-def rig(curves, cloud):
+def rig(curves, cloud, monkeypatch):
     """For a controller that acts. Afterwards no server may have lost power, and every host must come back."""
+    # The curves are known, and fitting them again and again would take a fifth of the controller's time.
+    monkeypatch.setattr(cloud, "refit_interval_s", 60)
     rig = SleepRig(cloud)
     cloud.admin.nova.flavors.delete("c128")
     try:
@@ -45,6 +49,24 @@ def rig(curves, cloud):
         cloud.admin.add_flavors([128])
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "stock: given to every test that has the fixture `stock_scheduler`")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests of the stock scheduler come last, so that the scheduler is changed only once."""
-    items.sort(key=lambda item: "stock_scheduler" in getattr(item, "fixturenames", ()))
+    for item in items:
+        if "stock_scheduler" in getattr(item, "fixturenames", ()):
+            item.add_marker("stock")
+    items.sort(key=lambda item: bool(item.get_closest_marker("stock")))
+
+
+def pytest_collection_finish(session):
+    """The first test that needs the cloud waits for its start, and so gets more time."""
+    for item in session.items:
+        if "running_cloud" in getattr(item, "fixturenames", ()):
+            own = item.get_closest_marker("timeout")
+            own_s = float(own.args[0] if own else session.config.getini("timeout"))
+            item.add_marker(pytest.mark.timeout(own_s + START_TIMEOUT_S), append=False)
+            break

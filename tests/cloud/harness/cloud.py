@@ -3,7 +3,6 @@
 import contextlib
 import json
 import shlex
-import subprocess
 import sys
 import time
 from concurrent import futures
@@ -26,7 +25,15 @@ from tests.cloud.harness.site import BIN, Site
 
 GREEN_DATABASE = "nova_green"
 CONTROLLER_TEMPLATE = "controller-template"
-CONTROLLER_IMPORTS = "import nova_green.controller.service, pymysql"
+CONTROLLER_IMPORTS = """
+import nova_green.controller.service, jsonschema, keystoneauth1.loading, pyghmi.ipmi.command, pymysql, sushy
+"""
+CLI_TEMPLATE = "cli-template"
+# None of our modules, which each command must load by itself.
+CLI_IMPORTS = """
+import cliff.app, cliff.lister, cliff.show, dateutil.parser, jsonschema, keystoneauth1.loading, numpy
+import openstack.config, oslo_config.cfg, yaml
+"""
 
 
 class Cloud:
@@ -40,6 +47,7 @@ class Cloud:
         self.openstack = OpenStack(self.site, self.broker, self.databases, service_down_time_s)
         self.hosts = {name: make_host(self.site, self.broker, self.openstack, name) for name in host_names}
         self.controllers = {}
+        self.refit_interval_s = 2  # of the controllers that start from now on
         self._api_port = self.site.port()
         self.api_url = f"http://{LOOPBACK}:{self._api_port}"
         self.inventory = self.write_inventory()
@@ -59,7 +67,7 @@ class Cloud:
             "DEFAULT": {"host": name, "transport_url": self.broker.url(API_VHOST)},
             "green_controller": {
                 "cell_transport_urls": [self.broker.url(cell) for cell in CELLS],
-                "refit_interval_s": 2,
+                "refit_interval_s": self.refit_interval_s,
             },
             "green_database": {"connection": self.databases.url(GREEN_DATABASE)},
             "green_nova": self.openstack.auth_section,
@@ -91,14 +99,9 @@ class Cloud:
 
     def run_cli(self, *words, env=None):
         """Run `nova-green WORDS -f json`, as the admin unless `env` has other OS_* variables."""
-        return subprocess.run(
-            [BIN / "nova-green", *map(str, words), "-f", "json"],
-            env=environment() | (self.admin.environment if env is None else env),
-            cwd=self.site.state,
-            capture_output=True,
-            text=True,
-            timeout=240,
-        )
+        argv = (BIN / "nova-green", *map(str, words), "-f", "json")
+        env = environment() | (self.admin.environment if env is None else env)
+        return self.site.run_forked(CLI_TEMPLATE, *argv, env=env, timeout_s=240)
 
     def cli(self, *words, env=None):
         """The result of a command that must succeed."""
@@ -257,6 +260,7 @@ class Cloud:
             lambda: self.site.start_template(CONTROLLER_TEMPLATE, CONTROLLER_IMPORTS),
             (),
         )
+        yield "cli-template", lambda: self.site.start_template(CLI_TEMPLATE, CLI_IMPORTS), ()
         yield "neutron", stack.start_neutron, ()
         yield "BMCs", lambda: [host.bmc.service.start() for host in hosts], ()
         yield "cells", stack.create_cells, ("databases",)

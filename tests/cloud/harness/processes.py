@@ -44,9 +44,19 @@ def environment():
         "OPENBLAS_NUM_THREADS": "1",
         "ORT_DISABLE_TELEMETRY": "1",
         "PATH": os.environ["PATH"] + ":/usr/sbin",
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": f"{ROOT}:{Path(__file__).with_name('startup')}",
         "PYTHONUNBUFFERED": "1",
     }
+
+
+@contextlib.contextmanager
+def forked(state, template, timeout_s=None, **request):
+    """Have a template fork a program. Gives lines: its id and, if `request` has `env`, its exit status."""
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile() as lines:
+        connection.settimeout(timeout_s)
+        connection.connect(str(state / "run" / f"{template}.sock"))
+        connection.sendall(json.dumps(request, default=str).encode() + b"\n")
+        yield lines
 
 
 def _stat(pid):
@@ -101,7 +111,9 @@ class Process:
                 return
             command = json.load(file)
             if command.get("template"):
-                self._note_pid(self._fork(command))
+                outputs = [self.log_path] * 2
+                with forked(self.state, command["template"], argv=command["argv"], outputs=outputs) as lines:
+                    self._note_pid(int(lines.readline()))
                 return
             child = subprocess.Popen(
                 command["argv"],
@@ -114,14 +126,6 @@ class Process:
             )
             self._note_pid(child.pid)
             self._children = [*(old for old in self._children if old.poll() is None), child]
-
-    def _fork(self, command):
-        with socket.socket(socket.AF_UNIX) as connection, connection.makefile() as lines:
-            connection.connect(str(self.state / "run" / f"{command['template']}.sock"))
-            connection.sendall(
-                json.dumps({"argv": command["argv"], "log": str(self.log_path)}).encode() + b"\n"
-            )
-            return int(lines.readline())
 
     def _note_pid(self, pid):
         replace_text(self._pid_path, f"{pid} {_stat(pid)[1]}")

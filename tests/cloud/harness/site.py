@@ -1,14 +1,16 @@
 """What the parts of one cloud share: a state directory, a block of ports, a password and the services."""
 
+import os
 import random
 import secrets
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.cloud.harness.processes import LOOPBACK, Process, Service, environment
+from tests.cloud.harness.processes import LOOPBACK, Process, Service, environment, forked
 
 BIN = Path(sys.executable).parent
 PROGRAMS = "tests.cloud.harness.programs"
@@ -77,6 +79,19 @@ class Site:
 
     def run(self, name, *argv, env=None):
         Process(self.state, name).define(*argv, env=env).run()
+
+    def run_forked(self, template, *argv, env, timeout_s):
+        """As `subprocess.run` of a Python program, with its output captured as text."""
+        with tempfile.TemporaryDirectory(dir=self.state) as folder:
+            outputs = [Path(folder, name) for name in ("stdout", "stderr")]
+            with forked(self.state, template, timeout_s, argv=argv, env=env, outputs=outputs) as lines:
+                pid = int(lines.readline())
+                try:
+                    status = int(lines.readline())
+                except TimeoutError:
+                    os.kill(pid, signal.SIGKILL)
+                    raise subprocess.TimeoutExpired(argv, timeout_s) from None
+            return subprocess.CompletedProcess(argv, status, *(path.read_text() for path in outputs))
 
     def write(self, name, text):
         path = self.state / name

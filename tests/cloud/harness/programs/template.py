@@ -23,19 +23,32 @@ def serve(path):
                 if os.fork():
                     continue
                 request = json.loads(lines.readline())
-                os.setsid()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                with open(request["log"], "ab") as log:
-                    os.dup2(log.fileno(), 1)
-                    os.dup2(log.fileno(), 2)
+                if "env" in request:
+                    become_command(connection, request["env"])
+                else:
+                    os.setsid()
+                for number, output in enumerate(request["outputs"], start=1):
+                    with open(output, "ab") as file:
+                        os.dup2(file.fileno(), number)
                 connection.sendall(b"%d\n" % os.getpid())
                 return request["argv"]
+
+
+def become_command(connection, env):
+    """A command stays in the template's process group, and has a parent that tells its exit status."""
+    if child := os.fork():
+        try:
+            connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        finally:
+            os._exit(0)
+    os.environ.clear()
+    os.environ.update(env)
 
 
 if __name__ == "__main__":
     exec(sys.argv[2], {})
     gc.freeze()
-    gc.set_threshold(20_000)
     argv = serve(Path(sys.argv[1]))
     if argv[1] == "-m":
         sys.argv = argv[2:]

@@ -1,6 +1,5 @@
 """Application factories for gunicorn."""
 
-import gc
 import importlib
 import json
 import os
@@ -10,7 +9,6 @@ import sys
 def load(module):
     # OpenStack's applications parse sys.argv as they are imported, and it holds gunicorn's options.
     del sys.argv[1:]
-    gc.set_threshold(20_000)
     return importlib.import_module(module).application
 
 
