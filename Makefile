@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --durations=15
 IN_PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 export ORT_DISABLE_TELEMETRY := 1
@@ -11,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 test%: export OMP_NUM_THREADS := 1
 test%: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-cloud test-libvirt test-systemd test-releases test-nova check-constraints soak fuzz cloud packages all-packages lint config policies clean
+.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-long test-cloud test-libvirt test-systemd test-releases test-nova check-constraints soak fuzz cloud packages all-packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
@@ -21,31 +22,35 @@ test: $(VENV)/.dev
 	$(MAKE) $(if $(findstring -j,$(MAKEFLAGS)),,--jobs 2) --output-sync test-unit test-functional
 
 test-unit: $(VENV)/.dev
-	$(BIN)/pytest tests/unit -m 'not slow' $(IN_PARALLEL)
+	$(PYTEST) tests/unit -m 'not (slow or long)' $(IN_PARALLEL)
 
 test-slow: test-slow-unit test-slow-functional
 
 test-slow-unit: $(VENV)/.dev
-	$(BIN)/pytest tests/unit -m slow $(IN_PARALLEL)
+	$(PYTEST) tests/unit -m 'slow and not long' $(IN_PARALLEL)
 
 test-slow-functional: $(VENV)/.dev
-	$(BIN)/pytest tests/functional -m slow
-	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_holds.py -k 'a_boot_waits or a_stop_ends'
+	$(PYTEST) tests/functional -m slow
+	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(PYTEST) tests/functional/test_holds.py -k 'a_boot_waits or a_stop_ends'
+
+test-long: $(VENV)/.dev
+	$(PYTEST) tests/unit -m long $(IN_PARALLEL)
 
 test-functional: $(VENV)/.dev
-	$(BIN)/pytest tests/functional -m 'not slow'
-	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(BIN)/pytest tests/functional/test_boots.py tests/functional/test_tracebacks.py \
+	$(PYTEST) tests/functional -m 'not slow'
+	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(PYTEST) tests/functional/test_boots.py tests/functional/test_tracebacks.py \
 		-k 'curves or corrupt or dead or test_tracebacks'
 
+# MARKS chooses a part, as in MARKS='not stock'.
 test-cloud: packages $(VENV)/.cloud $(VENV)/.tempest
-	$(BIN)/pytest tests/cloud
+	$(PYTEST) tests/cloud -m '$(MARKS)'
 
 # These two make namespaces, and so need root.
 test-libvirt: packages $(VENV)/.guests
-	$(SUDO) $(BIN)/pytest tests/libvirt
+	$(SUDO) $(PYTEST) tests/libvirt
 
 test-systemd: packages $(VENV)/.cloud
-	$(SUDO) $(BIN)/pytest tests/systemd
+	$(SUDO) $(PYTEST) tests/systemd
 
 # CONSTRAINTS may name a directory with OpenStack's upper constraints, as 2024.1.txt and so on, to master.txt.
 check-constraints: $(VENV)/.dev

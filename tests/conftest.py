@@ -25,6 +25,7 @@ ENGINES = {
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "long: `make test-long` runs it, and CI does not")
     config.pluginmanager.import_plugin("pytester")
     config.pluginmanager.import_plugin("tests.support.tracebacks")
     if find_spec("hypothesis"):  # the test cloud's environment does not have it

@@ -157,10 +157,14 @@ def test_a_short_trace_is_refused(tmp_path):
         scenario_episodes(Scenario(trace=trace), 5, np.random.default_rng(0))
 
 
-@pytest.mark.parametrize("own_trace", [False, True])
+@pytest.mark.parametrize("clouds", ["own trace", "small", pytest.param("usual", marks=pytest.mark.long)])
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
-def test_the_command_is_seeded_and_writes_what_the_weigher_loads(tmp_path, capsys, own_trace):
+def test_the_command_is_seeded_and_writes_what_the_weigher_loads(tmp_path, capsys, monkeypatch, clouds):
+    own_trace = clouds == "own trace"
+    if clouds == "small":
+        monkeypatch.setattr("nova_green_agents.placement.episodes.TRAINING_REQUESTS", 400)
+        monkeypatch.setattr("nova_green_agents.placement.episodes.MIN_REQUESTS", 100)
     trace = save_trace(tmp_path / "t.csv", [(60 * t, 900 * (t % 17), 1 + t % 16) for t in range(600)])
     flags = ["--quick", "--seed", "3", "-f", "json", *(["--trace", str(trace)] if own_trace else [])]
     for name in ("a.onnx", "b.onnx"):
