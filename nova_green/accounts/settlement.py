@@ -59,6 +59,11 @@ def host_energy(machines: Records, observed: Records, sampled: Records) -> HostE
         SWITCHING: power_at(machines, np.full_like(load, SWITCHING_LOAD)),
         OFF: machines["sleep_w"],
     }
+    # What was read in the same state and hour is a better guess than an assumption.
+    for state in (SWITCHING, OFF):
+        read_s = observed[f"{state}_read_s"]
+        read_w = observed[f"{state}_read_kwh"] * J_PER_KWH / (read_s + TINY)
+        estimate_w[state] = np.where(read_s > 0, read_w, estimate_w[state])
     sampled_s = np.minimum(sampled["metered_s"], seconds[ON])
     metered, estimated = {}, {}
     for state in STATES:

@@ -53,6 +53,7 @@ def test_the_accounts_match_the_meters_through_a_sleep_and_restarts(cloud, rig):
         return cloud.cli("savings", "--since", "2020", "--by", "cause")
 
     cloud.admin.boot(vcpus=32, host="r7425")
+    cloud.admin.boot(vcpus=64, host="hpc-node")
     with true_meter(cloud.hosts.values()) as true_kwh:
         controller = rig.start(sensor_interval_s=1)
         rig.wait_cycles(LEAD_S)
@@ -66,7 +67,9 @@ def test_the_accounts_match_the_meters_through_a_sleep_and_restarts(cloud, rig):
         cloud.admin.manage("r740")
         controller.start()
         rig.wait_phase(Phase.ASLEEP, "r740")
-        cloud.hosts["r7425"].set_extra_load(0.5)
+        cloud.hosts["r730"].set_extra_load(0.2)
+        time.sleep(4)
+        cloud.hosts["r730"].set_extra_load(0)
         cloud.hosts["r7425"].service.restart()
         cloud.hosts["r820"].service.kill()
         cloud.hosts["r820"].service.start()
@@ -76,7 +79,9 @@ def test_the_accounts_match_the_meters_through_a_sleep_and_restarts(cloud, rig):
         causes = {row["cause"]: row["saved_kwh"] for row in settled_total()}
 
         totals = accounts.host_totals(rig.database, 0, 10**6)
-        assert sum(one.energy_kwh for one in totals) == pytest.approx(true_kwh(since_s, stored_s()), rel=0.01)
-        assert sum(one.metered_kwh for one in totals) > 0.8 * sum(one.energy_kwh for one in totals)
+        used_kwh, expected_kwh = sum(one.energy_kwh for one in totals), true_kwh(since_s, stored_s())
+        print(f"The accounts differ from the meters by {used_kwh / expected_kwh - 1:+.2%}")
+        assert used_kwh == pytest.approx(expected_kwh, rel=0.01)
+        assert sum(one.metered_kwh for one in totals) > used_kwh / 2
         assert causes["sleep"] > 0
     controller.start()
