@@ -17,6 +17,7 @@ from nova_green.conf import (
     jobs,
     nova,
     pools,
+    prometheus,
     sampler,
     site,
 )
@@ -26,7 +27,20 @@ LOG = logging.getLogger(__name__)
 
 Settings = TypeVar("Settings")
 
-MODULES = (green, sampler, controller, database, nova, activation, consolidation, site, jobs, pools, api)
+MODULES = (
+    green,
+    sampler,
+    controller,
+    database,
+    nova,
+    activation,
+    consolidation,
+    site,
+    jobs,
+    pools,
+    api,
+    prometheus,
+)
 
 
 def register(conf: cfg.ConfigOpts, *modules: ModuleType) -> None:

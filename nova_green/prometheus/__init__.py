@@ -1,0 +1,1 @@
+"""Load, watts, firmware and guests of hosts, from a Prometheus that the operator already runs."""
