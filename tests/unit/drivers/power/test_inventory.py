@@ -30,9 +30,11 @@ def test_the_sample_loads_as_windows_saves_it(load, tmp_path, monkeypatch):
     monkeypatch.setenv("OLD_BMC_PASSWORD", "x")
     shutil.copy(tmp_path / "password", tmp_path / "bmc-ca.pem")
     (tmp_path / "bmc-password").write_text("\ufeff pass word\r\n")
+    monkeypatch.setenv("IRONIC_PASSWORD", "another")
     text = (ROOT / "etc/inventory.toml.sample").read_text()
     bmcs = load("\ufeff" + text.replace("\n", "\r\n"))
-    assert [type(bmc).__name__ for bmc in bmcs.values()] == ["RedfishBmc"] * 2 + ["IpmiBmc", "CommandBmc"]
+    kinds = ["RedfishBmc", "RedfishBmc", "IpmiBmc", "CommandBmc", "IronicBmc"]
+    assert [type(bmc).__name__ for bmc in bmcs.values()] == kinds
     password = bmcs["cn01.example.org"]._login._password
     assert password() == " pass word"
     (tmp_path / "bmc-password").write_text("changed")
@@ -56,7 +58,7 @@ def test_the_sample_loads_as_windows_saves_it(load, tmp_path, monkeypatch):
         (A + "timout_s = 3", "unknown key 'timout_s': did you mean timeout_s"),
         (A + 'system_id = "1"', "unknown key 'system_id'"),
         *[(A + f"timeout_s = {bad}", "timeout_s must be") for bad in ("0", "nan", "inf", "true", '"3"')],
-        (A + 'driver = "ilo"', "one of command, ipmi, redfish"),
+        (A + 'driver = "ilo"', "one of command, ipmi, ironic, redfish"),
         (A + 'driver = "redfish"\nverify_tls = "false"', "true or false"),
         (A + 'driver = "redfish"\nca_file = "absent"', "is not a file"),
         (A + 'driver = "command"\non_command = "wake a"', "on_command must be a list"),
