@@ -1,0 +1,67 @@
+"""Reading a cloud. Apart from the login, every request is a GET."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from nova_green.client import SERVICE_TYPE, Client, Unavailable, open_cloud
+from nova_green.errors import GreenError
+from nova_green.ladder.facts import Cloud
+
+
+def survey(cloud_name: str | None, endpoint: str | None) -> Cloud:
+    """What cannot be read is left unknown, and `problems` says why."""
+    cloud = Cloud()
+    with _noting(cloud, "The cloud was not read"):
+        login = open_cloud(cloud_name)
+        service_types = _service_types(login)
+        cloud.region = login.get_region_name() or None
+        cloud.has_ironic = "baremetal" in service_types
+        cloud.api_is_registered = SERVICE_TYPE in service_types
+        client = Client(login, endpoint)
+        with _noting(cloud, "Nova was not read"):
+            cloud.services = client.nova("/os-services")["services"]
+            cloud.aggregates = client.nova("/os-aggregates")["aggregates"]
+        if endpoint or cloud.api_is_registered:
+            with _noting(cloud, "nova-green-api was not read"):
+                _ask_api(cloud, client)
+    return cloud
+
+
+def _service_types(login: Any) -> set[str]:
+    """Those that have an endpoint in the login's region."""
+    from keystoneauth1.exceptions import ClientException
+
+    session = login.get_session()
+    if not hasattr(session.auth, "get_access"):
+        raise GreenError("the credentials are not those of a keystone login")
+    try:
+        catalogue = session.auth.get_access(session).service_catalog
+    except ClientException as error:
+        raise GreenError(f"keystone: {' '.join(str(error).split())}") from error
+    found = catalogue.get_endpoints(region_name=login.get_region_name() or None)
+    return {service_type for service_type, endpoints in found.items() if endpoints}
+
+
+def _ask_api(cloud: Cloud, client: Client) -> None:
+    try:
+        pages = list(client.pages("hosts"))
+    except Unavailable:
+        cloud.api_is_down = True
+        raise
+    cloud.hosts, cloud.controller = (
+        [host for page in pages for host in page["hosts"]],
+        pages[-1]["controller"],
+    )
+    schedulers = client.call("GET", "schedulers")
+    cloud.workers, cloud.latest_decisions = schedulers["workers"], schedulers["latest_decisions"]
+    cloud.plan = client.call("GET", "plan")["plan"]
+    cloud.rates = client.call("GET", "rates")["rates"]
+
+
+@contextlib.contextmanager
+def _noting(cloud: Cloud, outcome: str) -> Iterator[None]:
+    try:
+        yield
+    except GreenError as error:
+        cloud.problems.append(f"{outcome}: {str(error).rstrip('.')}.")
