@@ -21,7 +21,7 @@ OPTS = [
     cfg.StrOpt("password_file", help="This file holds the password. It is read again for each query."),
     cfg.StrOpt(
         "token_file",
-        help="This file holds a bearer token, to use in place of a password. It is read again for each query.",
+        help="This file holds a bearer token, to use in place of a password. It is read for each query.",
     ),
     cfg.StrOpt(
         "ca_file",

@@ -53,7 +53,8 @@ class Queries:
             return f"(1 - avg without (cpu) (sum without (mode) ({idle})))"
 
         # `rate` would count the part of its window in which a host was off as busy.
-        usual = f"{busy(f'deriv({_IDLE}[{window}])')} unless ignoring (cpu, mode) resets({_FIRST_CPU}[{window}]) > 0"
+        rebooted = f"resets({_FIRST_CPU}[{window}]) > 0"
+        usual = f"{busy(f'deriv({_IDLE}[{window}])')} unless ignoring (cpu, mode) {rebooted}"
         is_slow = f"({self._is_slow(_FIRST_CPU)} and idelta({_FIRST_CPU}[{_LONG}]) >= 0)"
         slow = f"{busy(f'irate({_IDLE}[{_LONG}])')} and ignoring (cpu, mode) {is_slow}"
         return Measure("load", f"({usual}) or ({slow})", (_FIRST_CPU,))
@@ -66,7 +67,7 @@ class Queries:
         return [one for name, measures in presets.items() if self.preset in (AUTO, name) for one in measures]
 
     def guests(self) -> Measure:
-        """Only inovex's exporter counts every domain. Tinkoff's leaves out paused ones, and so proves nothing."""
+        """Only inovex's exporter counts every domain. Tinkoff's leaves out paused ones."""
         if self.guests_query:
             return _own("guests", self.guests_query, LOOKBACK_S)
         # When libvirt is down, the exporter sends no count. The count of an earlier scrape must not stand in.

@@ -32,6 +32,7 @@ class Host(NamedTuple):
     zone: str = ""
     aggregates: tuple[str, ...] = ()
     may_sleep: bool = True
+    hypervisor: str = ""  # its hypervisor_hostname
 
 
 def read_hosts(get: Get, left_out: Counter[str]) -> list[Host]:
@@ -64,7 +65,8 @@ def read_hosts(get: Get, left_out: Counter[str]) -> list[Host]:
         cpu = json.loads(cpu) if isinstance(cpu, str) else cpu
         processor = str(cpu.get("model") or node["hypervisor_type"])
         sizes = cpus, round(vcpus / cpus, 3), round(ram_mb / 1024, 3), round(allocatable_mb / ram_mb, 3)
-        hosts.append(Host(name, processor, *sizes, declared.get(name)))
+        hypervisor = node.get("hypervisor_hostname") or ""
+        hosts.append(Host(name, processor, *sizes, declared.get(name), hypervisor=hypervisor))
     return sorted(hosts, key=lambda host: host.name)
 
 

@@ -22,7 +22,7 @@ from nova_green.core.units import DAY_S
 from nova_green.errors import GreenError, InputError
 from nova_green.formats.atomic_write import check_output, write_output
 from nova_green_sim.cloud.period import closed_at, shortness_warnings
-from nova_green_sim.importing import cloud_reader, constraints, curves
+from nova_green_sim.importing import cloud_reader, constraints, curves, prometheus_flags, telemetry
 from nova_green_sim.inputs import notifications
 from nova_green_sim.inputs.fleet import MAX_HOSTS
 from nova_green_sim.inputs.server_history import ServerHistory, first_arrival_s, trace_csv, trace_of_histories
@@ -114,6 +114,7 @@ class ImportCloud(ApiCommand, ShowOne):
             help="the servers' disks are on shared storage, such as Ceph, so a move does not copy them",
         )
         add("--force", action="store_true", help="replace an earlier import in the directory of --out")
+        prometheus_flags.add_to(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
@@ -122,6 +123,7 @@ class ImportCloud(ApiCommand, ShowOne):
         logged = (
             notifications.read_histories(parsed_args.notifications) if parsed_args.notifications else None
         )
+        prometheus = prometheus_flags.connect(parsed_args)
         cloud, now_s = open_cloud(parsed_args.os_cloud), time.time()
         get, left_out = functools.partial(get_json, cloud), Counter[str]()
         try:
@@ -147,17 +149,26 @@ class ImportCloud(ApiCommand, ShowOne):
             for name, one in ours.items()
             if one["curve_w"] and one["curve_scope"] == WALL
         }
-        rows = curves.choose(hosts, measured, given)
+        first_s = first_arrival_s(histories, start_s)
+        # Logs may be old, and say nothing of the time after their last event.
+        end_s = _last_event_s(histories) if logged else now_s
+        seen = telemetry.Telemetry()
+        if prometheus:
+            # A mistake in --curves should not show only after minutes of reading.
+            curves.choose(hosts, measured, given)
+            seen = telemetry.read(prometheus, hosts, histories, end_s - parsed_args.days * DAY_S, end_s)
+        rows = curves.choose(hosts, measured, given, seen.wall_w, seen.processor_w)
         numbers = {
             host.name: number for number, host in enumerate(host for row in rows for host in row.hosts)
         }
-        trace = trace_of_histories(histories, start_s, numbers)
+        trace = telemetry.trace_with_use(histories, start_s, numbers, seen.busy_cpus)
         if getattr(parsed_args, "shared_storage", False):
             trace = trace._replace(disk_gb=0 * trace.disk_gb)
-        first_s = first_arrival_s(histories, start_s)
-        # Logs may be old, and say nothing of the time after their last event.
-        whole = closed_at(trace, (_last_event_s(histories) if logged else now_s) - first_s)
-        use_pct, use_note = _cpu_use(parsed_args.cpu_use_pct, hosts, ours, histories)
+        whole = closed_at(trace, end_s - first_s)
+        if parsed_args.cpu_use_pct is None and seen.use_pct is not None:
+            use_pct, use_note = seen.use_pct, "Measured, from the hosts' load in Prometheus."
+        else:
+            use_pct, use_note = _cpu_use(parsed_args.cpu_use_pct, hosts, ours, histories)
         scenario = TEMPLATE.format(
             version=FORMAT_VERSION,
             fleet=FLEET,
@@ -178,6 +189,8 @@ class ImportCloud(ApiCommand, ShowOne):
             (SCENARIO, scenario.encode()),
         ):
             write_output(parsed_args.out / name, content)
+        if prometheus:
+            telemetry.report(seen, parsed_args.out)
 
         sources = Counter(row.curve for row in rows for _ in row.hosts)
         for what, count in left_out.items():
@@ -196,6 +209,8 @@ class ImportCloud(ApiCommand, ShowOne):
             **_summary(trace, whole.span_s),
             "cpu_use_pct": use_pct,
         }
+        if prometheus:
+            fields |= {"servers_with_cpu_use": len(seen.busy_cpus), "unmatched": len(seen.unmatched)}
         return tuple(fields), tuple(fields.values())
 
 
@@ -249,8 +264,10 @@ def _check(args: argparse.Namespace) -> None:
             raise InputError(f"{args.out}: exists, and is not a directory")
         check_output(args.out, ())
         return
-    for path in (args.out / name for name in FILES):
-        check_output(path, (args.curves, *(args.notifications or ())))
+    written = (*FILES, *telemetry.FILES) if getattr(args, "prometheus", None) else FILES
+    inputs = args.curves, getattr(args, "prometheus_names", None), *(args.notifications or ())
+    for path in (args.out / name for name in written):
+        check_output(path, inputs)
         if path.exists() and not args.force:
             raise InputError(f"{path}: exists, and may have been edited: give another --out, or --force")
 

@@ -17,6 +17,7 @@ from nova_green_sim.inputs.fleet import CURVE_COLUMNS, curves_in
 from nova_green_sim.inputs.server_history import csv_of
 
 MEASURED, GIVEN, AGGREGATE, SAME_MODEL, ASSUMED = "measured", "given", "aggregate", "same model", "assumed"
+PROMETHEUS, PROCESSOR = "prometheus", "processor"
 SLEEP_W = 10.0  # the default of [green_activation] sleep_w
 
 Watts = tuple[float, ...]
@@ -41,8 +42,15 @@ def read_given(path: Path) -> dict[str, Watts]:
     return {" ".join(name.lower().split()): tuple(watts) for name, watts in curves}
 
 
-def choose(hosts: Sequence[Host], measured: Mapping[str, Watts], given: Mapping[str, Watts]) -> list[Row]:
-    """Hosts that are alike share a row."""
+def choose(
+    hosts: Sequence[Host],
+    measured: Mapping[str, Watts],
+    given: Mapping[str, Watts],
+    fitted: Mapping[str, Watts] | None = None,
+    of_processors: Mapping[str, Watts] | None = None,
+) -> list[Row]:
+    """Hosts that are alike share a row. The last two are from Prometheus, at the wall and from RAPL."""
+    fitted, of_processors = fitted or {}, of_processors or {}
 
     def matches(host: Host, pattern: str) -> bool:
         return any(
@@ -55,16 +63,19 @@ def choose(hosts: Sequence[Host], measured: Mapping[str, Watts], given: Mapping[
         raise InputError(f"--curves: {unused[0]!r} is no host's name and no model. The models are: {models}")
     by_model = defaultdict(list)
     for host in hosts:
-        if host.name in measured:
-            by_model[model_of(host)].append(measured[host.name])
+        if own_w := measured.get(host.name) or fitted.get(host.name):
+            by_model[model_of(host)].append(own_w)
+    typical = {model: tuple(np.median(known, axis=0).tolist()) for model, known in by_model.items()}
     rows: dict[tuple[object, ...], Row] = {}
     for host in hosts:
         model = model_of(host)
         offers = {
             MEASURED: measured.get(host.name),
+            PROMETHEUS: fitted.get(host.name),
             GIVEN: next((watts for pattern, watts in given.items() if matches(host, pattern)), None),
             AGGREGATE: host.declared_w,
-            SAME_MODEL: tuple(np.median(by_model[model], axis=0).tolist()) if by_model[model] else None,
+            SAME_MODEL: typical.get(model),
+            PROCESSOR: _with_assumed_rest(of_processors.get(host.name), host.cpus),
             ASSUMED: _assumed_w(host.cpus),
         }
         source, watts = next((source, watts) for source, watts in offers.items() if watts)
@@ -107,6 +118,14 @@ def fleet_csv(rows: Sequence[Row]) -> bytes:
 
 def _place(host: Host) -> tuple[bool, str, str]:
     return host.may_sleep, host.zone, "+".join(host.aggregates)
+
+
+def _with_assumed_rest(processor_w: Watts | None, cpus: int) -> Watts | None:
+    """RAPL sees the rise with the load, but not the board, disks and fans, which a sleeping host saves."""
+    if not processor_w:
+        return None
+    rest_w = max(_assumed_w(cpus)[0] - processor_w[0], 0.0)
+    return tuple(round(watts + rest_w, 1) for watts in processor_w)
 
 
 def _assumed_w(cpus: int) -> Watts:
