@@ -17,9 +17,11 @@ before the guests were counted. This is never later than the truth, however wron
 
 From each worker of a scheduler:
 
-    report_decisions(worker: `core.records.Worker`, decisions: [`core.records.Decision`, ...]) -> {}
+    report_decisions(worker: `core.records.Worker`, decisions: [`core.records.Decision`, ...],
+                     cells: {cell's uuid: [host, ...]} | None = None) -> {"wants_cells": true} | {}
 
-Both are dicts. It is a call and no cast, so that it too expires in the broker while no controller runs.
+The first two are dicts. It is a call and no cast, so that it too expires in the broker while no controller
+runs. A worker sends `cells` only when a reply has asked for them, for the hosts that run no sampler.
 
 Only the leader answers on `leader_target()`, and never waits for its database to do so. From a scheduler that
 holds a request, about once a second:

@@ -28,6 +28,8 @@ DRAINED = "drained"  # consolidation may empty it
 
 # On an aggregate, for its hosts that publish no curve.
 CURVE_METADATA_KEY = "green:power_curve"
+# Beside it, on the aggregates in which the controller publishes curves. Those outrank the operator's.
+MEASURED_METADATA_KEY = "green:measured"
 # On the aggregate in which the controller keeps the hosts that it is emptying.
 DRAINING_METADATA_KEY = "green:draining"
 

@@ -9,7 +9,14 @@ from oslo_upgradecheck.upgradecheck import Code, Result
 
 from nova_green.cli.move_check import moves
 from nova_green.conf.nova_weighers import PCI_ADVICE, WEIGHER, is_ours, pci_can_overrule
-from nova_green.core.records import BAD_SENSOR, LIBVIRT_AWAY, LOAD_FROM_PROC, MAX_SHOWN_AGE_S, Phase
+from nova_green.core.records import (
+    BAD_SENSOR,
+    FROM_PROMETHEUS,
+    LIBVIRT_AWAY,
+    LOAD_FROM_PROC,
+    MAX_SHOWN_AGE_S,
+    Phase,
+)
 
 MAX_NAMED = 10
 MIN_DECISIONS = 10
@@ -160,8 +167,12 @@ def meters(evidence: Evidence) -> Iterable[Finding]:
     ages_s = {host["host"]: host["report_age_s"] for host in evidence.hosts or () if host["host"] in awake}
     if never := [host for host, age_s in ages_s.items() if age_s is None]:
         yield Code.WARNING, f"No sampler has ever reported from {_named(never)}."
-    if silent := [host for host, age_s in ages_s.items() if age_s and age_s > MAX_SHOWN_AGE_S]:
-        yield Code.FAILURE, f"The sampler has gone silent on {_named(silent)}."
+    silent = {host for host, age_s in ages_s.items() if age_s and age_s > MAX_SHOWN_AGE_S}
+    scraped = _hosts(evidence, lambda host: host.get("report_source") == FROM_PROMETHEUS)
+    if sampled := silent.difference(scraped):
+        yield Code.FAILURE, f"The sampler has gone silent on {_named(sampled)}."
+    if stale := silent.intersection(scraped):
+        yield Code.FAILURE, f"Prometheus has nothing recent of {_named(stale)}."
     for status in BAD_SENSOR:
         if faulty := _hosts(evidence, lambda host, status=status: host["curve_status"] == status):  # type: ignore[misc]
             yield Code.WARNING, f"The meter's status is {status} on {_named(faulty)}."

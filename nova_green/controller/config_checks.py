@@ -19,9 +19,10 @@ from nova_green.core.migration.time_windows import parse_windows
 from nova_green.drivers.power.inventory import load_inventory
 from nova_green.errors import GreenError
 from nova_green.policy.file import LEARNED
+from nova_green.prometheus.live import open_source
 
 GROUPS = (
-    *(options.controller, options.database, options.nova, options.site),
+    *(options.controller, options.database, options.nova, options.site, options.prometheus),
     *(options.activation, options.consolidation, options.jobs, options.pools),
 )
 
@@ -31,7 +32,14 @@ def all_mistakes(conf: cfg.ConfigOpts) -> list[Mistake]:
     in_names = for_our_services(name_mistakes(conf))
     if in_values := list(value_mistakes(conf, *GROUPS)):
         return in_names + in_values
-    checks = option_mistakes, login_mistakes, path_mistakes, inventory_mistakes, site_mistakes
+    checks = (
+        option_mistakes,
+        login_mistakes,
+        path_mistakes,
+        inventory_mistakes,
+        site_mistakes,
+        source_mistakes,
+    )
     return in_names + [mistake for check in checks for mistake in check(conf)]
 
 
@@ -81,6 +89,13 @@ def path_mistakes(conf: cfg.ConfigOpts) -> Iterator[Mistake]:
     folder, origin = conf.green_pools.source_dir, conf.get_location("source_dir", "green_pools")
     if origin and origin.location.is_user_controlled and not os.path.isdir(folder):
         yield Mistake(f"[green_pools] source_dir: {folder} is not a directory", is_certain=False)
+
+
+def source_mistakes(conf: cfg.ConfigOpts) -> Iterator[Mistake]:
+    try:
+        open_source(conf)
+    except GreenError as error:
+        yield Mistake(str(error))
 
 
 def inventory_mistakes(conf: cfg.ConfigOpts) -> Iterator[Mistake]:

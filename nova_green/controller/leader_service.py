@@ -19,6 +19,7 @@ from nova_green import rpc
 from nova_green.conf.mistakes import refuse, value_mistakes
 from nova_green.conf.reloading import Name, ServiceConfig, listed
 from nova_green.controller.accounts.task import AccountsTask
+from nova_green.controller.agentless.task import AgentlessTask
 from nova_green.controller.bmcs import LiveBmcs
 from nova_green.controller.bookings.task import BookingTask
 from nova_green.controller.cloud.agents import AgentApi
@@ -50,6 +51,7 @@ from nova_green.db.hosts import load_records
 from nova_green.db.notices import CONFIGURATION, Notice
 from nova_green.drivers.power.inventory import Inventory, load_inventory
 from nova_green.errors import GreenError
+from nova_green.prometheus.live import open_source
 
 LOG = logging.getLogger(__name__)
 
@@ -80,12 +82,14 @@ class _Waiting(NamedTuple):
 
 class LeaderService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database, gateway: Gateway) -> None:
-        options.register(conf, *CHECKED, options.controller, options.site, options.nova)
+        options.register(conf, *CHECKED, options.controller, options.site, options.nova, options.prometheus)
         self._conf, self._database, self._gateway = conf, database, gateway
         self._options = settings = conf.green_activation
         # Now, so that a bad option stops the program and not a sleep halfway.
         refuse(value_mistakes(conf, *CHECKED))
         refuse(option_mistakes(conf))
+        self._prometheus = open_source(conf)
+        self._agentless: AgentlessTask | None = None
         self._bmcs = LiveBmcs(_inventory(conf))
         self._sites = SiteService(conf, database)
         self._job_policies = open_policies(conf.green_jobs, settings.interval_s)
@@ -138,6 +142,8 @@ class LeaderService:
 
     def notices(self) -> list[Notice]:
         found = list(check.notices) if (check := self._inventory_check) else []
+        if agentless := self._agentless:
+            found += agentless.notices
         if waiting := self._waiting:
             what = ", ".join(filter(None, (listed(waiting.options), waiting.sites and "the site file")))
             found.append(Notice(CONFIGURATION, f"until no request waits for a host, these stay old: {what}"))
@@ -217,7 +223,9 @@ class LeaderService:
         servers = JobServerClient(self._gateway)
         jobs = JobTask(store, servers, self._links, self._job_policies, self._conf, time.time)
         check, accounts = InventoryCheck(store, self._bmcs, self._options), AccountsTask(store, self._options)
-        tasks = BookingTask(store, self._options), jobs, self._pool_task(store), check, accounts
+        agentless = self._prometheus and AgentlessTask(store, self._gateway, self._prometheus, self._conf)
+        tasks = [BookingTask(store, self._options), jobs, self._pool_task(store), check, accounts]
+        tasks += [agentless] if agentless else []
         name = f"{socket.gethostname()}:{os.getpid()}"
         peers = (self._gateway, self._bmcs, self._conf, self._failed_builds, self._threads)
         agents = AgentApi(self._gateway.session, **self._gateway.where)
@@ -225,7 +233,7 @@ class LeaderService:
         if self._cycle:
             store.inherit(self._cycle.store)
         self._stop_leading()
-        self._cycle, self._inventory_check = cycle, check
+        self._cycle, self._inventory_check, self._agentless = cycle, check, agentless
         PROCESS_CLOCK.leaders = store.clock
         self._failed_builds.begin_listening()
         threading.Thread(target=cycle.urgent_path.run, name="urgent wakes", daemon=True).start()
@@ -244,7 +252,7 @@ class LeaderService:
         stop_all(self._listeners)
         if self._cycle:
             self._cycle.urgent_path.stop()
-        self._cycle, self._inventory_check, self._listeners = None, None, []
+        self._cycle, self._inventory_check, self._agentless, self._listeners = None, None, None, []
         PROCESS_CLOCK.leaders = None
 
     def _on_failed_build(self) -> None:

@@ -14,6 +14,7 @@ OVERHEATED_REASON = f"{DISABLED_PREFIX} shut down, as the room is too hot"
 SERVERS_PER_ACTION = 12
 # `status` looks for these in what the API shows of a host.
 LIBVIRT_AWAY = "nova-compute has lost libvirt, so the host stays disabled: start libvirtd there"
+FROM_PROMETHEUS = "prometheus"
 LOAD_FROM_PROC = "from /proc/stat until libvirt answers"
 
 
@@ -74,7 +75,7 @@ class HostRecord:
 
 @dataclass(frozen=True)
 class HostReport:
-    """The latest report of the host's own sampler."""
+    """The latest report of the host's own sampler, or what stands in for one."""
 
     time_s: float  # when its guests were counted, by the controller's clock
     cell: str  # names the broker and virtual host that it came through, as Nova's API does not show cells
@@ -89,6 +90,17 @@ class HostReport:
     libvirt_problem: str | None = None  # why its load comes from /proc/stat
     counts_parked_cpus: bool = False  # its load is a share of the CPUs that Nova has taken offline, too
     service_id: str | None = None  # Nova's record of its service, to which `cell` is bound
+    source: str = ""  # `FROM_PROMETHEUS` if it stands in for a sampler's. Then `cell` is empty while unknown
+
+    @property
+    def lacks(self) -> list[str]:
+        """What a sampler would have told, without which the host may not sleep."""
+        known = {
+            "its identity is unknown: node_exporter gives no UUID or serial number": self.uuid or self.serial,
+            "its guests cannot be counted: no libvirt exporter answers for it": self.guests is not None,
+            "its cell is unknown: no scheduler with GreenWeigher has reported it": self.cell,
+        }
+        return [text for text, value in known.items() if self.source and not value]
 
 
 @dataclass(frozen=True)
@@ -147,7 +159,7 @@ def present_power(
         and abs(now_s - report.time_s) <= MAX_SHOWN_AGE_S
         and (any_scope or report.scope == WALL or not by_age)
     ):
-        by_age.append((abs(now_s - report.time_s), report.power_w, report.scope, "sampler"))
+        by_age.append((abs(now_s - report.time_s), report.power_w, report.scope, report.source or "sampler"))
     return min(by_age, key=lambda one: one[0])[1:] if by_age else (None, None, None)
 
 

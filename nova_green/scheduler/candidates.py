@@ -239,7 +239,7 @@ def _pinned_vcpus(spec: Any) -> int:
 def _declared_curve(
     state: Any, by_aggregate: dict[int, tuple[float, ...] | None], log_once: LogOnce
 ) -> tuple[float, ...]:
-    """Of several aggregates' curves, the one with the highest full-load power."""
+    """Of several aggregates' curves, a measured one, or else the one with the highest full-load power."""
     worst = _NO_CURVE
     for aggregate in state.aggregates:
         # Hosts share the objects of their aggregates, so each is read once for a request.
@@ -254,6 +254,8 @@ def _declared_curve(
                     text,
                 )
         curve = by_aggregate[id(aggregate)]
+        if curve and stats.MEASURED_METADATA_KEY in aggregate.metadata:
+            return curve
         if curve and (worst is _NO_CURVE or curve[::-1] > worst[::-1]):
             worst = curve
     return worst

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict
+from typing import Any
 
 import nova.rpc
 import oslo_messaging
@@ -16,6 +17,7 @@ from nova_green import rpc
 from nova_green.conf.nova_weighers import settings_in
 from nova_green.core.records import Decision, Worker
 from nova_green.errors import first_line
+from nova_green.scheduler.cells import hosts_by_cell
 from nova_green.scheduler.settings import CONF, LogOnce
 
 MAX_WAITING = 2000
@@ -91,8 +93,10 @@ class Sender:
                     batch.append(self._waiting.popleft())
                 worker = self._worker()
                 if batch or worker != last_sent or time.monotonic() - last_sent_s >= rpc.HEARTBEAT_S:
-                    _send(worker, batch)
+                    reply = _send(worker, batch)
                     batch, last_sent, last_sent_s = [], worker, time.monotonic()
+                    if reply and reply.get("wants_cells"):
+                        _send(worker, [], cells=hosts_by_cell())
                 pause_s = 0.0 if self._waiting else TICK_S
             except Exception as error:
                 text = "No controller takes the decisions; see [green] record_decisions: %s"
@@ -114,11 +118,12 @@ class Sender:
         )
 
 
-def _send(worker: Worker, decisions: list[Decision]) -> None:
+def _send(worker: Worker, decisions: list[Decision], **more: Any) -> dict[str, Any] | None:
     if nova.rpc.TRANSPORT is None:
-        return  # Nova has shut its messaging down, as at the end of the demo
+        return None  # Nova has shut its messaging down, as at the end of the demo
     client = oslo_messaging.get_rpc_client(nova.rpc.TRANSPORT, rpc.target(), timeout=TIMEOUT_S, retry=1)
-    client.call({}, "report_decisions", worker=asdict(worker), decisions=list(map(asdict, decisions)))
+    records = list(map(asdict, decisions))
+    return client.call({}, "report_decisions", worker=asdict(worker), decisions=records, **more)
 
 
 SENDER = Sender()

@@ -196,6 +196,8 @@ def _sensors(
     is_reporting = report and record.phase == Phase.AWAKE and abs(now_s - report.time_s) <= MAX_SHOWN_AGE_S
     if report and is_reporting and report.libvirt_problem:
         problems.append(f"load: {LOAD_FROM_PROC} ({report.libvirt_problem})")
+    if report and is_reporting:
+        problems += report.lacks
     return {
         "power_w": _rounded(power_w),
         "power_scope": scope,
@@ -203,6 +205,7 @@ def _sensors(
         "inlet_c": _rounded(reading.inlet_c),
         "sensor_problem": "; ".join(problems) or None,
         "bmc_unreachable": reading.unreachable,
+        "report_source": report and (report.source or "sampler"),
         "report_age_s": report and round(max(now_s - report.time_s, 0.0), 1),
         "load_pct": None if not report or report.load is None else round(100 * report.load, 1),
         "nova_version": report and report.nova_version,

@@ -82,6 +82,7 @@ HOST = record(
     inlet_c=NUMBER_OR_NULL,
     sensor_problem=STRING_OR_NULL,
     bmc_unreachable=BOOLEAN,
+    report_source=described(STRING_OR_NULL, "Where its load and identity come from: sampler or prometheus."),
     report_age_s=NUMBER_OR_NULL,
     load_pct=NUMBER_OR_NULL,
     nova_version=INTEGER_OR_NULL,

@@ -77,6 +77,7 @@ class Gateway(CloudGateway):
         self._without_node: Set[str] = frozenset()  # the hosts that the last listing did not find
         self._nodes: dict[str, str] = {}  # by host, as last listed
         self._hypervisors: dict[str, Hypervisor] = {}
+        self._node_names: dict[str, str] = {}
         self._sizes: dict[str, dict[str, int]] = {}  # by node
 
     @cloud_errors()
@@ -93,6 +94,8 @@ class Gateway(CloudGateway):
             for hypervisor in self._list_hypervisors(services.keys()):
                 nodes[hypervisor["service"]["host"]].append(hypervisor["id"])
                 self._hypervisors[hypervisor["service"]["host"]] = _hypervisor(hypervisor)
+                if name := hypervisor.get("hypervisor_hostname"):
+                    self._node_names[hypervisor["service"]["host"]] = name
                 if hypervisor["hypervisor_type"] in PLAIN_HYPERVISORS:
                     sizes[hypervisor["id"]] = {
                         name: hypervisor[field]
@@ -104,7 +107,7 @@ class Gateway(CloudGateway):
         roots = {uuid: host for host, uuid in self._nodes.items() if host in services}
         found = self._placement.providers(roots, self._sizes)
         providers = {roots[root]: provider for root, provider in found.items()}
-        aggregates = self._aggregates()
+        aggregates = self.aggregates()
         flavors = tuple(
             Flavor(
                 entry["name"],
@@ -115,7 +118,7 @@ class Gateway(CloudGateway):
             )
             for entry in self.pages("/flavors/detail", "flavors", is_public="none")
         )
-        rest = dict(self._hypervisors), schedulers, self._nova.servers_time_s()
+        rest = dict(self._hypervisors), schedulers, self._nova.servers_time_s(), dict(self._node_names)
         return Snapshot(services, providers, aggregates, flavors, unreachable, *rest)
 
     @cloud_errors()
@@ -245,27 +248,53 @@ class Gateway(CloudGateway):
     @cloud_errors()
     def mark_draining(self, hosts: Set[str], aggregate: Aggregate | None) -> None:
         """Make these the members of our aggregate. Nova tells every scheduler of the change at once."""
+        metadata = {DRAINING_METADATA_KEY: "true"}
         if aggregate is None:
-            body = {"aggregate": {"name": DRAINING_AGGREGATE, "availability_zone": None}}
-            created = self._nova.call("POST", "/os-aggregates", json=body).json()["aggregate"]
-            aggregate = Aggregate(created["id"], "", frozenset(), {})
-        if DRAINING_METADATA_KEY not in aggregate.metadata:
-            self._change_aggregate(aggregate, {"set_metadata": {"metadata": {DRAINING_METADATA_KEY: "true"}}})
-        # Nova answers 404 for a host that has left already, and 409 for one that has joined already.
+            aggregate = self.create_aggregate(DRAINING_AGGREGATE, metadata)
+        elif DRAINING_METADATA_KEY not in aggregate.metadata:
+            self._change_aggregate(aggregate, {"set_metadata": {"metadata": metadata}})
         for host in sorted(aggregate.hosts - hosts):
-            self._change_aggregate(aggregate, {"remove_host": {"host": host}}, 404)
+            self.remove_from_aggregate(aggregate, host)
         for host in sorted(hosts - aggregate.hosts):
-            self._change_aggregate(aggregate, {"add_host": {"host": host}}, 409)
+            self.add_to_aggregate(aggregate, host)
 
-    @cloud_errors()
     def remove_draining_aggregate(self) -> bool:
         """Whether there was one."""
-        found = [aggregate for aggregate in self._aggregates() if aggregate.name == DRAINING_AGGREGATE]
+        found = [aggregate for aggregate in self.aggregates() if aggregate.name == DRAINING_AGGREGATE]
         for aggregate in found:
-            for host in sorted(aggregate.hosts):
-                self._change_aggregate(aggregate, {"remove_host": {"host": host}})
-            self._nova.call("DELETE", f"/os-aggregates/{aggregate.id}")
+            self.delete_aggregate(aggregate)
         return bool(found)
+
+    @cloud_errors()
+    def aggregates(self) -> tuple[Aggregate, ...]:
+        return tuple(
+            Aggregate(entry["id"], entry["name"], frozenset(entry["hosts"]), entry["metadata"])
+            for entry in self.pages("/os-aggregates", "aggregates")
+        )
+
+    @cloud_errors()
+    def create_aggregate(self, name: str, metadata: Mapping[str, str]) -> Aggregate:
+        body = {"aggregate": {"name": name, "availability_zone": None}}
+        created = self._nova.call("POST", "/os-aggregates", json=body).json()["aggregate"]
+        aggregate = Aggregate(created["id"], name, frozenset(), metadata)
+        self._change_aggregate(aggregate, {"set_metadata": {"metadata": dict(metadata)}})
+        return aggregate
+
+    @cloud_errors()
+    def add_to_aggregate(self, aggregate: Aggregate, host: str) -> None:
+        """Nova answers 409 for a host that has joined already."""
+        self._change_aggregate(aggregate, {"add_host": {"host": host}}, 409)
+
+    @cloud_errors()
+    def remove_from_aggregate(self, aggregate: Aggregate, host: str) -> None:
+        """Nova answers 404 for a host that has left already."""
+        self._change_aggregate(aggregate, {"remove_host": {"host": host}}, 404)
+
+    @cloud_errors()
+    def delete_aggregate(self, aggregate: Aggregate) -> None:
+        for host in sorted(aggregate.hosts):
+            self.remove_from_aggregate(aggregate, host)
+        self._nova.call("DELETE", f"/os-aggregates/{aggregate.id}")
 
     def pages(self, path: str, key: str, **query: Any) -> Iterator[dict[str, Any]]:
         """What Nova lists under `key`, from every page."""
@@ -321,12 +350,6 @@ class Gateway(CloudGateway):
             return True  # it is being deleted, and its records will go with it
         entry = response.json()["server"]
         return bool(entry["OS-EXT-STS:task_state"]) or entry["status"] == "VERIFY_RESIZE"
-
-    def _aggregates(self) -> tuple[Aggregate, ...]:
-        return tuple(
-            Aggregate(entry["id"], entry["name"], frozenset(entry["hosts"]), entry["metadata"])
-            for entry in self.pages("/os-aggregates", "aggregates")
-        )
 
     def _change_aggregate(self, aggregate: Aggregate, action: dict[str, Any], *tolerated: int) -> None:
         response = self._nova.call("POST", f"/os-aggregates/{aggregate.id}/action", *tolerated, json=action)

@@ -8,6 +8,7 @@ from nova_green.errors import GreenError
 
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 DRAINING_AGGREGATE = "nova-green-draining"
+CURVE_AGGREGATE_PREFIX = "nova-green-curve-"
 # Nova's libvirt driver disables an enabled service with this reason when it loses libvirtd, and enables it
 # again when it next connects. It never replaces any other reason.
 NOVAS_PREFIX = "AUTO: "
@@ -67,6 +68,10 @@ class Aggregate:
     name: str
     hosts: frozenset[str]
     metadata: Mapping[str, str]
+
+    @property
+    def is_ours(self) -> bool:
+        return self.name == DRAINING_AGGREGATE or self.name.startswith(CURVE_AGGREGATE_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -146,3 +151,4 @@ class Snapshot:
     hypervisors: Mapping[str, Hypervisor] = field(default_factory=dict)
     schedulers: frozenset[str] = frozenset()  # the hosts on which a nova-scheduler is up
     time_s: float | None = field(default=None, compare=False)  # by the clock of Nova's API
+    node_names: Mapping[str, str] = field(default_factory=dict)  # the name of each host's hypervisor

@@ -1,5 +1,6 @@
 """The `report_decisions` call."""
 
+import itertools
 import json
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,23 +14,34 @@ from nova_green.controller.rpc.untrusted import number_in
 from nova_green.controller.state.clock import PROCESS_CLOCK
 from nova_green.core.records import Decision, Worker
 from nova_green.db import decisions as db_decisions
+from nova_green.db import settings
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.host_reports import from_json
 from nova_green.formats.text import is_name
 
 MAX_RECORD_CHARS = 16_384
 MAX_TIME_S = 1e11
+MAX_HOSTS = 100_000
+CELLS_INTERVAL_S = 300.0
 
 
 class DecisionEndpoint:
     target = oslo_messaging.Target(version=rpc.VERSION)
 
-    def __init__(self, database: Database, clock: Callable[[], float] = PROCESS_CLOCK) -> None:
-        self._database, self._clock = database, clock
+    def __init__(
+        self, database: Database, clock: Callable[[], float] = PROCESS_CLOCK, wants_cells: bool = False
+    ) -> None:
+        self._database, self._clock, self._wants_cells = database, clock, wants_cells
 
     @oslo_messaging.expected_exceptions(ValueError, *DATABASE_ERRORS)
     def report_decisions(
-        self, context: object, /, worker: Any = None, decisions: Any = None, **_from_newer_senders: object
+        self,
+        context: object,
+        /,
+        worker: Any = None,
+        decisions: Any = None,
+        cells: Any = None,
+        **_from_newer_senders: object,
     ) -> dict[str, Any]:
         sender = _parsed(Worker, worker)
         if not (sender and _is_worker(sender)):
@@ -41,7 +53,24 @@ class DecisionEndpoint:
             one for one in (_parsed(Decision, fields) for fields in decisions) if one and _is_storable(one)
         ]
         DECISIONS_RECEIVED.inc(db_decisions.save(self._database, replace(sender, time_s=self._clock()), good))
-        return {}
+        return self._exchange_cells(cells) if self._wants_cells else {}
+
+    def _exchange_cells(self, cells: Any) -> dict[str, Any]:
+        now_s = self._clock()
+        if cells is not None:
+            if not _are_cells(cells):
+                raise ValueError(f"cells must map ids to lists of names, with at most {MAX_HOSTS} in all")
+            settings.save_setting(self._database, settings.CELLS, {"time_s": now_s, "hosts": cells})
+            return {}
+        stored = settings.load_setting(self._database, settings.CELLS)
+        return {} if stored and abs(now_s - stored["time_s"]) < CELLS_INTERVAL_S else {"wants_cells": True}
+
+
+def _are_cells(cells: Any) -> bool:
+    if not (isinstance(cells, dict) and all(isinstance(hosts, list) for hosts in cells.values())):
+        return False
+    names = [*cells, *itertools.chain.from_iterable(cells.values())]
+    return len(names) <= MAX_HOSTS and all(map(is_name, names))
 
 
 def _parsed(kind: type, fields: Any) -> Any:

@@ -24,7 +24,7 @@ SERVER = "any"
 
 class RpcService:
     def __init__(self, conf: cfg.ConfigOpts, database: Database) -> None:
-        options.register(conf, options.controller)
+        options.register(conf, options.controller, options.prometheus)
         turn_off_queue_manager(conf)
         urls: dict[str, str | None] = {"[DEFAULT] transport_url": None}
         for number, url in enumerate(filter(None, conf.green_controller.cell_transport_urls), 1):
@@ -73,6 +73,6 @@ def _listener(
         cells=cells,
         projects_on=projects_on,
     )
-    endpoints = [reports, DecisionEndpoint(database)]
+    endpoints = [reports, DecisionEndpoint(database, wants_cells=bool(conf.green_prometheus.url))]
     target = rpc.target(SERVER)
     return Listener(name, lambda: oslo_messaging.get_rpc_server(transport, target, endpoints))

@@ -12,7 +12,6 @@ from nova_green import conf as options
 from nova_green import rpc
 from nova_green.controller.cloud import notifications
 from nova_green.controller.cloud.gateway import Gateway
-from nova_green.controller.cloud.objects import DRAINING_AGGREGATE
 from nova_green.controller.rpc.private_oslo_messaging import kombu_connection, url_of
 from nova_green.controller.rpc.service import SERVER, cell_name
 from nova_green.errors import GreenError
@@ -55,8 +54,10 @@ def remove_queues_and_aggregate(conf: cfg.ConfigOpts, gateway: Gateway) -> list[
         for broker in brokers.values():
             for exchange in (rpc.EXCHANGE, FANOUT, LEADER_FANOUT):
                 broker.channel().exchange_delete(exchange)
-    if gateway.remove_draining_aggregate():
-        removed.append((f"aggregate {DRAINING_AGGREGATE}", "Nova"))
+    for aggregate in gateway.aggregates():
+        if aggregate.is_ours:
+            gateway.delete_aggregate(aggregate)
+            removed.append((f"aggregate {aggregate.name}", "Nova"))
     return removed
 
 

@@ -175,7 +175,8 @@ class SleepStateMachine:
         report = self._store.fresh_report(host)
         if not record.thermal and (report is None or not self._counted_since(host, report, disabled_s)):
             if self._clock() - disabled_s > options.settle_s + options.shutdown_timeout_s:
-                raise Veto("its sampler has been silent since it was disabled")
+                who = "Prometheus" if report and report.source else "its sampler"
+                raise Veto(f"{who} has been silent since it was disabled")
             return
         if any(options.before_sleep_command) and not record.vetted:
             self._prove_ready(record, provider_uuid)
@@ -215,6 +216,8 @@ class SleepStateMachine:
     def _match_identity(self, host: str, report: HostReport | None) -> None:
         if report is None:
             raise Veto("its sampler has never reported")
+        if report.source and not (report.uuid or report.serial):
+            raise Veto(report.lacks[0])
         known = self._bmc(host).identity()
         # Cloned firmware gives several hosts one identity, and then a match proves nothing.
         for name, other in (alike := self._hosts_like(known)).items():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 from nova_green import stats
-from nova_green.controller.cloud.objects import DRAINING_AGGREGATE, Aggregate, Flavor, Snapshot
+from nova_green.controller.cloud.objects import Aggregate, Flavor, Snapshot
 from nova_green.controller.state.isolation import closed_hosts, isolated_hosts
 from nova_green.core import cost
 from nova_green.core.arrays import Floats, Mask
@@ -42,7 +42,8 @@ class HostArrays:
         self.cpus = np.array([provider.cpus for provider in self.providers], dtype=float)
         self.capacity = self._capacity()
         self.curves_w, self.curve_is_guess = self._curves(curves)
-        self.cells = self._group_by("cell", lambda name: reports[name].cell if name in reports else "unknown")
+        cells = {name: report.cell for name, report in reports.items()}
+        self.cells = self._group_by("cell", lambda name: cells.get(name) or "unknown")
         self.zones = self._group_by(ZONE, lambda name: snapshot.services[name].zone)
         self.groups = [*self.zones, *self.cells] + [
             self._group_of(aggregate) for aggregate in snapshot.aggregates if _may_confine_requests(aggregate)
@@ -200,6 +201,6 @@ def _min_awake_hosts(aggregate: str, value: str) -> int:
 
 def _may_confine_requests(aggregate: Aggregate) -> bool:
     """One with only our own keys does not. One with no keys may: routed networks make such aggregates."""
-    return aggregate.name != DRAINING_AGGREGATE and (
+    return not aggregate.is_ours and (
         not aggregate.metadata or not all(key.startswith(("green:", "green_")) for key in aggregate.metadata)
     )

@@ -173,7 +173,10 @@ class HostStatus:
         report = self._store.reports.get(host)
         sampler_is_silent = report is None or self.now_s - report.time_s > MAX_REPORT_AGE_S
         if self.acting and sampler_is_silent:
-            blockers.append("its sampler is silent")
+            is_stand_in = report and report.source
+            blockers.append("Prometheus has nothing recent of it" if is_stand_in else "its sampler is silent")
+        elif self.acting and report:
+            blockers += report.lacks
         return blockers
 
     def never_sleeps(self, host: str) -> bool:

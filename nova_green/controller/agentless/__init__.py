@@ -1,0 +1,1 @@
+"""Standing in for the sampler on hosts that run stock nova-compute."""
