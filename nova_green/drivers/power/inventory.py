@@ -50,14 +50,14 @@ def _build(document: dict[str, Any], folder: Path) -> Inventory:
         validate.check(defaults, schema.only_keys(sorted(keys)))
     for host, entry in hosts.items():
         with validate.place(f"host {host!r}"):
-            bmc = bmcs[host] = _build_bmc(entry, defaults, drivers, folder)
+            bmc = bmcs[host] = build_bmc(entry, defaults, drivers, folder)
             bmcs.tables[host] = defaults | entry
             if bmc.endpoint is not None and owners.setdefault(bmc.endpoint, host) != host:
                 raise ValueError(f"it has the same BMC as {owners[bmc.endpoint]!r}")
     return bmcs
 
 
-def _build_bmc(entry: Any, defaults: dict[str, Any], drivers: Mapping[str, Any], folder: Path) -> Bmc:
+def build_bmc(entry: Any, defaults: dict[str, Any], drivers: Mapping[str, Any], folder: Path) -> Bmc:
     validate.check(entry, HOST)
     name = entry.get("driver", defaults.get("driver"))
     driver = loader.chosen_driver(drivers, name, entry, ours=())

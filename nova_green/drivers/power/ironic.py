@@ -13,7 +13,7 @@ from typing import Literal
 
 from nova_green.drivers.power import Bmc, BmcError, Identity, Secret, Sensors, common
 from nova_green.drivers.power.common import Deadline
-from nova_green.drivers.power.ironic_api import Api, Login, Refused, StandAlone, base_url, shared_login
+from nova_green.drivers.power.ironic_api import Refused, base_url, connect
 from nova_green.drivers.power.ironic_node import FIELDS, OFF, ON, SOFT_OFF, Node
 
 POLL_S = 0.5
@@ -41,22 +41,11 @@ class IronicBmc(Bmc):
     ) -> None:
         if not NODE_NAME.fullmatch(node):
             raise ValueError("node must be the UUID or the name of a node in Ironic")
-        if not (address or cloud):
-            raise ValueError("give address, the URL of Ironic's API, or cloud, an entry of clouds.yaml")
-        if verify_tls and ca_file and not ca_file.is_file():
-            raise ValueError(f"ca_file {ca_file} is not a file")
         # A password in [defaults] may be that of the BMCs, so Ironic is sent one only if `auth` asks for it.
-        login: Login = StandAlone()
-        if auth == "http_basic":
-            if cloud or not (username and password):
-                raise ValueError("http_basic needs username, and password_file or password_env, and no cloud")
-            login = StandAlone(username, password)
-        elif cloud:
-            login = shared_login(cloud, clouds_file)
-        url = address and base_url(address)
-        self._api = Api(url, login, verify_tls and (str(ca_file) if ca_file else None))
+        basic = (username, password) if auth == "http_basic" else None
+        self.api = connect(address, cloud, clouds_file, basic, ca_file, verify_tls)
         self._name, self._timeout_s, self._shutdown_timeout_s = node, timeout_s, shutdown_timeout_s
-        self._place = url or cloud, node.lower()
+        self._place = base_url(address) if address else cloud, node.lower()
         self._identified: Node | None = None
         self.endpoint = self._place
 
@@ -108,12 +97,12 @@ class IronicBmc(Bmc):
         """No connection is kept, and other hosts share the token."""
 
     def _node(self, deadline: Deadline) -> Node:
-        return Node.of(self._api.get(deadline, f"/nodes/{self._name}", fields=FIELDS))
+        return Node.of(self.api.get(deadline, f"/nodes/{self._name}", fields=FIELDS))
 
     def _system_uuids(self, deadline: Deadline, node: Node) -> tuple[str, ...]:
         """Ironic reads the indicators from the BMC each time, and names the system's light `UUID@system`."""
         try:
-            lights = self._api.get(deadline, f"/nodes/{node.uuid}/management/indicators")["indicators"]
+            lights = self.api.get(deadline, f"/nodes/{node.uuid}/management/indicators")["indicators"]
         except Refused as error:
             if error.status != UNSUPPORTED:
                 raise
@@ -147,7 +136,7 @@ class IronicBmc(Bmc):
                 continue
             try:
                 body = {"target": target, "timeout": timeout_s}
-                self._api.send(deadline, "PUT", f"/nodes/{node.uuid}/states/power", json=body)
+                self.api.send(deadline, "PUT", f"/nodes/{node.uuid}/states/power", json=body)
                 return
             except Refused as error:
                 if error.status not in retried:

@@ -193,3 +193,22 @@ class Api:
             raise BmcError(f"Ironic at {url}: no answer in time") from None
         except OSError:
             raise BmcError(f"Ironic at {url}: cannot connect, or the connection was broken") from None
+
+
+def connect(
+    address: str,
+    cloud: str,
+    clouds_file: Path | None,
+    basic: tuple[str, Secret | None] | None,
+    ca_file: Path | None,
+    verify_tls: bool = True,
+) -> Api:
+    """`basic` is a username and its password. This uses no network, and raises ValueError."""
+    if not (address or cloud):
+        raise ValueError("give address, the URL of Ironic's API, or cloud, an entry of clouds.yaml")
+    if verify_tls and ca_file and not ca_file.is_file():
+        raise ValueError(f"ca_file {ca_file} is not a file")
+    if basic and (cloud or not all(basic)):
+        raise ValueError("http_basic needs username, and password_file or password_env, and no cloud")
+    login: Login = shared_login(cloud, clouds_file) if cloud else StandAlone(*basic or ())
+    return Api(address and base_url(address), login, verify_tls and (str(ca_file) if ca_file else None))
