@@ -1,6 +1,6 @@
 """A real Ironic in front of the simulated BMCs: one service, with SQLite and no message broker.
 
-Its power sync is on and forces, as by default. So a machine that is started behind its back is cut off.
+Its power sync runs every minute and forces, as by default. So a machine that is started behind its back is cut off.
 Through Ironic only a Redfish BMC shows an identity. A host with an IPMI BMC needs `host vouch`.
 """
 
@@ -57,6 +57,7 @@ class Ironic:
     def __init__(self, site):
         self._site, self._port = site, site.port()
         self.url = f"http://{LOOPBACK}:{self._port}"
+        self.config = None
         self.nodes = {}  # the UUID of each host's node
         self._name = f"ironic-{self._port}"
         self.database = site.state / f"{self._name}.sqlite"
@@ -66,6 +67,7 @@ class Ironic:
 
     def start(self, config=None):
         """Afresh, with `config` on top. The nodes are kept."""
+        self.config = config
         path = self._site.write_config(self._name, self._config(), config or {})
         if not self.database.exists():
             self._site.run("ironic-dbsync", BIN / "ironic-dbsync", "--config-file", path, "create_schema")
@@ -159,7 +161,7 @@ class Ironic:
                 **{f"enabled_{kind}_interfaces": f"no-{kind}" for kind in UNUSED_INTERFACES},
             },
             "api": {"host_ip": LOOPBACK, "port": self._port, "api_workers": 1},
-            "conductor": {"automated_clean": False, "enable_mdns": False, "sync_power_state_interval": 5},
+            "conductor": {"automated_clean": False, "enable_mdns": False, "enable_health_monitoring": False},
             "database": {"connection": f"sqlite:///{self.database}", "sqlite_synchronous": False},
             "deploy": {"http_root": self._site.state / "ironic-http", "http_url": self.url},
             "dhcp": {"dhcp_provider": "none"},
