@@ -26,6 +26,8 @@ def read_names(path: Path) -> dict[str, str]:
     for row, (name, host) in enumerate(zip(table.names("name"), table.names("host"), strict=True)):
         if not (name and host):
             raise table.error(row, "it needs both a name and a host")
+        if not (name + host).isprintable():
+            raise table.error(row, "it has a character that cannot be printed, and so would match nothing")
         if names.setdefault(name.casefold(), host.casefold()) != host.casefold():
             raise table.error(row, f"{name[:80]!r} is given to two hosts")
     return names

@@ -1,6 +1,8 @@
 """Logins, and answers that a healthy Prometheus does not give."""
 
 import json
+import ssl
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -25,9 +27,17 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+class Server(HTTPServer):
+    context = None
+
+    def get_request(self):
+        link, address = super().get_request()
+        return self.context.wrap_socket(link, server_side=True) if self.context else link, address
+
+
 @pytest.fixture
 def server():
-    with HTTPServer(("127.0.0.1", 0), Handler) as one:
+    with Server(("127.0.0.1", 0), Handler) as one:
         one.logins, one.answer, one.url = [], (200, EMPTY), f"http://127.0.0.1:{one.server_port}"
         threading.Thread(target=one.serve_forever, args=(0.01,)).start()
         yield one
@@ -58,3 +68,16 @@ def test_a_doubtful_answer_is_an_error(server, answer, cause):
     with pytest.raises(GreenError, match=cause):
         open_client({"url": server.url}).instant("up")
     assert len(server.logins) == 1
+
+
+def test_a_certificate_must_be_trusted(server, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    words = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *words.split(), "-keyout", key, "-out", certificate], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server.context = context
+    url = server.url.replace("http:", "https:")
+    with pytest.raises(GreenError, match="certificate is not trusted"):
+        open_client({"url": url}).instant("up")
+    assert open_client({"url": url, "ca_file": certificate}).instant("up") == []

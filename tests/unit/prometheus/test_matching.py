@@ -49,7 +49,8 @@ def test_a_given_label_is_the_only_one():
 
 
 @pytest.mark.parametrize(
-    ("rows", "cause"), [("x,a\nX,c", "row 3: 'X' is given to two"), ("x,", "needs both")]
+    ("rows", "cause"),
+    [("x,a\nX,c", "row 3: 'X' is given to two"), ("x,", "needs both"), ("x\ty,a", "cannot be printed")],
 )
 def test_a_bad_file_of_names_is_refused(tmp_path, rows, cause):
     (path := tmp_path / "names.csv").write_text(f"name,host\n{rows}\n")

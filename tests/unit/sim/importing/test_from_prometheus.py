@@ -184,9 +184,11 @@ def generated():
 def test_the_curves_equal_those_of_curve_fit(source, import_from, tmp_path):
     samples = source()
     rows = [
-        f"{at_s:.0f},{host},{100 * load},{power_w}\n".replace("nan", "")
+        f"{at_s:.0f},{host},{100 * load},{power_w}\n"
         for host, columns in samples.items()
         for at_s, load, power_w in zip(*columns, strict=True)
+        # To `curve fit`, a row without watts is a failed sensor. In Prometheus it is only a gap.
+        if np.isfinite(power_w)
     ]
     (path := tmp_path / "samples.csv").write_text("time,host,load_pct,power_w\n" + "".join(rows))
     expected = fit_file(path)
