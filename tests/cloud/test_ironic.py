@@ -1,21 +1,28 @@
 """The ironic driver against a real Ironic and simulated BMCs. No other part of the cloud runs."""
 
 import contextlib
+import json
 import sqlite3
+import types
 import uuid
 
 import pytest
 
+from nova_green.cli.main import main
 from nova_green.drivers.power import BmcError, Identity
+from nova_green.drivers.power.common import Deadline
 from nova_green.drivers.power.inventory import load_inventory
 from nova_green.drivers.power.ironic import IronicBmc
+from nova_green.drivers.power.ironic_api import shared_login
 from tests.cloud.harness.bmc import ipmi_bmc, redfish_bmc
+from tests.cloud.harness.clients import User
 from tests.cloud.harness.ironic import USER, driver_info, running_ironic
 from tests.cloud.harness.machine import Machine
+from tests.cloud.harness.openstack import REGION, OpenStack
 from tests.cloud.harness.processes import Process, wait_until
-from tests.cloud.harness.site import Site
+from tests.cloud.harness.site import Site, merged
 
-pytestmark = pytest.mark.timeout(180)
+pytestmark = pytest.mark.timeout(300)
 
 # With no power sync, a record stays as stale as a test makes it.
 NO_SYNC = {"conductor": {"sync_power_state_interval": 0, "node_locked_retry_attempts": 1}}
@@ -75,13 +82,20 @@ def record(ironic, name, **columns):
 
 
 @pytest.fixture
-def ironic(running, servers):
+def reset(running, servers):
     """Every server is on, and its node is active."""
     clear = dict.fromkeys(("fault", "last_error", "reservation", "target_power_state"))
     for name, server in servers.items():
         server.boot()
         record(running, name, provision_state="active", power_state="power on", maintenance=False, **clear)
     return running
+
+
+@pytest.fixture
+def ironic(reset):
+    if reset.config != NO_SYNC:
+        reset.start(NO_SYNC)
+    return reset
 
 
 def driver(ironic, node, **keys):
@@ -230,3 +244,57 @@ def test_a_cloud_as_bifrost_writes_it(ironic, site):
     auth = f"{{username: {USER}, password: '{site.password}'}}"
     text = f"clouds:\n  bifrost:\n    auth_type: http_basic\n    endpoint: {ironic.url}\n    auth: {auth}\n"
     assert IronicBmc(node="red", cloud="bifrost", clouds_file=site.write("etc/clouds.yaml", text)).is_on()
+
+
+def imported(path, *flags):
+    assert main(["inventory", "import", "--no-nova", f"--output={path}", *flags]) == 0
+    return load_inventory(path)
+
+
+def test_an_imported_inventory_reaches_each_node(ironic, servers, site, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("nova_green.drivers.power.importing.from_ironic.PAGE_SIZE", 2)
+    record(ironic, "other", provision_state="available")
+    login = f"--username={USER}", f"--password-file={ironic.password_file}"
+    bmcs = imported(tmp_path / "out.toml", f"--from-ironic={ironic.url}/v1/", *login)
+    assert list(bmcs) == ["old", "red"] and "'available'" in capsys.readouterr().out
+    assert bmcs["red"].identity() == Identity((servers["red"].uuid,))
+    assert site.password not in (tmp_path / "out.toml").read_text()
+
+
+def test_the_power_sync_undoes_a_direct_switch_and_none_of_ours(reset, servers):
+    ironic = reset
+    red, other = servers["red"], servers["other"]
+    ironic.start({"conductor": {"sync_power_state_interval": 1}})
+    driver(ironic, "red").shut_down()
+    wait_until(lambda: ironic.power_state(red) == "power off", "the shutdown")
+    # The second time shows that a whole round of the sync has begun and ended since.
+    for _ in range(2):
+        other.system.kill()
+        wait_until(lambda: other.is_on, "Ironic to force the power back")
+        ironic.settled(other)
+    assert not red.is_on and red.switches == ["soft"]
+
+
+def test_keystone_gives_the_address_and_a_new_token_for_a_revoked_one(reset, servers, site, tmp_path):
+    ironic = reset
+    databases = types.SimpleNamespace(url=lambda name: f"sqlite:///{site.state}/{name}.sqlite")
+    openstack = OpenStack(site, None, databases, None)
+    openstack.start_keystone()
+    keystone = User(openstack.credentials()).keystone
+    service = keystone.post("/services", json={"service": {"type": "baremetal"}}).json()["service"]
+    endpoint = {"service_id": service["id"], "interface": "public", "region_id": REGION, "url": ironic.url}
+    keystone.post("/endpoints", json={"endpoint": endpoint})
+    auth = {key: value for key, value in openstack.credentials().items() if not key.startswith("project")}
+    clouds = site.write(
+        "etc/keystone.yaml", json.dumps({"clouds": {"ours": {"auth": auth | {"system_scope": "all"}}}})
+    )
+    uncached = {"keystone_authtoken": {"token_cache_time": -1}, "DEFAULT": {"auth_strategy": "keystone"}}
+    ironic.start(merged(NO_SYNC, openstack.authtoken_config, uncached))
+    bmc = imported(tmp_path / "out.toml", "--from-ironic=ours", f"--clouds-file={clouds}")["red"]
+    assert bmc.identity() == Identity((servers["red"].uuid,))
+    token = shared_login("ours", clouds).prepare(Deadline(30))[1]["headers"]["X-Auth-Token"]
+    keystone.delete("/auth/tokens", headers={"X-Subject-Token": token})
+    servers["red"].system.kill()
+    bmc.power_on()
+    assert servers["red"].is_on
+    assert shared_login("ours", clouds).prepare(Deadline(30))[1]["headers"]["X-Auth-Token"] != token

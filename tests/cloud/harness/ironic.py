@@ -1,6 +1,6 @@
 """A real Ironic in front of the simulated BMCs: one service, with SQLite and no message broker.
 
-Its power sync runs every minute and forces, as by default. So a machine that is started behind its back is cut off.
+Its power sync runs every minute, as by default, and cuts off a machine that was started behind its back.
 Through Ironic only a Redfish BMC shows an identity. A host with an IPMI BMC needs `host vouch`.
 """
 
