@@ -33,8 +33,9 @@ test-slow-functional: $(VENV)/.dev
 	$(PYTEST) tests/functional -m slow
 	OS_NOVA_DISABLE_EVENTLET_PATCHING=0 $(PYTEST) tests/functional/test_holds.py -k 'a_boot_waits or a_stop_ends'
 
-test-long: $(VENV)/.dev
+test-long: packages $(VENV)/.dev $(VENV)/.cloud
 	$(PYTEST) tests/unit -m long $(IN_PARALLEL)
+	$(PYTEST) tests/cloud -m long
 
 test-functional: $(VENV)/.dev
 	$(PYTEST) tests/functional -m 'not slow'
@@ -43,7 +44,7 @@ test-functional: $(VENV)/.dev
 
 # MARKS chooses a part, as in MARKS='not stock'.
 test-cloud: packages $(VENV)/.cloud $(VENV)/.tempest
-	$(PYTEST) tests/cloud -m '$(MARKS)'
+	$(PYTEST) tests/cloud -m 'not long$(if $(MARKS), and ($(MARKS)))'
 
 # These two make namespaces, and so need root.
 test-libvirt: packages $(VENV)/.guests

@@ -182,8 +182,10 @@ def test_with_our_database_hung_a_hold_powers_a_host_on(cloud, rig):
 
 
 @pytest.mark.timeout(900)
-def test_200_boots_stop_no_heartbeat_and_those_past_the_cap_learn_when_to_retry(cloud, rig):
-    boots, cap, sleepers = 200, 32, ("r740", "hpc-node")
+@pytest.mark.parametrize("boots", [100, pytest.param(200, marks=pytest.mark.long)])
+def test_a_flood_of_boots_stops_no_heartbeat_and_those_past_the_cap_learn_when_to_retry(cloud, rig, boots):
+    """Without the cap, either flood would occupy all 64 of the conductor's threads."""
+    cap, sleepers = 32, ("r740", "hpc-node")
     # As in a cloud of one cell, the conductor that waits for the held requests also saves a host's heartbeat.
     witness = cloud.hosts["r7425"]
     cloud.openstack.start_conductor(config={"database": {"connection": cloud.databases.url(witness.cell)}})
