@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 test%: export OMP_NUM_THREADS := 1
 test%: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-long test-cloud test-libvirt test-systemd test-releases test-nova check-constraints soak fuzz cloud packages all-packages lint config policies clean
+.PHONY: demo test test-unit test-functional test-slow test-slow-unit test-slow-functional test-long test-cloudkitty test-cloud test-libvirt test-systemd test-releases test-nova check-constraints soak fuzz cloud packages all-packages lint config policies clean
 
 demo: $(VENV)/.demo
 	$(BIN)/nova-green demo
@@ -36,6 +36,12 @@ test-slow-functional: $(VENV)/.dev
 test-long: packages $(VENV)/.dev $(VENV)/.cloud
 	$(PYTEST) tests/unit -m long $(IN_PARALLEL)
 	$(PYTEST) tests/cloud -m long
+
+# CloudKitty would downgrade libraries that Nova uses, so it has an environment of its own.
+test-cloudkitty: packages $(VENV)/.dev
+	test -e $(VENV)/cloudkitty/bin/cloudkitty-processor || \
+		{ $(PYTHON) -m venv $(VENV)/cloudkitty && $(VENV)/cloudkitty/bin/pip install --quiet 'cloudkitty>=25'; }
+	CLOUDKITTY_PYTHON=$(abspath $(VENV))/cloudkitty/bin/python $(PYTEST) tests/unit/controller/test_cloudkitty.py
 
 test-functional: $(VENV)/.dev
 	$(PYTEST) tests/functional -m 'not slow'
@@ -89,7 +95,7 @@ cloud: packages $(VENV)/.cloud
 	$(BIN)/python -m tests.cloud.harness $(MODE)
 
 # The test cloud's servers, what libvirt-python needs to build, a browser for the report, and promtool.
-PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi pkg-config prometheus python3-dev rabbitmq-server shellcheck
+PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi openssl pkg-config prometheus python3-dev rabbitmq-server shellcheck
 # Not libvirt-daemon-system, which would give the machine a network of its own, nor openssh-server, which would listen.
 LIBVIRT_PACKAGES := cpio dmidecode dropbear-bin ethtool genisoimage iproute2 libsasl2-modules libvirt-clients \
 	libvirt-daemon libvirt-daemon-driver-qemu openssh-client openssh-sftp-server openvswitch-switch qemu-system-x86 \

@@ -2549,6 +2549,9 @@ components:
         sensor_problem:
           type: [string, 'null']
         bmc_unreachable: {type: boolean}
+        report_source:
+          type: [string, 'null']
+          description: 'Where its load and identity come from: sampler or prometheus.'
         report_age_s:
           type: [number, 'null']
         load_pct:
@@ -2583,8 +2586,8 @@ components:
           - {type: 'null'}
       required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, order,
         order_reason, asleep_by_order, cannot_wake, quarantine, failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w,
-        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_age_s, load_pct, nova_version, model,
-        curve_status, curve_scope, curve_w, curve_measured_pct, curve_rest_from, curve_peers, last_action]
+        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_source, report_age_s, load_pct, nova_version,
+        model, curve_status, curve_scope, curve_w, curve_measured_pct, curve_rest_from, curve_peers, last_action]
     HostHour:
       title: HostHour
       type: object
@@ -2658,6 +2661,9 @@ components:
         sensor_problem:
           type: [string, 'null']
         bmc_unreachable: {type: boolean}
+        report_source:
+          type: [string, 'null']
+          description: 'Where its load and identity come from: sampler or prometheus.'
         report_age_s:
           type: [number, 'null']
         load_pct:
@@ -2695,8 +2701,8 @@ components:
           items: {$ref: '#/components/schemas/Action'}
       required: [host, state, managed, zone, phase, phase_since, phase_reason, awake_because, hold_until, hold_reason, order,
         order_reason, asleep_by_order, cannot_wake, quarantine, failures, wake_s, saving_w, saved_kwh, advised_kwh, power_w,
-        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_age_s, load_pct, nova_version, model,
-        curve_status, curve_scope, curve_w, curve_measured_pct, curve_rest_from, curve_peers, last_action, actions]
+        power_scope, power_source, inlet_c, sensor_problem, bmc_unreachable, report_source, report_age_s, load_pct, nova_version,
+        model, curve_status, curve_scope, curve_w, curve_measured_pct, curve_rest_from, curve_peers, last_action, actions]
     Job:
       title: Job
       type: object

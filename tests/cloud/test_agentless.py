@@ -10,7 +10,7 @@ import pytest
 from nova_green import stats
 from nova_green.controller.cloud.objects import CURVE_AGGREGATE_PREFIX
 from nova_green.core.records import Event, Phase
-from nova_green.db.host_reports import REPORTS
+from nova_green.db.host_reports import REPORTS, VIEWS
 from tests.cloud.harness.agentless import exporting, scraping, stock_computes
 from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.ironic import running_ironic
@@ -20,6 +20,8 @@ from tests.cloud.test_holds import wait_leader
 
 STOCK = ("r740", "r730")
 SLEEPER = "r740"
+
+pytestmark = pytest.mark.neighbours
 
 
 def start(rig, url, inventory, **options):
@@ -43,7 +45,7 @@ def learn_curves(cloud, rig):
         return curve_w == pytest.approx(host.model.power_w, abs=0.1 * host.model.power_w[-1])
 
     def sweep():
-        for share in (0.2, 0.5, 0.8, 1.0, 0.5, 0.0):
+        for share in (0.1, 0.3, 0.6, 0.8, 1.0, 0.0):
             for host in hosts:
                 host.set_extra_load(share)
             time.sleep(5)
@@ -55,7 +57,12 @@ def learn_curves(cloud, rig):
 
 def expect_no_sleep(rig, why):
     rig.seed(SLEEPER, hold_until_s=0.0, since_s=0.0)
-    rig.wait(lambda: any(why in text for text in rig.reasons(SLEEPER, Event.CANCEL)), f"a veto with {why!r}")
+
+    def stays_awake():
+        return why in "; ".join(VIEWS.load(rig.database)[SLEEPER].awake_because)
+
+    rig.wait(stays_awake, f"it to stay awake, as {why}")
+    rig.wait_cycles(5)
     rig.wait_phase(Phase.AWAKE, SLEEPER)
     assert not [name for name in STOCK if rig.switched(name)]
 
@@ -66,10 +73,12 @@ def test_stock_hosts_get_curves_are_emptied_and_sleep_and_wake_through_ironic(cl
     with contextlib.ExitStack() as stack:
         exporters = stack.enter_context(exporting(hosts))
         url = stack.enter_context(scraping(exporters, tmp_path))
-        stack.enter_context(stock_computes(rig, hosts))
+        forget = stack.enter_context(stock_computes(rig, hosts))
         ironic = stack.enter_context(running_ironic(cloud.site, hosts))
         inventory = ironic.write_inventory("ironic")
         start(rig, url, ironic.write_inventory("swapped", r740="r730", r730="r740"))
+        rig.wait_cycles(3)  # the broker may still have held the samplers' last reports
+        forget()
 
         # The weigher of a scheduler that was never restarted has the curve.
         curve_w = learn_curves(cloud, rig)
@@ -94,8 +103,9 @@ def test_stock_hosts_get_curves_are_emptied_and_sleep_and_wake_through_ironic(cl
         expect_no_sleep(rig, "the BMC is not shown to be this host's")
 
         exporters.stuck = {}
-        start(rig, url, inventory, shutdown_timeout_s=5)
-        expect_no_sleep(rig, "Prometheus has been silent since it was disabled")
+        start(rig, url, inventory)
+        expect_no_sleep(rig, "its guests cannot be counted")
+        rig.seed(SLEEPER, hold_until_s=2e10)
         exporters.stuck = None
 
         server = cloud.admin.boot(vcpus=4, host=SLEEPER)

@@ -22,7 +22,7 @@ from tests.cloud.harness.openstack import REGION, OpenStack
 from tests.cloud.harness.processes import Process, wait_until
 from tests.cloud.harness.site import Site, merged
 
-pytestmark = pytest.mark.timeout(300)
+pytestmark = [pytest.mark.timeout(300), pytest.mark.neighbours]
 
 # With no power sync, a record stays as stale as a test makes it.
 NO_SYNC = {"conductor": {"sync_power_state_interval": 0, "node_locked_retry_attempts": 1}}

@@ -6,6 +6,7 @@ with like curves share an aggregate, and an aggregate's curve never changes.
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,4 +72,4 @@ def publish(gateway: Gateway, aggregates: Iterable[Aggregate], curves: Mapping[s
         gateway.remove_from_aggregate(ours[name], host)
     for name in groups.keys() - wanted.keys():
         if groups[name].hosts.issubset(changing):
-            gateway.delete_aggregate(ours[name])
+            gateway.delete_aggregate(replace(ours[name], hosts=frozenset()))

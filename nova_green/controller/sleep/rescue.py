@@ -207,7 +207,7 @@ class _Watch:
     def check(self) -> None:
         service = self._service()
         try:
-            if not self._bmc().is_on():
+            if not self._is_on(service):
                 self._power_on()
                 raise _NotYet("powering on")
             self._bmc_failures = self._polls_off = 0
@@ -221,6 +221,13 @@ class _Watch:
         self._old = self._old or service
         if not service.up or service.heartbeat == self._old.heartbeat:
             raise _NotYet("waiting for a heartbeat from nova-compute")
+
+    def _is_on(self, service: Service) -> bool:
+        """Ironic answers from a record, which may be stale or unknown. A host that runs ignores a power-on."""
+        bmc = self._bmc()
+        if getattr(bmc, "answers_from_record", False) and not (service.up or self.powered_on):
+            return False
+        return bmc.is_on()
 
     def _power_on(self) -> None:
         self._old = None

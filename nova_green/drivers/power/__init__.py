@@ -37,6 +37,7 @@ class Bmc(abc.ABC):
     """
 
     endpoint: Hashable = None  # equal for two entries that would switch the same server
+    answers_from_record = False  # `is_on` may be out of date, so no power-on may be skipped because of it
 
     @abc.abstractmethod
     def is_on(self) -> bool: ...

@@ -24,6 +24,8 @@ NODE_NAME = re.compile(r"(?!\.+$)[A-Za-z0-9._~-]{1,255}")
 
 
 class IronicBmc(Bmc):
+    answers_from_record = True
+
     def __init__(
         self,
         *,

@@ -16,7 +16,7 @@ from tests.support.prometheus import series
 
 @contextlib.contextmanager
 def stock_computes(rig, hosts):
-    """The controller knows nothing of them at first. Afterwards they have their samplers and curves again."""
+    """Gives a function that has the controller forget them. Afterwards they have samplers and curves again."""
 
     def run(name):
         for host in hosts:
@@ -39,9 +39,8 @@ def stock_computes(rig, hosts):
             for table in (CURVES, SAMPLE_WINDOWS)
         }
     run("stock_compute")
-    forget()
     try:
-        yield
+        yield forget
     finally:
         rig.cloud.services["controller"].kill()
         forget()

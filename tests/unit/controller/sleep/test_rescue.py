@@ -81,6 +81,18 @@ class Cloud:
         return {host: f"{result}: {detail}" for host, result, detail in rescue.run(dry_run)}
 
 
+def test_a_stale_record_of_the_power_skips_no_power_on():
+    cloud = Cloud(host := Host("a", up=False))
+    host.answers_from_record, host.is_on, switch = True, lambda: True, host.power_on
+
+    def power_on():
+        switch()
+        host.service = replace(host.service, up=True)
+
+    host.power_on = power_on
+    assert cloud.rescue(timeout_s=2) == {"a": "rescued: powered on and enabled"}
+
+
 def test_only_our_hosts_are_touched():
     cloud = Cloud(
         Host("ours"),
