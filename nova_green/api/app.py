@@ -28,6 +28,7 @@ from nova_green.api.handlers import (
     hosts,
     jobs,
     maintenance,
+    movability,
     orders,
     plan,
     pools,
@@ -86,7 +87,7 @@ def routes_only() -> flask.Flask:
         savings,
         rates,
     )
-    for module in (*for_operators, jobs, pools, usage):
+    for module in (*for_operators, jobs, pools, usage, movability):
         v1.register_blueprint(module.routes)
     app.register_blueprint(versions.routes)
     app.register_blueprint(v1)

@@ -31,6 +31,7 @@ STATUS_OF_ERROR = {
     "booking_not_found": 404,
     "burst_not_found": 404,
     "rate_not_found": 404,
+    "server_not_found": 404,
     "conflict": 409,
     "order_refused": 409,
     "being_removed": 409,
@@ -49,6 +50,7 @@ ERRORS_WITH_TOKEN = ("unauthorized", "forbidden", "database_unavailable", "keyst
 PATH_PARAMETERS = {
     "hosts": "Nova's name for the host.",
     "bookings": "The id or the name of the booking.",
+    "servers": "The id of the server.",
     "rates": "The kind of rate.",
     "since": "The first day of the rate.",
     "jobs": "The id of the job.",

@@ -30,6 +30,7 @@ ALL_USAGE = "green:usage:all_projects"
 READ_SAVINGS = "green:savings:read"
 READ_RATES = "green:rates:read"
 SET_RATES = "green:rates:update"
+READ_MOVABILITY = "green:movability:read"
 SUBMIT_JOBS = "green:jobs:submit"
 READ_JOBS = "green:jobs:read"
 CANCEL_JOBS = "green:jobs:cancel"
@@ -123,6 +124,13 @@ def list_rules() -> list[policy.RuleDefault]:
             pool,
         ),
         _rule(ALL_POOLS, "green:change", "Use the other rules for pools on any project.", "GET", "/v1/pools"),
+        _rule(
+            READ_MOVABILITY,
+            "green:reader",
+            "Show whether a server may be moved.",
+            "GET",
+            "/v1/servers/{server}/movability",
+        ),
         _rule(READ_USAGE, "green:reader", "Show the project's energy and carbon.", "GET", "/v1/usage"),
         _rule(
             ALL_USAGE, "green:read", "Show the energy and carbon of any project or host.", "GET", "/v1/usage"

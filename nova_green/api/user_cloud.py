@@ -133,6 +133,16 @@ class UserCloud:
                 listed = self._listed("servers", **scope)
         return [server for server in listed if "flavor" in server]
 
+    def server(self, uuid: str) -> dict[str, Any] | None:
+        """None if there is none that the caller may see."""
+        with self._service("compute") as nova:
+            response = nova.get(f"/servers/{quote(uuid)}")
+            if response.status_code in (401, 403, 404):
+                return None
+            found = dict(response.json()["server"])
+            # A server of a cell that does not answer has little more than its id.
+            return found | {"flavor": found["flavor"], "metadata": found["metadata"]}
+
     def image_properties(self, server: Mapping[str, Any]) -> Mapping[str, Any]:
         """From Glance, if Nova is too old to show them. Empty if they cannot be found."""
         image = server["image"] or {"properties": {}}

@@ -24,6 +24,7 @@ PLAN = "plan"  # the latest plan of moves, as the API shows it
 #  "demands": [{"reason": str, "size": {resource: amount}, "wanted": float, "free": float}],
 #  "bursts": [{"group": str, "hour": int, "rise": {resource: amount}}]}, with hours counted from the epoch
 HEADROOM = "headroom"
+UNMOVABLE = "unmovable"  # {"time_s": float, "by_reason": {why it is not moved: [server]}}
 CELLS = "cells"  # {"time_s": float, "hosts": {the id of a cell: [host]}}, as a scheduler has told
 FORGOTTEN_BURSTS = "forgotten_bursts"  # [[group, hour]], which the leader takes out of its history
 

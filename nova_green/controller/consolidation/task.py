@@ -83,6 +83,7 @@ class ConsolidationTask(CycleTask):
         self._sources: set[str] = set()  # of the latest plan
         self._relief = _Relief()
         # The marks of an earlier controller on this database are ours to lift, whatever the mode is now.
+        self._told_s = -np.inf
         earlier_plan = db_settings.load_setting(store.database, db_settings.PLAN) or {}
         self._has_old_marks = earlier_plan.get("mode") == "act"
         self.notes: dict[str, str] = {}  # by host: why it still has servers
@@ -281,6 +282,11 @@ class ConsolidationTask(CycleTask):
         shown = [describe_drain(drain, names, servers.listed, servers.arrays.cold) for drain in drains]
         blockers = describe_blockers(servers, arrays, statuses, self._activation.sleep_w)
         self._publish(shown, servers.why_unmovable, blockers, statuses, *decided)
+        # It can be large, so it is written only after all servers have been listed.
+        if self._told_s != self._listed_s:
+            unmovable = {"time_s": statuses.now_s, "by_reason": servers_by_reason(servers)}
+            db_settings.save_setting(self._store.database, db_settings.UNMOVABLE, unmovable)
+            self._told_s = self._listed_s
 
     def _publish(
         self,
