@@ -13,7 +13,6 @@ from nova_green import conf as options
 from nova_green.api_command import ApiCommand
 from nova_green.cli.base import Shown, table
 from nova_green.cli.config_files import read_config
-from nova_green.client import NotInstalled, Unavailable
 from nova_green.conf import nova_weighers
 from nova_green.conf.spelling import name_mistakes
 from nova_green.errors import GreenError, InputError, missing_extra
@@ -66,16 +65,7 @@ class Status(ApiCommand, Lister):
             raise missing_extra(error, "client") from error
         evidence = status_checks.Evidence()
         _read_files(evidence, parsed_args)
-        try:
-            self._ask_cloud(evidence, parsed_args)
-        except GreenError as error:
-            # The weigher is useful alone, so a cloud without our API gets only a warning.
-            may_run_weigher_alone = isinstance(error, NotInstalled) or bool(evidence.settings)
-            is_broken = isinstance(error, Unavailable) or not may_run_weigher_alone
-            evidence.api_problem = (
-                status_checks.Code.FAILURE if is_broken else status_checks.Code.WARNING,
-                f"{error}.",
-            )
+        status_checks.ask_cloud(evidence, lambda: self.connect(parsed_args))
         results = status_checks.run_checks(evidence)
         self._exit_status = int(max(result.code for result in results.values()))
         rows = [
@@ -87,17 +77,6 @@ class Status(ApiCommand, Lister):
             for name, result in results.items()
         ]
         return table(("check", "result", "details"), rows, parsed_args.formatter)
-
-    def _ask_cloud(self, evidence: "Evidence", parsed_args: argparse.Namespace) -> None:
-        client = self.connect(parsed_args)
-        pages, schedulers = list(client.pages("hosts")), client.call("GET", "schedulers")
-        evidence.hosts, evidence.controller = (
-            [host for page in pages for host in page["hosts"]],
-            pages[-1]["controller"],
-        )
-        evidence.workers, evidence.latest_decisions = schedulers["workers"], schedulers["latest_decisions"]
-        services = client.nova("/os-services", binary="nova-scheduler")["services"]
-        evidence.schedulers = [service["host"] for service in services if service["state"] == "up"]
 
 
 def _shown(details: str | None, formatter: str) -> Any:

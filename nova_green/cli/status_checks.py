@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from oslo_upgradecheck.upgradecheck import Code, Result
 
 from nova_green.cli.move_check import moves
+from nova_green.client import Client, NotInstalled, Unavailable
 from nova_green.conf.nova_weighers import PCI_ADVICE, WEIGHER, is_ours, pci_can_overrule
 from nova_green.core.records import (
     BAD_SENSOR,
@@ -17,6 +18,7 @@ from nova_green.core.records import (
     MAX_SHOWN_AGE_S,
     Phase,
 )
+from nova_green.errors import GreenError
 
 MAX_NAMED = 10
 MIN_DECISIONS = 10
@@ -268,6 +270,39 @@ def run_checks(evidence: Evidence) -> dict[str, Result]:
         code = max((code for code, _ in findings), default=Code.SUCCESS)
         results[name] = Result(code, " ".join(text for _, text in findings) or None)
     return results
+
+
+def ask_cloud(evidence: Evidence, connect: Callable[[], Client]) -> None:
+    """Add what the APIs show to the evidence, or else why they could not be asked."""
+    try:
+        client = connect()
+        listed, schedulers = client.hosts(), client.schedulers()
+        evidence.hosts, evidence.controller = listed["hosts"], listed["controller"]
+        evidence.workers, evidence.latest_decisions = schedulers["workers"], schedulers["latest_decisions"]
+        services = client.nova("/os-services", binary="nova-scheduler")["services"]
+        evidence.schedulers = [service["host"] for service in services if service["state"] == "up"]
+    except GreenError as error:
+        # The weigher is useful alone, so a cloud without our API gets only a warning.
+        may_run_weigher_alone = isinstance(error, NotInstalled) or bool(evidence.settings)
+        is_broken = isinstance(error, Unavailable) or not may_run_weigher_alone
+        evidence.api_problem = (Code.FAILURE if is_broken else Code.WARNING, f"{error}.")
+
+
+class Check(NamedTuple):
+    name: str
+    result: str  # success, warning or failure
+    text: str | None
+
+
+def check_cloud(client: Client) -> list[Check]:
+    """Run the checks that need no file. A failed request does not raise, but fails the check `Controller`."""
+    evidence = Evidence()
+    ask_cloud(evidence, lambda: client)
+    return [
+        Check(name, result.code.name.lower(), result.details)
+        for name, result in run_checks(evidence).items()
+        if CHECKS[name] is not placement_race
+    ]
 
 
 def _hosts(evidence: Evidence, wanted: Callable[[Json], object]) -> list[str]:
