@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import flask
+import numpy as np
 
 from nova_green.api import policy, web
 from nova_green.api.handlers.actions import describe_action
@@ -25,18 +26,21 @@ from nova_green.core.records import (
     is_recent,
     present_power,
 )
+from nova_green.curves.sensor import usable
+from nova_green.curves.window import SAMPLE
 from nova_green.db import actions as db_actions
 from nova_green.db import hosts as db_hosts
 from nova_green.db import settings
-from nova_green.db.curves import HostCurve, load_curves
+from nova_green.db.curves import HostCurve, load_curves, load_window
 from nova_green.db.host_reports import READINGS, REPORTS, VIEWS
 from nova_green.db.hosts import host_names
 from nova_green.db.moves import load_moves, save_move
-from nova_green.formats.schema import list_of
+from nova_green.formats.schema import described, list_of
 
 routes = flask.Blueprint("hosts", __name__)
 
 RECENT_ACTIONS = 10
+MAX_SHOWN_SAMPLES = 500
 WRITE_ATTEMPTS = 10
 UNTIL_RELEASED_S = 253_402_300_799.0  # the end of the year 9999, as JSON has no infinity
 HOST_WITH_ACTIONS = replies.extended(replies.HOST, "HostWithActions", actions=list_of(replies.ACTION))
@@ -111,6 +115,28 @@ def clear_host(request: Request, name: str) -> Reply:
             db_actions.add_actions(database, action(cleared))
             return {"host": name, "cleared": cleared}
     raise web.ApiError(409, "conflict", f"the record of {name} keeps changing: try again")
+
+
+@route(
+    routes,
+    "GET /hosts/<name>/samples",
+    policy.READ_HOSTS,
+    replies.record(
+        host=replies.STRING,
+        samples=described(
+            list_of(list_of(replies.NUMBER)), "Each is a load in percent, and the watts at it."
+        ),
+    ),
+    errors=("host_not_found",),
+)
+def list_samples(request: Request, name: str) -> Reply:
+    """List the samples to which a host's curve was last fitted. Of many, an even selection is given."""
+    find_host(request.backend, name)
+    samples = np.frombuffer(load_window(request.backend.database, name), SAMPLE)
+    samples = np.sort(samples[usable(samples)], order="load")
+    shown = samples[:: len(samples) // MAX_SHOWN_SAMPLES + 1]
+    pairs = np.column_stack((100 * shown["load"], shown["power_w"])).astype(float).round(1)
+    return {"host": name, "samples": pairs.tolist()}
 
 
 def _clear_record(backend: web.Backend, name: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The plan as it is stored for the API."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -56,6 +57,13 @@ def describe_blockers(
         }
 
     return {"count": len(blocked), "hosts": list(map(describe, shown))}
+
+
+def servers_by_reason(servers: ServerArrays) -> dict[str, list[str]]:
+    by_reason = defaultdict(list)
+    for server, verdict in servers.verdicts.items():
+        by_reason[verdict.why_not].append(server)
+    return by_reason
 
 
 def describe_plan(

@@ -20,6 +20,7 @@ from nova_green.controller.consolidation.published_plan import (
     describe_blockers,
     describe_drain,
     describe_plan,
+    servers_by_reason,
 )
 from nova_green.controller.consolidation.server_arrays import ServerArrays
 from nova_green.controller.state.host_arrays import HostArrays

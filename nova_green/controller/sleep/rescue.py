@@ -223,7 +223,7 @@ class _Watch:
             raise _NotYet("waiting for a heartbeat from nova-compute")
 
     def _is_on(self, service: Service) -> bool:
-        """Ironic answers from a record, which may be stale or unknown. A host that runs ignores a power-on."""
+        """Ironic answers from a record, which may be stale. A host that runs ignores a power-on."""
         bmc = self._bmc()
         if getattr(bmc, "answers_from_record", False) and not (service.up or self.powered_on):
             return False

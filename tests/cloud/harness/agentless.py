@@ -16,7 +16,7 @@ from tests.support.prometheus import series
 
 @contextlib.contextmanager
 def stock_computes(rig, hosts):
-    """Gives a function that has the controller forget them. Afterwards they have samplers and curves again."""
+    """Gives a function that has the controller forget them. Afterwards they are as before."""
 
     def run(name):
         for host in hosts:
