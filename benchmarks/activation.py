@@ -19,7 +19,8 @@ from tradeoff_plot import tradeoff_svg
 
 from nova_green.core.arrays import Ints
 from nova_green.core.sleep.headroom import Capacity, Group, Shape
-from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
+from nova_green.core.sleep.planner import Fleet, Planner, Situation
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.core.units import DAY_S
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud import engine

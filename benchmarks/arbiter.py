@@ -11,7 +11,8 @@ import numpy as np
 from common import data_file, print_table
 
 from nova_green.core.pools.arbiter import Claim, arbitrate, best_split
-from nova_green.core.pools.utility import HYBRID, MODEL, SARSA, Metrics, ResponseUtility, response_valuer
+from nova_green.core.pools.methods import HYBRID, MODEL, SARSA
+from nova_green.core.pools.utility import Metrics, ResponseUtility, response_valuer
 from nova_green_sim.confidence import interval
 from nova_green_sim.pools.demand import world_of
 from nova_green_sim.pools.run import simulate

@@ -17,10 +17,12 @@ import numpy as np
 from activation import HUAWEI, SPLIT_S, until
 from common import data_file, print_table, run_parts
 
-from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, plan_moves
+from nova_green.core.migration.planner import Hosts, Servers, plan_moves
 from nova_green.core.migration.rebalance import plan_rebalance
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.sleep.headroom import Capacity, Group, Shape
-from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
+from nova_green.core.sleep.planner import Fleet, Planner, Situation
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud import engine

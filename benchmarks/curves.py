@@ -9,7 +9,8 @@ from dataclasses import replace
 import common
 import numpy as np
 
-from nova_green.core.power import CURVE_LOADS, WALL, is_physical
+from nova_green.core.power import CURVE_LOADS, is_physical
+from nova_green.core.scopes import WALL
 from nova_green.core.units import DAY_S
 from nova_green.curves import window
 from nova_green.curves.fit import cluster, fit_curve

@@ -19,8 +19,8 @@ from consolidation import BITBRAINS, IDENTICAL, LATE, MIXED, TUNING, WHOLE
 from consolidation import huawei as huawei_trace
 from tradeoff_plot import tradeoff_svg
 
-from nova_green.core.migration.planner import ConsolidationSettings
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.migration.settings import ConsolidationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.core.units import DAY_S
 from nova_green_sim.cloud.controller import Control
 from nova_green_sim.cloud.engine import NOWHERE, World

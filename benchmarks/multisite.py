@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from common import data_file, print_table
 
-from nova_green.policy.file import LEARNED
+from nova_green.policy.source import LEARNED
 from nova_green_agents.routing import figures
 from nova_green_agents.routing.figures import Study
 from nova_green_agents.routing.methods import COMMON_ACTOR, IMPROVED, METHODS

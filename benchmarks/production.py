@@ -16,7 +16,7 @@ from common import data_file, print_table
 from consolidation import BITBRAINS, IDENTICAL, MIXED, huawei
 
 from nova_green.core.arrays import Floats
-from nova_green.core.migration.planner import ConsolidationSettings
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.placement.cheapest import CHEAPEST, placement_cost
 from nova_green.core.placement.lifetimes import BY_AGE, Forecast
 from nova_green.core.units import DAY_S

@@ -21,7 +21,8 @@ from nova_green.accounts.hours import HOURS, OBSERVED, SAMPLED, Records, saved_b
 from nova_green.accounts.machines import KnownHost, describe_machines
 from nova_green.accounts.settlement import REVISED_DAYS, settle
 from nova_green.core.arrays import Floats
-from nova_green.core.power import WALL, power_w
+from nova_green.core.power import power_w
+from nova_green.core.scopes import WALL
 from nova_green.core.units import DAY_S, HOUR_S, J_PER_KWH
 from nova_green.curves import peers, window
 from nova_green.curves.fit import fit_curve

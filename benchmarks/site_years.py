@@ -19,7 +19,7 @@ from common import data_file, print_table, run_parts
 from parasol import LP_CHOICES, RULE_CHOICES, learned, setup_of, tuned, verdict
 
 from nova_green.core.site.solar_rule import SolarRule
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green_sim.site import forecast_errors
 from nova_green_sim.site.lp import LpRule
 from nova_green_sim.site.run import Fifo, Score, evaluate, score, simulate

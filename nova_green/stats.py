@@ -13,7 +13,8 @@ import numpy as np
 
 from nova_green.core.arrays import Floats
 from nova_green.core.placement.lifetimes import NOBODY, OLDEST, Keys
-from nova_green.core.power import CURVE_POINTS, SCOPES, WALL, is_plausible
+from nova_green.core.power import CURVE_POINTS, is_plausible
+from nova_green.core.scopes import SCOPES, WALL
 
 PREFIX = "green_"
 CURVE_KEY = "green_curve"  # "SCOPE:W0,W10,...,W100"

@@ -28,7 +28,8 @@ from nova_green.db.database import Database
 from nova_green.db.revision import State, read_revision
 from nova_green.drivers.power.inventory import Inventory, load_inventory
 from nova_green.errors import GreenError
-from nova_green.policy.file import LEARNED, load_policy, policy_path
+from nova_green.policy.file import load_policy
+from nova_green.policy.source import LEARNED, policy_path
 
 SUCCESS, WARNING, FAILURE = "success", "warning", "failure"
 MIN_TIMEOUT_S = 1.0

@@ -14,7 +14,8 @@ from nova_green.console import progress
 from nova_green.core.placement.cheapest import ALL_RULES
 from nova_green.errors import InputError
 from nova_green.policy import install
-from nova_green.policy.file import LEARNED, load_policy, policy_path
+from nova_green.policy.file import load_policy
+from nova_green.policy.source import LEARNED, policy_path
 
 NOVA_CONF = "/etc/nova/nova.conf"
 

@@ -14,7 +14,7 @@ from nova_green.cli.base import Shown, table, with_project_column
 from nova_green.cli.job import read_flag
 from nova_green.client import quoted
 from nova_green.console import progress
-from nova_green.core.pools.utility import METHODS
+from nova_green.core.pools.methods import METHODS
 from nova_green.errors import InputError
 from nova_green.workflows.values import duration_s
 

@@ -16,7 +16,7 @@ from nova_green.cli.config_files import read_config
 from nova_green.conf import nova_weighers
 from nova_green.conf.spelling import name_mistakes
 from nova_green.errors import GreenError, InputError, missing_extra
-from nova_green.policy.file import load_policy, policy_path
+from nova_green.policy.source import policy_path, read_digest
 
 if TYPE_CHECKING:
     from nova_green.cli.status_checks import Evidence
@@ -85,7 +85,7 @@ def _shown(details: str | None, formatter: str) -> Any:
 
 def _read_files(evidence: "Evidence", args: argparse.Namespace) -> None:
     if args.policy:
-        evidence.expected_policy = load_policy(policy_path(args.policy, "placement"), "placement").digest
+        evidence.expected_policy = read_digest(policy_path(args.policy, "placement"), "placement")
     if args.nova_conf:
         conf, name = read_config(args.nova_conf), ", ".join(args.nova_conf)
         evidence.name_mistakes = [mistake.text for mistake in name_mistakes(conf)]

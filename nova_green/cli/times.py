@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from nova_green.core.sleep.bookings import parse_weekly, weekly_starts
+from nova_green.core.sleep.weekly import parse_weekly, weekly_starts
 from nova_green.core.units import DAY_S, WEEK_S
 from nova_green.errors import InputError
 from nova_green.formats.values import day_comes_first, parse_time

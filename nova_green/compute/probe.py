@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from nova_green.compute.settings import Settings
 from nova_green.compute.tally import Tally
-from nova_green.core.power import WALL
 from nova_green.core.sampling import CpuTimes, LoadHistory, Pairer, Reading, load_between
+from nova_green.core.scopes import WALL
 from nova_green.drivers.meters import AUTO_METERS, WALL_METERS, Meter, open_meter, plausible_w
 from nova_green.rpc import Sample
 from nova_green.stats import Load

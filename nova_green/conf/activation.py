@@ -2,7 +2,7 @@
 
 from oslo_config import cfg
 
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.core.units import DAY_S, HOUR_S
 
 GROUP = cfg.OptGroup(

@@ -2,7 +2,7 @@
 
 from oslo_config import cfg
 
-from nova_green.core.migration.planner import ConsolidationSettings
+from nova_green.core.migration.settings import ConsolidationSettings
 
 GROUP = cfg.OptGroup(
     "green_consolidation",

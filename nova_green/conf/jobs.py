@@ -2,7 +2,7 @@
 
 from oslo_config import cfg
 
-from nova_green.core.site.guards import QUEUE_LEAD_S
+from nova_green.core.jobs.lead import QUEUE_LEAD_S
 from nova_green.core.units import DAY_S
 
 GROUP = cfg.OptGroup(

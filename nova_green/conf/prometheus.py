@@ -2,7 +2,7 @@
 
 from oslo_config import cfg
 
-from nova_green.core.power import SCOPES, WALL
+from nova_green.core.scopes import SCOPES, WALL
 from nova_green.prometheus.presets import AUTO, PRESETS
 
 GROUP = cfg.OptGroup(

@@ -18,7 +18,7 @@ from nova_green.controller.site.service import read_sites
 from nova_green.core.migration.time_windows import parse_windows
 from nova_green.drivers.power.inventory import load_inventory
 from nova_green.errors import GreenError
-from nova_green.policy.file import LEARNED
+from nova_green.policy.source import LEARNED
 from nova_green.prometheus.live import open_source
 
 GROUPS = (

@@ -3,7 +3,8 @@
 import numpy as np
 
 from nova_green.core.arrays import Floats, Mask
-from nova_green.core.power import CURVE_LOADS, CURVE_POINTS, SCOPES, WALL, is_too_low
+from nova_green.core.power import CURVE_LOADS, CURVE_POINTS, is_too_low
+from nova_green.core.scopes import SCOPES, WALL
 
 # For when nothing is known about any host. Only the shape matters then, as all hosts get the same.
 PRIOR_IDLE_W_PER_CPU = 2.0

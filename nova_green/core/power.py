@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.arrays import Floats, Mask
+from nova_green.core.scopes import WALL
 
 CURVE_POINTS = 11
 CURVE_LOADS = np.linspace(0.0, 1.0, CURVE_POINTS)
@@ -12,12 +13,6 @@ CURVE_LOADS = np.linspace(0.0, 1.0, CURVE_POINTS)
 # Above the largest GPU servers, and below a reading in milliwatts taken for watts.
 MAX_POWER_W = 30_000.0
 
-# What a reading covers. Watts of different scopes are never compared.
-WALL = "wall"  # the whole server, from a BMC or the ACPI meter
-PLATFORM = "platform"  # RAPL psys
-CPU_DRAM = "cpu+dram"  # RAPL packages and memory
-CPU = "cpu"  # RAPL packages alone
-SCOPES = (WALL, PLATFORM, CPU_DRAM, CPU)
 
 MIN_RISE = 1.01  # from idle to full load; a large GPU server rises by 3%
 # No tenth of the load has more of the whole rise. The most in 458 SPECpower results is 39%.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from nova_green.core.power import WALL
+from nova_green.core.scopes import WALL
 
 # Nova's disabled reason starts with this on every host that we took out of service, and on no other.
 DISABLED_PREFIX = "nova-green:"

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import MAX_POWER_W, WALL
+from nova_green.core.power import MAX_POWER_W
+from nova_green.core.scopes import WALL
 from nova_green.curves import sensor, window
 from nova_green.curves.fit import fit_curve
 from nova_green.curves.fleet import complete_all

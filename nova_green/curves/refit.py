@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nova_green.core.power import WALL, MeasuredCurve, is_too_low
+from nova_green.core.power import MeasuredCurve, is_too_low
+from nova_green.core.scopes import WALL
 from nova_green.curves import peers, window
 from nova_green.curves.fit import Fit, fit_curve
 from nova_green.curves.sensor import Samples, Status

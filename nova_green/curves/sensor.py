@@ -5,7 +5,8 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from nova_green.core.power import MAX_POWER_W, WALL
+from nova_green.core.power import MAX_POWER_W
+from nova_green.core.scopes import WALL
 
 Samples = NDArray[np.void]  # records of time_s, load and power_w
 

@@ -1,6 +1,5 @@
 """The policy file: one ONNX model that maps rows of features to scores, and says what it was trained for."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -22,16 +21,14 @@ from nova_green.core.placement.features import (
 from nova_green.core.placement.lifetimes import AGE_BINS, EVERYONE, NOTHING_KNOWN, Cohorts
 from nova_green.core.site import forecast as site
 from nova_green.core.site.features import SITE_ACTIONS, SITE_FEATURE_VERSION, SITE_FEATURES
-from nova_green.errors import InputError
 from nova_green.policy.cost import check_cost
-from nova_green.policy.graph import Message, read_graph, read_metadata
+from nova_green.policy.graph import read_graph
+from nova_green.policy.protobuf import Message, read_metadata
 from nova_green.policy.shapes import Refused
+from nova_green.policy.source import METADATA_KEY, PolicyError, digest_of, read_model
 
 FORMAT_VERSION = 1
-METADATA_KEY = "nova_green"
 COHORTS_KEY = "nova_green.cohorts"
-MAX_POLICY_BYTES = 16 * 2**20
-LEARNED = "learned"
 
 # The features that this release can compute, by kind and feature version.
 KNOWN_FEATURES: dict[tuple[str, int], tuple[str, ...]] = {
@@ -45,10 +42,6 @@ KNOWN_FEATURES: dict[tuple[str, int], tuple[str, ...]] = {
 }
 # What each kind gives for a row of features, where that is not a single score.
 OUTPUT_SHAPES = {"site": (len(SITE_ACTIONS),)}
-
-
-class PolicyError(InputError):
-    """A policy file that cannot be used."""
 
 
 @dataclass(frozen=True)
@@ -112,35 +105,11 @@ class Policy:
         return scores
 
 
-def digest_of(model: bytes) -> str:
-    """The start of what `sha256sum` prints, by which a policy is told from another."""
-    return hashlib.sha256(model).hexdigest()[:12]
-
-
 def cohorts_metadata(cohorts: Cohorts) -> dict[str, str]:
     use = [None if np.isnan(share) else round(share, 4) for share in cohorts.use.tolist()]
     remaining_s = cohorts.remaining_s.round().astype(np.int64).tolist()
     fields = {"keys": cohorts.keys.tolist(), "remaining_s": remaining_s, "use": use}
     return {COHORTS_KEY: json.dumps(fields, separators=(",", ":"))}
-
-
-def policy_path(name: str, kind: str) -> Path:
-    """The file behind `learned`, or the path as given."""
-    return Path(__file__).parent / "shipped" / f"{kind}.onnx" if name == LEARNED else Path(name)
-
-
-def read_model(path: Path) -> bytes:
-    # Opening a pipe or a device could wait for ever.
-    if not path.is_file():
-        raise PolicyError(f"{path}: no such policy file")
-    try:
-        with path.open("rb") as file:
-            model = file.read(MAX_POLICY_BYTES + 1)
-    except OSError as error:
-        raise PolicyError(f"{path}: {error.strerror}") from error
-    if len(model) > MAX_POLICY_BYTES:
-        raise PolicyError(f"{path}: larger than the limit of {MAX_POLICY_BYTES // 2**20} MiB")
-    return model
 
 
 def load_policy(path: Path, kind: str | None = None) -> Policy:

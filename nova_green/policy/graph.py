@@ -4,15 +4,14 @@ The `onnx` package is too large to require inside Nova. The numbers here are tho
 """
 
 import math
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
+from nova_green.policy.protobuf import Message
 from nova_green.policy.shapes import MAX_KNOWN_VALUES, Attributes, Refused, Tensor, placeholder
 
 MAX_NODES = 1000
-MAX_FIELDS = 20_000  # in one message
 INT32, INT64, STRING = 6, 7, 8  # among the types of a tensor's elements
 ONE_NUMBER, NUMBERS = 2, 7  # among the types of an attribute
 
@@ -28,63 +27,6 @@ class Graph(NamedTuple):
     inputs: list[str]
     constants: dict[str, Tensor]
     nodes: list[Node]
-
-
-class Message:
-    """A protocol buffer. ValueError means that the bytes are none."""
-
-    def __init__(self, data: bytes) -> None:
-        self._numbers: dict[int, list[int]] = defaultdict(list)
-        self._chunks: dict[int, list[bytes]] = defaultdict(list)
-        at = 0
-        for _ in range(MAX_FIELDS):
-            if at == len(data):
-                return
-            key, at = _varint(data, at)
-            field, wire_type = divmod(key, 8)
-            if wire_type == 0:
-                number, at = _varint(data, at)
-                self._numbers[field].append(number)
-                continue
-            size, at = _varint(data, at) if wire_type == 2 else ({1: 8, 5: 4}.get(wire_type, -1), at)
-            if not 0 <= size <= len(data) - at:
-                raise ValueError("it is damaged or cut short")
-            self._chunks[field].append(data[at : at + size])
-            at += size
-        raise ValueError("it has too many parts")
-
-    def chunks(self, field: int) -> list[bytes]:
-        return self._chunks.get(field, [])
-
-    def texts(self, field: int) -> list[str]:
-        return [chunk.decode() for chunk in self.chunks(field)]
-
-    def text(self, field: int) -> str:
-        return ["", *self.texts(field)][-1]
-
-    def numbers(self, field: int) -> list[int]:
-        """Writers may pack a list of numbers into one chunk."""
-        numbers, packed, at = list(self._numbers.get(field, [])), b"".join(self.chunks(field)), 0
-        while at < len(packed) and len(numbers) < MAX_FIELDS:
-            number, at = _varint(packed, at)
-            numbers.append(number)
-        return numbers
-
-    def number(self, field: int) -> int:
-        return [0, *self.numbers(field)][-1]
-
-    def messages(self, field: int) -> list["Message"]:
-        return [Message(chunk) for chunk in self.chunks(field)]
-
-    def message(self, field: int) -> "Message":
-        """The parts of one that comes twice are merged, as every reader of the format does."""
-        return Message(b"".join(self.chunks(field)))
-
-
-def read_metadata(model: Message) -> dict[str, str]:
-    if not model.chunks(7):
-        raise ValueError("it has no graph")
-    return {entry.text(1): entry.text(2) for entry in model.messages(14)}
 
 
 def read_graph(model: Message) -> Graph:
@@ -136,13 +78,3 @@ def _tensor(tensor: Message) -> Tensor:
     raw, (layout, field) = tensor.chunks(9), ("<i8", 7) if kind == INT64 else ("<i4", 5)
     values = np.frombuffer(raw[-1], layout) if raw else tensor.numbers(field)
     return np.array(values, np.int64).reshape(shape)
-
-
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    """A signed number of 64 bits, and the place after it."""
-    number = 0
-    for place, byte in enumerate(data[at : at + 10]):
-        number |= (byte & 0x7F) << 7 * place
-        if byte < 0x80:
-            return (number + 2**63) % 2**64 - 2**63, at + place + 1
-    raise ValueError("it is damaged or cut short")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from nova_green.errors import InputError
 from nova_green.formats.atomic_write import check_output, write_output
-from nova_green.policy.file import LEARNED, Policy, PolicyError, load_policy, policy_path
+from nova_green.policy.file import Policy, load_policy
+from nova_green.policy.source import LEARNED, PolicyError, policy_path
 
 KEPT_VERSIONS = 10
 

@@ -7,7 +7,8 @@ import time
 import weakref
 from pathlib import Path
 
-from nova_green.policy.file import Policy, read_model
+from nova_green.policy.file import Policy
+from nova_green.policy.source import read_model
 
 LOG = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nova_green.core.power import CPU, CPU_DRAM, WALL
+from nova_green.core.scopes import CPU, CPU_DRAM, WALL
 from nova_green.prometheus.promql import LOOKBACK_S, duration, latest, scraped_at, selectors_in
 
 AUTO, NONE = "auto", "none"

@@ -30,7 +30,8 @@ from nova_green.core.placement.lifetimes import (
     stays_s,
 )
 from nova_green.core.placement.rules import Hosts, Request
-from nova_green.core.power import CURVE_POINTS, SCOPES, WALL
+from nova_green.core.power import CURVE_POINTS
+from nova_green.core.scopes import SCOPES, WALL
 from nova_green.scheduler.settings import CONF, LogOnce
 
 _NO_CURVE = (math.nan,) * CURVE_POINTS

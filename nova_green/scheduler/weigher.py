@@ -22,7 +22,8 @@ from nova_green.core.placement.features import (
 )
 from nova_green.core.placement.lifetimes import BY_AGE
 from nova_green.core.placement.rules import RULES, Hosts, Request, efficient
-from nova_green.policy.file import Policy, policy_path
+from nova_green.policy.file import Policy
+from nova_green.policy.source import policy_path
 from nova_green.policy.watch import WatchedPolicy
 from nova_green.scheduler.candidates import (
     Kinds,

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nova_green.policy.file import digest_of
+from nova_green.policy.source import digest_of
 from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.cloud import GREEN_DATABASE
 from tests.cloud.harness.openstack import SCHEDULER_WORKERS

@@ -8,8 +8,8 @@ import pytest
 
 from nova_green.controller.site.control import setting_name
 from nova_green.controller.state.site_link import SiteLoad
-from nova_green.core.power import WALL
 from nova_green.core.records import Phase
+from nova_green.core.scopes import WALL
 from nova_green.core.site.features import Site
 from nova_green.core.site.guards import Guards
 from nova_green.core.site.series import Series
@@ -17,7 +17,8 @@ from nova_green.core.site.thermal import AC, PARASOL_PEAK_W, SLOT_S, Room
 from nova_green.core.units import HOUR_S
 from nova_green.db import decisions, sites
 from nova_green.drivers.signals import Sample, Source
-from nova_green.policy.file import LEARNED, load_policy, policy_path
+from nova_green.policy.file import load_policy
+from nova_green.policy.source import LEARNED, policy_path
 from nova_green.thermal.file import RoomFile, write_room_file
 from nova_green_sim.site.faithful.hosts import Hardware
 from nova_green_sim.site.faithful.run import ERROR_C, FaithfulSite

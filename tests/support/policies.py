@@ -6,7 +6,8 @@ import numpy as np
 import onnx
 
 from nova_green.core.placement.features import FORECAST_FEATURE_VERSION, FORECAST_FEATURES
-from nova_green.policy.file import METADATA_KEY, PolicyInfo, cohorts_metadata, policy_path
+from nova_green.policy.file import PolicyInfo, cohorts_metadata
+from nova_green.policy.source import METADATA_KEY, policy_path
 
 
 def placement_model(times=1.0, **metadata):

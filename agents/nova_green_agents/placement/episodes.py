@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.arrays import Ints
-from nova_green.core.migration.planner import ConsolidationSettings
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.placement.cheapest import CHEAPEST
 from nova_green.core.placement.lifetimes import BY_AGE, Cohorts
 from nova_green.core.power import CURVE_LOADS

@@ -9,7 +9,7 @@ from cliff.lister import Lister
 from nova_green.console import progress
 from nova_green.errors import missing_extra
 from nova_green.formats.atomic_write import check_output, write_output
-from nova_green.policy.file import LEARNED
+from nova_green.policy.source import LEARNED
 from nova_green_agents.arguments import (
     OUT_HELP,
     POLICY_HELP,

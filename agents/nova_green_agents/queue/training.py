@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nova_green.core.jobs.queue import QUEUE_FEATURE_COUNT, QUEUE_FEATURE_VERSION, QUEUE_FEATURES
-from nova_green.policy.file import LEARNED, Policy, PolicyInfo
+from nova_green.policy.file import Policy, PolicyInfo
+from nova_green.policy.source import LEARNED
 from nova_green_agents.queue.advantage import CRITIC_FEATURES, estimate_advantages
 from nova_green_agents.queue.episodes import JOBS, Episode, TrainingSet
 from nova_green_agents.queue.learner import Learner, initial_learner, update_actor, update_critic

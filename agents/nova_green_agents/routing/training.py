@@ -10,7 +10,8 @@ import numpy as np
 from nova_green.core.arrays import Floats
 from nova_green.core.jobs.routing import ROUTING_FEATURE_VERSION, ROUTING_FEATURES
 from nova_green.core.placement.features import PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
-from nova_green.policy.file import LEARNED, Policy, PolicyInfo
+from nova_green.policy.file import Policy, PolicyInfo
+from nova_green.policy.source import LEARNED
 from nova_green_agents.routing.episodes import MOST_SITES, Episode, own_episode, varied_episode
 from nova_green_agents.routing.learner import Batch, initial_learner, update
 from nova_green_agents.routing.methods import Method

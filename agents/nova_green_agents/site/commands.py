@@ -8,7 +8,7 @@ from cliff.lister import Lister
 
 from nova_green.errors import missing_extra
 from nova_green.formats.atomic_write import check_output, write_output
-from nova_green.policy.file import LEARNED
+from nova_green.policy.source import LEARNED
 from nova_green_agents.arguments import POLICY_HELP, add_training_arguments, with_rounds
 from nova_green_agents.site.methods import GREENDRL, IMPROVED, METHODS, quick
 from nova_green_sim.arguments import (

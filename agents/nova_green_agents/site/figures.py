@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nova_green.policy.file import LEARNED, Policy
+from nova_green.policy.file import Policy
+from nova_green.policy.source import LEARNED
 from nova_green_agents.site.methods import Method
 from nova_green_sim.site.run import RULES, SLOT_KWH_PER_W, Score, SitePolicy, evaluate, find_policy
 from nova_green_sim.site.scenario import FIFO, LP, TEST_DAYS, SiteScenario

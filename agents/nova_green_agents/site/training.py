@@ -12,7 +12,8 @@ from nova_green.console import progress
 from nova_green.core.site.forecast import FORECAST_FEATURE_VERSION, FORECAST_FEATURES
 from nova_green.core.site.solar_rule import SOLAR_RULE
 from nova_green.errors import InputError
-from nova_green.policy.file import LEARNED, Policy, PolicyInfo
+from nova_green.policy.file import Policy, PolicyInfo
+from nova_green.policy.source import LEARNED
 from nova_green_agents.site import checkpoint
 from nova_green_agents.site.episodes import RANDOM_SITES, SITE_COUNT, Sites, own_site, random_sites
 from nova_green_agents.site.learner import Learner, initial_learner, mix_of, run_round

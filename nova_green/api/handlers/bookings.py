@@ -12,7 +12,8 @@ from nova_green.api.routing import Reply, Request, route
 from nova_green.api.schemas.capacity import BOOKING, NEW_BOOKING, read_time
 from nova_green.api.schemas.replies import CONTROLLER, record
 from nova_green.core.records import Action, Event
-from nova_green.core.sleep.bookings import Booking, BookingStatus, has_ended, next_start_s, parse_weekly
+from nova_green.core.sleep.bookings import Booking, BookingStatus, has_ended, next_start_s
+from nova_green.core.sleep.weekly import parse_weekly
 from nova_green.core.units import HOUR_S
 from nova_green.db import bookings as db_bookings
 from nova_green.db.settings import STATUS, Conflict, load_setting

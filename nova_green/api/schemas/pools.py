@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from nova_green.api import web
+from nova_green.core.pools.methods import METHODS
 from nova_green.core.pools.records import Pool
-from nova_green.core.pools.utility import METHODS, ResponseUtility
+from nova_green.core.pools.utility import ResponseUtility
 from nova_green.core.units import DAY_S
 from nova_green.drivers.signals.pool_sources import POSTED, UNITS, check_source
 from nova_green.formats import schema, validate

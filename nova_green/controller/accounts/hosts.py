@@ -14,7 +14,7 @@ from nova_green.controller.state.store import LeaderStore
 from nova_green.core import cost
 from nova_green.core.guest_use import GuestUse
 from nova_green.core.placement.rules import Hosts
-from nova_green.core.power import WALL, MeasuredCurve
+from nova_green.core.power import MeasuredCurve
 from nova_green.core.records import (
     MAX_SHOWN_AGE_S,
     SHUT_DOWN_BY_US,
@@ -24,6 +24,7 @@ from nova_green.core.records import (
     Phase,
     present_power,
 )
+from nova_green.core.scopes import WALL
 from nova_green.core.units import HOUR_S
 from nova_green.curves.peers import Source
 from nova_green.db import actions, decisions, settings

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from nova_green.core.power import WALL
 from nova_green.core.records import FROM_PROMETHEUS, MAX_SHOWN_AGE_S, BmcReading, HostRecord, HostReport
+from nova_green.core.scopes import WALL
 from nova_green.core.units import HOUR_S, MINUTE_S
 from nova_green.prometheus.live import HostReading
 

@@ -17,8 +17,8 @@ from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import BackgroundTask
 from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.guest_use import GuestUse, usual_cpus
-from nova_green.core.power import WALL
 from nova_green.core.records import FROM_PROMETHEUS, BmcReading, GuestUses
+from nova_green.core.scopes import WALL
 from nova_green.core.sleep.headroom import Demand
 from nova_green.core.units import HOUR_S
 from nova_green.curves import refit, window

@@ -28,9 +28,10 @@ from nova_green.controller.state.host_status import HostStatus
 from nova_green.controller.state.store import LeaderStore
 from nova_green.controller.tasks.base import CycleContext, CycleTask, Demands
 from nova_green.controller.tasks.threads import log_and_continue
-from nova_green.core.migration.planner import ConsolidationSettings, Drain, Hosts, next_moves, plan_moves
+from nova_green.core.migration.planner import Drain, Hosts, next_moves, plan_moves
 from nova_green.core.migration.rebalance import Rebalancer
 from nova_green.core.migration.relief import relief_targets
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.migration.time_windows import is_open, parse_windows
 from nova_green.core.placement.lifetimes import OLDEST
 from nova_green.core.records import Action, Event, GuestUses, Move

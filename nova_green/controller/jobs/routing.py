@@ -12,7 +12,8 @@ from nova_green.controller.state.site_link import SiteLink, SiteTargets
 from nova_green.core.jobs.admission import Destination
 from nova_green.core.jobs.records import Job
 from nova_green.core.jobs.routing import JobToRoute, Sites, green_surplus, routing_features
-from nova_green.policy.file import Policy, PolicyError
+from nova_green.policy.file import Policy
+from nova_green.policy.source import PolicyError
 
 LOG = logging.getLogger(__name__)
 

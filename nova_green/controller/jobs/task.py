@@ -30,7 +30,8 @@ from nova_green.core.records import Phase
 from nova_green.core.sleep.headroom import Demand
 from nova_green.core.units import DAY_S
 from nova_green.db import jobs, settings
-from nova_green.policy.file import Policy, PolicyError, policy_path
+from nova_green.policy.file import Policy
+from nova_green.policy.source import PolicyError, policy_path
 from nova_green.policy.watch import WatchedPolicy
 
 LOG = logging.getLogger(__name__)

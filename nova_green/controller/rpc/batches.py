@@ -5,7 +5,7 @@ from typing import Any
 from nova_green import rpc
 from nova_green.controller.rpc.untrusted import number_in, text_in
 from nova_green.controller.rpc.usage import Batch
-from nova_green.core.power import WALL
+from nova_green.core.scopes import WALL
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.core.usage import SampledHour, Usage
 from nova_green.db.clock_steps import believable_day

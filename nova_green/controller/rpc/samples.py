@@ -19,8 +19,9 @@ from nova_green.controller.rpc.untrusted import number_in, text_in
 from nova_green.controller.rpc.usage import ProjectsOn, UsageChecker
 from nova_green.controller.site.ranks import SiteInfo
 from nova_green.controller.state.clock import PROCESS_CLOCK
-from nova_green.core.power import MAX_POWER_W, SCOPES
+from nova_green.core.power import MAX_POWER_W
 from nova_green.core.records import GuestUses, HostReport, HostView
+from nova_green.core.scopes import SCOPES
 from nova_green.curves import refit, window
 from nova_green.curves.sensor import Samples
 from nova_green.db.curves import HostCurve, Known, load_known, load_peers, load_window, save_curve

@@ -16,7 +16,7 @@ from nova_green.core.units import DAY_S
 from nova_green.drivers.cooling import Cooling, CoolingError
 from nova_green.formats import schema, toml, validate
 from nova_green.formats.schema import ANYTHING, TEXT, TOML_TABLE, Schema
-from nova_green.policy.file import LEARNED, policy_path
+from nova_green.policy.source import LEARNED, policy_path
 from nova_green.thermal import file
 
 VERSION = 1

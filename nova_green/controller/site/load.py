@@ -7,8 +7,9 @@ from nova_green.controller.state.host_status import HostStatus, Role
 from nova_green.controller.state.site_link import SiteLoad
 from nova_green.controller.state.store import LeaderStore
 from nova_green.core.arrays import Mask
-from nova_green.core.power import WALL, power_w
+from nova_green.core.power import power_w
 from nova_green.core.records import Phase
+from nova_green.core.scopes import WALL
 
 MAX_WATTS_AGE_S = 300.0
 

@@ -26,7 +26,8 @@ from nova_green.core.site.series import Series
 from nova_green.core.site.solar_rule import SOLAR_RULE, SolarRule, solar_rule
 from nova_green.core.site.thermal import PARASOL_PEAK_W, SLOT_S, Room
 from nova_green.core.units import DAY_S, HOUR_S
-from nova_green.policy.file import Policy, PolicyError
+from nova_green.policy.file import Policy
+from nova_green.policy.source import PolicyError
 
 SAVED_VERSION = 1
 MEMORY_SHAPES = (features.LOAD_SLOTS,), (features.MEMORY_SIZE,)  # as 0.1.0 stored it, and now

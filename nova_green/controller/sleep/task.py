@@ -22,7 +22,8 @@ from nova_green.controller.tasks.base import CycleContext, CycleTask, Demands
 from nova_green.controller.tasks.threads import log_and_continue
 from nova_green.core.records import Action, Event, HostRecord, Order, Phase
 from nova_green.core.sleep.headroom import Demand
-from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
+from nova_green.core.sleep.planner import Fleet, Planner, Situation
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.core.units import J_PER_KWH
 from nova_green.db import settings
 

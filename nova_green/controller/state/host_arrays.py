@@ -14,8 +14,9 @@ from nova_green.core import cost
 from nova_green.core.arrays import Floats, Mask
 from nova_green.core.curve_choice import choose_curves
 from nova_green.core.flavors import needs_devices, needs_of
-from nova_green.core.power import CURVE_POINTS, SCOPES, WALL
+from nova_green.core.power import CURVE_POINTS
 from nova_green.core.records import HostReport
+from nova_green.core.scopes import SCOPES, WALL
 from nova_green.core.sleep.headroom import ZONE, Capacity, Group, Shape, pieces_that_fit
 
 LOG = logging.getLogger(__name__)

@@ -6,18 +6,18 @@ Allocations decide what fits. Measured load only predicts watts, and keeps targe
 import itertools
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from nova_green.core import cost
 from nova_green.core.arrays import Floats, Ints, Mask
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.power import power_w
 from nova_green.core.sleep import headroom
 from nova_green.core.sleep.headroom import Capacity, Demand
 from nova_green.core.sleep.planner import EFFICIENCY_STEP, HYSTERESIS
-from nova_green.core.units import DAY_S, HOUR_S
+from nova_green.core.units import HOUR_S
 
 # A live migration copies memory at about 1 GB a second, after a fixed set-up.
 MOVE_S_PER_GB, MOVE_SETUP_S = 1.0, 10.0
@@ -32,23 +32,6 @@ NEAREST_TARGETS = 48  # tried first, as nearly every server fits one of them
 ALIKE_CPUS = 0.5  # loads that differ by less are packed as one
 MIN_WATCHED_S = HOUR_S  # a server's own use is believed after this long
 IDLE_SHARE = 0.5  # of the cloud's usual use, below which a server counts as idle
-
-
-@dataclass(frozen=True)
-class ConsolidationSettings:
-    """The options of [green_consolidation] with the same names, where each is explained."""
-
-    plan_interval_s: float = 600.0
-    max_concurrent_moves: int = 4
-    max_moves_per_hour: int = 120
-    max_moves_per_server_per_day: int = 2
-    min_gain_wh: float = 50.0
-    horizon_s: float = DAY_S
-    load_limit_pct: float = 80.0
-    overload_pct: float = 90.0
-    overload_s: float = 900.0
-    rebalance: bool = True
-    cold_migration: bool = False
 
 
 class Hosts(NamedTuple):

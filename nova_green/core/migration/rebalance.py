@@ -12,7 +12,6 @@ from nova_green.core import cost
 from nova_green.core.arrays import Floats, Ints, Mask
 from nova_green.core.migration.planner import (
     MOVE_W,
-    ConsolidationSettings,
     Drain,
     Hosts,
     Servers,
@@ -20,6 +19,7 @@ from nova_green.core.migration.planner import (
     move_s,
     server_loads,
 )
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.power import CURVE_POINTS, power_w
 from nova_green.core.sleep.planner import EFFICIENCY_STEP
 from nova_green.core.units import HOUR_S

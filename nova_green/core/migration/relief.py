@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.arrays import Mask
-from nova_green.core.migration.planner import ConsolidationSettings, Drain, Hosts, Servers, plan_moves
+from nova_green.core.migration.planner import Drain, Hosts, Servers, plan_moves
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.sleep.headroom import Demand
 
 

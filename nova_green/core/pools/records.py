@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from nova_green.core.pools.utility import HYBRID, ResponseUtility, Valuer, response_valuer
+from nova_green.core.pools.methods import HYBRID
+from nova_green.core.pools.utility import ResponseUtility, Valuer, response_valuer
 
 ACTIVE, SHELVED, OFFLOADED = "ACTIVE", "SHELVED", "SHELVED_OFFLOADED"
 LOST_CALL_S = 300.0  # how long a shelve whose answer was lost may still take effect

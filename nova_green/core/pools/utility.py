@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.arrays import Floats
+from nova_green.core.pools.methods import MODEL, SARSA
 
-MODEL, SARSA, HYBRID = METHODS = "model", "sarsa", "hybrid"
 # The paper's values. A table has a row for each of `DEMAND_BINS` equal ranges of demand.
 DISCOUNT, FIRST_RATE, RATE_DECAY_VISITS, DEMAND_BINS, EXPLORATION = 0.5, 0.2, 80.0, 130, 0.1
 # Its heuristic start, 200 - 1.2 D/R, loses this share of the utility's range at a server's full load.

@@ -26,9 +26,6 @@ MAX_SPARE = 0.25
 # less its mean load.
 CROWDED_AND_LOAD = 1.1
 LEAST_CROWDED = 0.3  # in a site's first hours, one large submission can pass for its mean load
-# Run times are not known, and a run of long jobs can fill a site. So once its queue is longer than the site
-# is wide, jobs fall due this much sooner. It is above the longest wait under fifo in the benchmarks.
-QUEUE_LEAD_S = 2700.0
 
 
 class Guards(NamedTuple):

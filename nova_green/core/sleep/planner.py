@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,32 +11,13 @@ from nova_green.core.arrays import Floats, Mask
 from nova_green.core.sleep import headroom
 from nova_green.core.sleep.bursts import Burst, BurstHistory
 from nova_green.core.sleep.headroom import Capacity, Demand, Group, Shape
-from nova_green.core.units import DAY_S, HOUR_S
+from nova_green.core.sleep.settings import ActivationSettings
 
 # A host sleeps only if this many times the headroom remains, so that small changes do not wake it again.
 HYSTERESIS = 1.2
 # Measured curves of one model differ a little. Hosts within this ratio are not worth swapping.
 EFFICIENCY_STEP = 1.1
 SAVED_VERSION = 1
-
-
-@dataclass(frozen=True)
-class ActivationSettings:
-    """The options of [green_activation] with the same names, where each is explained."""
-
-    interval_s: float = 30.0
-    min_empty_s: float = 600.0
-    min_on_s: float = 1800.0
-    min_off_s: float = 300.0
-    max_sleep_s: float = 7 * DAY_S
-    max_sleeps_per_hour: int | None = None
-    max_wakes_per_hour: int | None = None
-    burst_history_h: int = 72
-    burst_quantile: float = 1.0
-    evacuation_reserve: bool = True
-    warm_up_s: float = HOUR_S
-    lean_burst_quantile: float = 0.8
-    lean_bursts: bool = True
 
 
 class Fleet(NamedTuple):

@@ -9,8 +9,9 @@ from typing import Any
 
 from stevedore import named
 
-from nova_green.core.power import MAX_POWER_W, WALL
+from nova_green.core.power import MAX_POWER_W
 from nova_green.core.sampling import CpuTimes
+from nova_green.core.scopes import WALL
 from nova_green.errors import GreenError
 
 WALL_METERS = ("hwmon", "ipmi")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
-from nova_green.core.power import CPU, CPU_DRAM, PLATFORM, WALL
+from nova_green.core.scopes import CPU, CPU_DRAM, PLATFORM, WALL
 from nova_green.drivers.meters import Meter, MeterError, MeterSetup, plausible_w
 from nova_green.drivers.parts import names_a_part
 

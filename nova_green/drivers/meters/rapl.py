@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from nova_green.core.power import CPU, CPU_DRAM, PLATFORM
+from nova_green.core.scopes import CPU, CPU_DRAM, PLATFORM
 from nova_green.drivers.meters import Meter, MeterError, MeterSetup, plausible_w
 from nova_green.drivers.meters.native import off_hub
 

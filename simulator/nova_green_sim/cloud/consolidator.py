@@ -6,18 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from nova_green.core.arrays import Mask
-from nova_green.core.migration.planner import (
-    ConsolidationSettings,
-    Hosts,
-    Servers,
-    awake_anyway,
-    next_moves,
-    plan_moves,
-)
+from nova_green.core.migration.planner import Hosts, Servers, awake_anyway, next_moves, plan_moves
 from nova_green.core.migration.rebalance import Rebalancer
 from nova_green.core.migration.relief import relief_targets
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.sleep.headroom import Capacity, Demand
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green_sim.cloud.constraints import host_kinds
 from nova_green_sim.cloud.engine import State, World

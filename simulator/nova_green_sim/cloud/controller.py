@@ -8,10 +8,11 @@ import numpy as np
 
 from nova_green.core import cost
 from nova_green.core.arrays import Floats, Mask
-from nova_green.core.migration.planner import ConsolidationSettings
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.power import CURVE_POINTS
 from nova_green.core.sleep.headroom import PIECE_SHARE, Capacity, Demand, Shape, in_pieces
-from nova_green.core.sleep.planner import ActivationSettings, Fleet, Plan, Planner, Situation
+from nova_green.core.sleep.planner import Fleet, Plan, Planner, Situation
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green_sim.cloud import engine

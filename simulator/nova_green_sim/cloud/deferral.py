@@ -11,7 +11,8 @@ from nova_green.core.site.guards import Guards, guard
 from nova_green.core.site.thermal import OFF, PARASOL_PEAK_W, SLOT_S, Room
 from nova_green.core.site.waiting import waiting_of
 from nova_green.core.units import DAY_S, HOUR_S
-from nova_green.policy.file import LEARNED, load_policy, policy_path
+from nova_green.policy.file import load_policy
+from nova_green.policy.source import LEARNED, policy_path
 from nova_green_sim.cloud.tariffs import Tariff
 from nova_green_sim.inputs.fleet import Fleet
 from nova_green_sim.inputs.trace import NOWHERE, Trace, demand

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nova_green.core.migration.planner import ConsolidationSettings
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.errors import InputError
 from nova_green_sim.cloud.engine import World, world_of
 from nova_green_sim.inputs.cpu_use import CpuUse, share_at

@@ -13,7 +13,8 @@ from nova_green.core.placement.features import COST_FEATURE_VERSION
 from nova_green.core.placement.lifetimes import BY_AGE
 from nova_green.errors import InputError
 from nova_green.formats.atomic_write import write_output
-from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
+from nova_green.policy.file import Policy, load_policy
+from nova_green.policy.source import LEARNED, policy_path
 from nova_green_sim.cloud import engine, placing
 from nova_green_sim.cloud.controller import Control, Controller
 from nova_green_sim.cloud.engine import NOWHERE, RULE_NAMES, State, World

@@ -10,7 +10,7 @@ from nova_green.console import progress
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.atomic_write import check_output
-from nova_green.policy.file import LEARNED
+from nova_green.policy.source import LEARNED
 from nova_green.report.opening import Saving
 from nova_green_sim.cloud import deferral
 from nova_green_sim.cloud.compare import (

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from nova_green.conf import activation, consolidation
-from nova_green.core.migration.planner import ConsolidationSettings
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.placement.cheapest import ALL_RULES
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.choices import NO_CHOICES, Choices
-from nova_green.policy.file import LEARNED
+from nova_green.policy.source import LEARNED
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud.workload import Workload, generate
 from nova_green_sim.inputs.fleet import Fleet, fleet_of, read_fleet

@@ -15,9 +15,9 @@ from cliff.show import ShowOne
 from nova_green.api_command import ApiCommand
 from nova_green.client import Client, NotInstalled, get_json, open_cloud
 from nova_green.console import progress
-from nova_green.core.migration.planner import ConsolidationSettings
-from nova_green.core.power import WALL
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.records import MAX_SHOWN_AGE_S
+from nova_green.core.scopes import WALL
 from nova_green.core.units import DAY_S
 from nova_green.errors import GreenError, InputError
 from nova_green.formats.atomic_write import check_output, write_output

@@ -5,7 +5,7 @@ import importlib
 from pathlib import Path
 from typing import NamedTuple
 
-from nova_green.core.power import SCOPES, WALL
+from nova_green.core.scopes import SCOPES, WALL
 from nova_green.errors import InputError, missing_extra
 from nova_green.prometheus.client import Client, open_client
 from nova_green.prometheus.history import LEAST_STEP_S

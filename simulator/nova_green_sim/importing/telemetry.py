@@ -10,7 +10,7 @@ import numpy as np
 
 from nova_green.console import progress
 from nova_green.core.arrays import Floats
-from nova_green.core.power import WALL
+from nova_green.core.scopes import WALL
 from nova_green.curves import window
 from nova_green.errors import GreenError, InputError
 from nova_green.formats.atomic_write import write_output

@@ -11,7 +11,8 @@ from nova_green.core.arrays import Floats
 from nova_green.core.power import CURVE_LOADS
 from nova_green.core.units import J_PER_KWH
 from nova_green.errors import InputError
-from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
+from nova_green.policy.file import Policy, load_policy
+from nova_green.policy.source import LEARNED, policy_path
 from nova_green_sim.jit import specialised
 from nova_green_sim.multisite import engine
 from nova_green_sim.multisite.scenario import POLICIES, RULES

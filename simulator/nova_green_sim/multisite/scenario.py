@@ -6,7 +6,7 @@ from typing import Any
 
 from nova_green.errors import InputError
 from nova_green.formats.choices import NO_CHOICES, Choices
-from nova_green.policy.file import LEARNED
+from nova_green.policy.source import LEARNED
 from nova_green_sim.scenario_file import (
     CHANGES,
     COMMON_KEYS,

@@ -8,7 +8,8 @@ from cliff.lister import Lister
 
 from nova_green.console import progress
 from nova_green.errors import GreenError, InputError, missing_extra
-from nova_green.policy.file import LEARNED, load_policy
+from nova_green.policy.file import load_policy
+from nova_green.policy.source import LEARNED
 from nova_green_sim.arguments import (
     add_control_arguments,
     add_scenario_arguments,

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from nova_green.core.arrays import Floats
-from nova_green.core.pools.utility import METHODS, Metrics
+from nova_green.core.pools.methods import METHODS
+from nova_green.core.pools.utility import Metrics
 from nova_green.core.units import HOUR_S
 from nova_green.formats.atomic_write import check_output
 from nova_green.report import words

@@ -7,7 +7,7 @@ from typing import Any
 
 from cliff.lister import Lister
 
-from nova_green.core.pools.utility import MODEL, SARSA
+from nova_green.core.pools.methods import MODEL, SARSA
 from nova_green.errors import missing_extra
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.arguments import SEED_HELP

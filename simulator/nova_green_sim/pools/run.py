@@ -10,15 +10,8 @@ import numpy as np
 
 from nova_green.core.arrays import Floats
 from nova_green.core.pools.arbiter import Claim, arbitrate, best_split
-from nova_green.core.pools.utility import (
-    HYBRID,
-    MODEL,
-    SARSA,
-    Metrics,
-    ResponseUtility,
-    Valuer,
-    response_valuer,
-)
+from nova_green.core.pools.methods import HYBRID, MODEL, SARSA
+from nova_green.core.pools.utility import Metrics, ResponseUtility, Valuer, response_valuer
 from nova_green_sim.pools.queues import PERIOD_S, serve
 from nova_green_sim.pools.scenario import BOUND, RANDOM, STATIC
 

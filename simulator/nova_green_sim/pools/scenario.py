@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nova_green.core.pools.utility import METHODS
+from nova_green.core.pools.methods import METHODS
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.choices import NO_CHOICES, Choices

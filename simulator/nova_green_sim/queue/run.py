@@ -9,7 +9,8 @@ import numpy as np
 
 from nova_green.core.arrays import Floats
 from nova_green.errors import InputError
-from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
+from nova_green.policy.file import Policy, load_policy
+from nova_green.policy.source import LEARNED, policy_path
 from nova_green_sim.jit import specialised
 from nova_green_sim.queue.engine import NO_ANSWER, SCORED, advance, new_state
 from nova_green_sim.queue.scenario import RULES

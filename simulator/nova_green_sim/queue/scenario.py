@@ -9,7 +9,7 @@ import numpy as np
 from nova_green.core.units import DAY_S
 from nova_green.errors import InputError
 from nova_green.formats.choices import NO_CHOICES, Choices
-from nova_green.policy.file import LEARNED
+from nova_green.policy.source import LEARNED
 from nova_green_sim.inputs.job_logs import read_jobs
 from nova_green_sim.queue.workload import Workload, log_workload, paper_workload, with_estimates
 from nova_green_sim.scenario_file import COMMON_KEYS, MAX_SEED, NUMBER, QUEUE, WHOLE, own_scenario

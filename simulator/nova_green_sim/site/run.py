@@ -13,7 +13,8 @@ from nova_green.core.site.solar_rule import SOLAR_RULE, SolarRule
 from nova_green.core.site.thermal import AC, SLOT_S
 from nova_green.core.units import J_PER_KWH
 from nova_green.errors import InputError
-from nova_green.policy.file import LEARNED, Policy, load_policy, policy_path
+from nova_green.policy.file import Policy, load_policy
+from nova_green.policy.source import LEARNED, policy_path
 from nova_green_sim.jit import specialised
 from nova_green_sim.site import engine, lp
 from nova_green_sim.site.faithful.run import FaithfulSite

@@ -11,11 +11,11 @@ from dateutil import parser as dates
 from nova_green.conf import activation
 from nova_green.core.site.solar_rule import SOLAR_RULE
 from nova_green.core.site.thermal import SLOT_S
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.core.units import HOUR_S
 from nova_green.errors import InputError
 from nova_green.formats.choices import NO_CHOICES, Choices
-from nova_green.policy.file import LEARNED
+from nova_green.policy.source import LEARNED
 from nova_green_sim.inputs.fleet import read_fleet
 from nova_green_sim.scenario_file import (
     CHANGES,

@@ -9,7 +9,8 @@ from datetime import date, timedelta
 import numpy as np
 
 from nova_green.core.arrays import Floats
-from nova_green.core.site.guards import QUEUE_LEAD_S, Guards
+from nova_green.core.jobs.lead import QUEUE_LEAD_S
+from nova_green.core.site.guards import Guards
 from nova_green.core.site.thermal import Room
 from nova_green.core.units import DAY_S
 from nova_green.errors import InputError

@@ -15,7 +15,8 @@ from nova_green.compute.reporting import load_curve
 from nova_green.controller.metrics import Collector
 from nova_green.controller.site.config import load_sites
 from nova_green.controller.site.policy import SitePolicy
-from nova_green.core.sleep.planner import ActivationSettings, Planner
+from nova_green.core.sleep.planner import Planner
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.curves.window import SAMPLE
 from nova_green.db import curves, decisions, jobs, moves, pools, sites, usage
 from nova_green.db.actions import action_page

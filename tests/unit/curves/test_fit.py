@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nova_green.core.power import CPU, CURVE_LOADS, WALL, is_physical
+from nova_green.core.power import CURVE_LOADS, is_physical
+from nova_green.core.scopes import CPU, WALL
 from nova_green.curves import window
 from nova_green.curves.fit import fit_curve
 

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nova_green.controller.rpc.samples import ReportEndpoint
-from nova_green.core.power import CURVE_LOADS, WALL, MeasuredCurve, is_plausible
+from nova_green.core.power import CURVE_LOADS, MeasuredCurve, is_plausible
+from nova_green.core.scopes import WALL
 from nova_green.curves.fit import TYPICAL, Fit, extrapolate
 from nova_green.curves.fleet import complete_all
 from nova_green.curves.peers import complete

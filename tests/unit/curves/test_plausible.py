@@ -6,7 +6,7 @@ import pytest
 from nova_green import stats
 from nova_green.compute.reporting import curve_in, load_curve
 from nova_green.core.curve_choice import choose_curves
-from nova_green.core.power import SCOPES
+from nova_green.core.scopes import SCOPES
 from nova_green.db.curves import HostCurve, fitted_curves, save_curve
 from nova_green.db.database import Database
 

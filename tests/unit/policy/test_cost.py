@@ -8,8 +8,10 @@ from onnx import helper, numpy_helper, parser
 from nova_green.cli.main import main
 from nova_green.core.placement.features import FORECAST_FEATURE_VERSION, FORECAST_FEATURES
 from nova_green.policy import cost, graph, runtime
-from nova_green.policy.file import Policy, PolicyError, PolicyInfo
+from nova_green.policy.file import Policy, PolicyInfo
+from nova_green.policy.protobuf import Message
 from nova_green.policy.shapes import placeholder
+from nova_green.policy.source import PolicyError
 from tests.support.policies import linear_model
 
 WIDTH = len(FORECAST_FEATURES)
@@ -142,7 +144,7 @@ def test_an_ordinary_network_loads_and_every_shape_is_foreseen(name):
     model.CopyFrom(ORDINARY[name])
     assert Policy(model.SerializeToString(), name).score(features).shape == (7,)
 
-    read = graph.read_graph(graph.Message(model.SerializeToString()))
+    read = graph.read_graph(Message(model.SerializeToString()))
     tensors = read.constants | {"x": placeholder(features.shape)}
     for node in read.nodes:
         cost._follow(node, tensors, 7)

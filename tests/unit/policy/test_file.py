@@ -4,6 +4,7 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.policy import file
+from nova_green.policy.source import MAX_POLICY_BYTES, PolicyError
 from tests.support.policies import placement_model
 
 
@@ -19,14 +20,14 @@ from tests.support.policies import placement_model
     ],
 )
 def test_a_mismatched_policy_is_refused_by_name(changes, cause):
-    with pytest.raises(file.PolicyError, match=f"^mine.onnx: .*{cause}"):
+    with pytest.raises(PolicyError, match=f"^mine.onnx: .*{cause}"):
         file.Policy(placement_model(**changes), "mine.onnx", "placement")
 
 
 def test_an_oversized_file_is_refused(tmp_path):
     path = tmp_path / "large.onnx"
-    path.write_bytes(bytes(file.MAX_POLICY_BYTES + 1))
-    with pytest.raises(file.PolicyError, match="limit of 16 MiB"):
+    path.write_bytes(bytes(MAX_POLICY_BYTES + 1))
+    with pytest.raises(PolicyError, match="limit of 16 MiB"):
         file.load_policy(path)
 
 

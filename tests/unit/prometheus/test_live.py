@@ -8,7 +8,7 @@ import pytest
 from oslo_config import cfg
 
 from nova_green import conf as options
-from nova_green.core.power import CPU, CPU_DRAM, WALL
+from nova_green.core.scopes import CPU, CPU_DRAM, WALL
 from nova_green.errors import GreenError
 from nova_green.prometheus.live import HostReading, open_source
 from tests.support import prometheus

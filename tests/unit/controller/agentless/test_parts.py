@@ -7,8 +7,8 @@ from nova_green.controller.agentless.curve_aggregates import MAX_AGGREGATES, reg
 from nova_green.controller.agentless.reports import cell_names, needs_stand_in, power_sample, report_of
 from nova_green.controller.agentless.usage import vcpu_hours
 from nova_green.controller.rpc.decisions import DecisionEndpoint
-from nova_green.core.power import CPU, WALL
 from nova_green.core.records import FROM_PROMETHEUS, BmcReading, HostRecord, HostReport, Phase
+from nova_green.core.scopes import CPU, WALL
 from nova_green.db import host_reports, settings
 from nova_green.prometheus.live import HostReading
 from tests.support.databases import upgraded_in_memory

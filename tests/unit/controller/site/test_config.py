@@ -2,7 +2,7 @@ import pytest
 
 from nova_green.core.site.thermal import Room
 from nova_green.errors import InputError
-from nova_green.policy.file import policy_path
+from nova_green.policy.source import policy_path
 from nova_green.thermal.file import RoomFile, read_room, write_room_file
 from tests.support.data import ROOT
 from tests.support.live_site import load_site, plant_tables, write_site

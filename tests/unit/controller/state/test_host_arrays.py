@@ -7,7 +7,8 @@ from nova_green.controller.cloud.objects import Aggregate, Flavor, Provider, Ser
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.core.flavors import needs_of, tie_to_host
 from nova_green.core.sleep.headroom import Capacity, Demand, Group, split_by_resources
-from nova_green.core.sleep.planner import ActivationSettings, Fleet, Planner, Situation
+from nova_green.core.sleep.planner import Fleet, Planner, Situation
+from nova_green.core.sleep.settings import ActivationSettings
 
 PLAIN = {"VCPU": 256, "MEMORY_MB": 262_144, "DISK_GB": 500}
 HOSTS = {

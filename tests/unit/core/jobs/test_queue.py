@@ -10,7 +10,8 @@ from nova_green.core.jobs.queue import (
     next_job,
     queue_features,
 )
-from nova_green.policy.file import load_policy, policy_path
+from nova_green.policy.file import load_policy
+from nova_green.policy.source import policy_path
 
 NAN, PATIENCE_S = np.nan, 1000.0
 

@@ -7,7 +7,8 @@ from nova_green.core.jobs.routing import ROUTING_FEATURES, JobToRoute, Sites, gr
 from nova_green.core.placement.features import placement_features
 from nova_green.core.placement.rules import Hosts, Request
 from nova_green.core.power import CURVE_LOADS
-from nova_green.policy.file import load_policy, policy_path
+from nova_green.policy.file import load_policy
+from nova_green.policy.source import policy_path
 from nova_green_sim.multisite.run import local_path
 
 SHIPPED = policy_path("learned", "routing")

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nova_green.core.migration.planner import ConsolidationSettings, Hosts, Servers, next_moves, plan_moves
+from nova_green.core.migration.planner import Hosts, Servers, next_moves, plan_moves
 from nova_green.core.migration.relief import relief_targets
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.sleep.headroom import Capacity, Demand
 from nova_green.server_models import SERVER_MODELS
 

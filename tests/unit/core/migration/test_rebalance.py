@@ -3,8 +3,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from nova_green.core.migration.planner import ConsolidationSettings, plan_moves
+from nova_green.core.migration.planner import plan_moves
 from nova_green.core.migration.rebalance import plan_rebalance
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.power import power_w
 from tests.unit.core.migration.test_planner import DAY_S, MODELS, SETTINGS, cloud
 

@@ -8,6 +8,7 @@ import pytest
 from nova_green.core.sleep import bookings
 from nova_green.core.sleep.bookings import Booking, Period
 from nova_green.core.sleep.headroom import Capacity
+from nova_green.core.sleep.weekly import parse_weekly
 
 RESOURCES = ("DISK_GB", "VCPU")
 TOTAL = np.array([[1000.0, 32.0]] * 4)
@@ -44,7 +45,7 @@ def after(periods, *changes):
     ],
 )
 def test_weekly_times_are_read_as_people_type_them(text, days, clock):
-    assert bookings.parse_weekly(text) == (days, clock)
+    assert parse_weekly(text) == (days, clock)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_weekly_times_are_read_as_people_type_them(text, days, clock):
 )
 def test_an_unclear_weekly_time_is_refused(text):
     with pytest.raises(ValueError, match="is not a day and a time"):
-        bookings.parse_weekly(text)
+        parse_weekly(text)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from nova_green.core.sleep.bursts import Burst
 from nova_green.core.sleep.headroom import BURST_MARGIN, Capacity, Demand, Group, Shape
-from nova_green.core.sleep.planner import ActivationSettings, AwakeMinimum, Fleet, Planner, Situation
+from nova_green.core.sleep.planner import AwakeMinimum, Fleet, Planner, Situation
+from nova_green.core.sleep.settings import ActivationSettings
 
 RESOURCES = ("VCPU", "MEMORY_GB", "VGPU", "PCPU")
 PLAIN, HUGE, GPU, PINNED = (64, 256, 0, 0), (256, 1024, 0, 0), (64, 256, 4, 0), (0, 256, 0, 64)

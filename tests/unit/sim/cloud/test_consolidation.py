@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.migration.planner import ConsolidationSettings
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.migration.settings import ConsolidationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.errors import InputError
 from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_sim.cloud.controller import Control

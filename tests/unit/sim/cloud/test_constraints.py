@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.errors import InputError
 from nova_green.server_models import SERVER_MODELS
 from nova_green_sim.cloud.controller import Control

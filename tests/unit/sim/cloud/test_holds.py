@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from nova_green.cli.main import main
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_sim.cloud.controller import Control
 from nova_green_sim.cloud.engine import NOWHERE, world_of

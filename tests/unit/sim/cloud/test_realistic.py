@@ -7,7 +7,7 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.conf.activation import OPTS
-from nova_green.core.sleep.planner import ActivationSettings
+from nova_green.core.sleep.settings import ActivationSettings
 from nova_green.server_models import SERVER_MODELS, ServerModel
 from nova_green_sim.cloud.controller import SETTLE_S, Control
 from nova_green_sim.cloud.engine import NOWHERE, world_of

@@ -5,7 +5,8 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.core.placement.features import FEATURE_COUNT, PLACEMENT_FEATURE_VERSION, PLACEMENT_FEATURES
-from nova_green.policy.file import Policy, PolicyInfo, load_policy, policy_path
+from nova_green.policy.file import Policy, PolicyInfo, load_policy
+from nova_green.policy.source import policy_path
 from nova_green_agents.routing.network import Scale, export
 from nova_green_agents.scorer import Weights
 from tests.support.data import public_file

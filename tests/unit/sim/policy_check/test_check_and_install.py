@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from nova_green.core.placement.lifetimes import NOTHING_KNOWN
-from nova_green.policy.file import Policy, PolicyError, digest_of, policy_path
+from nova_green.policy.file import Policy
+from nova_green.policy.source import PolicyError, digest_of, policy_path
 from nova_green_sim.cloud.holdout import seen_mark
 from nova_green_sim.inputs.trace_formats import read_trace
 from nova_green_sim.policy_check.verdict import CANDIDATE, CURRENT, Evidence, Figure, verdicts

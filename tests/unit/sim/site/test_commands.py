@@ -5,7 +5,7 @@ import pytest
 
 from nova_green.cli.main import main
 from nova_green.errors import InputError
-from nova_green.policy.file import policy_path
+from nova_green.policy.source import policy_path
 from nova_green_agents.site import figures
 from nova_green_sim.site.scenario import find_site_scenario
 from tests.support.data import public_file
