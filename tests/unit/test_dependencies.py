@@ -18,6 +18,7 @@ EXTRAS = {
     "nova_green/cli/status_checks.py": "client",
     "nova_green/controller/": "controller",
     "nova_green/curves/": "controller",
+    "nova_green/dashboard/": "dashboard",
     "nova_green/db/": "controller",
     "nova_green/demo/": "demo",
     "nova_green/drivers/modbus.py": "controller",

@@ -1,0 +1,1 @@
+"""The Horizon plugin. See docs/admin/dashboard.md."""

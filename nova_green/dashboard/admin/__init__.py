@@ -1,0 +1,1 @@
+"""The panels of the Admin dashboard, one in each module."""

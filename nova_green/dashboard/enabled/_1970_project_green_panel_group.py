@@ -1,0 +1,3 @@
+PANEL_GROUP = "green"
+PANEL_GROUP_NAME = "Energy"
+PANEL_GROUP_DASHBOARD = "project"

@@ -1,0 +1,1 @@
+"""The files that an operator copies to the directory `local/enabled` of Horizon."""

@@ -1,0 +1,1 @@
+"""The panels of the Project dashboard, one in each module."""
