@@ -1,15 +1,11 @@
 """/v1/usage: energy, its cost and its carbon, by project, server or host."""
 
-from datetime import UTC, date, datetime
-
 import flask
 
-from nova_green.api import policy, web
+from nova_green.api import days, policy, web
 from nova_green.api.routing import PAGING, Reply, Request, all_projects, route
 from nova_green.api.schemas import replies
 from nova_green.api.schemas.replies import NEXT_MARKER, record
-from nova_green.db import usage_blocks
-from nova_green.db.usage_blocks import date_of
 from nova_green.db.usage_report import Period, Question, usage_report
 from nova_green.db.usage_totals import project_names
 from nova_green.formats import schema
@@ -20,7 +16,7 @@ from nova_green.sharing.owners import Share
 routes = flask.Blueprint("usage", __name__)
 
 COLUMNS = {"project": "project_id", "server": "server", "host": "host"}
-EPOCH = usage_blocks.EPOCH
+EPOCH = days.EPOCH
 CHOICES = {
     "by": list(COLUMNS),
     "period": [one.value for one in Period],
@@ -28,10 +24,7 @@ CHOICES = {
 }
 FILTERS = {
     "by": schema.described(schema.choice(COLUMNS), f"What each row sums. `host` needs `{policy.ALL_USAGE}`."),
-    "since": schema.described(
-        replies.DATE, "The first day. By default it is the first of the last day's month."
-    ),
-    "until": schema.described(replies.DATE, "The last day, in UTC. By default it is today."),
+    **days.PERIOD,
     "project_id": schema.described(
         replies.STRING, f"Sum only this project. This needs `{policy.ALL_USAGE}`."
     ),
@@ -78,9 +71,9 @@ def list_usage(request: Request) -> Reply:
         if "project_id" in row:
             row["project_name"] = names.get(row["project_id"])
     return {
-        "since": date_of(report.first_day).isoformat(),
-        "until": date_of(report.last_day).isoformat(),
-        "kept_since": None if report.kept_since is None else date_of(report.kept_since).isoformat(),
+        "since": days.as_text(report.first_day),
+        "until": days.as_text(report.last_day),
+        "kept_since": None if report.kept_since is None else days.as_text(report.kept_since),
         "currency": report.currency,
         "usage": rows,
         "next_marker": _marker(rows[-1], question.by) if len(report.rows) > limit else None,
@@ -103,12 +96,8 @@ def _question(request: Request) -> Question:
         scope = {"project_id": given["project_id"]} if "project_id" in given else scope
     elif scope == {"project_id": ""}:  # which is the energy of empty hosts
         raise web.bad_request("a token without a project needs all_projects or project_id")
-    today = datetime.fromtimestamp(backend.clock(), UTC).date()
-    until = _day(given, "until", today)
-    if (since := _day(given, "since", until.replace(day=1))) > until:
-        raise web.bad_request("since must not be after until")
-    days, period = ((since - EPOCH).days, (until - EPOCH).days), Period(given.get("period", Period.TOTAL))
-    return Question(COLUMNS[by], *days, scope.get("project_id"), period, share)
+    period = Period(given.get("period", Period.TOTAL))
+    return Question(COLUMNS[by], *days.period(given, backend.clock()), scope.get("project_id"), period, share)
 
 
 def _marker(row: Reply, key: str) -> str:
@@ -122,10 +111,3 @@ def _after(given: dict[str, str], period: Period) -> tuple[str, str] | None:
     if not is_line(key, 255) or len(name) != len(period.name_of(0)):
         raise web.bad_request("marker must be the next_marker of the page before")
     return name, key
-
-
-def _day(given: dict[str, str], name: str, default: date) -> date:
-    try:
-        return date.fromisoformat(given[name]) if name in given else default
-    except ValueError:
-        raise web.bad_request(f"{name} must be a date such as 2026-03-01") from None
