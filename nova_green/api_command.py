@@ -19,13 +19,16 @@ def add_cloud_option(parser: argparse.ArgumentParser) -> None:
 class ApiCommand(Command):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        add_cloud_option(parser)
+        self.add_login_flags(parser)
         parser.add_argument(
             "--endpoint",
             metavar="URL",
             help="the URL of nova-green-api (default: the one in keystone's catalogue)",
         )
         return parser
+
+    def add_login_flags(self, parser: argparse.ArgumentParser) -> None:
+        add_cloud_option(parser)
 
     def connect(self, parsed_args: argparse.Namespace) -> Client:
         return Client(open_cloud(parsed_args.os_cloud), parsed_args.endpoint)

@@ -1,5 +1,6 @@
 """What the commands share: argument types, tables and warnings."""
 
+import argparse
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -14,6 +15,10 @@ def seconds(text: str) -> float:
     if not 0 <= float(text) < math.inf:
         raise ValueError(text)
     return float(text)
+
+
+def add_long_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--long", action="store_true", help="Show more columns.")
 
 
 class Shown(FormattableColumn):

@@ -21,7 +21,7 @@ class BlockerList(ApiCommand, Lister):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        answer = self.connect(parsed_args).call("GET", "blockers")
+        answer = self.connect(parsed_args).blockers()
         hosts = [host for host in answer["hosts"] if parsed_args.host in (None, host["host"])]
         if answer["time"] is None:
             progress("The servers have not been looked at. `nova-green plan show` says why.")

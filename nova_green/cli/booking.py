@@ -10,7 +10,6 @@ from cliff.show import ShowOne
 from nova_green.api_command import ApiCommand
 from nova_green.cli import times
 from nova_green.cli.base import table, warn_unless_acting
-from nova_green.client import quoted
 from nova_green.console import progress
 from nova_green.errors import InputError
 from nova_green.workflows.values import duration_s
@@ -73,8 +72,7 @@ class BookingCreate(ApiCommand, ShowOne):
             body["time_zone"] = times.time_zone_named(parsed_args.time_zone).key
         else:
             body["start"] = times.read_moment("--at", parsed_args.at, parsed_args.time_zone, time.time())
-        given = {key: value for key, value in body.items() if value is not None}
-        answer = self.connect(parsed_args).call("POST", "bookings", json=given)
+        answer = self.connect(parsed_args).create_booking(**body)
         warn_unless_acting(answer["controller"])
         progress("The controller checks the booking in its next cycles. `booking list` shows any problem.")
         return tuple(answer["booking"]), tuple(answer["booking"].values())
@@ -84,7 +82,7 @@ class BookingList(ApiCommand, Lister):
     """List the bookings, each with its next start and any problem."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        answer = self.connect(parsed_args).call("GET", "bookings")
+        answer = self.connect(parsed_args).bookings()
         warn_unless_acting(answer["controller"])
         for booking in answer["bookings"]:
             if not booking["checked"]:
@@ -101,7 +99,5 @@ class BookingDelete(ApiCommand, ShowOne):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        booking = self.connect(parsed_args).call("DELETE", f"bookings/{quoted(parsed_args.booking)}")[
-            "booking"
-        ]
+        booking = self.connect(parsed_args).delete_booking(parsed_args.booking)["booking"]
         return tuple(booking), tuple(booking.values())

@@ -1,7 +1,6 @@
 """`nova-green explain`"""
 
 import argparse
-import itertools
 import math
 import re
 import uuid
@@ -12,6 +11,7 @@ from typing import Any
 from cliff.lister import Lister
 
 from nova_green.api_command import ApiCommand
+from nova_green.cli import names
 from nova_green.cli.base import action_name, table
 from nova_green.client import Client
 from nova_green.core.records import Event
@@ -58,7 +58,7 @@ class Explain(ApiCommand, Lister):
         client, name, limit = self.connect(parsed_args), parsed_args.name.strip(), parsed_args.limit
         server = _as_id(name)
         events = [] if server else _events(client, limit, host=name)
-        if not events and (server := server or _server_named(client, name)):
+        if not events and (server := server or names.server_id(client, name)):
             events = _events(client, limit, server=server)
         if not events:
             raise GreenError(NO_RECORD.format(name))
@@ -75,30 +75,17 @@ def _as_id(name: str) -> str | None:
         return None
 
 
-def _server_named(client: Client, name: str) -> str | None:
-    # Nova takes the name for a regular expression, in the dialect of its database.
-    found = client.nova("/servers", all_tenants=1, name=re.sub(r"[^\w -]", ".", name))["servers"]
-    ids = [server["id"] for server in found if server["name"] == name]
-    if len(ids) > 1:
-        raise InputError(f"{len(ids)} servers are named {name}: give the id of the one that you mean")
-    return ids[0] if ids else None
-
-
 def _events(client: Client, limit: int, **about: str) -> list[list[dict[str, Any]]]:
     """The rows of each decision and action."""
-
-    def latest(kind: str, **query: str) -> list[dict[str, Any]]:
-        pages = client.pages(kind, limit=limit, **query)
-        return list(itertools.islice((one for page in pages for one in page[kind]), limit))
-
-    actions, decisions = latest("actions", **about), latest("decisions", **about)
+    actions = client.actions(limit=limit, **about)["actions"]
+    decisions = client.decisions(limit=limit, **about)["decisions"]
     voided: dict[str, str] = {}
     if "server" in about:
         voided = _voided(decisions, actions)
     else:
         for server in sorted({one["server"] for one in decisions if re.fullmatch(_ID, one["server"])}):
-            if of_server := latest("actions", server=server):
-                voided |= _voided(latest("decisions", server=server), of_server)
+            if of_server := client.actions(server=server, limit=limit)["actions"]:
+                voided |= _voided(client.decisions(server=server, limit=limit)["decisions"], of_server)
     return [
         *([_action_row(action, about.get("server"))] for action in actions),
         *(list(_decision_rows(decision, voided.get(decision["id"], ""))) for decision in decisions),

@@ -29,7 +29,7 @@ class HeadroomShow(ApiCommand, Lister):
     """Show the capacity that should be free on awake hosts, why, and how much of it is free."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        answer = self.connect(parsed_args).call("GET", "headroom")
+        answer = self.connect(parsed_args).headroom()
         warn_unless_acting(answer["controller"])
         headroom = answer["headroom"]
         if headroom:
@@ -52,7 +52,7 @@ class BurstList(ApiCommand, Lister):
     """List the bursts of new servers from which the headroom is sized."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        answer = self.connect(parsed_args).call("GET", "bursts")
+        answer = self.connect(parsed_args).bursts()
         warn_unless_acting(answer["controller"])
         return _burst_table(answer["bursts"], parsed_args.formatter)
 
@@ -69,6 +69,6 @@ class BurstForget(ApiCommand, Lister):
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         if bool(parsed_args.ids) == parsed_args.all:
             raise InputError("give either the ids of bursts or --all")
-        body = {"all": True} if parsed_args.all else {"ids": [one.strip().lower() for one in parsed_args.ids]}
-        answer = self.connect(parsed_args).call("POST", "bursts/forget", json=body)
+        ids = [one.strip().lower() for one in parsed_args.ids]
+        answer = self.connect(parsed_args).forget_bursts(ids, every=parsed_args.all)
         return _burst_table(answer["bursts"], parsed_args.formatter)

@@ -1,15 +1,14 @@
 """`nova-green host list`, `host show`, `host clear` and `action list`"""
 
 import argparse
-import itertools
 from typing import Any
 
 from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import Shown, action_name, table, warn_unless_acting
-from nova_green.client import quoted
+from nova_green.cli.base import Shown, action_name, add_long_flag, table, warn_unless_acting
+from nova_green.client.routes import host_path
 from nova_green.errors import InputError
 
 HOST_COLUMNS = (
@@ -22,18 +21,12 @@ HOST_COLUMNS = (
     "curve_status",
     "last_action",
 )
+LONG_HOST_COLUMNS = ("zone", "phase_since", "saved_kwh", "inlet_c", "hold_until", "quarantine")
 ACTION_COLUMNS = ("time", "host", "action", "advised", "saving_w", "reason")
 
 
 def _brief(action: dict[str, Any]) -> str:
     return f"{action['time']} {action_name(action)}"
-
-
-def host_path(name: str) -> str:
-    # Such a name would turn the URL into that of another route.
-    if not name.strip(".") or "/" in name:
-        raise InputError(f"{name!r} is not a host's name")
-    return f"hosts/{quoted(name)}"
 
 
 def shown_hold(until: str | None) -> Any:
@@ -43,15 +36,21 @@ def shown_hold(until: str | None) -> Any:
 class HostList(ApiCommand, Lister):
     """List the hosts, each with its state, power, saving and last action."""
 
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        add_long_flag(parser)
+        return parser
+
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        pages = list(self.connect(parsed_args).pages("hosts"))
-        warn_unless_acting(pages[-1]["controller"])
-        hosts = [host for page in pages for host in page["hosts"]]
+        answer = self.connect(parsed_args).hosts()
+        warn_unless_acting(answer["controller"])
+        hosts = answer["hosts"]
         for host in hosts:
             last = host["last_action"]
             text = _brief(last) if last else ""
             host["last_action"] = text if parsed_args.formatter in ("csv", "value") else Shown(last, text)
-        return table(HOST_COLUMNS, hosts, parsed_args.formatter)
+        columns = HOST_COLUMNS + LONG_HOST_COLUMNS if parsed_args.long else HOST_COLUMNS
+        return table(columns, hosts, parsed_args.formatter)
 
 
 class HostCommand(ApiCommand, ShowOne):
@@ -63,6 +62,7 @@ class HostCommand(ApiCommand, ShowOne):
         return parser
 
     def call(self, parsed_args: argparse.Namespace, method: str, suffix: str = "") -> dict[str, Any]:
+        """For the subclasses of other packages, since release 0.1.0 had it."""
         return self.connect(parsed_args).call(method, f"{host_path(parsed_args.host)}{suffix}")
 
 
@@ -70,7 +70,7 @@ class HostShow(HostCommand):
     """Show a host's state, why it is awake, and its sensors, power curve, savings and recent actions."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        answer = self.call(parsed_args, "GET")
+        answer = self.connect(parsed_args).host(parsed_args.host)
         warn_unless_acting(answer["controller"])
         host = answer["host"]
         last, actions = host["last_action"], host["actions"]
@@ -90,7 +90,7 @@ class HostClear(HostCommand):
     """Remove a host's quarantine, hold and failed moves, or forget a host that Nova no longer has."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        answer = self.call(parsed_args, "POST", "/clear")
+        answer = self.connect(parsed_args).clear_host(parsed_args.host)
         cleared = Shown(answer["cleared"], ", ".join(answer["cleared"]) or "nothing")
         return ("host", "cleared"), (answer["host"], cleared)
 
@@ -107,8 +107,7 @@ class ActionList(ApiCommand, Lister):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        pages = self.connect(parsed_args).pages("actions", host=parsed_args.host, limit=parsed_args.limit)
         if parsed_args.limit < 1:
             raise InputError("--limit must be 1 or more")
-        actions = itertools.islice((one for page in pages for one in page["actions"]), parsed_args.limit)
+        actions = self.connect(parsed_args).actions(host=parsed_args.host, limit=parsed_args.limit)["actions"]
         return table(ACTION_COLUMNS, actions, parsed_args.formatter)

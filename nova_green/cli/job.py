@@ -10,14 +10,16 @@ from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import table, with_project_column
-from nova_green.client import Client, Unavailable, quoted
+from nova_green.cli import names, projects
+from nova_green.cli.base import table
+from nova_green.client import Client, Unavailable
 from nova_green.console import progress
 from nova_green.core.jobs.records import ENDED, JobState
 from nova_green.errors import GreenError, InputError
 from nova_green.workflows import values
 
 COLUMNS = ("id", "name", "state", "flavor", "zone", "deadline", "server_id", "reason")
+LONG_COLUMNS = ("workflow", "submitted", "expected_start", "started", "ended", "exit_status")
 POLL_S = 2.0
 MAX_MISSED_POLLS = 30
 
@@ -214,6 +216,7 @@ def noted(answer: Mapping[str, Any], key: str) -> Any:
 def wait_for(client: Client, kind: str, shown: dict[str, Any], line: Callable[[Any], str]) -> dict[str, Any]:
     """Poll a job or a workflow until it has ended. Raises GreenError unless it succeeded."""
     last_line, missed = "", 0
+    show = client.job if kind == "job" else client.workflow
     while True:
         if line(shown) != last_line:
             last_line = line(shown)
@@ -224,7 +227,7 @@ def wait_for(client: Client, kind: str, shown: dict[str, Any], line: Callable[[A
             raise GreenError(f"{kind} {shown['id']} did not succeed: {last_line}")
         time.sleep(POLL_S)
         try:
-            shown, missed = client.call("GET", f"{kind}s/{shown['id']}")[kind], 0
+            shown, missed = show(shown["id"])[kind], 0
         except Unavailable:
             missed += 1
             if missed > MAX_MISSED_POLLS:
@@ -253,7 +256,7 @@ class JobSubmit(ApiCommand, ShowOne):
         within_s = read_flag("--start-within", values.duration_s, parsed_args.start_within)
         body = job_fields(parsed_args) | {"name": parsed_args.name, "start_within_s": within_s}
         client = self.connect(parsed_args)
-        job = noted(client.call("POST", "jobs", json=body, log=False), "job")
+        job = noted(client.submit_job(body), "job")
         if parsed_args.wait:
             progress(f"Job {job['id']}")
             job = wait_for(client, "job", job, _line)
@@ -268,20 +271,29 @@ class JobList(ApiCommand, Lister):
         parser.add_argument(
             "--state", type=str.lower, choices=[*map(str, JobState)], help="List only the jobs in this state."
         )
-        parser.add_argument("--workflow", metavar="ID", help="List only the tasks of this workflow.")
         parser.add_argument(
-            "--all-projects",
-            action="store_true",
-            help="List the jobs of all projects. By default, only an admin may do this.",
+            "--workflow",
+            metavar="WORKFLOW",
+            help="List only the tasks of this workflow. Give its name or id.",
         )
+        projects.add_list_flags(parser, "job")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        query = {key: getattr(parsed_args, key) or None for key in ("state", "workflow", "all_projects")}
-        pages = list(self.connect(parsed_args).pages("jobs", **query))
-        noted(pages[-1], "jobs")
-        columns = with_project_column(COLUMNS, parsed_args.all_projects)
-        return table(columns, (job for page in pages for job in page["jobs"]), parsed_args.formatter)
+        client = self.connect(parsed_args)
+        project = projects.chosen_project(client, parsed_args)
+        workflow = names.workflow_id(client, parsed_args.workflow, project) if parsed_args.workflow else None
+        answer = projects.read_list(
+            client,
+            "job",
+            project,
+            parsed_args.all_projects,
+            client.jobs,
+            state=parsed_args.state,
+            workflow=workflow,
+        )
+        columns = projects.list_columns(parsed_args, COLUMNS, LONG_COLUMNS)
+        return table(columns, noted(answer, "jobs"), parsed_args.formatter)
 
 
 class JobShow(ApiCommand, ShowOne):
@@ -289,7 +301,8 @@ class JobShow(ApiCommand, ShowOne):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("job", metavar="ID", help="Give the id of the job.")
+        parser.add_argument("job", metavar="JOB", help="Give the name or id of the job.")
+        projects.add_lookup_flags(parser, "job")
         parser.add_argument(
             "--wait",
             action="store_true",
@@ -299,7 +312,8 @@ class JobShow(ApiCommand, ShowOne):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         client = self.connect(parsed_args)
-        job = noted(client.call("GET", f"jobs/{quoted(parsed_args.job)}"), "job")
+        job_id = names.job_id(client, parsed_args.job, projects.chosen_project(client, parsed_args))
+        job = noted(client.job(job_id), "job")
         job = wait_for(client, "job", job, _line) if parsed_args.wait else job
         return tuple(job), tuple(job.values())
 
@@ -309,10 +323,23 @@ class JobCancel(ApiCommand, Lister):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("jobs", nargs="+", metavar="ID", help="Give the id of each job to cancel.")
+        parser.add_argument(
+            "jobs", nargs="+", metavar="JOB", help="Give the name or id of each job to cancel."
+        )
+        projects.add_lookup_flags(parser, "jobs")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         client = self.connect(parsed_args)
-        jobs = [client.call("POST", f"jobs/{quoted(job)}/cancel")["job"] for job in parsed_args.jobs]
+        project, jobs = projects.chosen_project(client, parsed_args), []
+        # As in `openstack server delete`, one that fails does not save the others.
+        for name in parsed_args.jobs:
+            try:
+                jobs.append(client.cancel_job(names.job_id(client, name, project))["job"])
+            except GreenError as error:
+                if len(parsed_args.jobs) == 1 or isinstance(error, Unavailable):
+                    raise
+                progress(f"{name}: {error}")
+        if failed := len(parsed_args.jobs) - len(jobs):
+            raise GreenError(f"{failed} of {len(parsed_args.jobs)} jobs could not be cancelled")
         return table(COLUMNS, jobs, parsed_args.formatter)

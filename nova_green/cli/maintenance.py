@@ -48,7 +48,7 @@ def _result(state: dict[str, Any]) -> tuple[Any, Any]:
 
 
 def _wait(client: Client, first: dict[str, Any], timeout_s: float) -> dict[str, Any]:
-    polling, shown = Polling(client, "maintenance", first, timeout_s, POLL_S), ""
+    polling, shown = Polling(client.maintenance, first, timeout_s, POLL_S), ""
     for state in polling:
         if not state["on"]:
             raise GreenError("someone has turned maintenance off")
@@ -80,7 +80,7 @@ class MaintenanceOn(ApiCommand, ShowOne):
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         timeout_s = timeout_of(parsed_args, DEFAULT_TIMEOUT_S)
         client = self.connect(parsed_args)
-        state = client.call("PUT", "maintenance", json={"on": True, "reason": parsed_args.reason})
+        state = client.set_maintenance(True, reason=parsed_args.reason)
         warn_unless_acting(state["controller"])
         if parsed_args.wait:
             state = _wait(client, state, timeout_s)
@@ -91,13 +91,13 @@ class MaintenanceOff(ApiCommand, ShowOne):
     """End maintenance, so that the controller acts again."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        return _result(self.connect(parsed_args).call("PUT", "maintenance", json={"on": False}))
+        return _result(self.connect(parsed_args).set_maintenance(False))
 
 
 class MaintenanceShow(ApiCommand, ShowOne):
     """Show whether maintenance is on, which hosts are not awake, and whether a controller is acting."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        state = self.connect(parsed_args).call("GET", "maintenance")
+        state = self.connect(parsed_args).maintenance()
         warn_unless_acting(state["controller"])
         return _result(state)

@@ -7,8 +7,9 @@ from typing import Any
 
 from nova_green.cli import times
 from nova_green.cli.base import warn_unless_acting
-from nova_green.cli.host import HostCommand, host_path, shown_hold
+from nova_green.cli.host import HostCommand, shown_hold
 from nova_green.cli.waiting import Polling, add_wait_flags, timeout_of
+from nova_green.client import Json
 from nova_green.console import progress
 from nova_green.core.records import Event, Order, Phase
 from nova_green.errors import GreenError
@@ -66,9 +67,8 @@ class OrderCommand(HostCommand):
         )
         return parser
 
-    def send(self, parsed_args: argparse.Namespace, verb: str, **body: str) -> dict[str, Any]:
-        path = f"{host_path(parsed_args.host)}/{verb}"
-        answer = self.connect(parsed_args).call("POST", path, json={"reason": parsed_args.reason, **body})
+    def send(self, parsed_args: argparse.Namespace, method: Callable[..., Json], **fields: str) -> Json:
+        answer = method(parsed_args.host, reason=parsed_args.reason, **fields)
         warn_unless_acting(answer["controller"])
         return answer
 
@@ -80,10 +80,11 @@ class OrderCommand(HostCommand):
         why_not: Callable[[Host], str],
     ) -> tuple[Any, Any]:
         timeout_s, name = timeout_of(parsed_args), parsed_args.host
-        first = self.send(parsed_args, order)
+        client = self.connect(parsed_args)
+        first = self.send(parsed_args, client.wake_host if order == Order.WAKE else client.sleep_host)
         if not parsed_args.wait:
             return _result(first["host"])
-        polling, shown = Polling(self.connect(parsed_args), host_path(name), first, timeout_s, POLL_S), ""
+        polling, shown = Polling(lambda: client.host(name), first, timeout_s, POLL_S), ""
         for answer in polling:
             host = answer["host"]
             if is_done(host):
@@ -143,7 +144,7 @@ class HostHold(OrderCommand):
             body["until"] = times.read_moment(
                 "--until", parsed_args.until, parsed_args.time_zone, time.time()
             )
-        host = self.send(parsed_args, "hold", **body)["host"]
+        host = self.send(parsed_args, self.connect(parsed_args).hold_host, **body)["host"]
         if host["cannot_wake"]:
             progress(f"The hold is stored, but {host['host']} cannot be woken: {host['cannot_wake']}.")
         return _result(host)
@@ -153,7 +154,7 @@ class HostRelease(OrderCommand):
     """End a host's hold and any order to wake or sleep, so that the controller decides about it again."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        return _result(self.send(parsed_args, "release")["host"])
+        return _result(self.send(parsed_args, self.connect(parsed_args).release_host)["host"])
 
 
 class HostVouch(OrderCommand):
@@ -170,7 +171,7 @@ class HostVouch(OrderCommand):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        host = self.send(parsed_args, "vouch", code=parsed_args.code)["host"]
+        host = self.send(parsed_args, self.connect(parsed_args).vouch_host, code=parsed_args.code)["host"]
         return ("host", "vouched"), (host["host"], True)
 
 
@@ -178,4 +179,5 @@ class HostUnvouch(OrderCommand):
     """Withdraw `host vouch`, so that the host's BMC must match again before the host is shut down."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        return ("host", "vouched"), (self.send(parsed_args, "unvouch")["host"]["host"], False)
+        host = self.send(parsed_args, self.connect(parsed_args).unvouch_host)["host"]
+        return ("host", "vouched"), (host["host"], False)

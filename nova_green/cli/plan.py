@@ -33,7 +33,7 @@ class PlanShow(ApiCommand, Lister):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        answer = self.connect(parsed_args).call("GET", "plan")
+        answer = self.connect(parsed_args).plan()
         warn_unless_acting(answer["controller"])
         plan = answer["plan"]
         progress(_summary(plan) if plan else "No plan has been made yet.")

@@ -10,15 +10,17 @@ from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import Shown, table, with_project_column
+from nova_green.cli import names, projects
+from nova_green.cli.base import Shown, table
 from nova_green.cli.job import read_flag
-from nova_green.client import quoted
+from nova_green.client import Client
 from nova_green.console import progress
 from nova_green.core.pools.methods import METHODS
 from nova_green.errors import InputError
 from nova_green.workflows.values import duration_s
 
 COLUMNS = ("id", "name", "members", "minimum", "maximum", "serving", "target", "mode", "reason")
+LONG_COLUMNS = ("method", "demand_per_s", "response_ms", "created")
 RESPONSE_KEYS = ("target_ms", "width_ms", "best", "worst")
 PLAIN_KEYS = ("name", "minimum", "method", "service_rate_per_s", "max_demand_per_s", "switch_cost")
 
@@ -168,11 +170,13 @@ def _shown(answer: Mapping[str, Any]) -> tuple[Any, Any]:
 class _OnePool(ApiCommand):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("pool", help="Give the id of the pool, or its name if it is in your project.")
+        parser.add_argument("pool", help="Give the name or id of the pool.")
+        projects.add_lookup_flags(parser, "pool")
         return parser
 
-    def call(self, args: argparse.Namespace, method: str, tail: str = "", **arguments: Any) -> dict[str, Any]:
-        return self.connect(args).call(method, f"pools/{quoted(args.pool)}{tail}", **arguments)
+    def find(self, args: argparse.Namespace) -> tuple[Client, str]:
+        client = self.connect(args)
+        return client, names.pool_id(client, args.pool, projects.chosen_project(client, args))
 
 
 class PoolCreate(ApiCommand, ShowOne):
@@ -190,18 +194,16 @@ class PoolCreate(ApiCommand, ShowOne):
             metavar="SERVER",
             help="Make this server a member of the pool. You can repeat the flag.",
         )
-        add(
-            "--project",
-            metavar="ID",
-            help="Create the pool in this project instead of yours. By default, only an admin may do this.",
-        )
+        projects.add_project_flags(parser, "Create the pool in this project instead of yours.")
         _add_settings(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         body = _settings(parsed_args) | {"members": parsed_args.members}
-        body |= {"project_id": parsed_args.project} if parsed_args.project else {}
-        return _shown(self.connect(parsed_args).call("POST", "pools", json=body))
+        client = self.connect(parsed_args)
+        if project := projects.chosen_project(client, parsed_args):
+            body["project_id"] = project
+        return _shown(client.create_pool(body))
 
 
 class PoolSet(_OnePool, ShowOne):
@@ -226,7 +228,9 @@ class PoolSet(_OnePool, ShowOne):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         members = {"add_members": parsed_args.add_server, "remove_members": parsed_args.remove_server}
-        return _shown(self.call(parsed_args, "PATCH", json=_settings(parsed_args) | members))
+        fields = _settings(parsed_args) | members
+        client, pool = self.find(parsed_args)
+        return _shown(client.update_pool(pool, fields))
 
 
 class PoolList(ApiCommand, Lister):
@@ -234,32 +238,32 @@ class PoolList(ApiCommand, Lister):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument(
-            "--all-projects",
-            action="store_true",
-            help="List the pools of all projects. By default, only an admin may do this.",
-        )
+        projects.add_list_flags(parser, "pool")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        pages = list(self.connect(parsed_args).pages("pools", all_projects=parsed_args.all_projects or None))
-        _warn_unless_arbitrating(pages[-1])
-        rows = (pool | {"members": len(pool["members"])} for page in pages for pool in page["pools"])
-        return table(with_project_column(COLUMNS, parsed_args.all_projects), rows, parsed_args.formatter)
+        client = self.connect(parsed_args)
+        project = projects.chosen_project(client, parsed_args)
+        answer = projects.read_list(client, "pool", project, parsed_args.all_projects, client.pools)
+        _warn_unless_arbitrating(answer)
+        rows = (pool | {"members": len(pool["members"])} for pool in answer["pools"])
+        return table(projects.list_columns(parsed_args, COLUMNS, LONG_COLUMNS), rows, parsed_args.formatter)
 
 
 class PoolShow(_OnePool, ShowOne):
     """Show a pool, its members, and the estimated value of each possible size."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        return _shown(self.call(parsed_args, "GET"))
+        client, pool = self.find(parsed_args)
+        return _shown(client.pool(pool))
 
 
 class PoolDelete(_OnePool, ShowOne):
     """Delete a pool. Its servers are kept, and those that the controller shelved are unshelved."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        answer = self.call(parsed_args, "DELETE")
+        client, pool = self.find(parsed_args)
+        answer = client.delete_pool(pool)
         return tuple(answer), tuple(answer.values())
 
 
@@ -280,7 +284,9 @@ class PoolReport(_OnePool, ShowOne):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        given = {"demand_per_s": parsed_args.demand, "response_ms": parsed_args.response_ms}
-        body = {key: value for key, value in given.items() if value is not None}
-        metrics = self.call(parsed_args, "POST", "/metrics", json=body)["metrics"]
+        client, pool = self.find(parsed_args)
+        answer = client.report_pool(
+            pool, demand_per_s=parsed_args.demand, response_ms=parsed_args.response_ms
+        )
+        metrics = answer["metrics"]
         return tuple(metrics), tuple(metrics.values())

@@ -9,7 +9,6 @@ from cliff.lister import Lister
 from nova_green.api_command import ApiCommand
 from nova_green.cli.base import table
 from nova_green.cli.days import first_day
-from nova_green.client import quoted
 from nova_green.errors import InputError
 
 KINDS = {"price": "price_per_kwh", "carbon": "carbon_g_per_kwh", "pue": "pue"}
@@ -19,7 +18,7 @@ class RateList(ApiCommand, Lister):
     """List the prices, carbon factors and PUEs that `savings` and `usage` apply."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        return _table(self.connect(parsed_args).call("GET", "rates"), parsed_args.formatter)
+        return _table(self.connect(parsed_args).rates(), parsed_args.formatter)
 
 
 class RateSet(ApiCommand, Lister):
@@ -39,13 +38,11 @@ class RateSet(ApiCommand, Lister):
         body = {kind: getattr(parsed_args, flag) for flag, kind in KINDS.items()}
         if all(value is None for value in body.values()):
             raise InputError("give at least one of --price, --carbon and --pue")
-        body |= {
-            "since": first_day(parsed_args.since),
-            "zone": parsed_args.zone,
-            "currency": parsed_args.currency,
-        }
-        given = {key: value for key, value in body.items() if value is not None}
-        return _table(self.connect(parsed_args).call("POST", "rates", json=given), parsed_args.formatter)
+        since = first_day(parsed_args.since) or ""
+        answer = self.connect(parsed_args).set_rate(
+            since, zone=parsed_args.zone, currency=parsed_args.currency, **body
+        )
+        return _table(answer, parsed_args.formatter)
 
 
 class RateDelete(ApiCommand, Lister):
@@ -58,8 +55,8 @@ class RateDelete(ApiCommand, Lister):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        path = f"rates/{KINDS[parsed_args.kind]}/since/{quoted(first_day(parsed_args.since) or '')}"
-        answer = self.connect(parsed_args).call("DELETE", path, params={"zone": parsed_args.zone})
+        kind, since = KINDS[parsed_args.kind], first_day(parsed_args.since) or ""
+        answer = self.connect(parsed_args).delete_rate(kind, since, zone=parsed_args.zone)
         return _table(answer, parsed_args.formatter)
 
 

@@ -3,19 +3,18 @@
 import argparse
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from cliff.lister import Lister
 
 from nova_green.api_command import ApiCommand
 from nova_green.cli.base import table
 from nova_green.cli.days import add_period_flags, first_day, last_day
-from nova_green.client import quoted
 from nova_green.console import progress
 from nova_green.formats.atomic_write import check_output
 from nova_green.report.savings import write_savings_report
 
-GROUPINGS = ("day", "month", "zone", "cause")
+GROUPINGS: Final = ("day", "month", "zone", "cause")
 IN_A_TABLE = {
     "baseline_kwh": 1,
     "used_kwh": 1,
@@ -59,10 +58,10 @@ class Savings(ApiCommand, Lister):
         by, report = parsed_args.by, parsed_args.report
         if report:
             check_output(report, ())
-        query = {"since": first_day(parsed_args.since), "until": last_day(parsed_args.until)}
-        client, query["zone"] = self.connect(parsed_args), parsed_args.zone
-        replies = {
-            one: client.call("GET", "savings", params=query | {"by": one})
+        since, until = first_day(parsed_args.since), last_day(parsed_args.until)
+        client = self.connect(parsed_args)
+        replies: dict[str, Any] = {
+            one: client.savings(by=one, since=since, until=until, zone=parsed_args.zone)
             for one in (GROUPINGS if report else [by])
         }
         if report:
@@ -113,8 +112,7 @@ class HostEnergy(ApiCommand, Lister):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        path, query = f"hosts/{quoted(parsed_args.host)}/energy", {"day": first_day(parsed_args.day)}
-        answer = self.connect(parsed_args).call("GET", path, params=query)
+        answer = self.connect(parsed_args).host_energy(parsed_args.host, day=first_day(parsed_args.day))
         if not answer["hours"]:
             progress(f"There is no data for {answer['host']} on {answer['day']}.")
         return table(HOUR_COLUMNS, answer["hours"], parsed_args.formatter)

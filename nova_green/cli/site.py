@@ -27,7 +27,7 @@ class SiteShow(ApiCommand, ShowOne):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        sites = self.connect(parsed_args).call("GET", "sites")["sites"]
+        sites = self.connect(parsed_args).sites()["sites"]
         if not sites:
             raise GreenError("no controller has run a site: set [green_site] file")
         chosen = [site for site in sites if parsed_args.site in (None, site["site"])]

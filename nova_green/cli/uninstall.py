@@ -11,7 +11,6 @@ from nova_green.api_command import ApiCommand, add_cloud_option
 from nova_green.cli.base import seconds, warn_unless_acting
 from nova_green.cli.config_files import read_config
 from nova_green.cli.maintenance import DEFAULT_TIMEOUT_S, POLL_S
-from nova_green.cli.rescue import gateway_for
 from nova_green.client import Unavailable
 from nova_green.console import progress
 from nova_green.errors import GreenError, missing_extra
@@ -36,14 +35,14 @@ class UninstallPrepare(ApiCommand, ShowOne):
             type=seconds,
             default=DEFAULT_TIMEOUT_S,
             metavar="S",
-            help="Fail if something is this is still left after this many seconds. The default is "
+            help="Fail if something is still left after this many seconds. The default is "
             f"{DEFAULT_TIMEOUT_S:g}.",
         )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         client = self.connect(parsed_args)
-        state = client.call("PUT" if parsed_args.yes else "GET", "removal")
+        state = client.advance_removal() if parsed_args.yes else client.removal()
         warn_unless_acting(state["controller"])
         deadline_s, last_left = time.monotonic() + parsed_args.timeout, ""
         while parsed_args.yes and not state["done"]:
@@ -56,7 +55,7 @@ class UninstallPrepare(ApiCommand, ShowOne):
                 progress(f"Waiting for {last_left}")
             time.sleep(POLL_S)
             try:
-                state = client.call("PUT", "removal")
+                state = client.advance_removal()
             except Unavailable as error:
                 progress(str(error))
         progress(
@@ -86,6 +85,7 @@ class UninstallFinish(Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         try:
+            from nova_green.cli.rescue import gateway_for
             from nova_green.controller.rpc.uninstall import remove_queues_and_aggregate
         except ImportError as error:
             raise missing_extra(error, "controller") from error

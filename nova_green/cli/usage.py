@@ -8,6 +8,7 @@ from typing import Any
 from cliff.lister import Lister
 
 from nova_green.api_command import ApiCommand
+from nova_green.cli import days, projects
 from nova_green.cli.base import table
 from nova_green.console import progress
 
@@ -37,12 +38,7 @@ class Usage(ApiCommand, Lister):
             help="Show a row for each project, server or host. The default is `project` with "
             "--all-projects, and otherwise `server`.",
         )
-        add(
-            "--since",
-            metavar="YYYY-MM-DD",
-            help="Start with this day, in UTC. The default is the first day of the month.",
-        )
-        add("--until", metavar="YYYY-MM-DD", help="End with this day, in UTC. The default is today.")
+        days.add_period_flags(parser)
         add(
             "--period",
             choices=("total", "month", "day"),
@@ -60,27 +56,27 @@ class Usage(ApiCommand, Lister):
             action="store_true",
             help="Show the whole cloud. By default, only an admin may do this.",
         )
-        whose.add_argument(
-            "--project",
-            metavar="ID",
-            help="Show this project instead of yours. By default, only an admin may do this.",
-        )
+        projects.add_project_flags(parser, "Show this project instead of yours.", whose)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        by = parsed_args.by or ("project" if parsed_args.all_projects else "server")
-        query = {
-            "by": by,
-            "since": parsed_args.since,
-            "until": parsed_args.until,
-            "project_id": parsed_args.project,
-            "period": parsed_args.period,
-            "share": parsed_args.share,
-        }
-        whole = parsed_args.all_projects or (by == "host" and not parsed_args.project)
-        pages = list(self.connect(parsed_args).pages("usage", all_projects=whole, **query))
-        rows = [row for page in pages for row in page["usage"]]
-        for sentence in (*_on_the_days(pages[0], rows, parsed_args), *_on_the_sums(pages[0], rows)):
+        by: Any = parsed_args.by or ("project" if parsed_args.all_projects else "server")
+        parsed_args.since, parsed_args.until = (
+            days.first_day(parsed_args.since),
+            days.last_day(parsed_args.until),
+        )
+        client = self.connect(parsed_args)
+        answer = client.usage(
+            by=by,
+            since=parsed_args.since,
+            until=parsed_args.until,
+            period=parsed_args.period,
+            share=parsed_args.share,
+            project_id=projects.chosen_project(client, parsed_args),
+            all_projects=parsed_args.all_projects or (by == "host" and not parsed_args.project),
+        )
+        rows = answer["usage"]
+        for sentence in (*_on_the_days(answer, rows, parsed_args), *_on_the_sums(answer, rows)):
             progress(sentence)
         rows.sort(key=lambda row: (row.get("period", ""), -row["energy_kwh"]))
         # Those of 0.1.0 come first, for programs that read columns by their place.
@@ -88,7 +84,7 @@ class Usage(ApiCommand, Lister):
         columns += ["shared_kwh"] * (parsed_args.share not in (None, "none"))
         columns += ["project_name"] * (by != "host")
         columns = ["period"] * (parsed_args.period not in (None, "total")) + columns
-        shown = (_shown(row, KEYS[by], pages[0].get("currency")) for row in rows)
+        shown = (_shown(row, KEYS[by], answer.get("currency")) for row in rows)
         return table(columns, shown, parsed_args.formatter)
 
 

@@ -2,11 +2,11 @@
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from nova_green.cli.base import seconds, warn_unless_acting
-from nova_green.client import Client, Unavailable
+from nova_green.client import Unavailable
 from nova_green.console import progress
 from nova_green.errors import InputError
 
@@ -36,9 +36,9 @@ class Polling:
     """Yields `first`, and then new answers until the time is up or no controller has acted for a while."""
 
     def __init__(
-        self, client: Client, path: str, first: dict[str, Any], timeout_s: float, poll_s: float
+        self, fetch: Callable[[], dict[str, Any]], first: dict[str, Any], timeout_s: float, poll_s: float
     ) -> None:
-        self._client, self._path, self._timeout_s, self._poll_s = client, path, timeout_s, poll_s
+        self._fetch, self._timeout_s, self._poll_s = fetch, timeout_s, poll_s
         self._first = self.latest = first
         self.waited_s = 0.0
 
@@ -56,7 +56,7 @@ class Polling:
                 return
             time.sleep(self._poll_s)
             try:
-                self.latest = self._client.call("GET", self._path)
+                self.latest = self._fetch()
             except Unavailable as error:
                 progress(str(error))
                 continue

@@ -9,9 +9,10 @@ from cliff.lister import Lister
 from cliff.show import ShowOne
 
 from nova_green.api_command import ApiCommand
-from nova_green.cli.base import Shown, table, with_project_column
+from nova_green.cli import names, projects
+from nova_green.cli.base import Shown, table
 from nova_green.cli.job import add_job_arguments, job_fields, noted, read_flag, wait_for
-from nova_green.client import quoted
+from nova_green.client import Client
 from nova_green.console import progress
 from nova_green.workflows import values
 from nova_green.workflows.yaml_format import read_request
@@ -25,6 +26,15 @@ def _progress(workflow: Mapping[str, Any]) -> str:
 
 def _shown(workflow: dict[str, Any]) -> dict[str, Any]:
     return workflow | {"progress": Shown(workflow["progress"], _progress(workflow))}
+
+
+def _add_workflow_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("workflow", metavar="WORKFLOW", help="Give the name or id of the workflow.")
+    projects.add_lookup_flags(parser, "workflow")
+
+
+def _workflow_id(client: Client, args: argparse.Namespace) -> str:
+    return names.workflow_id(client, args.workflow, projects.chosen_project(client, args))
 
 
 class WorkflowSubmit(ApiCommand, ShowOne):
@@ -60,7 +70,7 @@ class WorkflowSubmit(ApiCommand, ShowOne):
         given = {"name": parsed_args.name, "start_within_s": within_s}
         body |= {key: value for key, value in given.items() if value is not None}
         client = self.connect(parsed_args)
-        workflow = noted(client.call("POST", "workflows", json=body, log=False), "workflow")
+        workflow = noted(client.submit_workflow(body), "workflow")
         if parsed_args.wait:
             progress(f"Workflow {workflow['id']}")
             workflow = wait_for(client, "workflow", workflow, _progress)
@@ -72,17 +82,15 @@ class WorkflowList(ApiCommand, Lister):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument(
-            "--all-projects",
-            action="store_true",
-            help="List the workflows of all projects. By default, only an admin may do this.",
-        )
+        projects.add_list_flags(parser, "workflow")
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        pages = self.connect(parsed_args).pages("workflows", all_projects=parsed_args.all_projects)
-        rows = [_shown(workflow) for page in pages for workflow in page["workflows"]]
-        return table(with_project_column(COLUMNS, parsed_args.all_projects), rows, parsed_args.formatter)
+        client = self.connect(parsed_args)
+        project = projects.chosen_project(client, parsed_args)
+        answer = projects.read_list(client, "workflow", project, parsed_args.all_projects, client.workflows)
+        columns = projects.list_columns(parsed_args, COLUMNS, ())
+        return table(columns, map(_shown, answer["workflows"]), parsed_args.formatter)
 
 
 class WorkflowShow(ApiCommand, ShowOne):
@@ -90,7 +98,7 @@ class WorkflowShow(ApiCommand, ShowOne):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("workflow", metavar="ID", help="Give the id of the workflow.")
+        _add_workflow_argument(parser)
         parser.add_argument(
             "--wait",
             action="store_true",
@@ -100,9 +108,9 @@ class WorkflowShow(ApiCommand, ShowOne):
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
         client = self.connect(parsed_args)
-        workflow = noted(client.call("GET", f"workflows/{quoted(parsed_args.workflow)}"), "workflow")
+        workflow = noted(client.workflow(_workflow_id(client, parsed_args)), "workflow")
         workflow = wait_for(client, "workflow", workflow, _progress) if parsed_args.wait else workflow
-        jobs = [job for page in client.pages("jobs", workflow=workflow["id"]) for job in page["jobs"]]
+        jobs = client.jobs(workflow=workflow["id"])["jobs"]
         shown = _shown(workflow) | {"jobs": Shown(jobs, "\n".join(map(_task_line, jobs)))}
         return tuple(shown), tuple(shown.values())
 
@@ -118,10 +126,11 @@ class WorkflowCancel(ApiCommand, ShowOne):
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
-        parser.add_argument("workflow", metavar="ID", help="Give the id of the workflow.")
+        _add_workflow_argument(parser)
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> tuple[Any, Any]:
-        answer = self.connect(parsed_args).call("POST", f"workflows/{quoted(parsed_args.workflow)}/cancel")
+        client = self.connect(parsed_args)
+        answer = client.cancel_workflow(_workflow_id(client, parsed_args))
         workflow = _shown(noted(answer, "workflow"))
         return tuple(workflow), tuple(workflow.values())

@@ -39,17 +39,14 @@ class Connection:
 
     def call(self, method: str, path: str, **arguments: Any) -> Json:
         """Send a request to a path below `/v1/`. The arguments are those of keystoneauth's `request`."""
-        from keystoneauth1 import exceptions
+        from keystoneauth1.exceptions import ClientException
 
         try:
             url, session = f"{self._root()}/v1/{path}", self._cloud.get_session()
             arguments.setdefault("timeout", session.timeout or TIMEOUT_S)
             response = session.request(url, method, raise_exc=False, **arguments)
-        except exceptions.ClientException as error:
-            message, status = " ".join(str(error).split()), getattr(error, "http_status", None)
-            if isinstance(error, exceptions.ConnectionError | exceptions.HttpServerError):
-                raise Unavailable(message, status) from error
-            raise ApiError(f"keystone: {message}", status) from error
+        except ClientException as error:
+            raise _failure(error) from error
         status = response.status_code
         failure = Unavailable if status >= 500 else ApiError
         try:
@@ -68,6 +65,24 @@ class Connection:
         """Nova's answer to a GET, with the same login."""
         return get_json(self._cloud, "compute", path, query)
 
+    def keystone(self, path: str, **query: Any) -> Json:
+        """Keystone's answer to a GET, with the same login."""
+        return get_json(self._cloud, "identity", path, query, version="3")
+
+    def token_project(self) -> Json | None:
+        """The `id`, `name`, `domain_id` and `domain_name` of the login's project, if it names one."""
+        from keystoneauth1.exceptions import ClientException
+
+        session = self._cloud.get_session()
+        if not hasattr(session.auth, "get_access"):
+            return None
+        try:
+            token = session.auth.get_access(session)
+        except ClientException as error:
+            raise _failure(error) from error
+        keys = ("id", "name", "domain_id", "domain_name")
+        return {key: getattr(token, f"project_{key}") for key in keys} if token.project_id else None
+
     def _list(self, key: str, limit: int | None = None, **query: Any) -> Json:
         """The pages as one answer, which has at most `limit` entries under `key`."""
         entries: list[Json] = []
@@ -84,6 +99,15 @@ class Connection:
                 f"keystone's catalogue has no {SERVICE_TYPE} endpoint: add one, or use --endpoint"
             )
         return str(url).rstrip("/").removesuffix("/v1")
+
+
+def _failure(error: Exception) -> ApiError:
+    from keystoneauth1 import exceptions
+
+    message, status = " ".join(str(error).split()), getattr(error, "http_status", None)
+    if isinstance(error, exceptions.ConnectionError | exceptions.HttpServerError):
+        return Unavailable(message, status)
+    return ApiError(f"keystone: {message}", status)
 
 
 def _next_page(page: paging.Page, query: paging.Query) -> paging.Query | None:

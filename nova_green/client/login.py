@@ -62,7 +62,12 @@ def open_cloud(name: str | None) -> Any:
 
 
 def get_json(
-    cloud: Any, service_type: str, path: str, query: Mapping[str, Any], microversion: str | None = None
+    cloud: Any,
+    service_type: str,
+    path: str,
+    query: Mapping[str, Any],
+    microversion: str | None = None,
+    version: str | None = None,
 ) -> dict[str, Any]:
     """The answer of another of the cloud's services to a GET."""
     from keystoneauth1 import exceptions
@@ -70,7 +75,7 @@ def get_json(
     from nova_green.transport import Transport
 
     where = {"interface": cloud.get_interface(), "region_name": cloud.get_region_name() or None}
-    service = Transport(cloud.get_session(), service_type, microversion, **where)
+    service = Transport(cloud.get_session(), service_type, microversion, version=version, **where)
     try:
         return dict(service.get(path, params=query).json())
     except (exceptions.ClientException, ValueError, TypeError) as error:
