@@ -92,7 +92,7 @@ fuzz: $(VENV)/.dev
 	$(BIN)/python -m tests.fuzz -max_total_time=$(FUZZ_S) -timeout=20
 
 cloud: packages $(VENV)/.cloud
-	$(BIN)/python -m tests.cloud.harness $(MODE)
+	$(BIN)/python -m tests.cloud.harness $(MODE) $(if $(WORKLOAD),--workload)
 
 # The test cloud's servers, what libvirt-python needs to build, a browser for the report, and promtool.
 PACKAGES := chromium chromium-driver gcc ipmitool libvirt-dev mariadb-server openipmi openssl pkg-config prometheus python3-dev rabbitmq-server shellcheck

@@ -33,6 +33,7 @@ GROUP_NOTES = {
     "group from nova-green.conf. See [the controller](../admin/controller.md).",
     "green_activation": "See [host sleep](../admin/sleep.md).",
     "green_consolidation": "See [consolidation](../admin/consolidation.md).",
+    "green_prometheus": "See [Prometheus](../admin/prometheus.md).",
     "green_site": "See [running a site](../admin/site.md).",
     "green_jobs": "See [jobs](../user/jobs.md#for-operators).",
     "green_pools": "See [pools](../user/pools.md#for-operators).",

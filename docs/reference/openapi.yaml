@@ -623,6 +623,41 @@ paths:
         '413': {$ref: '#/components/responses/body_too_large'}
         '500': {$ref: '#/components/responses/internal_error'}
         '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/hosts/{name}/samples:
+    get:
+      operationId: list_samples
+      summary: List the samples to which a host's curve was last fitted. Of many, an even selection is given.
+      x-policy-rule: green:hosts:read
+      parameters:
+      - name: name
+        in: path
+        description: Nova's name for the host.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  host: {type: string}
+                  samples:
+                    type: array
+                    items:
+                      type: array
+                      items: {type: number}
+                    description: Each is a load in percent, and the watts at it.
+                required: [host, samples]
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/host_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
   /v1/hosts/{name}/sleep:
     post:
       operationId: sleep_host
@@ -1807,6 +1842,51 @@ paths:
         '403': {$ref: '#/components/responses/forbidden'}
         '500': {$ref: '#/components/responses/internal_error'}
         '503': {$ref: '#/components/responses/database_unavailable_or_keystone_unavailable'}
+  /v1/servers/{server}/movability:
+    get:
+      operationId: show_movability
+      summary: Show whether a server may be moved to save energy. Nova decides whether the caller may see it.
+      x-policy-rule: green:movability:read
+      parameters:
+      - name: server
+        in: path
+        description: The id of the server.
+        schema: {type: string}
+        required: true
+      - {$ref: '#/components/parameters/GlobalRequestId'}
+      responses:
+        '200':
+          description: OK
+          headers:
+            X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  server: {type: string}
+                  movable:
+                    type: [boolean, 'null']
+                    description: It is null until the controller has looked at the server as it is.
+                  reason:
+                    type: [string, 'null']
+                    description: Why it is not moved.
+                  opted_out: {type: boolean, description: 'Whether the server''s own metadata has `green:movable=false`.'}
+                  cold_move_window:
+                    type: [string, 'null']
+                    description: The server's own `green:cold_move_window`.
+                  cloud_moves_servers: {type: boolean, description: Whether the operator lets consolidation act.}
+                  checked:
+                    type: [string, 'null']
+                    format: date-time
+                    description: When the controller last looked at all servers.
+                required: [server, movable, reason, opted_out, cold_move_window, cloud_moves_servers, checked]
+        '400': {$ref: '#/components/responses/bad_request'}
+        '401': {$ref: '#/components/responses/unauthorized'}
+        '403': {$ref: '#/components/responses/forbidden'}
+        '404': {$ref: '#/components/responses/server_not_found'}
+        '500': {$ref: '#/components/responses/internal_error'}
+        '503': {$ref: '#/components/responses/cloud_unavailable_or_database_unavailable_or_keystone_unavailable'}
   /v1/sites:
     get:
       operationId: list_sites
@@ -2236,6 +2316,14 @@ components:
         application/json:
           schema: {$ref: '#/components/schemas/Error'}
       x-codes: [rate_not_found]
+    server_not_found:
+      description: The code is server_not_found.
+      headers:
+        X-OpenStack-Request-Id: {$ref: '#/components/headers/RequestId'}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+      x-codes: [server_not_found]
     too_many_bookings:
       description: The code is too_many_bookings.
       headers:

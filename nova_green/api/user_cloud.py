@@ -242,8 +242,9 @@ class UserCloud:
 def only(found: Sequence[dict[str, Any]], what: str, name: str) -> dict[str, Any]:
     matches = [one for one in found if one["id"] == name] or [one for one in found if one["name"] == name]
     if len(matches) != 1:
+        ids = ", ".join(one["id"] for one in matches[:MAX_NAMED]) + (", ..." * (len(matches) > MAX_NAMED))
         raise bad_request(
-            f"more than one {what} is named {name!r}: give its id"
+            f"more than one {what} is named {name!r}: give its id, which is one of {ids}"
             if matches
             else f"no {what} is named {name!r}"
         )

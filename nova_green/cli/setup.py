@@ -69,7 +69,7 @@ class Setup(ApiCommand):
         facts, mistakes = read_files(parsed_args.nova_conf, parsed_args.green_conf)
         facts.measure_with = parsed_args.measure_with
         if not parsed_args.offline:
-            facts.cloud = survey(parsed_args.os_cloud, parsed_args.endpoint)
+            facts.cloud = survey(lambda: self.connect(parsed_args), parsed_args.endpoint)
         advice = advise(facts, parsed_args.step)
         done = [step["name"] for step in advice["steps"] if step["state"] == State.DONE]
         advice["warnings"] += [*mistakes, *_status_warnings(facts, done)]

@@ -26,6 +26,11 @@ class Connection:
         """`cloud` is an openstacksdk `CloudRegion`. Without `endpoint`, keystone's catalogue gives it."""
         self._cloud, self._endpoint = cloud, endpoint
 
+    @property
+    def login(self) -> Any:
+        """It has the `get_session`, `get_interface` and `get_region_name` of a `CloudRegion`."""
+        return self._cloud
+
     @classmethod
     def from_session(
         cls,

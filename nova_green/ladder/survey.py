@@ -1,24 +1,24 @@
 """Reading a cloud. Apart from the login, every request is a GET."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from nova_green.client import SERVICE_TYPE, Client, Unavailable, open_cloud
+from nova_green.client import SERVICE_TYPE, Client, Unavailable
 from nova_green.errors import GreenError
 from nova_green.ladder.facts import Cloud
 
 
-def survey(cloud_name: str | None, endpoint: str | None) -> Cloud:
+def survey(connect: Callable[[], Client], endpoint: str | None) -> Cloud:
     """What cannot be read is left unknown, and `problems` says why."""
     cloud = Cloud()
     with _noting(cloud, "The cloud was not read"):
-        login = open_cloud(cloud_name)
+        client = connect()
+        login = client.login
         service_types = _service_types(login)
         cloud.region = login.get_region_name() or None
         cloud.has_ironic = "baremetal" in service_types
         cloud.api_is_registered = SERVICE_TYPE in service_types
-        client = Client(login, endpoint)
         with _noting(cloud, "Nova was not read"):
             cloud.services = client.nova("/os-services")["services"]
             cloud.aggregates = client.nova("/os-aggregates")["aggregates"]

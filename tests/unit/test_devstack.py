@@ -90,6 +90,18 @@ def test_nova_gets_the_documented_settings_and_a_modelled_meter(tmp_path):
     assert stats.parse_watts(*nova["green_sampler"]["model_power_w"])
 
 
+def test_horizon_gets_the_panels_and_loses_them_at_unstack(tmp_path):
+    enabled = tmp_path / "horizon/openstack_dashboard/local/enabled"
+    enabled.mkdir(parents=True)
+    (enabled / "_50_other.py").touch()
+    devstack, calls = stacked(tmp_path, ENABLED_SERVICES="n-api,horizon", HORIZON_DIR=tmp_path / "horizon")
+    assert f"setup_develop {ROOT} client" in calls
+    ours = {path.name for path in (ROOT / "nova_green/dashboard/enabled").glob("_[0-9]*.py")}
+    assert ours and {path.name for path in enabled.iterdir() if path.exists()} == {*ours, "_50_other.py"}
+    devstack.run("unstack")
+    assert [path.name for path in enabled.iterdir()] == ["_50_other.py"]
+
+
 def test_the_filters_and_weighers_of_others_are_kept(tmp_path):
     devstack = Devstack(tmp_path)
     devstack.nova_conf.write_text(

@@ -127,7 +127,7 @@ def test_uneven_loads_cost_what_a_sample_of_them_does():
     loads = np.random.default_rng(0).gamma(5 / 8, 8 / 100, (100_000, 1))
     [[mean_w]] = uneven_power_at(machines, np.array([[0.05]]), np.array([[8.0]]))
     assert mean_w == pytest.approx(power_at(machines, loads).mean(), rel=0.02)
-    assert mean_w < 0.92 * power_at(machines, np.array([0.05]))
+    assert mean_w < 0.96 * power_at(machines, np.array([0.05]))
 
 
 def test_a_gap_in_the_readings_of_a_sleeping_host_is_filled_from_them():

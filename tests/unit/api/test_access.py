@@ -1,5 +1,6 @@
 """Tokens, policy, errors, and the server itself."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -35,6 +36,9 @@ ROUTES = [
     ("GET", "/v1/schedulers"),
     ("GET", "/v1/removal"),
     ("PUT", "/v1/removal"),
+    *(("GET", f"/v1/{path}") for path in ("savings", "rates", "hosts/a/energy", "hosts/a/samples")),
+    ("POST", "/v1/rates"),
+    ("DELETE", "/v1/rates/a/since/a"),
 ]
 
 USERS_ROUTES = [
@@ -44,6 +48,7 @@ USERS_ROUTES = [
 ]
 USERS_ROUTES += [(method, "/v1/pools") for method in ("GET", "POST")] + [("POST", "/v1/pools/a/metrics")]
 USERS_ROUTES += [(method, "/v1/pools/a") for method in ("GET", "PATCH", "DELETE")] + [("GET", "/v1/usage")]
+USERS_ROUTES += [("GET", "/v1/servers/a/movability")]
 
 
 def refusal(response):
@@ -54,7 +59,7 @@ def refusal(response):
 
 def test_only_the_version_documents_are_open(app):
     routes = {
-        (method, rule.rule.replace("<name>", "a"))
+        (method, re.sub(r"<\w+>", "a", rule.rule))
         for rule in app.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
     }

@@ -31,7 +31,7 @@ def test_the_same_valid_description_is_served_without_a_token(app):
 
 def test_every_route_is_described_and_nothing_else(app):
     routes = {
-        (method, rule.rule.replace("<name>", "{name}"))
+        (method, rule.rule.replace("<", "{").replace(">", "}"))
         for rule in app.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
     }

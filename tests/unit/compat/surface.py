@@ -33,6 +33,7 @@ ROOT = Path(nova_green.__file__).parents[1]
 # Not in each module's `__all__`, which would take names from programs that use `from module import *`.
 PUBLIC_NAMES = {
     "nova_green.api.wsgi": ["application"],
+    "nova_green.client": ["ApiError", "Client", "NotInstalled", "Unavailable", "open_cloud"],
     "nova_green.core.jobs.queue": ["QUEUE_FEATURES"],
     "nova_green.core.jobs.routing": ["ROUTING_FEATURES"],
     "nova_green.core.placement.features": ["FORECAST_FEATURES", "PLACEMENT_FEATURES"],
