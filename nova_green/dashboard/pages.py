@@ -23,6 +23,12 @@ class Panel(horizon.Panel):
     permissions = (f"openstack.services.{SERVICE_TYPE}",)
 
 
+class AdminPanel(Panel):
+    """Horizon only hides the Admin dashboard from others. Each of its panels must refuse them itself."""
+
+    policy_rules = (("compute", "context_is_admin"),)
+
+
 class Page(views.HorizonTemplateView):
     template_name = "nova_green/page.html"
     live_table: type[Table] | None = None  # Horizon's script asks this page again for its unfinished rows

@@ -6,11 +6,11 @@ from django.urls import path
 from horizon import forms
 
 from nova_green.dashboard import blocks, text
-from nova_green.dashboard.pages import Page, Panel
+from nova_green.dashboard.pages import AdminPanel, Page
 from nova_green.dashboard.tables import PAGE_SIZE, Table, TableMeta, column
 
 
-class Actions(Panel):
+class Actions(AdminPanel):
     name = "Actions"
     slug = "green_actions"
     urls = __name__
@@ -27,7 +27,7 @@ class ActionsTable(Table):
     reason = column("reason", "Reason", classes=["green-long"])
 
     class Meta(TableMeta):
-        name = "actions"
+        name = "history"  # Horizon's style sheet makes `#actions` narrow
         verbose_name = "Latest actions"
 
 

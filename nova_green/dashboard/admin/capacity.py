@@ -10,13 +10,13 @@ from horizon import forms
 
 from nova_green.client import Client, Json
 from nova_green.dashboard import api, blocks, text
-from nova_green.dashboard.pages import DurationField, Form, FormPage, Page, Panel, given, moment_field
+from nova_green.dashboard.pages import AdminPanel, DurationField, Form, FormPage, Page, given, moment_field
 from nova_green.dashboard.tables import OpenForm, Table, TableMeta, column
 
 PANEL = "horizon:admin:green_capacity"
 
 
-class Capacity(Panel):
+class Capacity(AdminPanel):
     name = "Capacity"
     slug = "green_capacity"
     urls = __name__

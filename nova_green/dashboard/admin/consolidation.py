@@ -6,12 +6,12 @@ from django.urls import path, reverse
 
 from nova_green.client import Json
 from nova_green.dashboard import api, blocks, text
-from nova_green.dashboard.pages import Page, Panel
+from nova_green.dashboard.pages import AdminPanel, Page
 from nova_green.dashboard.tables import Table, TableMeta, column
 from nova_green.report import words
 
 
-class Consolidation(Panel):
+class Consolidation(AdminPanel):
     name = "Consolidation"
     slug = "green_consolidation"
     urls = __name__

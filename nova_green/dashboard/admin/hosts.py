@@ -10,11 +10,11 @@ from nova_green.core.records import Phase
 from nova_green.dashboard import blocks, charts, text
 from nova_green.dashboard.admin import orders
 from nova_green.dashboard.admin.actions import ActionsTable
-from nova_green.dashboard.pages import Page, Panel
+from nova_green.dashboard.pages import AdminPanel, Page
 from nova_green.dashboard.tables import Table, TableMeta, column
 
 
-class Hosts(Panel):
+class Hosts(AdminPanel):
     name = "Hosts"
     slug = "green_hosts"
     urls = __name__
@@ -28,6 +28,12 @@ def why(host: Json) -> str | None:
     return text.sentence(text.joined([host["cannot_wake"], order, hold, *reasons]))
 
 
+def cpu_load(host: Json) -> str | None:
+    """The API keeps the last load of a host that is off."""
+    is_on = host["load_pct"] is not None and host["state"] not in (Phase.ASLEEP, Phase.WAKING)
+    return f"{host['load_pct']:.0f}%" if is_on else None
+
+
 class HostsTable(Table):
     key = "host"
     empty = "nova-green knows no hosts yet. They appear when the controller has started."
@@ -36,7 +42,7 @@ class HostsTable(Table):
     zone = column("zone", "Zone")
     state = column("state", "State", text.label)
     power = column("power_w", "Power", text.in_unit("W"))
-    load = column("load_pct", "Load", text.in_unit("%"))
+    load = column(cpu_load, "Load")
     reason = column(why, "Why it is awake, or asleep")
 
     class Meta(TableMeta):
@@ -90,7 +96,7 @@ class Detail(Page):
                 "Zone": host["zone"],
                 "Model": host["model"],
                 "Power": text.amount(host["power_w"], f"W ({host['power_scope']}, {host['power_source']})"),
-                "Load": text.amount(host["load_pct"], "%"),
+                "Load": cpu_load(host),
                 "Inlet temperature": text.amount(host["inlet_c"], "°C"),
                 "Problem with its sensors": host["sensor_problem"],
                 "Time to wake": text.duration(host["wake_s"]),

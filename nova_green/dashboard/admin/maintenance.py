@@ -7,14 +7,14 @@ from horizon import forms
 
 from nova_green.client import Client, Json
 from nova_green.dashboard import blocks, text
-from nova_green.dashboard.pages import Form, FormPage, Page, Panel
+from nova_green.dashboard.pages import AdminPanel, Form, FormPage, Page
 from nova_green.dashboard.tables import Table, TableMeta, column
 
 PANEL = "horizon:admin:green_maintenance"
 EFFECT = "In maintenance, the controller wakes every host and takes no other action."
 
 
-class Maintenance(Panel):
+class Maintenance(AdminPanel):
     name = "Maintenance"
     slug = "green_maintenance"
     urls = __name__

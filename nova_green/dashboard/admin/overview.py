@@ -12,7 +12,7 @@ from nova_green.client import Json
 from nova_green.core.records import Phase
 from nova_green.core.scopes import WALL
 from nova_green.dashboard import blocks, text
-from nova_green.dashboard.pages import Page, Panel
+from nova_green.dashboard.pages import AdminPanel, Page
 from nova_green.dashboard.tables import Table, TableMeta, column
 from nova_green.report import words
 from nova_green.report.chart import chart_html
@@ -22,7 +22,7 @@ from nova_green.report.savings import _chart, _opening
 DAYS = 30
 
 
-class Overview(Panel):
+class Overview(AdminPanel):
     name = "Overview"
     slug = "green_overview"
     urls = __name__
@@ -64,7 +64,7 @@ def present_figures(hosts: Sequence[Json]) -> list[Figure]:
     saving_w = sum(host["saving_w"] or 0 for host in hosts if host["state"] == Phase.ASLEEP)
     return [
         Figure("Power now", str(power) if read else "Unknown", coverage),
-        Figure("Hosts awake", f"{awake:,}", f"There are also {others}." if others else ""),
+        Figure("Hosts awake", f"{awake:,}", f"Other hosts: {others}." if others else ""),
         Figure("Hosts asleep", f"{asleep:,}", f"This saves about {saving_w:,.0f} W." if saving_w else ""),
     ]
 

@@ -6,7 +6,7 @@ from django.urls import path
 
 from nova_green.client import Json
 from nova_green.dashboard import blocks, text
-from nova_green.dashboard.pages import Page, Panel
+from nova_green.dashboard.pages import AdminPanel, Page
 from nova_green.report import words
 from nova_green.report.opening import Figure
 
@@ -20,7 +20,7 @@ SIGNALS = {
 }
 
 
-class Sites(Panel):
+class Sites(AdminPanel):
     name = "Sites"
     slug = "green_sites"
     urls = __name__
