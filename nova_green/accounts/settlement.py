@@ -48,6 +48,9 @@ def host_energy(machines: Records, observed: Records, sampled: Records) -> HostE
             surplus_s - moved_s,
         )
 
+    # What is left is time in which no leader saw the host at all, as while its cell was down.
+    seconds[ON] = seconds[ON] + surplus_s
+
     sampler_knows_more = sampled["running_s"] >= seconds[ON] / 2
     load = np.where(
         sampler_knows_more,
@@ -82,8 +85,9 @@ def settle(machines: Records, observed: Records, sampled: Records) -> tuple[Reco
     energy = host_energy(machines, observed, sampled)
     seconds, used_kwh = energy.seconds, energy.used_kwh
     all_s = np.sum(list(seconds.values()), axis=0)
+    seen_s = np.sum([observed[f"{state}_s"] for state in STATES], axis=0)
     covered_s = all_s.max(axis=1, keepdims=True)
-    inside = (1 - observed["outside_s"] / (all_s + TINY)).clip(0)
+    inside = ((seen_s - observed["outside_s"]) / (all_s + TINY)).clip(0, 1)
     usable_s = all_s * inside
     usable = usable_s / (covered_s + TINY)
 
@@ -96,9 +100,10 @@ def settle(machines: Records, observed: Records, sampled: Records) -> tuple[Reco
     # What an empty host does by itself, it would do under any scheduler.
     own_load = np.where(observed["vcpu_s"] > 0, 0.0, energy.load)
     busy_cpu_s = (energy.load - own_load) * machines["cpus"] * seconds[ON]
-    work = Work(mean(observed["vcpu_s"]), mean(observed["ram_gb_s"]), mean(busy_cpu_s))
+    vcpu_s, ram_gb_s = (observed[name] * all_s / (seen_s + TINY) for name in ("vcpu_s", "ram_gb_s"))
+    work = Work(mean(vcpu_s), mean(ram_gb_s), mean(busy_cpu_s))
     load = own_load + stock_load(machines, usable, work)
-    lump_cpus = _lump_cpus(observed, busy_cpu_s, work)
+    lump_cpus = _lump_cpus(observed, vcpu_s, busy_cpu_s, work)
     stock_kwh = uneven_power_at(machines, load, lump_cpus) * usable_s / J_PER_KWH
     saved_kwh = stock_kwh - used_kwh * inside
 
@@ -141,7 +146,7 @@ def settle(machines: Records, observed: Records, sampled: Records) -> tuple[Reco
     return accounts, energy
 
 
-def _lump_cpus(observed: Records, busy_cpu_s: Floats, work: Work) -> Floats:
+def _lump_cpus(observed: Records, vcpu_s: Floats, busy_cpu_s: Floats, work: Work) -> Floats:
     """How unevenly the work comes, from the servers' own CPU use.
 
     Without that, the hosts' loads must tell. Our placement makes them more uneven, so the saving errs low.
@@ -152,7 +157,7 @@ def _lump_cpus(observed: Records, busy_cpu_s: Floats, work: Work) -> Floats:
 
     # A scheduler evens out what it can see, so servers whose vCPUs are all busy make no lumps.
     of_servers = total(observed["guest_squares_s"]) / (total(observed["guest_cpu_s"]) + TINY) * (1 - work.use)
-    surprise_s = busy_cpu_s - work.use * observed["vcpu_s"]
+    surprise_s = busy_cpu_s - work.use * vcpu_s
     of_hosts = total(surprise_s**2 / np.maximum(observed["on_s"], 1.0)) / (total(busy_cpu_s) + TINY)
     servers_are_known = total(observed["guest_cpu_s"]) > total(busy_cpu_s) / 2
     return np.where(servers_are_known, of_servers, of_hosts).clip(0)

@@ -133,6 +133,11 @@ def begin_settling(database: Database, day: int) -> None:
         connection.execute(HOST_DAYS.update().filter_by(day=day, has_changed=True), {"has_changed": False})
 
 
+def mark_changed(database: Database, day: int) -> None:
+    with database.transaction() as connection:
+        connection.execute(HOST_DAYS.update().filter_by(day=day), {"has_changed": True})
+
+
 def load_host_hours(database: Database, day: int, host: str | None = None) -> HostHours | None:
     """Of the hosts that a leader has seen."""
     query = HOST_DAYS.select().filter_by(day=day).where(HOST_DAYS.c.machine.is_not(None))

@@ -6,7 +6,7 @@ from nova_green.accounts.rates import DatedRate, Rates
 from nova_green.core.records import Action
 from nova_green.db import settings
 from nova_green.db.account_tables import RATES
-from nova_green.db.accounts import load_zone_hours
+from nova_green.db.accounts import accounted_days, load_zone_hours
 from nova_green.db.actions import insert_actions
 from nova_green.db.database import Database, again_after_deadlock
 
@@ -29,6 +29,11 @@ def dated_rates(database: Database) -> list[DatedRate]:
 
 def currency(database: Database) -> str | None:
     return settings.load_setting(database, CURRENCY) or None
+
+
+def has_prices_of_sites(database: Database) -> bool:
+    zones = load_zone_hours(database, *days) if (days := accounted_days(database)) else {}
+    return any(hours.noted["price_s"].any() for hours in zones.values())
 
 
 def save_default_carbon(database: Database, g_per_kwh: float | None) -> None:

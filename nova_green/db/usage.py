@@ -75,6 +75,12 @@ def add_usage(database: Database, host: str, batch: str, rows: Sequence[Usage], 
             return
         mark = USAGE_BATCHES.insert() if last is None else USAGE_BATCHES.update().filter_by(host=host)
         connection.execute(mark, {"host": host, "batch": batch})
+        add_rows(database, host, rows, is_partial)
+
+
+def add_rows(database: Database, host: str, rows: Sequence[Usage], is_partial: bool) -> None:
+    """They are of no batch, so the caller must see to it that they are added once."""
+    with database.transaction() as connection:
         query = sa.select(USAGE.c.day, USAGE.c.server).where(USAGE.c.day.in_({row.day for row in rows}))
         known = set(map(tuple, connection.execute(query.where(USAGE.c.host == host))))
         of_day = Counter(day for day, _ in known)

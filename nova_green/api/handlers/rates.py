@@ -40,6 +40,8 @@ def set_rates(request: Request) -> Reply:
     if currency not in (None, named) and any(rate.kind == Kind.PRICE for rate in stored):
         message = f"the prices are in {currency}: to change the currency, delete them all first"
         raise web.ApiError(409, "conflict", message)
+    if currency not in (None, named) and db_rates.has_prices_of_sites(database):
+        raise web.ApiError(409, "conflict", f"the accounts have prices in {currency} from a site's signal")
     if len({rate[:3] for rate in (*stored, *new)}) > MAX_RATES:
         raise web.ApiError(429, "too_many_rates", f"there are already {MAX_RATES} rates: delete some first")
     db_rates.set_rates(database, new, named, _action(request, "set", new))

@@ -15,6 +15,14 @@ def settle_day(database: Database, leader: str | None, day: int, newer: Mapping[
     """A `newer` record of a machine replaces the day's own, unless it is of other hardware or less sure."""
     with database.giving_way():
         accounts.begin_settling(database, day)
+    try:
+        _settle(database, leader, day, newer)
+    except Exception:
+        accounts.mark_changed(database, day)
+        raise
+
+
+def _settle(database: Database, leader: str | None, day: int, newer: Mapping[str, Records]) -> None:
     if not (stored := accounts.load_host_hours(database, day)):
         return
     machines = stored.machines

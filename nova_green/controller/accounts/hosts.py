@@ -59,11 +59,11 @@ def see_hosts(
         if load is None:
             # Then a vCPU is as busy as the allocation ratio allows, as the planners assume too.
             load = sized.vcpus_used[index] / max(sized.vcpus[index], 1.0)
-        is_down = not service.up and record.phase not in SHUT_DOWN_BY_US
+        is_down = not service.up and (record.phase not in SHUT_DOWN_BY_US or record.ran_while_asleep)
         uses = guest_uses[host].by_server.values() if host in guest_uses and sized.vcpus_used[index] else ()
         guest_cpus = np.array([GuestUse(*use).busy_cpus for use in uses])
         seen[host] = Seen(
-            _state(record, service),
+            _state(record, service, is_empty=not sized.vcpus_used[index]),
             record.since_s,
             power_w if scope == WALL else None,
             float(load),
@@ -82,10 +82,13 @@ def see_hosts(
     return seen
 
 
-def _state(record: HostRecord, service: Service) -> str:
-    if record.phase == Phase.ASLEEP and not (service.up or record.ran_while_asleep):
-        return OFF
-    return SWITCHING if record.phase == Phase.WAKING and not service.up else ON
+def _state(record: HostRecord, service: Service, is_empty: bool) -> str:
+    """An empty host that is down by itself has most likely been switched off, as for a repair."""
+    if service.up or record.phase == Phase.STOPPING:
+        return ON
+    if record.phase == Phase.WAKING:
+        return SWITCHING
+    return OFF if record.phase == Phase.ASLEEP or is_empty else ON
 
 
 def _advised_moves_w(store: LeaderStore, now_s: float) -> dict[str, float]:

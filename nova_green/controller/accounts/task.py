@@ -12,6 +12,7 @@ from nova_green.accounts.settlement import REVISED_DAYS
 from nova_green.controller.accounts.days import settle_day
 from nova_green.controller.accounts.hosts import DrainedHosts, describe_hosts, see_hosts
 from nova_green.controller.accounts.zones import deferrals, site_signals
+from nova_green.controller.state.clock import MIN_STEP_S
 from nova_green.controller.state.host_arrays import HostArrays
 from nova_green.controller.state.host_status import HostStatus
 from nova_green.controller.state.store import LeaderStore
@@ -38,7 +39,7 @@ class AccountsTask(BackgroundTask):
     def __init__(self, store: LeaderStore, options: Any) -> None:
         """`options` is [green_activation]."""
         self._store, self._options, self._drained = store, options, DrainedHosts(store)
-        self._since_s = self._stored_s = self._seen_s = 0.0
+        self._since_s = self._stored_s = self._seen_s = self._offset_s = 0.0
         self._seen: Mapping[str, Seen] = {}
         self._hosts: dict[str, tuple[str, Records]] = {}  # the zone and the `MACHINE` record of each
         self._guest_uses: Mapping[str, GuestUses] = {}
@@ -70,15 +71,22 @@ class AccountsTask(BackgroundTask):
     def _resume(self, seen: Mapping[str, Seen], now_s: float) -> None:
         stored = settings.load_setting(self._store.database, STORED) or {}
         self._since_s = stored.get("since_s", now_s)
-        self._stored_s = self._seen_s = stored.get("until_s", now_s)
+        self._stored_s = until_s = stored.get("until_s", now_s)
+        stepped_s = sum(step.step_s for step in self._store.clock.steps if step.time_s > until_s)
+        self._seen_s, self._offset_s = until_s + max(stepped_s, 0.0), self._clock_offset_s()
         self._seen = {host: Seen(OFF) for host in seen.keys() & stored.get("off", ())}
+
+    def _clock_offset_s(self) -> float:
+        """It changes by each step that is adopted."""
+        return self._store.clock() - self._store.clock.running_s()
 
     def _add_span(
         self, seen: Mapping[str, Seen], signals: Mapping[str, Mapping[str, float]], now_s: float
     ) -> None:
         # A step of the clock is no time that has passed.
-        stepped_s = sum(step.step_s for step in self._store.clock.steps if step.time_s > self._seen_s)
-        start_s = min(max(self._seen_s + max(stepped_s, 0.0), now_s - MAX_LATE_DAYS * DAY_S), now_s)
+        stepped_s, self._offset_s = self._clock_offset_s() - self._offset_s, self._clock_offset_s()
+        start_s = self._seen_s + (stepped_s if abs(stepped_s) > MIN_STEP_S else 0.0)
+        start_s = min(max(start_s, now_s - MAX_LATE_DAYS * DAY_S), now_s)
         before, now, cycles = self._seen, seen, (now_s - start_s) / self._options.interval_s
         if cycles > MISSED_CYCLES:
             now, signals = {host: one.unwatched() for host, one in seen.items()}, {}
@@ -99,7 +107,7 @@ class AccountsTask(BackgroundTask):
     def _store_hours(self, now_s: float) -> None:
         database = self._store.database
         deferred = deferrals(database, self._hosts, self._seen, self._since_s, self._stored_s, now_s)
-        off = sorted(host for host, one in self._seen.items() if one.state == OFF)
+        off = sorted(host for host, one in self._seen.items() if one.state == OFF and not one.is_outside)
 
         @again_after_deadlock
         def write() -> None:

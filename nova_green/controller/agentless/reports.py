@@ -13,11 +13,11 @@ MAX_POWER_AGE_S = 20 * MINUTE_S  # large clouds scrape their BMCs this slowly
 MAX_PAIR_GAP_S = 2 * MINUTE_S  # between a reading of watts and the load that it is paired with
 
 
-def needs_stand_in(report: HostReport | None, record: HostRecord, now_s: float) -> bool:
-    """For a host whose nova-compute is up."""
+def needs_stand_in(report: HostReport | None, record: HostRecord, now_s: float, listening_s: float) -> bool:
+    """For a host whose nova-compute is up. Before `listening_s`, perhaps no controller took its reports."""
     if report is None or report.source == FROM_PROMETHEUS:
         return True
-    return now_s - max(report.time_s, record.since_s) > SAMPLER_GONE_S
+    return now_s - max(report.time_s, record.since_s, listening_s) > SAMPLER_GONE_S
 
 
 def report_of(reading: HostReading, record: HostRecord, cell: str, asked_s: float) -> HostReport | None:

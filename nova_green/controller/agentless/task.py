@@ -45,7 +45,7 @@ class AgentlessTask(BackgroundTask):
             config.green_prometheus,
             config.green_controller.refit_interval_s,
         )
-        self._read_s = -math.inf
+        self._read_s, self._began_s = -math.inf, store.clock()
         self._sampled: dict[str, tuple[float, float]] = {}  # the time and watts of each host's last sample
         self.notices: list[Notice] = []
 
@@ -89,7 +89,7 @@ class AgentlessTask(BackgroundTask):
         )
         lacking = set()
         for host in sorted(up & readings.by_host.keys()):
-            if reports.needs_stand_in(store.reports.get(host), store.record(host), asked_s):
+            if reports.needs_stand_in(store.reports.get(host), store.record(host), asked_s, self._began_s):
                 reading, cpus = readings.by_host[host], int(arrays.cpus[arrays.index[host]])
                 if None in (reading.load, reading.guests, reading.uuid or reading.serial):
                     lacking.add(host)
@@ -116,7 +116,7 @@ class AgentlessTask(BackgroundTask):
         """False if there is nothing recent, or if a sampler has reported meanwhile."""
         database, record = self._store.database, self._store.record(host)
         known, report = load_known(database, host), reports.report_of(reading, record, cell, asked_s)
-        if report is None or not reports.needs_stand_in(known.report, record, asked_s):
+        if report is None or not reports.needs_stand_in(known.report, record, asked_s, self._began_s):
             return False
         scope, samples = None, window.EMPTY
         if sample := reports.power_sample(reading, bmc, record, asked_s):

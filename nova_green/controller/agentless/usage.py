@@ -1,6 +1,5 @@
 """The vCPU-hours of servers on hosts without a sampler, by which those hosts' energy is shared out."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
@@ -11,7 +10,7 @@ from nova_green.core.units import DAY_S, HOUR_S
 from nova_green.core.usage import Usage
 from nova_green.db import settings
 from nova_green.db.database import Database, again_after_deadlock
-from nova_green.db.usage import add_usage
+from nova_green.db.usage import add_rows
 
 COUNTED = "counted_vcpus"  # the name of a setting: the time up to which they have been counted
 # Nova shows only where a server is now, which says less and less about an earlier time.
@@ -32,7 +31,7 @@ def count_vcpu_hours(
         with database.giving_way(), database.transaction() as connection:
             settings.fence(connection, leader, outside_maintenance=False)
             for host, its in sorted(rows.items()):
-                add_usage(database, host, uuid.uuid4().hex, its, is_partial=False)
+                add_rows(database, host, its, is_partial=False)
             settings.write_setting(connection, COUNTED, now_s)
 
     write()

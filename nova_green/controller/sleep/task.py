@@ -83,8 +83,8 @@ class SleepTask(CycleTask):
     def prepare(self, context: CycleContext) -> None:
         self._kept = {}
         self.saving_w = _savings_w(context.arrays, self._options.sleep_w) if context.arrays else {}
-        self._end_savings_of_running_hosts(context)
         self._bring_back_hosts(context)
+        self._end_savings_of_running_hosts(context)
         self._cancel_sleeps_in_silent_cells(context)
         self._warn_of_blazar(context.statuses)
         self._carry_out_orders(context)
@@ -184,10 +184,10 @@ class SleepTask(CycleTask):
                     self._store.save(replace(record, order="", order_reason=""))
 
     def _end_savings_of_running_hosts(self, context: CycleContext) -> None:
-        """A host that someone else has started is known to have been off only until the last cycle."""
+        """For those that someone else has started, and that we may not wake. No wake may wait for this."""
         for host, service in context.statuses.snapshot.services.items():
             record = self._store.record(host)
-            is_running = record.phase == Phase.ASLEEP and service.up
+            is_running = record.phase == Phase.ASLEEP and service.up and self._store.online
             if is_running and not record.ran_while_asleep and self._is_free(host, context):
                 with log_and_continue(host):
                     saving_w = self.saving_w.get(host, 0.0)
@@ -215,7 +215,9 @@ class SleepTask(CycleTask):
                     self._state_machine.adopt(record)
                 elif started_by_other:
                     reason = "someone else powered it on" if service.up else "someone else enabled it"
-                    self._wake(self._state_machine.held(record, reason, self._options.manual_hold_s), reason)
+                    held = self._state_machine.held(record, reason, self._options.manual_hold_s)
+                    # It is known to have been off only until the last cycle.
+                    self._wake(held, reason, asleep_until_s=self._last_cycle_s)
                 elif handed_back < MAX_HAND_BACKS_PER_CYCLE and (reason := statuses.must_wake(host)):
                     self._wake(record, reason)
                     if asleep:
@@ -260,7 +262,7 @@ class SleepTask(CycleTask):
                 advice = Action(now_s, host, Event.SLEEP, reason, advised=True, saving_w=self.saving_w[host])
                 self._store.save(replace(self._store.record(host), advised_asleep_s=now_s), advice)
 
-    def _wake(self, record: HostRecord, reason: str) -> None:
+    def _wake(self, record: HostRecord, reason: str, asleep_until_s: float = np.inf) -> None:
         now_s, saving_w = self._clock(), self.saving_w.get(record.host, 0.0)
         if record.advised_asleep_s is not None:
             slept_s = self._state_machine.slept_s(record.advised_asleep_s)
@@ -268,7 +270,9 @@ class SleepTask(CycleTask):
             record = replace(record, advised_asleep_s=None, advised_kwh=advised_kwh, since_s=now_s)
             self._store.save(record, Action(now_s, record.host, Event.WAKE, reason, advised=True))
             return
-        self._state_machine.begin_wake(self._state_machine.with_saving(record, saving_w), reason)
+        self._state_machine.begin_wake(
+            self._state_machine.with_saving(record, saving_w, asleep_until_s), reason
+        )
 
 
 def _is_on_trial(record: HostRecord) -> bool:

@@ -134,3 +134,10 @@ def test_a_gap_in_the_readings_of_a_sleeping_host_is_filled_from_them():
     observed = hour(OBSERVED, {}, {"off_s": 3600, "off_read_s": 1800, "off_read_kwh": 0.012})
     energy = host_energy(PAIR, observed, NO_SAMPLES)
     assert (energy.used_kwh[0, 1], energy.metered_kwh[0, 1]) == pytest.approx((0.024, 0.012))
+
+
+def test_what_a_sampler_metered_while_no_leader_saw_its_host_is_used_and_saves_nothing():
+    half = {name: value / 2 for name, value in running(16).items()}
+    sampled = hour(SAMPLED, {"energy_kwh": 0.15, "metered_s": 3600, "load_s": 1800, "running_s": 3600}, {})
+    [account], _ = settle(PAIR, hour(OBSERVED, half, {}), sampled)
+    assert (account["metered_kwh"], account["baseline_kwh"]) == pytest.approx((0.15, 0.15))

@@ -4,8 +4,8 @@ import pytest
 from nova_green.accounts.hours import NOTED, OBSERVED
 from nova_green.accounts.machines import KnownHost, describe_machines
 from nova_green.controller.accounts.days import settle_day
-from nova_green.db import accounts, actions
-from nova_green.db.rates import save_default_carbon
+from nova_green.db import accounts, actions, settings
+from nova_green.db.rates import CURRENCY, save_default_carbon
 
 NEW_YEAR = 20819  # 2027-01-01
 
@@ -116,3 +116,16 @@ def test_the_commands(cli, stored, tmp_path):
         (0.01, 0, 3600)
     ] * 24
     assert "no data" in cli("host", "energy", "a").err
+
+
+def test_the_currency_of_a_sites_past_prices_cannot_be_changed(admin, database, stored):
+    noted = np.zeros(24, NOTED)
+    noted["price"], noted["price_s"] = 12, 60
+    accounts.add_noted(database, NEW_YEAR, "east", noted)
+    settings.save_setting(database, CURRENCY, "USD")
+    assert (
+        admin.post(
+            "/v1/rates", json={"since": "2027-01-01", "price_per_kwh": 1, "currency": "EUR"}
+        ).status_code
+        == 409
+    )

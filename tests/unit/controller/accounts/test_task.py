@@ -169,3 +169,18 @@ def test_a_sites_signals_price_its_hours(cloud):
     assert load_rates(cloud.database, DAY, DAY).currency == "EUR"
     assert total["saved_money"] == pytest.approx(0.2 * total["saved_kwh"], rel=0.2)
     assert total["saved_co2_kg"] == pytest.approx(2 * total["saved_money"], rel=1e-4)
+
+
+def test_a_wrong_clock_that_is_corrected_adds_no_time(cloud):
+    before = cloud.total()
+    for step_s in (-86_400, 86_400):
+        cloud.now_s += step_s
+        for machine in cloud.machines.values():
+            machine.heartbeat_s += step_s
+            machine.up_at_s += step_s
+        cloud.run(900)
+    assert (
+        0.45
+        < Statement(load_rates(cloud.database, DAY - 1, DAY + 1)).total()["hours"] - before["hours"]
+        < 0.6
+    )

@@ -42,9 +42,10 @@ def test_watts_are_paired_only_with_a_load_of_the_same_time():
 
 def test_a_sampler_is_replaced_only_when_it_has_long_been_silent_on_an_awake_host():
     silent = HostReport(NOW_S - 7200, "broker")
-    assert needs_stand_in(silent, RECORD, NOW_S)
-    assert not needs_stand_in(silent, replace(RECORD, since_s=NOW_S - 60), NOW_S)
-    assert not needs_stand_in(replace(silent, time_s=NOW_S - 1000), RECORD, NOW_S)
+    assert needs_stand_in(silent, RECORD, NOW_S, 0)
+    assert not needs_stand_in(silent, RECORD, NOW_S, NOW_S - 60)
+    assert not needs_stand_in(silent, replace(RECORD, since_s=NOW_S - 60), NOW_S, 0)
+    assert not needs_stand_in(replace(silent, time_s=NOW_S - 1000), RECORD, NOW_S, 0)
 
 
 def test_a_cell_keeps_one_name_in_a_mixed_cloud():
