@@ -35,9 +35,10 @@ class Table(tables.DataTable):
     @classmethod
     def paged(cls, request: HttpRequest, rows: Iterable[Json]) -> Self:
         """The page of these rows that the request asks for."""
-        parameter = f"{cls._meta.name}_page"
+        table = cls(request)
+        parameter = f"{table.name}_page"
         page = Paginator(list(rows), PAGE_SIZE).get_page(request.GET.get(parameter))
-        table = cls(request, page)
+        table.data = list(page)
         table.previous = {parameter: page.number - 1} if page.has_previous() else {}
         table.next = {parameter: page.number + 1} if page.has_next() else {}
         return table
