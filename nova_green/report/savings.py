@@ -58,7 +58,7 @@ def write_savings_report(path: Path, replies: Mapping[str, Mapping[str, Any]]) -
         _table("month", reply) if step == "month" or len(reply["savings"]) > 1 else "",
         _table("day", replies["day"]) if step == "day" else "",
     ]
-    opening = _opening(reply)._replace(chart=_chart(step, replies[step]["savings"]))
+    opening = opening_of(reply)._replace(chart=chart_of(step, replies[step]["savings"]))
     write_page(path, TITLE, opening, detail)
 
 
@@ -75,7 +75,7 @@ def _opening_without_data(reply: Json) -> Opening:
     )
 
 
-def _opening(reply: Json) -> Opening:
+def opening_of(reply: Json) -> Opening:
     total, tenants = reply["total"], reply["tenants"]
     saving, would = (_saving(total, prefix, reply["currency"]) for prefix in ("saved", "would_save"))
     first, last = _period(reply)
@@ -153,7 +153,7 @@ def _start(step: str, place: int) -> date:
     return date.fromordinal(place) if step == "day" else date(place // 12, place % 12 + 1, 1)
 
 
-def _chart(step: str, rows: Sequence[Json]) -> PowerChart | None:
+def chart_of(step: str, rows: Sequence[Json]) -> PowerChart | None:
     """Of mean power, since the energy of a day that is only partly kept would look like a saving."""
     by_place = {_place(step, row): row for row in rows if row["hours"]}
     if not by_place:

@@ -17,7 +17,7 @@ from nova_green.dashboard.tables import Table, TableMeta, column
 from nova_green.report import words
 from nova_green.report.chart import chart_html
 from nova_green.report.opening import Figure
-from nova_green.report.savings import _chart, _opening
+from nova_green.report.savings import chart_of, opening_of
 
 DAYS = 30
 
@@ -76,7 +76,7 @@ class Index(Page):
         reply = self.client.hosts()
         since = datetime.now(UTC).date() - timedelta(days=DAYS - 1)
         savings = self.client.savings(by="day", since=since.isoformat())
-        opening = _opening(savings) if savings["total"] else None
+        opening = opening_of(savings) if savings["total"] else None
         yield from blocks.controller_notices(reply["controller"])
         if not reply["hosts"]:
             yield blocks.notice("nova-green knows no hosts yet. They appear when the controller has started.")
@@ -85,7 +85,7 @@ class Index(Page):
             saved = [one._replace(label=f"Saving in the last {DAYS} days") for one in saved]
             yield blocks.figures(*present_figures(reply["hosts"]), *saved)
         yield from self._checks()
-        if opening and (chart := _chart("day", savings["savings"])):
+        if opening and (chart := chart_of("day", savings["savings"])):
             table = DaysTable(self.request, savings["savings"])
             yield blocks.Block("saving", chart=mark_safe(chart_html(chart)), table=table)
             yield blocks.paragraph(" ".join((opening.sentence, *opening.cautions)))
