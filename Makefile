@@ -36,6 +36,7 @@ test-slow-functional: $(VENV)/.dev
 test-long: packages $(VENV)/.dev $(VENV)/.cloud
 	$(PYTEST) tests/unit -m long $(IN_PARALLEL)
 	$(PYTEST) tests/cloud -m long
+	$(MAKE) test-libvirt MARKS=long
 
 # CloudKitty would downgrade libraries that Nova uses, so it has an environment of its own.
 test-cloudkitty: packages $(VENV)/.dev
@@ -54,7 +55,7 @@ test-cloud: packages $(VENV)/.cloud $(VENV)/.tempest
 
 # These two make namespaces, and so need root.
 test-libvirt: packages $(VENV)/.guests
-	$(SUDO) $(PYTEST) tests/libvirt
+	$(SUDO) $(PYTEST) tests/libvirt -m '$(or $(MARKS),not long)'
 
 test-systemd: packages $(VENV)/.cloud
 	$(SUDO) $(PYTEST) tests/systemd

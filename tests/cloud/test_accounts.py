@@ -3,14 +3,17 @@
 import contextlib
 import threading
 import time
+from collections import Counter
 
 import numpy as np
 import pytest
 
+from nova_green.accounts.statement import Statement
 from nova_green.controller.accounts.task import STORED
 from nova_green.core.records import Phase
 from nova_green.db import accounts, settings
 from nova_green.db.account_tables import HOST_DAYS, ZONE_DAYS
+from nova_green.db.rates import load_rates
 
 # More than the samplers keep back, so that none of their hours is from before the accounts.
 LEAD_S = 12
@@ -18,18 +21,20 @@ LEAD_S = 12
 
 @contextlib.contextmanager
 def true_meter(hosts):
-    """It gives the energy of all hosts between two times, in kWh."""
+    """It gives the energy of each host between two times, in kWh."""
     readings, done = [], threading.Event()
 
     def read():
         while not done.wait(0.05):
-            readings.append((time.time(), sum(host.read("power_w") for host in hosts)))
+            readings.append((time.time(), *(host.read("power_w") for host in hosts)))
 
     def energy_kwh(start_s, end_s):
-        time_s, power_w = np.array(readings).T
-        total_j = np.append(0, np.cumsum(np.diff(time_s) * power_w[:-1]))
+        time_s, *by_host_w = np.array(readings).T
         assert time_s[0] < start_s + 1
-        return float(np.diff(np.interp([start_s, end_s], time_s, total_j))[0]) / 3.6e6
+        spans_s = np.diff(time_s.clip(start_s, end_s))
+        return {
+            host.name: spans_s @ power_w[:-1] / 3.6e6 for host, power_w in zip(hosts, by_host_w, strict=True)
+        }
 
     thread = threading.Thread(target=read)
     thread.start()
@@ -41,17 +46,17 @@ def true_meter(hosts):
 
 
 def test_the_accounts_match_the_meters_through_a_sleep_and_restarts(cloud, rig):
-    def stored_s():
-        return settings.load_setting(rig.database, STORED)["until_s"]
+    def settled():
+        """Each host's energy, and the time up to which that reaches."""
+        with rig.database.transaction():
+            hosts, rates = (
+                accounts.host_totals(rig.database, 0, 10**6),
+                load_rates(rig.database, today - 1, today + 1),
+            )
+        statement = Statement(rates)
+        return hosts, statement, since_s + 3600 * (statement.total() or {"hours": 0})["hours"]
 
-    def settled_total():
-        """A write is followed by its settlement, which is surely over when two more cycles are."""
-        after_s = time.time() + 6
-        rig.wait(lambda: stored_s() > after_s, "the accounts to be stored")
-        rig.wait_cycles(3)
-        cloud.services["controller"].kill()
-        return cloud.cli("savings", "--since", "2020", "--by", "cause")
-
+    today = int(time.time() // 86400)
     cloud.admin.boot(vcpus=32, host="r7425")
     cloud.admin.boot(vcpus=64, host="hpc-node")
     with true_meter(cloud.hosts.values()) as true_kwh:
@@ -67,21 +72,24 @@ def test_the_accounts_match_the_meters_through_a_sleep_and_restarts(cloud, rig):
         cloud.admin.manage("r740")
         controller.start()
         rig.wait_phase(Phase.ASLEEP, "r740")
-        cloud.hosts["r730"].set_extra_load(0.2)
-        time.sleep(4)
-        cloud.hosts["r730"].set_extra_load(0)
         cloud.hosts["r7425"].service.restart()
         cloud.hosts["r820"].service.kill()
         cloud.hosts["r820"].service.start()
         controller.restart()
         rig.set_maintenance()
         rig.wait_back("r740")
-        causes = {row["cause"]: row["saved_kwh"] for row in settled_total()}
+        back_s = time.time()
+        rig.wait(lambda: settled()[2] > back_s + 6, "the accounts to be settled")
+        hosts, statement, until_s = settled()
 
-        totals = accounts.host_totals(rig.database, 0, 10**6)
-        used_kwh, expected_kwh = sum(one.energy_kwh for one in totals), true_kwh(since_s, stored_s())
-        print(f"The accounts differ from the meters by {used_kwh / expected_kwh - 1:+.2%}")
-        assert used_kwh == pytest.approx(expected_kwh, rel=0.01)
-        assert sum(one.metered_kwh for one in totals) > used_kwh / 2
-        assert causes["sleep"] > 0
-    controller.start()
+        expected_kwh, used_kwh = true_kwh(since_s, until_s), Counter()
+        for one in hosts:
+            used_kwh[one.host] += one.energy_kwh
+        errors = {host: f"{used_kwh[host] / kwh - 1:+.2%}" for host, kwh in expected_kwh.items()}
+        print(f"They differ by {used_kwh.total() / sum(expected_kwh.values()) - 1:+.2%}: {errors}")
+        assert used_kwh.total() == pytest.approx(sum(expected_kwh.values()), rel=0.01), errors
+    assert statement.total()["metered_share"] > 0.5
+    causes = {
+        row["cause"]: row["saved_kwh"] for row in cloud.cli("savings", "--since", "2020", "--by", "cause")
+    }
+    assert causes["sleep"] > 0

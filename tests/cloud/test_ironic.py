@@ -261,6 +261,7 @@ def test_an_imported_inventory_reaches_each_node(ironic, servers, site, tmp_path
     assert site.password not in (tmp_path / "out.toml").read_text()
 
 
+@pytest.mark.long
 def test_the_power_sync_undoes_a_direct_switch_and_none_of_ours(reset, servers):
     ironic = reset
     red, other = servers["red"], servers["other"]
@@ -275,6 +276,7 @@ def test_the_power_sync_undoes_a_direct_switch_and_none_of_ours(reset, servers):
     assert not red.is_on and red.switches == ["soft"]
 
 
+@pytest.mark.long
 def test_keystone_gives_the_address_and_a_new_token_for_a_revoked_one(reset, servers, site, tmp_path):
     ironic = reset
     databases = types.SimpleNamespace(url=lambda name: f"sqlite:///{site.state}/{name}.sqlite")

@@ -81,6 +81,7 @@ def site_of(world, folder):
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.long
 def test_the_faithful_mode_and_the_controller_make_the_same_decisions(cloud, rig, tmp_path):
     aggregate = cloud.admin.nova.aggregates.create("hall", "hall")
     for name in HALL:

@@ -1,5 +1,7 @@
 """Consolidation by cold migrations, whose disks Nova copies over SSH."""
 
+import pytest
+
 from nova_green.core.records import MoveState, Phase
 from nova_green.db.moves import load_moves
 from tests.cloud.harness.clients import host_of
@@ -36,6 +38,7 @@ def test_a_stopped_server_stays_stopped_and_a_consenting_one_restarts(cloud, rig
     assert set(cloud.hosts[TARGET].running_guests()) == {running.id, stopped.id}
 
 
+@pytest.mark.long
 def test_without_ssh_a_consenting_server_is_not_even_stopped(cloud, rig):
     server = cloud.wait(cloud.create("idle", host=SOURCE, meta=CONSENT))
     domain = cloud.hosts[SOURCE].virsh("domid", server.id).stdout
@@ -50,6 +53,7 @@ def test_without_ssh_a_consenting_server_is_not_even_stopped(cloud, rig):
     assert states(rig) == [MoveState.VERIFIED]
 
 
+@pytest.mark.long
 def test_a_failed_copy_names_the_remedy_which_then_frees_both_hosts(cloud, rig):
     server = stopped_server(cloud)
     remedy = f"`openstack server reboot --hard {server.id}`, and then `openstack server stop {server.id}`"

@@ -65,6 +65,7 @@ def test_jobs_and_a_workflow_end_as_their_guests_say(cloud, rig, controller, tmp
     rig.wait(lambda: not any(host.guests for host in cloud.hosts.values()), "every guest to be removed")
 
 
+@pytest.mark.long
 def test_with_stock_nova_compute_only_a_final_line_can_be_read(cloud, rig, controller):
     rig.nova.services.disable(rig.service("r7425").id)
     with cloud.hosts["r820"].running_stock_nova():

@@ -3,6 +3,8 @@
 import contextlib
 import socket
 
+import pytest
+
 from nova_green.core.records import MoveState, Phase
 from nova_green.db.moves import load_moves
 from tests.cloud.harness.clients import host_of
@@ -49,6 +51,7 @@ def test_a_guest_keeps_its_connection_as_it_moves_and_its_host_then_sleeps(cloud
     assert cloud.neutron.port(server)["binding:host_id"] == TARGET
 
 
+@pytest.mark.long
 def test_a_move_that_leaves_its_server_in_error_names_the_remedy_which_then_frees_both_hosts(cloud, rig):
     source, target = cloud.hosts[SOURCE], cloud.hosts[TARGET]
     server = cloud.wait(cloud.create("idle", host=SOURCE))

@@ -1,8 +1,11 @@
 """A pool's shelving, with real snapshots."""
 
+import pytest
+
 from nova_green.db import pools
 
 
+@pytest.mark.long
 def test_a_shelved_member_leaves_its_host_and_its_snapshot_is_its_owners(cloud, rig):
     member, project_id = cloud.member, cloud.member.session.get_project_id()
     web, batch = map(cloud.wait, [cloud.create("idle", member, name=name) for name in ("web", "batch")])

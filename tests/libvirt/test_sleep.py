@@ -1,5 +1,7 @@
 """Sleep and wake of a host with a real libvirtd. A distribution may stop its two daemons in either order."""
 
+import pytest
+
 from nova_green import rpc
 from nova_green.controller.sleep.state_machine import NETWORK_AGENT_DOWN
 from nova_green.core.records import DISABLED_REASON, Event, Phase
@@ -42,6 +44,7 @@ def test_a_boot_waits_for_a_sleeping_host_and_for_its_network_agent(cloud, rig):
     assert (own_events(rig), rig.switched(SPARE)) == (ROUND_TRIP, ["soft", "on"])
 
 
+@pytest.mark.long
 def test_a_host_whose_libvirtd_stops_first_and_starts_last_sleeps_and_wakes(cloud, rig):
     host = cloud.hosts[SPARE]
     host.steer(shutdown_order=["libvirtd", "nova"], shutdown_waits_before="nova")
@@ -64,6 +67,7 @@ def test_a_host_whose_libvirtd_stops_first_and_starts_last_sleeps_and_wakes(clou
     assert (own_events(rig), rig.switched(SPARE)) == (ROUND_TRIP, ["soft", "on"])
 
 
+@pytest.mark.long
 def test_a_host_that_is_enabled_as_it_shuts_down_and_that_nova_then_disables_comes_back(cloud, rig):
     host = cloud.hosts[SPARE]
     host.steer(shutdown_order=["libvirtd", "nova"], shutdown_waits_before="libvirtd")

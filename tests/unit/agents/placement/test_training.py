@@ -93,6 +93,7 @@ def test_cohorts_learn_lifetimes_and_use_by_project_size_and_age_and_only_from_t
 
 @pytest.mark.parametrize("rule", ["efficient", "marginal"])
 @pytest.mark.slow
+@pytest.mark.long
 def test_imitation_carries_over_to_other_days(rule):
     rng = np.random.default_rng(0)
     weights = imitate(ranked_pairs(worlds(8, 0), rule, rng), 500, rng)
@@ -100,6 +101,7 @@ def test_imitation_carries_over_to_other_days(rule):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_reinforcement_alone_learns_to_save_energy():
     rng, training, (unseen,) = np.random.default_rng(0), worlds(4, 0), worlds(1, 1)
     # No imitation: it starts with equal scores, so takes the first host that fits.

@@ -15,6 +15,7 @@ from nova_green_sim.queue.scenario import QueueScenario
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_training_learns_and_exports_what_it_trained(tmp_path, capsys):
     assert (
         main(
@@ -95,6 +96,7 @@ def test_a_method_has_converged_once_it_stays_near_the_best():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_reproduce_gives_figures_and_a_learning_curve_for_each_method():
     methods = [replace(method, rounds=1, workloads=1) for method in METHODS.values()]
     rows, curves = figures.reproduce(QueueScenario(jobs=100, workloads=2), "learned", methods, [0], print)

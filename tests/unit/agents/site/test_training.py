@@ -59,6 +59,7 @@ def test_the_papers_advantage_is_the_return_less_the_mean_of_the_rollouts():
     ids=[GREENDRL, IMPROVED],
 )
 @pytest.mark.slow
+@pytest.mark.long
 def test_learning_lowers_the_cost(name, changes, episode, tmp_path):
     method = replace(METHODS[name], rounds=150, traces=1, bounds_h=(24.0, 24.0), step_samples=256, **changes)
     config, rng = training.TrainingConfig(SiteScenario(), True, method, tmp_path), np.random.default_rng(0)
@@ -74,6 +75,7 @@ def test_learning_lowers_the_cost(name, changes, episode, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_resumed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch):
     config = training.TrainingConfig(
         SiteScenario(hosts=8), True, quick(METHODS[IMPROVED]), tmp_path / "a", resume=True

@@ -101,6 +101,7 @@ def test_training_learns_and_gives_the_same_files_again(rows_of, scenario_file, 
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_paper_is_reproduced_with_learning_curves(rows_of, scenario_file, tmp_path):
     report = tmp_path / "paper.html"
     rows = rows_of(

@@ -131,6 +131,7 @@ def test_on_new_yorks_sunny_hot_day_the_bound_is_the_benchmarks(capsys):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_reproduce_sets_our_figures_beside_the_papers(capsys, monkeypatch):
     studies = "deadlines of 6, 12 and 24 h", "50% deferrable"
     monkeypatch.setattr(figures, "SENSITIVITY", {name: figures.SENSITIVITY[name] for name in studies})
