@@ -2687,7 +2687,7 @@ components:
         metered_kwh: {type: number}
         estimated_kwh: {type: number}
         on_s: {type: number}
-        switching_s: {type: number, description: The time for which it was waking.}
+        switching_s: {type: number, description: The time for which it was waking or shutting down.}
         off_s: {type: number}
         load_pct: {type: number}
       required: [hour, energy_kwh, metered_kwh, estimated_kwh, on_s, switching_s, off_s, load_pct]

@@ -223,7 +223,8 @@ class LeaderService:
         servers = JobServerClient(self._gateway)
         jobs = JobTask(store, servers, self._links, self._job_policies, self._conf, time.time)
         check, accounts = InventoryCheck(store, self._bmcs, self._options), AccountsTask(store, self._options)
-        agentless = self._prometheus and AgentlessTask(store, self._gateway, self._prometheus, self._conf)
+        source = self._prometheus
+        agentless = AgentlessTask(store, self._gateway, source, self._conf) if source else None
         tasks = [BookingTask(store, self._options), jobs, self._pool_task(store), check, accounts]
         tasks += [agentless] if agentless else []
         name = f"{socket.gethostname()}:{os.getpid()}"

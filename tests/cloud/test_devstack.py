@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from nova_green import stats
 from tests.cloud.harness import openstack
 from tests.cloud.harness.processes import environment, wait_until
@@ -21,6 +23,7 @@ def smoke(cloud):
     return done
 
 
+@pytest.mark.long
 def test_the_smoke_test_passes_with_the_plugins_settings_and_fails_without(cloud, tmp_path, monkeypatch):
     devstack = Devstack(tmp_path)
     devstack.run(*STACK)

@@ -182,7 +182,8 @@ def test_with_our_database_hung_a_hold_powers_a_host_on(cloud, rig):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("boots", [100, pytest.param(200, marks=pytest.mark.long)])
+@pytest.mark.parametrize("boots", [100, 200])
+@pytest.mark.long
 def test_a_flood_of_boots_stops_no_heartbeat_and_those_past_the_cap_learn_when_to_retry(cloud, rig, boots):
     """Without the cap, either flood would occupy all 64 of the conductor's threads."""
     cap, sleepers = 32, ("r740", "hpc-node")
@@ -230,6 +231,7 @@ def test_a_flood_of_boots_stops_no_heartbeat_and_those_past_the_cap_learn_when_t
     assert sum(used_vcpus(cloud).values()) == 64 + cap and heartbeat()
 
 
+@pytest.mark.long
 def test_racing_boots_overfill_nothing(cloud):
     winners = 0
     with futures.ThreadPoolExecutor() as threads:

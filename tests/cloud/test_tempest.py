@@ -70,6 +70,7 @@ def identities(cloud):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.long
 def test_every_test_of_the_plugin_passes_and_leaves_nothing(cloud, rig, tmp_path):
     cloud.admin.manage(HOST)
     rig.start(min_empty_s=3600)

@@ -20,6 +20,7 @@ def states(rig):
     return [move.state for move in load_moves(rig.database)]
 
 
+@pytest.mark.long
 def test_a_stopped_server_stays_stopped_and_a_consenting_one_restarts(cloud, rig):
     running = cloud.create("idle", host=SOURCE, meta=CONSENT)
     stopped = stopped_server(cloud)

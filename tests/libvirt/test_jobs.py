@@ -48,6 +48,7 @@ def outcome(rig, job):
     return shown["state"], shown["exit_status"]
 
 
+@pytest.mark.long
 def test_jobs_and_a_workflow_end_as_their_guests_say(cloud, rig, controller, tmp_path):
     for status in (0, 3):
         (tmp_path / f"{status}.sh").write_text(script(status))

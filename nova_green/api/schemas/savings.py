@@ -54,7 +54,7 @@ HOST_HOUR = record(
     metered_kwh=NUMBER,
     estimated_kwh=NUMBER,
     on_s=NUMBER,
-    switching_s=described(NUMBER, "The time for which it was waking."),
+    switching_s=described(NUMBER, "The time for which it was waking or shutting down."),
     off_s=NUMBER,
     load_pct=NUMBER,
 )

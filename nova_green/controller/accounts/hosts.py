@@ -84,10 +84,10 @@ def see_hosts(
 
 def _state(record: HostRecord, service: Service, is_empty: bool) -> str:
     """An empty host that is down by itself has most likely been switched off, as for a repair."""
-    if service.up or record.phase == Phase.STOPPING:
-        return ON
-    if record.phase == Phase.WAKING:
+    if record.phase == Phase.STOPPING or (record.phase == Phase.WAKING and not service.up):
         return SWITCHING
+    if service.up:
+        return ON
     return OFF if record.phase == Phase.ASLEEP or is_empty else ON
 
 

@@ -64,7 +64,7 @@ def power_sample(
 
 def cell_names(cells: Mapping[str, list[str]], reports: Mapping[str, HostReport]) -> dict[str, str]:
     """By host. A cell that has a sampler goes by the name of its broker, so that it stays one group."""
-    names = {}
+    names: dict[str, str] = {}
     for uuid, hosts in cells.items():
         of_samplers = [reports[host].cell for host in hosts if host in reports and not reports[host].source]
         names |= dict.fromkeys(hosts, min(of_samplers, default=uuid))

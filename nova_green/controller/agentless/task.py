@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from nova_green.controller.agentless import curve_aggregates, reports
 from nova_green.controller.agentless.usage import count_vcpu_hours
 from nova_green.controller.cloud.gateway import Gateway
@@ -128,7 +130,7 @@ class AgentlessTask(BackgroundTask):
                 known.curve and known.curve.scope == WALL and known.curve.power_w and sample[0] != WALL
             )
             if is_new and not is_downgrade:
-                scope, samples = sample[0], window.make_samples([time_s], [reading.load], [power_w])
+                scope, samples = sample[0], window.make_samples([time_s], np.array([reading.load]), [power_w])
                 self._sampled[host] = time_s, power_w
         # A sampler counts the same machine's CPUs and names it in another way, which would reset its curve.
         cpus, model = (known.curve.cpus, known.curve.model) if known.curve else (cpus, "")

@@ -44,9 +44,9 @@ def _rows(gateway: Gateway, hosts: Collection[str], start_s: float, end_s: float
     # Only the second listing has the servers that were deleted meanwhile.
     for query in ({}, since):
         for entry in gateway.pages("/servers/detail", "servers", all_tenants=1, **query):
-            if (host := entry.get("OS-EXT-SRV-ATTR:host")) in hosts:
+            if (host := entry.get("OS-EXT-SRV-ATTR:host") or "") in hosts:
                 found[entry["id"]] = host, list(vcpu_hours(entry, start_s, end_s))
-    rows = defaultdict(list)
+    rows: dict[str, list[Usage]] = defaultdict(list)
     for host, its in found.values():
         rows[host] += its
     return {host: its for host, its in rows.items() if its}
