@@ -121,17 +121,19 @@ def settle(machines: Records, observed: Records, sampled: Records) -> tuple[Reco
     )
     would_kwh = np.maximum(placed_kwh.sum(axis=1) * shadow, observed["advised_moves_kwh"].sum(axis=1))
 
+    mean_load_kwh = kwh(load)
     errors_kwh = [
         SHARED_METER_ERROR * saved_kwh.sum(axis=1),
         METER_ERROR * np.sqrt((saved_kwh**2).sum(axis=1)),
         (machines["error"] * np.abs(saved_kwh)).sum(axis=1),
         (
-            machines["error_beyond"] * np.abs(kwh(load) - kwh(load.clip(machines["low"], machines["high"])))
+            machines["error_beyond"]
+            * np.abs(mean_load_kwh - kwh(load.clip(machines["low"], machines["high"])))
         ).sum(axis=1),
         SLEEP_ERROR * ((energy.estimated_kwh[OFF] + energy.estimated_kwh[SWITCHING]) * inside).sum(axis=1),
         SPREAD_ERROR * (stock_kwh - idle_w * usable_s / J_PER_KWH).sum(axis=1),
-        (kwh(load) - kwh(own_load + even_load(machines, usable, work))).sum(axis=1) / 2,
-        (kwh(load) - stock_kwh).sum(axis=1) / 2,
+        (mean_load_kwh - kwh(own_load + even_load(machines, usable, work))).sum(axis=1) / 2,
+        (mean_load_kwh - stock_kwh).sum(axis=1) / 2,
         # What the curves fail to explain of the meters, as when GPUs work.
         ((energy.by_state_kwh[ON] - as_it_was_kwh) * inside).sum(axis=1),
     ]
