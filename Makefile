@@ -111,8 +111,9 @@ APT = $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes
 packages all-packages:
 	$(if $(MISSING),$(APT) update && $(APT) install --no-install-recommends $(MISSING),@:)
 
+# Whether an import is ours depends on which other files exist, and ruff's cache does not notice when that changes.
 lint: $(VENV)/.dev
-	$(BIN)/ruff check .
+	$(BIN)/ruff check --no-cache .
 	$(BIN)/ruff format --check .
 	nice -n 4 $(BIN)/mypy
 	$(BIN)/lint-imports

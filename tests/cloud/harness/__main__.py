@@ -4,10 +4,9 @@ import argparse
 import contextlib
 import signal
 
-from tests.cloud.harness.horizon import start_horizon
-
 from tests.cloud.harness import workload
 from tests.cloud.harness.cloud import Cloud
+from tests.cloud.harness.horizon import start_horizon
 from tests.cloud.harness.site import BIN
 
 # The defaults would have a person wait an hour for the first advice.
