@@ -127,15 +127,20 @@ def changed_days(database: Database, first_day: int) -> list[int]:
         return sorted(connection.scalars(query.distinct()))
 
 
-def begin_settling(database: Database, day: int) -> None:
-    """Call it before reading the day. Whatever a sampler adds from now on marks the day again."""
+def load_changes(database: Database, day: int) -> dict[str, bytes | None]:
+    """What each changed host's sampler has stored so far. Call it before reading the day."""
+    query = sa.select(HOST_DAYS.c.host, HOST_DAYS.c.sampled).filter_by(day=day, has_changed=True)
     with database.transaction() as connection:
-        connection.execute(HOST_DAYS.update().filter_by(day=day, has_changed=True), {"has_changed": False})
+        return dict(connection.execute(query).tuples().all())
 
 
-def mark_changed(database: Database, day: int) -> None:
-    with database.transaction() as connection:
-        connection.execute(HOST_DAYS.update().filter_by(day=day), {"has_changed": True})
+def clear_changes(database: Database, day: int, changes: Mapping[str, bytes | None]) -> None:
+    """A host stays changed if its sampler has added more since `load_changes`."""
+    update = _UPDATE_HOST.where(HOST_DAYS.c.sampled.is_not_distinct_from(sa.bindparam("as_loaded")))
+    rows = [{"on": day, "of": host, "as_loaded": one, "has_changed": False} for host, one in changes.items()]
+    if rows:
+        with database.transaction() as connection:
+            connection.execute(update, rows)
 
 
 def load_host_hours(database: Database, day: int, host: str | None = None) -> HostHours | None:

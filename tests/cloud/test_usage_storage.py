@@ -1,14 +1,20 @@
-"""Migrating and packing usage, on a real SQLite file and a real MariaDB. No other part is started."""
+"""Migrating, packing and settling energy, on a real SQLite file and a real MariaDB."""
 
 import contextlib
 import itertools
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+import numpy as np
 import pytest
 
-from nova_green.core.usage import Usage
-from nova_green.db import usage, usage_blocks
+from nova_green.accounts.hours import HOURS, OBSERVED
+from nova_green.accounts.machines import KnownHost, describe_machines
+from nova_green.accounts.settlement import settle
+from nova_green.controller.accounts.days import settle_day
+from nova_green.core.usage import SampledHour, Usage
+from nova_green.db import accounts, usage, usage_blocks
 from nova_green.db.database import DATABASE_ERRORS, Database
 from nova_green.db.usage_report import Question, usage_report
 from nova_green.db.usage_rollup import close_days
@@ -86,3 +92,27 @@ def test_nothing_is_lost_or_doubled_while_two_controllers_pack(database):
     rows = usage_report(database, Question("project_id", DAY, DAY)).rows
     assert {row["project_id"]: row["energy_kwh"] for row in rows} == {"": 4, "late": 60, "p": 9, "q": 11}
     assert sum(one.energy_kwh for one in usage.project_totals(database)) == pytest.approx(84)
+
+
+@pytest.mark.parametrize("has_samples", [False, True])
+def test_a_day_is_settled_again_after_a_crash_or_a_report_that_came_meanwhile(database, has_samples):
+    def report(*_):
+        accounts.add_sampled(database, "metered", [SampledHour(DAY * 24, 1, 3600, 0, 3600)], is_wall=True)
+
+    def settle_after(action):
+        with mock.patch(f"{settle_day.__module__}.settle", lambda *hours: action() or settle(*hours)):
+            settle_day(database, None, DAY, {})
+        return accounts.changed_days(database, DAY)
+
+    database.upgrade()
+    machine = describe_machines([KnownHost(cpus=8, vcpus=8, ram_gb=16)], sleep_w=10)
+    accounts.add_observed(database, DAY, {"metered": np.zeros(HOURS, OBSERVED)}, {"metered": ("a", machine)})
+    if has_samples:
+        report()
+    with pytest.raises(SystemExit):
+        settle_after(sys.exit)
+    assert accounts.changed_days(database, DAY) == [DAY]
+    assert settle_after(report) == [DAY]
+    assert settle_after(lambda: None) == []
+    [total] = accounts.host_totals(database, DAY, DAY)
+    assert total.energy_kwh == pytest.approx(1 + has_samples)

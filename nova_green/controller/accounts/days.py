@@ -13,17 +13,10 @@ from nova_green.db.database import Database, again_after_deadlock
 @again_after_deadlock
 def settle_day(database: Database, leader: str | None, day: int, newer: Mapping[str, Records]) -> None:
     """A `newer` record of a machine replaces the day's own, unless it is of other hardware or less sure."""
-    with database.giving_way():
-        accounts.begin_settling(database, day)
-    try:
-        _settle(database, leader, day, newer)
-    except Exception:
-        accounts.mark_changed(database, day)
-        raise
-
-
-def _settle(database: Database, leader: str | None, day: int, newer: Mapping[str, Records]) -> None:
+    changes = accounts.load_changes(database, day)
     if not (stored := accounts.load_host_hours(database, day)):
+        with database.giving_way():
+            accounts.clear_changes(database, day, changes)
         return
     machines = stored.machines
     for at, host in enumerate(stored.hosts):
@@ -40,3 +33,4 @@ def _settle(database: Database, leader: str | None, day: int, newer: Mapping[str
         settings.fence(connection, leader, outside_maintenance=False)
         accounts.save_settled(database, day, hosts, zones)
         accounts.count_tenant_events(database, day)
+        accounts.clear_changes(database, day, changes)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,16 @@ MISSED_CYCLES = 5  # after which the time since the last cycle counts as unwatch
 _NOTHING = np.zeros(HOURS, OBSERVED)
 
 
+class Batch(NamedTuple):
+    """The hours of a span of time, which are stored once and as a whole."""
+
+    after_s: float
+    until_s: float
+    observed: Mapping[int, Mapping[str, Records]]  # by day and host
+    noted: Sequence[tuple[tuple[int, str], Records]]  # with the day and zone
+    off: Sequence[str]  # the hosts that were off at its end
+
+
 class AccountsTask(BackgroundTask):
     name = "the accounts"
 
@@ -47,6 +57,8 @@ class AccountsTask(BackgroundTask):
         # Not stored yet. If they are lost, the next leader estimates that time.
         self._observed: dict[int, dict[str, Records]] = defaultdict(dict)
         self._noted: dict[tuple[int, str], Records] = defaultdict(lambda: np.zeros(HOURS, NOTED))
+        # Its write has failed, but may have been committed. So it is tried again with nothing added to it.
+        self._unconfirmed: Batch | None = None
 
     def run(
         self, arrays: HostArrays, statuses: HostStatus, headroom: Sequence[Demand], wake_s: float
@@ -105,30 +117,33 @@ class AccountsTask(BackgroundTask):
         self._seen, self._seen_s = seen, now_s
 
     def _store_hours(self, now_s: float) -> None:
-        database = self._store.database
-        deferred = deferrals(database, self._hosts, self._seen, self._since_s, self._stored_s, now_s)
+        if self._unconfirmed:
+            self._write(self._unconfirmed)
+        deferred = deferrals(
+            self._store.database, self._hosts, self._seen, self._since_s, self._stored_s, now_s
+        )
         off = sorted(host for host, one in self._seen.items() if one.state == OFF and not one.is_outside)
-
-        @again_after_deadlock
-        def write() -> None:
-            with database.giving_way(), database.transaction() as connection:
-                settings.fence(connection, self._store.token, outside_maintenance=False)
-                # If an earlier try was committed and only its answer was lost, nothing may count twice.
-                if (settings.read_setting(connection, STORED) or {}).get(
-                    "until_s", self._stored_s
-                ) == self._stored_s:
-                    for day, observed in sorted(self._observed.items()):
-                        accounts.add_observed(database, day, observed, self._hosts)
-                    for (day, zone), noted in (*self._noted.items(), *deferred.items()):
-                        accounts.add_noted(database, day, zone, noted)
-                settings.write_setting(
-                    connection, STORED, {"since_s": self._since_s, "until_s": now_s, "off": off}
-                )
-
-        write()
+        noted = [*self._noted.items(), *deferred.items()]
+        self._unconfirmed = Batch(self._stored_s, now_s, dict(self._observed), noted, off)
         self._observed.clear()
         self._noted.clear()
-        self._stored_s, self._hosts = now_s, {host: self._hosts[host] for host in self._seen}
+        self._write(self._unconfirmed)
+        self._hosts = {host: self._hosts[host] for host in self._seen}
+
+    @again_after_deadlock
+    def _write(self, batch: Batch) -> None:
+        database = self._store.database
+        with database.giving_way(), database.transaction() as connection:
+            settings.fence(connection, self._store.token, outside_maintenance=False)
+            stored = settings.read_setting(connection, STORED) or {}
+            if stored.get("until_s", batch.after_s) == batch.after_s:
+                for day, observed in sorted(batch.observed.items()):
+                    accounts.add_observed(database, day, observed, self._hosts)
+                for (day, zone), noted in batch.noted:
+                    accounts.add_noted(database, day, zone, noted)
+            stored = {"since_s": self._since_s, "until_s": batch.until_s, "off": batch.off}
+            settings.write_setting(connection, STORED, stored)
+        self._stored_s, self._unconfirmed = batch.until_s, None
 
     def _settle(self, today: int) -> None:
         database, revised = self._store.database, range(today - REVISED_DAYS, today + 1)

@@ -1,8 +1,11 @@
 """The accounts of the toy cloud. Host n idles at 100 * 1.5**n W, and no host has a meter."""
 
+import contextlib
 from dataclasses import replace
+from unittest import mock
 
 import pytest
+import sqlalchemy as sa
 
 from nova_green.accounts.statement import Statement
 from nova_green.controller.accounts.task import STORED, AccountsTask
@@ -137,6 +140,22 @@ def test_a_late_report_revises_its_hour(cloud):
     assert after["metered_share"] * after["used_kwh"] == pytest.approx(0.13, rel=1e-4)
     expected_kwh = 0.03 + 0.11 * (after["hours"] - before["hours"])
     assert after["used_kwh"] - before["used_kwh"] == pytest.approx(expected_kwh, rel=1e-3)
+
+
+def test_a_write_whose_answer_is_lost_is_counted_once_and_so_is_the_time_after_it(cloud):
+    @contextlib.contextmanager
+    def losing_an_answer():
+        yield
+        if cloud.is_stored() and not lost:
+            lost.append(cloud.now_s)
+            raise sa.exc.OperationalError("commit", {}, Exception("lost connection"))
+
+    lost = []
+    with mock.patch.object(cloud.database, "giving_way", losing_an_answer):
+        cloud.run(900)
+    assert lost
+    stored = settings.load_setting(cloud.database, STORED)
+    assert cloud.total()["hours"] * 3600 == pytest.approx(cloud.now_s - stored["since_s"])
 
 
 def test_a_former_leader_adds_nothing(cloud):
