@@ -6,12 +6,13 @@ import numpy as np
 
 from nova_green.accounts.hours import Records
 from nova_green.core.arrays import Floats
+from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.power import CURVE_POINTS
 
 TINY = 1e-9
 HALVINGS = 30
 RESCALINGS = 4
-LOAD_LIMIT = 0.8  # GreenFilter's default
+LOAD_LIMIT = ConsolidationSettings.load_limit_pct / 100  # GreenFilter's default too
 NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 MOST_NINTH = 1.0  # beyond which the approximation of a gamma distribution fails

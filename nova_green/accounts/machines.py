@@ -13,7 +13,7 @@ import numpy as np
 from nova_green.accounts.hours import MACHINE, Records
 from nova_green.core.arrays import Floats, Mask
 from nova_green.core.curve_choice import PRIOR_FULL_W_PER_CPU, PRIOR_IDLE_W_PER_CPU
-from nova_green.core.power import CURVE_LOADS, MeasuredCurve
+from nova_green.core.power import CURVE_LOADS, NEAR_LOAD, MeasuredCurve
 
 # Each is the relative error that is exceeded about once in twenty times. They are assumptions.
 METER_ERROR = 0.06
@@ -24,7 +24,6 @@ STATED_ERROR = 0.2  # of an aggregate's curve, and of that of hosts with the sam
 SCALED_ERROR = 0.6  # of the watts for each CPU of unlike hosts
 GUESS_ERROR = 1.0
 
-NEAR_LOAD = 0.05  # a fit holds this far past its samples
 # Between SPECpower_ssj2008 results of like age, the watts above idle go with these powers of the two ratios.
 BY_CPUS, BY_IDLE = 0.65, 0.35
 

@@ -10,7 +10,6 @@ from nova_green.accounts.rates import Kind, Rates
 from nova_green.core.arrays import Floats
 from nova_green.core.units import HOUR_S
 
-GROUPINGS = ("day", "month", "zone", "cause")
 DIGITS = 6
 
 Row = dict[str, Any]

@@ -3,10 +3,11 @@
 import argparse
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
 from cliff.lister import Lister
 
+from nova_green.accounts.groupings import GROUPINGS
 from nova_green.api_command import ApiCommand
 from nova_green.cli.base import table
 from nova_green.cli.days import add_period_flags, first_day, last_day
@@ -14,7 +15,6 @@ from nova_green.console import progress
 from nova_green.formats.atomic_write import check_output
 from nova_green.report.savings import write_savings_report
 
-GROUPINGS: Final = ("day", "month", "zone", "cause")
 IN_A_TABLE = {
     "baseline_kwh": 1,
     "used_kwh": 1,

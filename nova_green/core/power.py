@@ -9,6 +9,7 @@ from nova_green.core.scopes import WALL
 
 CURVE_POINTS = 11
 CURVE_LOADS = np.linspace(0.0, 1.0, CURVE_POINTS)
+NEAR_LOAD = 0.05  # a fit is trusted this far past its samples
 
 # Above the largest GPU servers, and below a reading in milliwatts taken for watts.
 MAX_POWER_W = 30_000.0

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.arrays import Floats, Mask
-from nova_green.core.power import CURVE_LOADS, CURVE_POINTS, MeasuredCurve, is_plausible
+from nova_green.core.power import CURVE_LOADS, CURVE_POINTS, NEAR_LOAD, MeasuredCurve, is_plausible
 from nova_green.curves.fit import extrapolate, within_reach
 
 MAX_PEERS = 100  # those with the widest ranges. More would hardly move a median.
 QUORUM = 3  # the fewest among whom one bad peer is outvoted
-NEAR_LOAD = 0.05  # a peer's fit is trusted this far past its samples
 ALIKE = 1.15  # the ratio of watts within which two hosts at one load look like one model
 MOST_UNLIKE = 2.0  # beyond this ratio, a host of unknown model is not one of the others
 # Hosts of one model differ by memory and disks, which draw at any load, and by fans and sleep states, which

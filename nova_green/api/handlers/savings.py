@@ -4,9 +4,10 @@ from typing import Any
 
 import flask
 
+from nova_green.accounts.groupings import GROUPINGS
 from nova_green.accounts.hours import HOURS
 from nova_green.accounts.settlement import host_energy
-from nova_green.accounts.statement import GROUPINGS, Statement
+from nova_green.accounts.statement import Statement
 from nova_green.api import days, policy, web
 from nova_green.api.routing import Reply, Request, route
 from nova_green.api.schemas import replies

@@ -1,7 +1,7 @@
 """The form of the savings, the hourly energy of a host, and the rates."""
 
+from nova_green.accounts.groupings import GROUPINGS
 from nova_green.accounts.rates import Kind
-from nova_green.accounts.statement import GROUPINGS
 from nova_green.api.schemas.replies import (
     BOOLEAN,
     DATE,
