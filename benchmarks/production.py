@@ -20,6 +20,7 @@ from nova_green.core.migration.settings import ConsolidationSettings
 from nova_green.core.placement.cheapest import CHEAPEST, placement_cost
 from nova_green.core.placement.lifetimes import BY_AGE, Forecast
 from nova_green.core.units import DAY_S
+from nova_green.errors import GreenError
 from nova_green.policy.file import Policy
 from nova_green_sim.cloud import engine, placing
 from nova_green_sim.cloud.controller import Control
@@ -201,7 +202,10 @@ def foresight(policy: str | Policy, workers: Workers) -> bool:
 
 def main(*words: str) -> int:
     parts = {part.__name__: part for part in (floor, starts, foresight)}
-    policy = find_policy(next((word for word in words if word not in parts), "learned"))
+    try:
+        policy = find_policy(next((word for word in words if word not in parts), "learned"))
+    except GreenError as error:
+        sys.exit(f"{error}\n\n{__doc__}")
     with Workers() as workers:
         missed = [
             name for name in [w for w in words if w in parts] or parts if not parts[name](policy, workers)
