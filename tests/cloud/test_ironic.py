@@ -206,6 +206,13 @@ def test_maintenance_that_ironic_set_for_a_silent_bmc_delays_no_wake(ironic, ser
     assert servers["red"].is_on
 
 
+def test_a_switch_that_a_dead_conductor_left_unfinished_delays_no_wake(ironic, servers):
+    servers["red"].system.kill()
+    record(ironic, "red", target_power_state="power off")
+    driver(ironic, "red").power_on()
+    assert servers["red"].is_on
+
+
 def test_the_identity_is_that_of_the_bmc_to_which_the_node_now_leads(ironic, servers):
     red, other = servers["red"], servers["other"]
     assert load_inventory(ironic.write_inventory("swap", red=other, other=red))["red"].identity().uuids == (
@@ -274,6 +281,15 @@ def test_the_power_sync_undoes_a_direct_switch_and_none_of_ours(reset, servers):
         wait_until(lambda: other.is_on, "Ironic to force the power back")
         ironic.settled(other)
     assert not red.is_on and red.switches == ["soft"]
+
+
+@pytest.mark.long
+def test_an_ironic_with_no_authentication(reset, servers, tmp_path):
+    reset.start(merged(NO_SYNC, {"DEFAULT": {"auth_strategy": "noauth"}}))
+    bmc = imported(tmp_path / "out.toml", f"--from-ironic={reset.url}")["red"]
+    bmc.shut_down()
+    bmc.power_on()
+    assert servers["red"].is_on and servers["red"].switches == ["soft", "on"]
 
 
 @pytest.mark.long

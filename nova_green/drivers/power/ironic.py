@@ -71,7 +71,7 @@ class IronicBmc(Bmc):
         # Ironic accepts before it has tried the BMC. A failure that went unseen would be retried only late.
         while (node := self._node(deadline)).target_power_state == ON:
             _pause(deadline, "Ironic is still trying to switch it on")
-        if node.last_error or node.power_state != ON:
+        if node.shows_error or node.power_state != ON:
             raise BmcError(f"Ironic could not switch it on: see last_error of the node {self._name}")
 
     @common.bmc_errors()
@@ -131,11 +131,8 @@ class IronicBmc(Bmc):
             node = self._node(deadline)
             if why := why_not(node):
                 raise BmcError(why)
-            if node.target_power_state == (ON if target == ON else OFF):
-                return
-            if node.target_power_state:
-                _pause(deadline, f"Ironic has not finished its '{common.shown(node.target_power_state)}'")
-                continue
+            # Sent even if the node shows a switch under way. If a conductor died during that switch, its
+            # target can stay for ever, and only the lock tells the two cases apart.
             try:
                 body = {"target": target, "timeout": timeout_s}
                 self.api.send(deadline, "PUT", f"/nodes/{node.uuid}/states/power", json=body)
@@ -143,7 +140,11 @@ class IronicBmc(Bmc):
             except Refused as error:
                 if error.status not in retried:
                     raise
-                _pause(deadline, str(error))
+                under_way = node.target_power_state if error.status == LOCKED else None
+                if under_way == (ON if target == ON else OFF):
+                    return
+                problem = f"Ironic has not finished its '{common.shown(under_way)}'" if under_way else error
+                _pause(deadline, str(problem))
 
 
 def _pause(deadline: Deadline, problem: str) -> None:

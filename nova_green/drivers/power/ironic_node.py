@@ -13,6 +13,8 @@ STATES_FOR_SHUTDOWN = ("active", "manageable")
 STATES_FOR_WAKE = (*STATES_FOR_SHUTDOWN, "available", "enroll")
 # Ironic itself sets maintenance with this fault when a BMC has not answered for a while.
 POWER_FAULT = "power failure"
+# Ironic gives this for last_error, even if there is none, to an account that may not read it.
+REDACTED = "** Value Redacted"
 REDFISH_INTERFACES = ("redfish", "idrac-redfish")
 # The keys of driver_info that choose a machine, such as ipmi_address, ipmi_port and redfish_system_id.
 BMC_KEY = re.compile(r"(?!.*terminal)\w+_(address|host|port|system_id|bridging|channel|outlet)")
@@ -40,6 +42,10 @@ class Node(NamedTuple):
         """Where Ironic sends a switch. Empty if its access policy hides that from us."""
         pairs = sorted((key, str(value)) for key, value in self.driver_info.items() if BMC_KEY.fullmatch(key))
         return (*pairs, ("power_interface", self.power_interface)) if pairs else ()
+
+    @property
+    def shows_error(self) -> bool:
+        return bool(self.last_error and not self.last_error.startswith(REDACTED))
 
     @property
     def is_redfish(self) -> bool:
