@@ -1,5 +1,6 @@
 """Result files, which appear whole or not at all."""
 
+import contextlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -26,6 +27,7 @@ def write_output(path: Path, content: bytes, mode: int | None = None) -> None:
             file.write(content)
             file.flush()
             if mode is not None:
+                _keep_owner(file.fileno(), target)
                 os.fchmod(file.fileno(), mode)
             os.fsync(file.fileno())
         partial.replace(target)
@@ -34,3 +36,11 @@ def write_output(path: Path, content: bytes, mode: int | None = None) -> None:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def _keep_owner(descriptor: int, replaced: Path) -> None:
+    """A service may read the file only as its owner or through its group, while root replaces it."""
+    with contextlib.suppress(OSError):
+        before = replaced.stat()
+        os.fchown(descriptor, -1, before.st_gid)
+        os.fchown(descriptor, before.st_uid, -1)  # only root may

@@ -1,6 +1,7 @@
 """`inventory import` from files. tests/cloud/test_ironic.py imports from a real Ironic."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -126,6 +127,21 @@ def test_a_file_is_replaced_only_on_request_and_only_by_one_that_loads(run):
     assert run(*csv(NETBOX), "--force")[0] == 0 and list(written()) == ["cn01", "cn02"]
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_the_controller_can_still_read_a_file_that_root_replaces(run):
+    Path("out.toml").touch(0o600)
+    os.chown("out.toml", 1234, 5678)
+    assert run(*csv(NETBOX), "--force")[0] == 0
+    after = Path("out.toml").stat()
+    assert (after.st_uid, after.st_gid, after.st_mode & 0o777) == (1234, 5678, 0o600)
+
+
+def test_a_name_cannot_choose_another_file_as_its_password(run):
+    Path("passwords").mkdir()
+    status, _, err = run(*csv("name,bmc\n../secret,192.0.2.1\n"), password="passwords/{host}")
+    assert status == 1 and "its name cannot be a host's" in err
+
+
 def test_names_become_novas(run, monkeypatch):
     hosts = ["cn01.a.org", "cn02", "cn03.a.org", "cn03.b.org", "cn04.a.org"]
     monkeypatch.setattr("nova_green.cli.inventory.open_cloud", lambda name: name)
@@ -156,6 +172,23 @@ def test_kayobes_inventory_is_read_by_ansibles_precedence(run):
         "cn04": "its ipmi_username is a template, which is not evaluated: give --username",
     }
     assert "vault.yml: it is encrypted" in err and not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    "hosts",
+    [
+        "a ipmi_address=192.0.2.1\n[all:vars]\nipmi_username='me' # who\nipmi_port=6230 # where\n",
+        "all: # YAML\n  hosts:\n    a: {ipmi_address: 192.0.2.1, ipmi_username: me, ipmi_port: 6230}\n",
+    ],
+)
+def test_a_comment_changes_nothing(run, hosts):
+    run(ansible({"hosts": hosts}))
+    assert written("address", "username") == {"a": ("192.0.2.1:6230", "me")}
+
+
+def test_a_chroot_is_not_searched_for_variables(run):
+    hosts = f"a ipmi_address=192.0.2.1 ipmi_username=me\n{Path.cwd()} ansible_connection=chroot\n"
+    assert run(ansible({"hosts": hosts}))[0] == 0 and list(written()) == ["a"]
 
 
 def test_a_group_a_driver_and_a_username_may_be_chosen(run):

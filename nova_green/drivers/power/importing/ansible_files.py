@@ -83,6 +83,8 @@ class AnsibleInventory:
         return int(text) if re.fullmatch(r"-?\d+", text) else 1
 
     def _variables_beside(self, kind: str, name: str) -> Variables:
+        if "/" in name or not name.strip("."):
+            return {}  # a chroot is listed by its path, and holds no variables
         if (kind, name) not in self._beside:
             found = self._beside[kind, name] = {}
             for folder in self._folders:
@@ -98,7 +100,7 @@ class AnsibleInventory:
         first = next((line.strip() for line in text.splitlines() if line.strip()[:1] not in "#;"), "")
         if text.startswith("#!"):
             doubt(path, "it is a program, which is not run, so its hosts are missing")
-        elif path.suffix in YAML_SUFFIXES or re.fullmatch(r"---.*|\{.*|[\w-]+:", first):
+        elif path.suffix in YAML_SUFFIXES or re.fullmatch(r"---.*|\{.*|[\w-]+:(\s+#.*)?", first):
             groups = _mapping(path, _yaml(path, text))
             if "plugin" in groups:
                 doubt(path, "it sets up a plugin, which is not run, so its hosts are missing")
@@ -129,7 +131,7 @@ class AnsibleInventory:
                     group, kind = section[1], section[2] or "hosts"
                 elif kind == "vars":
                     key, value = map(str.strip, line.split("=", 1))
-                    self._group_variables[group][key] = re.sub(r"""^(["'])(.*)\1$""", r"\2", value)
+                    self._group_variables[group][key] = _ini_value(value)
                 elif kind == "children":
                     self._parents[line.split()[0]].add(group)
                 else:
@@ -147,6 +149,12 @@ class AnsibleInventory:
                 raise InputError(f"{path}: a range has more than {MAX_HOSTS_IN_A_PATTERN:,} hosts")
             self.hosts.setdefault(host, {}).update(variables)
             self._groups_of[host].add(group)
+
+
+def _ini_value(text: str) -> str:
+    """Ansible first tries it as a literal of Python, so only quotes or a number can have a comment."""
+    found = re.fullmatch(r"""(?:"([^"]*)"|'([^']*)'|(\d+))\s*(?:#.*)?""", text)
+    return "".join(found.groups("")) if found else text
 
 
 def _expanded(pattern: str) -> Iterator[str]:

@@ -14,7 +14,8 @@ def with_hosts(entries: Sequence[Entry], nova_hosts: Collection[str] | None) -> 
         by_short_name[_short(host)].append(host)
 
     def named(entry: Entry) -> Entry:
-        if not is_trimmed_name(entry.name):
+        # With a slash, `{host}` could name any file as the password that is sent to the row's address.
+        if not is_trimmed_name(entry.name) or "/" in entry.name:
             return entry._replace(name=ascii(entry.name[:60]), problem="its name cannot be a host's")
         found = (
             [entry.name] if nova_hosts is None else _hosts_for(entry.name, by_short_name[_short(entry.name)])
