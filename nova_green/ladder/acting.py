@@ -1,6 +1,7 @@
 """The steps that let the controller switch hosts and move servers, and that price the saving."""
 
 import itertools
+from collections.abc import Iterator
 
 from nova_green.ladder.changes import AS_ADMIN, ON_CONTROLLER, RELOAD_CONTROLLER, Changes, Commands, command
 from nova_green.ladder.controller import WITHOUT_SAMPLER, config_check, has_prometheus
@@ -11,6 +12,12 @@ INVENTORY = "/etc/nova-green/inventory.toml"
 MANAGED_KEY = "green:managed"
 AGGREGATE = "green"
 NOTIFICATIONS = "oslo_messaging_notifications"
+# Nova's options that say where notifications go, and the controller's that say where it listens.
+NOTIFICATION_ROUTE = {
+    (NOTIFICATIONS, "transport_url"): (NOTIFICATIONS, "transport_url"),
+    ("DEFAULT", "control_exchange"): ("green_activation", "notification_exchange"),
+    (NOTIFICATIONS, "topics"): ("green_activation", "notification_topics"),
+}
 
 
 def has_inventory(facts: Facts) -> bool | None:
@@ -115,7 +122,18 @@ def let_hosts_sleep(facts: Facts) -> Changes:
         )
         where = "as root wherever those services run"
         changes.restart.insert(0, Commands(where, ["systemctl try-restart nova-conductor nova-scheduler"]))
+    changes.notes += _notification_notes(facts)
     return changes
+
+
+def _notification_notes(facts: Facts) -> Iterator[str]:
+    """No value is shown, because one of them holds a password."""
+    for novas, ours in NOTIFICATION_ROUTE.items():
+        if facts.nova.text(*novas) and not facts.green.text(*ours):
+            yield (
+                f"nova.conf sets [{novas[0]}] {novas[1]}. If it is not the default, give [{ours[0]}] "
+                f"{ours[1]} the same value and restart the controller, or a failed request may wake no host."
+            )
 
 
 def is_consolidating(facts: Facts) -> bool | None:

@@ -35,7 +35,8 @@ class Changes:
 
 
 AS_ADMIN = "with an admin's credentials"
-ON_CONTROLLER = "as root on each controller's node"
+# Operators call all their control nodes controllers, and two of ours with a lock each would both act.
+ON_CONTROLLER = "as root on the node for nova-green-controller"
 ON_SCHEDULERS = "as root on each scheduler host"
 ON_COMPUTES = "as root on each compute host"
 IN_CLONE = ", in a clone of nova-green"

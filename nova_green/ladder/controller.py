@@ -1,6 +1,8 @@
 """The steps that start the controller and the API, and give them measurements."""
 
+import os
 import re
+from pathlib import Path
 
 from oslo_config import types
 
@@ -20,10 +22,11 @@ from nova_green.ladder.files import GREEN_CONF, Files
 
 USER = "nova-green"
 API_PORT = 8797
+AUTHTOKEN = "keystone_authtoken"
 PLACEHOLDERS = {
     "TRANSPORT_URL": "the value of [DEFAULT] transport_url in the scheduler's nova.conf",
     "KEYSTONE_URL": "the URL of keystone",
-    "PASSWORD": f"the password of the keystone user {USER}",
+    "PASSWORD": f"the password of the keystone user {USER}, with each $ written as $$",
     "API_ADDRESS": "the address on which nova-green-api is to listen",
     "API_CERTIFICATE": "the path of a PEM certificate for that address",
     "API_KEY": "the path of that certificate's key",
@@ -39,6 +42,10 @@ INSTALL = [
 ]
 # Whoever forgot --green-conf must not lose the file.
 CREATE_FILE = f"test -e {GREEN_CONF} || install -D -m 640 -g nova-green /dev/null {GREEN_CONF}"
+ONE_NODE = (
+    "Choose one node. Controllers on several nodes must share a database and a lock server, as "
+    "docs/admin/sleep.md explains, or each of them acts on its own."
+)
 SERVICES = "nova-green-controller nova-green-api"
 WITHOUT_SAMPLER = (
     "A host without the sampler sleeps only if Prometheus has its node_dmi_info, with a UUID or a serial "
@@ -79,8 +86,13 @@ def start(facts: Facts) -> Changes:
         changes.edits += _first_lines(facts)
         changes.notes += _broker_notes(facts)
     if not is_installed:
-        lines = INSTALL if green.paths else [*INSTALL, CREATE_FILE]
-        changes.prepare.append(Commands(ON_CONTROLLER + IN_CLONE, lines))
+        changes.notes.append(ONE_NODE)
+        if green.paths and list(map(os.path.abspath, green.paths)) != [GREEN_CONF]:
+            changes.notes.append(
+                f"The systemd units read only {GREEN_CONF}. To use other files, change ExecStart in both, "
+                f"and let the user {USER} read the files."
+            )
+        changes.prepare.append(Commands(ON_CONTROLLER + IN_CLONE, [*INSTALL, *_file_commands(green)]))
         changes.commands.append(Commands(AS_ADMIN, _keystone_commands(facts)))
     scheduler.record_decisions(facts, changes)
     words = {edit.value for edit in changes.edits}
@@ -157,15 +169,24 @@ def _has_login(green: Files, section: str) -> bool:
     return bool(green.text(section, "auth_type") or green.text(section, "auth_section"))
 
 
+def _file_commands(green: Files) -> list[str]:
+    """Files that were written before the group existed are closed to the service, or open to everybody."""
+    if not green.paths:
+        return [CREATE_FILE]
+    # Any other file may be Nova's too, and Nova would not start if it lost its group.
+    own = [path for path in green.paths if Path(path).resolve().parent.name == Path(GREEN_CONF).parent.name]
+    return [command("chgrp", "--", USER, *own), command("chmod", "--", "640", *own)] if own else []
+
+
 def _first_lines(facts: Facts) -> list[Edit]:
-    green, login = facts.green, _login(facts.nova)
+    green, login = facts.green, _login(facts.nova, AUTHTOKEN)
     edits = green.set_if_unset("DEFAULT", "transport_url", "TRANSPORT_URL")
     # The default lock would be in the private /tmp of the systemd unit.
     edits += green.set_if_unset("green_activation", "coordination_url", "file:///var/lib/nova-green/lock")
     region = {"region_name": name} if (name := _region(facts)) else {}
     for section, options in {
         "green_nova": login | region,
-        "keystone_authtoken": {"www_authenticate_uri": login["auth_url"]} | login,
+        AUTHTOKEN: {"www_authenticate_uri": login["auth_url"]} | login,
     }.items():
         if not _has_login(green, section):
             edits += [edit for pair in options.items() for edit in green.set_if_unset(section, *pair)]
@@ -176,25 +197,27 @@ def _first_lines(facts: Facts) -> list[Edit]:
     return edits
 
 
-def _login(nova: Files) -> dict[str, str]:
-    """A user of our own, in the project that Nova's user is in."""
+def _login(files: Files, section: str) -> dict[str, str]:
+    """A user of our own, with the keystone and the project of the login in that section."""
 
-    def novas(option: str, form: re.Pattern[str]) -> str:
-        value = nova.text("keystone_authtoken", option)
+    def its(option: str, form: re.Pattern[str]) -> str:
+        value = files.text(section, option)
         return value if form.fullmatch(value) else ""
 
     login = {
         "auth_type": "password",
-        "auth_url": novas("auth_url", PLAIN_URL) or "KEYSTONE_URL",
+        "auth_url": its("auth_url", PLAIN_URL) or "KEYSTONE_URL",
         "username": USER,
         "password": "PASSWORD",
-        "project_name": novas("project_name", PLAIN_NAME) or "service",
+        "project_name": its("project_name", PLAIN_NAME) or "service",
     }
     for domain in ("user_domain", "project_domain"):
-        if name := novas(f"{domain}_name", PLAIN_NAME):
+        if name := its(f"{domain}_name", PLAIN_NAME):
             login[f"{domain}_name"] = name
         else:
-            login[f"{domain}_id"] = novas(f"{domain}_id", PLAIN_NAME) or "default"
+            login[f"{domain}_id"] = its(f"{domain}_id", PLAIN_NAME) or "default"
+    if cafile := its("cafile", PLAIN_NAME):
+        login["cafile"] = cafile
     return login
 
 
@@ -203,18 +226,26 @@ def _region(facts: Facts) -> str:
     return name if PLAIN_NAME.fullmatch(name) else ""
 
 
+def _login_to_create(facts: Facts) -> dict[str, str] | None:
+    """A file that names our user does not show that keystone has it. None if the operator chose another."""
+    green, sections = facts.green, ("green_nova", AUTHTOKEN)
+    for section in sections:
+        if green.text(section, "username") == USER:
+            return _login(green, section)
+    return None if all(_has_login(green, one) for one in sections) else _login(facts.nova, AUTHTOKEN)
+
+
 def _keystone_commands(facts: Facts) -> list[str]:
-    green, login, lines = facts.green, _login(facts.nova), []
-    if not _has_login(green, "green_nova"):
+    green, lines = facts.green, []
+    if login := _login_to_create(facts):
         user_domain, project_domain = (
             login.get(f"{one}_domain_name") or login[f"{one}_domain_id"] for one in ("user", "project")
         )
         project = f"--project={login['project_name']}", f"--project-domain={project_domain}"
         user = f"--user={USER}", f"--user-domain={user_domain}"
+        creation = "--or-show", f"--domain={user_domain}", *project, "--password-prompt"
         lines += [
-            command(
-                "openstack", "user", "create", f"--domain={user_domain}", *project, "--password-prompt", USER
-            ),
+            command("openstack", "user", "create", *creation, USER),
             *(command("openstack", "role", "add", *project, *user, role) for role in ("admin", "service")),
         ]
     address = green.get("green_api", "bind_host", types.HostAddress(), "")
