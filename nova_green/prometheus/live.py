@@ -12,6 +12,7 @@ from oslo_config import cfg
 
 from nova_green.conf import settings_from
 from nova_green.core.power import MAX_POWER_W
+from nova_green.curves.window import LOAD_TOLERANCE
 from nova_green.errors import GreenError
 from nova_green.prometheus.client import Client, Labels, open_client
 from nova_green.prometheus.matching import Matcher, facts_query, model_in, read_names
@@ -19,7 +20,6 @@ from nova_green.prometheus.presets import SERVER_LABEL, Measure, Queries
 from nova_green.prometheus.promql import PART, in_parts, scraped_at
 
 CLIENT_OPTIONS = ("url", "username", "password_file", "token_file", "ca_file", "timeout_s")
-LOAD_TOLERANCE = 0.05  # a scrape that is a little late gives a load just outside 0 to 1
 _VALUE = "value"
 
 

@@ -66,12 +66,13 @@ class AgentlessTask(BackgroundTask):
             )
         if not statuses.is_whole:
             return
-        stored = REPORTS.load(store.database)
+        stored = store.reports
         ours = {host for host in arrays.names if host in stored and stored[host].source == FROM_PROMETHEUS}
         curves = {host: one[1] for host, one in store.curves.items() if host in ours and one[0] == WALL}
         with log_and_continue("The aggregates of curves"):
             wanted = curves if self._options.publish_curves else {}
-            curve_aggregates.publish(self._gateway, self._gateway.aggregates(), wanted)
+            # A cycle starts this task only if its last run had ended before the cycle listed the aggregates.
+            curve_aggregates.publish(self._gateway, statuses.snapshot.aggregates, wanted)
         unsampled = ours | (set(arrays.names) - stored.keys())
         count_vcpu_hours(
             store.database, store.token, self._gateway, unsampled, store.clock(), READS_PER_COUNT * interval_s
@@ -98,7 +99,7 @@ class AgentlessTask(BackgroundTask):
                 with log_and_continue(host):
                     cell = cells.get(host, "")
                     if self._save(host, cpus, reading, bmcs.get(host), cell, asked_s, latency_s):
-                        self._save_guest_use(host, reading.guest_cpus, uses.get(host), asked_s)
+                        self._save_guest_use(host, reading, uses.get(host), asked_s)
         self._rename_cells({host: cells[host] for host in cells.keys() - up})
         # Prometheus always has series of other machines, which matter only while a host lacks its own.
         unused = "; ".join(readings.unmatched[:MAX_NAMED])
@@ -146,13 +147,13 @@ class AgentlessTask(BackgroundTask):
         with database.giving_way():
             return save_curve(database, curve, new_window, report)
 
-    def _save_guest_use(
-        self, host: str, busy_cpus: Mapping[str, float] | None, last: GuestUses | None, now_s: float
-    ) -> None:
-        if not (busy_cpus or (last and last.by_server)):
+    def _save_guest_use(self, host: str, reading: HostReading, last: GuestUses | None, now_s: float) -> None:
+        """As with the sampler, a server's history outlasts a time in which libvirt says nothing."""
+        is_emptied = reading.guests == 0 and last and last.by_server
+        if not (reading.guest_cpus or is_emptied):
             return
         span_s, by_server = min(max(now_s - last.time_s, 1.0) if last else 1.0, HOUR_S), {}
-        for server, busy in (busy_cpus or {}).items():
+        for server, busy in (reading.guest_cpus or {}).items():
             before = GuestUse(*(last.by_server if last else {}).get(server, (0.0, 0.0, 0.0)))
             usual = usual_cpus(before.usual_cpus, before.watched_s, busy, span_s)
             by_server[server] = [round(busy, 3), round(usual, 3), before.watched_s + span_s]
@@ -167,6 +168,7 @@ class AgentlessTask(BackgroundTask):
             if known[host].source and known[host].cell != cells[host]
         ]
         if stale:
+            # Read again, so that no report of a host that has woken since the cycle began is overwritten.
             fresh = REPORTS.load(self._store.database, stale)
             renamed = {host: replace(one, cell=cells[host]) for host, one in fresh.items() if one.source}
             REPORTS.save(self._store.database, renamed)
