@@ -10,11 +10,12 @@ from nova_green.errors import InputError
 from nova_green.formats.atomic_write import check_output
 from nova_green_sim.cloud.engine import World
 from nova_green_sim.cloud.lower_bound import floor_kwh, overcommitted_floor_kwh
-from nova_green_sim.cloud.period import closing_rows, shortness_warnings
+from nova_green_sim.cloud.period import shortness_warnings
 from nova_green_sim.cloud.report import held_and_refused, write_placement_report
 from nova_green_sim.cloud.run import Outcome, find_policy, simulate, write_decisions
 from nova_green_sim.cloud.scenario import Scenario
 from nova_green_sim.cloud.setup import load_setup
+from nova_green_sim.inputs.closing_row import closing_rows
 from nova_green_sim.report.time_axis import FINE_POINTS, round_step_s
 from nova_green_sim.workers import HERE, Workers
 

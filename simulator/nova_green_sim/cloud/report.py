@@ -7,9 +7,10 @@ from pathlib import Path
 from nova_green.report import words
 from nova_green.report.opening import Opening, Saving, tenants_figure
 from nova_green_sim.cloud.engine import NOWHERE, SLEEP_AFTER_S, World
-from nova_green_sim.cloud.period import closing_rows, shortness_warnings
+from nova_green_sim.cloud.period import shortness_warnings
 from nova_green_sim.cloud.run import Outcome
 from nova_green_sim.cloud.scenario import Scenario
+from nova_green_sim.inputs.closing_row import closing_rows
 from nova_green_sim.report.openings import Run, energy_opening
 from nova_green_sim.report.page import write_report
 

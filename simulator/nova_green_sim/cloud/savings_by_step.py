@@ -23,15 +23,19 @@ from nova_green_sim.cloud.compare import (
 )
 from nova_green_sim.cloud.controller import control_of
 from nova_green_sim.cloud.engine import World, with_trace
-from nova_green_sim.cloud.period import closing_rows
 from nova_green_sim.cloud.report import write_placement_report
 from nova_green_sim.cloud.run import find_policy, simulate
 from nova_green_sim.cloud.scenario import Scenario
 from nova_green_sim.cloud.setup import load_setup
 from nova_green_sim.cloud.tariffs import Tariff, load_tariffs
+from nova_green_sim.inputs.closing_row import closing_rows
 from nova_green_sim.workers import HERE, Workers
 
 SAVINGS = ("saved_kwh", "saved_money", "saved_co2_kg")
+NO_GAIN_FROM_SLEEP = (
+    "Host sleep by itself saves nothing here, as too few hosts become empty unless servers are moved. "
+    "It can even cost a little, since placement then gives up some efficiency in trying to empty hosts."
+)
 
 
 def compare_steps(
@@ -86,6 +90,9 @@ def compare_steps(
             | {"total_saved_pct": round(100 * (1 - outcome.energy_kwh / outcomes[0].energy_kwh), 1) + 0.0}
             | {column: value for column, value in usual.items() if column not in ("wakes", "mean_hosts_on")}
         )
+    if rows[list(runs).index("sleep")]["saved_kwh"] <= 0:
+        notes.append(NO_GAIN_FROM_SLEEP)
+        progress(NO_GAIN_FROM_SLEEP)
     if report:
         saving = Saving(*saved.sum(axis=0).tolist())
         write_placement_report(

@@ -21,9 +21,10 @@ from nova_green.core.scopes import WALL
 from nova_green.core.units import DAY_S
 from nova_green.errors import GreenError, InputError
 from nova_green.formats.atomic_write import check_output, write_output
-from nova_green_sim.cloud.period import closed_at, shortness_warnings
+from nova_green_sim.cloud.period import shortness_warnings
 from nova_green_sim.importing import cloud_reader, constraints, curves, prometheus_flags, telemetry
 from nova_green_sim.inputs import notifications
+from nova_green_sim.inputs.closing_row import closed_at, closing_rows
 from nova_green_sim.inputs.fleet import MAX_HOSTS
 from nova_green_sim.inputs.server_history import ServerHistory, first_arrival_s, trace_csv, trace_of_histories
 from nova_green_sim.inputs.trace import Trace
@@ -206,7 +207,7 @@ class ImportCloud(ApiCommand, ShowOne):
             "scenario": str(parsed_args.out / SCENARIO),
             "hosts": len(hosts),
             "curves": dict(sources),
-            **_summary(trace, whole.span_s),
+            **_summary(whole),
             "cpu_use_pct": use_pct,
         }
         if prometheus:
@@ -241,7 +242,7 @@ class ImportTrace(ShowOne):
                 trace_of_histories(*notifications.read_histories(parsed_args.files)),
             )
         write_output(parsed_args.out, trace_csv(trace))
-        fields = {"trace": str(parsed_args.out), "format": name, **_summary(trace, trace.span_s)}
+        fields = {"trace": str(parsed_args.out), "format": name, **_summary(trace)}
         return tuple(fields), tuple(fields.values())
 
 
@@ -249,9 +250,10 @@ def _last_event_s(histories: Sequence[ServerHistory]) -> float:
     return max(one.start_s if one.end_s == math.inf else one.end_s for one in histories)
 
 
-def _summary(trace: Trace, span_s: float) -> dict[str, float]:
-    ended = int((trace.end_s < math.inf).sum())
-    return {"servers": len(trace.vcpus), "ended": ended, "days": round(span_s / DAY_S, 2)}
+def _summary(trace: Trace) -> dict[str, float]:
+    ends_s = trace.end_s[~closing_rows(trace)]
+    ended = int((ends_s < math.inf).sum())
+    return {"servers": len(ends_s), "ended": ended, "days": round(trace.span_s / DAY_S, 2)}
 
 
 def _check(args: argparse.Namespace) -> None:

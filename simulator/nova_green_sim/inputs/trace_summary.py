@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from nova_green.core.arrays import Floats
 from nova_green.formats.choices import NO_CHOICES, Choices
 from nova_green.formats.columns import read_columns
 from nova_green_sim.inputs import job_logs, trace_formats
 from nova_green_sim.inputs import trace as vms
+from nova_green_sim.inputs.closing_row import closing_rows
 
 Fields = dict[str, str | float | None]
 
@@ -29,16 +31,20 @@ def describe(path: Path, choices: Choices = NO_CHOICES) -> Fields:
             )
         found = trace_formats.trace_in(table)
     name, trace = found
-    return {**_of_trace(name, trace), "peak_ram_gb": round(vms.peak(trace, trace.ram_gb), 3)}
+    return {**_of_trace(name, trace), "peak_ram_gb": round(_peak(trace, trace.ram_gb), 3)}
 
 
 def _of_trace(name: str, trace: vms.Trace) -> Fields:
     return {
         "format": name,
-        "requests": len(trace.vcpus),
+        "requests": int((~closing_rows(trace)).sum()),
         "span_s": trace.span_s,
-        "peak_vcpus": int(vms.peak(trace, trace.vcpus)),
+        "peak_vcpus": int(_peak(trace, trace.vcpus)),
     }
+
+
+def _peak(trace: vms.Trace, amounts: Floats) -> float:
+    return vms.peak(trace, np.where(closing_rows(trace), 0.0, amounts))
 
 
 def _of_jobs(log: job_logs.JobLog) -> Fields:

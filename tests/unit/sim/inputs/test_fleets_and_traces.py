@@ -7,7 +7,9 @@ import pytest
 from nova_green.cli.main import main
 from nova_green.errors import InputError
 from nova_green_sim.cloud.scenario import find_scenario
+from nova_green_sim.inputs.closing_row import closed_at
 from nova_green_sim.inputs.fleet import read_fleet
+from nova_green_sim.inputs.server_history import trace_csv
 from nova_green_sim.inputs.trace_formats import read_trace
 
 OURS = "arrival_s,lifetime_s,vcpus,ram_gb\n"
@@ -131,6 +133,15 @@ def test_simulate_refuses_in_one_line(save, caplog, flags, cause):
     (line,) = [line for r in caplog.records if r.levelname == "ERROR" for line in r.getMessage().splitlines()]
     assert cause in line
     assert trace.read_text() == OURS + "0,1,1,1\n"
+
+
+def test_the_closing_row_of_an_import_gives_the_span_and_is_no_server(save, capsys):
+    path = save(trace_csv(closed_at(read_trace(save(OURS + "0,999,2,4\n"))[1], 100)).decode())
+    assert main(["trace", "show", str(path), "-f", "json"]) == 0
+    expected = {"format": "nova-green", "requests": 1, "span_s": 100, "peak_vcpus": 2, "peak_ram_gb": 4}
+    assert json.loads(capsys.readouterr().out) == expected
+    assert main(["import", "trace", str(path), "--out=again.csv", "-f", "json"]) == 0
+    assert json.loads(capsys.readouterr().out)["servers"] == 1
 
 
 def test_trace_show(save, capsys):
