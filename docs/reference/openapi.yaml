@@ -653,6 +653,7 @@ paths:
                       items: {type: number}
                     description: Each is a load in percent, and the watts at it.
                 required: [host, samples]
+        '400': {$ref: '#/components/responses/bad_request'}
         '401': {$ref: '#/components/responses/unauthorized'}
         '403': {$ref: '#/components/responses/forbidden'}
         '404': {$ref: '#/components/responses/host_not_found'}

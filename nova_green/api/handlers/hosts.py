@@ -127,7 +127,7 @@ def clear_host(request: Request, name: str) -> Reply:
             list_of(list_of(replies.NUMBER)), "Each is a load in percent, and the watts at it."
         ),
     ),
-    errors=("host_not_found",),
+    errors=NAME_ERRORS,
 )
 def list_samples(request: Request, name: str) -> Reply:
     """List the samples to which a host's curve was last fitted. Of many, an even selection is given."""

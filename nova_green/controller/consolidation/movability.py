@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from nova_green.controller.cloud.objects import Server
-from nova_green.core.flavors import MOVABLE_KEY, cold_tie_to_host, opts_out
+from nova_green.core.flavors import cold_tie_to_host, opts_out
 from nova_green.core.jobs.records import JOB_METADATA_KEY
-from nova_green.core.migration.consent import COLD_WINDOW_KEY, consent_of
+from nova_green.core.migration.consent import COLD_WINDOW_KEY, OPTED_OUT, consent_of
 
 STOPPED = "SHUTOFF"
 COLD_OPTION = "[green_consolidation] cold_migration"
@@ -54,7 +54,7 @@ def _why_not_at_all(server: Server) -> str:
 
 def _why_not_live(server: Server, flavor_tie: str) -> str:
     if _opts_out(server):
-        return f"it has {MOVABLE_KEY}=false"
+        return OPTED_OUT
     if reason := _why_not_at_all(server):
         return reason
     if server.status not in ("ACTIVE", "PAUSED") or server.task_state:

@@ -7,11 +7,13 @@ from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from nova_green.core.flavors import opts_out
+from nova_green.core.flavors import MOVABLE_KEY, opts_out
 from nova_green.core.migration.time_windows import Window, is_open, parse_windows
 
 # Server metadata or a flavor's extra spec, such as `Sun 02:00-05:00 Europe/Paris`.
 COLD_WINDOW_KEY = "green:cold_move_window"
+# Starts each stored reason that rests on an opt-out, so the API can tell when one is out of date.
+OPTED_OUT = f"it has {MOVABLE_KEY}=false"
 ALWAYS, NEVER = "always", "never"
 RESTART_S = 120.0  # a guest has a minute to shut down, and then has to boot
 _ZONE = re.compile(r"(.*?)\s+(UTC|utc|[A-Za-z]+(?:/[\w+-]+){1,2})")
@@ -29,13 +31,13 @@ class Consent(NamedTuple):
 
 def consent_of(metadata: Mapping[str, str], extra_specs: Mapping[str, str]) -> Consent | None:
     """The owner's word counts before the flavor's. Raises ValueError for a window that cannot be read."""
-    text = _window_in(metadata)
+    text = window_in(metadata)
     if text is None and not opts_out(metadata):
-        text = _window_in(extra_specs)
+        text = window_in(extra_specs)
     return None if text is None else _parse(text.strip())
 
 
-def _window_in(properties: Mapping[str, str]) -> str | None:
+def window_in(properties: Mapping[str, str]) -> str | None:
     return next((value for key, value in properties.items() if key.lower() == COLD_WINDOW_KEY), None)
 
 

@@ -11,6 +11,7 @@ from nova_green.db.host_reports import VIEWS
 ID = "00000000-0000-4000-8000-000000000001"
 OLD, NEW = "2027-01-01T00:00:00Z", "2027-01-15T08:00:30Z"
 OPT_OUT, OPTED_OUT = {"green:movable": "false"}, "it has green:movable=false"
+WINDOW = "green:cold_move_window"
 
 
 @pytest.fixture
@@ -38,6 +39,10 @@ def ask(app, keystone, serve):
         (None, {"created": NEW}, (None, None)),
         (None, {"created": NEW, "metadata": OPT_OUT}, (False, OPTED_OUT)),
         (OPTED_OUT, {}, (None, None)),
+        (None, {"flavor": {"extra_specs": OPT_OUT | {WINDOW: "always"}}}, (True, None)),
+        (None, {"metadata": OPT_OUT | {WINDOW: "always"}}, (True, None)),
+        (None, {"metadata": OPT_OUT | {WINDOW: "never"}}, (False, OPTED_OUT)),
+        (None, {"metadata": OPT_OUT | {WINDOW: "soon"}}, (False, OPTED_OUT)),
     ],
 )
 def test_the_controllers_verdict_holds_until_the_owner_changes_it(
@@ -67,3 +72,4 @@ def test_a_hosts_samples_are_thinned_over_all_loads(admin, database):
     )
     assert admin.get("/v1/hosts/b/samples").json["samples"] == []
     assert admin.get("/v1/hosts/c/samples").status_code == 404
+    assert admin.get("/v1/hosts/%01/samples").status_code == 400
