@@ -17,6 +17,8 @@ def add_cloud_option(parser: argparse.ArgumentParser) -> None:
 
 
 class ApiCommand(Command):
+    may_import_numpy = True  # and onnxruntime; `openstack` must stay free of both
+
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         self.add_login_flags(parser)

@@ -3,6 +3,7 @@
 import argparse
 import os
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +65,8 @@ class Status(ApiCommand, Lister):
         except ImportError as error:
             raise missing_extra(error, "client") from error
         evidence = status_checks.Evidence()
+        if parsed_args.policy:
+            evidence.expected_policy = self._digest(policy_path(parsed_args.policy, "placement"))
         _read_files(evidence, parsed_args)
         status_checks.ask_cloud(evidence, lambda: self.connect(parsed_args))
         results = status_checks.run_checks(evidence)
@@ -78,14 +81,20 @@ class Status(ApiCommand, Lister):
         ]
         return table(("check", "result", "details"), rows, parsed_args.formatter)
 
+    def _digest(self, path: Path) -> str:
+        """Where the policy can be run, a file that a scheduler would refuse is refused here too."""
+        if not (self.may_import_numpy and find_spec("onnxruntime")):
+            return read_digest(path, "placement")
+        from nova_green.policy.file import load_policy
+
+        return load_policy(path, "placement").digest
+
 
 def _shown(details: str | None, formatter: str) -> Any:
     return Shown(details, textwrap.fill(details or "", DETAILS_WIDTH)) if formatter == "table" else details
 
 
 def _read_files(evidence: "Evidence", args: argparse.Namespace) -> None:
-    if args.policy:
-        evidence.expected_policy = read_digest(policy_path(args.policy, "placement"), "placement")
     if args.nova_conf:
         conf, name = read_config(args.nova_conf), ", ".join(args.nova_conf)
         evidence.name_mistakes = [mistake.text for mistake in name_mistakes(conf)]

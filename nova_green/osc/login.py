@@ -16,6 +16,7 @@ class OpenStackLogin(ApiCommand):
     app: Any
     # The login waits for `connect`, so `setup --offline` needs none, and `status` can report a failed one.
     auth_required = False
+    may_import_numpy = False
 
     def add_login_flags(self, parser: argparse.ArgumentParser) -> None:
         """`openstack` has read its own, among them `--os-cloud`."""

@@ -1,37 +1,27 @@
 """`status`, through the real API."""
 
-from dataclasses import asdict, replace
+import sys
 from types import SimpleNamespace
 
 import flask
 import pytest
 
 from nova_green.cli import status_checks
-from nova_green.conf.nova_weighers import WEIGHER
-from nova_green.controller.rpc.decisions import DecisionEndpoint
 from nova_green.core.records import (
     LIBVIRT_AWAY,
     BmcReading,
-    Decision,
     HostRecord,
     HostReport,
     HostView,
-    Worker,
 )
 from nova_green.db import host_reports, hosts
 from nova_green.db import settings as db_settings
 from nova_green.db.curves import HostCurve, save_curve
 from nova_green.db.notices import Notice, save_notices
 from tests.support.data import ROOT, public_file
+from tests.support.policies import placement_model
+from tests.unit.api.test_watching import SETTINGS, decision, report  # noqa: F401
 
-SERVER = "0a1b2c3d-0000-4000-8000-000000000001"
-SETTINGS = {
-    "weight_classes": [WEIGHER],
-    "host_subset_size": 1,
-    "rivals": {"ram": 1, "cpu": 1},
-    "mode": "on",
-    "multiplier": 100,
-}
 DOCUMENTED = str(ROOT / "nova_green/demo/nova.conf")
 
 
@@ -45,33 +35,7 @@ def nova(keystone, serve, cli):
 
 
 @pytest.fixture
-def report(database, now_s):
-    def report(*made, time_s=now_s, **changes):
-        worker = replace(
-            Worker("s1", 7, now_s - 99, nova_version=70, settings=SETTINGS, policy="aaa"), **changes
-        )
-        endpoint = DecisionEndpoint(database, lambda: time_s)
-        endpoint.report_decisions(
-            {}, asdict(worker), [one if isinstance(one, dict) else asdict(one) for one in made]
-        )
-
-    return report
-
-
-def decision(number, now_s, **changes):
-    figures = {"score": 0.0, "load_pct": 20.0, "idle_w": 50.0, "empty": False, "stay_h": None, "avoided": ""}
-    candidates = [
-        figures | {"host": "a", "rank": 1, "power_w": 140.0, "added_w": 6.5},
-        figures | {"host": "b", "rank": 9, "power_w": 320.0, "added_w": 16.0, "empty": True},
-    ]
-    made = Decision(
-        f"d{number}", now_s - 50, SERVER, "a", "a", "on", "s1", "aaa", 4, 8, 30, candidates, ["c"]
-    )
-    return replace(made, **changes)
-
-
-@pytest.fixture
-def healthy(database, report, now_s, tmp_path):
+def healthy(database, report, now_s, tmp_path):  # noqa: F811
     status = {"controller": "c:1", "mode": "act", "time_s": now_s, "interval_s": 30, "sleep_suspended": []}
     db_settings.save_setting(database, db_settings.STATUS, status)
     host_reports.VIEWS.save(database, {"a": HostView("awake"), "b": HostView("asleep")})
@@ -169,6 +133,15 @@ def test_status_of_a_healthy_cloud(cli, healthy):
     assert done.status == 0 and {row["result"] for row in done.out} == {"success"}
     assert {"check": "Policy", "result": "success", "details": "aaa is loaded on s1."} in done.out
     assert cli("status", "--policy", "learned").status == 2
+
+
+def test_status_refuses_a_policy_that_cannot_run_if_it_can_try_it(cli, healthy, tmp_path, monkeypatch):
+    (path := tmp_path / "nan.onnx").write_bytes(placement_model(times=float("nan")))
+    done = cli("status", "--policy", path)
+    assert done.status == 1 and "not finite" in done.err
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    done = cli("status", "--policy", path)
+    assert done.status == 2 and "The expected policy is" in str(done.out)
 
 
 @pytest.mark.parametrize("words", MISTAKES)
