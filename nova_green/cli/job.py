@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Callable, Mapping
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from cliff.show import ShowOne
 from nova_green.api_command import ApiCommand
 from nova_green.cli import names, projects
 from nova_green.cli.base import table
-from nova_green.client import Client, Unavailable
+from nova_green.client import ApiError, Client, Unavailable
 from nova_green.console import progress
 from nova_green.core.jobs.records import ENDED, JobState
 from nova_green.errors import GreenError, InputError
@@ -336,8 +337,10 @@ class JobCancel(ApiCommand, Lister):
         for name in parsed_args.jobs:
             try:
                 jobs.append(client.cancel_job(names.job_id(client, name, project))["job"])
-            except GreenError as error:
-                if len(parsed_args.jobs) == 1 or isinstance(error, Unavailable):
+            except (InputError, ApiError) as error:
+                # Any other refusal would come again, and repeated logins can lock an account.
+                is_of_this_job = isinstance(error, InputError) or error.status == HTTPStatus.NOT_FOUND
+                if len(parsed_args.jobs) == 1 or not is_of_this_job:
                     raise
                 progress(f"{name}: {error}")
         if failed := len(parsed_args.jobs) - len(jobs):

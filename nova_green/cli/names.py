@@ -10,6 +10,7 @@ from nova_green.errors import InputError
 
 MAX_LISTED_IDS = 50
 _KEYSTONE_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}")
+_OUR_ID = re.compile(r"[0-9a-f-]{36}")
 _REFUSED = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 
 
@@ -58,23 +59,28 @@ def _find(
     show: Callable[[str], Json],
     fetch: Callable[..., Json],
 ) -> str:
+    name = name.strip()
     if project:
-        return only_id(kind, name.strip(), in_project(client, kind, project, fetch)[f"{kind}s"])
-    try:
-        return str(show(name)[kind]["id"])
-    except ApiError as error:
-        # A policy may let someone cancel what they may not read.
-        if error.status == HTTPStatus.FORBIDDEN:
-            return name
-        if error.status != HTTPStatus.NOT_FOUND:
-            raise
-    return only_id(kind, name.strip(), fetch()[f"{kind}s"])
+        return only_id(kind, name, in_project(client, kind, project, fetch)[f"{kind}s"])
+    # A name such as `old/cancel` would lead to another route.
+    if _OUR_ID.fullmatch(name):
+        try:
+            return str(show(name)[kind]["id"])
+        except ApiError as error:
+            # A policy may let someone cancel what they may not read.
+            if error.status == HTTPStatus.FORBIDDEN:
+                return name
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+    return only_id(kind, name, fetch()[f"{kind}s"])
 
 
 def server_id(client: Client, name: str) -> str | None:
     """Among the servers of every project. None if no server has this name."""
-    # Nova takes the name for a regular expression, in the dialect of its database.
-    found = client.nova("/servers", all_tenants=1, name=re.sub(r"[^\w -]", ".", name))["servers"]
+    # Nova takes the name for a regular expression, in the dialect of its database. Without the anchors,
+    # longer names could fill its page.
+    pattern = re.sub(r"[^\w -]", ".", name)
+    found = client.nova("/servers", all_tenants=1, name=f"^{pattern}$")["servers"]
     named = [server for server in found if server["name"] == name]
     return only_id("server", name, named) if named else None
 

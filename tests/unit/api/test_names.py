@@ -1,11 +1,14 @@
 """Names in place of ids, and the flags that choose a project."""
 
+import re
 import uuid
+from types import SimpleNamespace
 
 import flask
 import pytest
 from keystoneauth1 import fixture
 
+from nova_green.cli.names import server_id
 from tests.support.usage import use
 from tests.unit.api.test_jobs import JOB, cloud, member  # noqa: F401
 
@@ -61,6 +64,27 @@ def test_a_job_is_found_by_name_unless_two_have_it(cli, jobs, monkeypatch):
     )
     assert jobs[0] in done.err and jobs[1] in done.err
     assert {one["id"] for one in cli("job", "list", "--state", "cancelled").out} == {jobs[2]}
+
+
+def test_a_job_may_be_named_like_a_route(cli, member, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("OS_USERNAME", "member")
+    made = member.post("/v1/jobs", json=JOB | {"name": "old/cancel"}).json["job"]
+    assert cli("job", "show", "old/cancel").out["id"] == made["id"]
+
+
+def test_cancelling_several_jobs_tries_a_wrong_password_once(cli, monkeypatch):
+    monkeypatch.setenv("OS_PASSWORD", "wrong")
+    done = cli("job", "cancel", "a", "b", "c")
+    assert done.status == 1 and done.err.count("HTTP 401") == 1
+
+
+def test_a_server_is_found_among_more_longer_names_than_fit_novas_page():
+    servers = [{"id": f"id-{name}", "name": name} for name in ("web.1-a", "my-web.1", "web.1")]
+
+    def nova(path, all_tenants, name):
+        return {"servers": [one for one in servers if re.search(name, one["name"])][:2]}
+
+    assert server_id(SimpleNamespace(nova=nova), "web.1") == "id-web.1"
 
 
 def test_an_admin_names_the_project_of_a_job(cli, jobs):
