@@ -75,9 +75,10 @@ def get_json(
     from nova_green.transport import Transport
 
     where = {"interface": cloud.get_interface(), "region_name": cloud.get_region_name() or None}
-    service = Transport(cloud.get_session(), service_type, microversion, version=version, **where)
+    session = cloud.get_session()
+    service = Transport(session, service_type, microversion, version=version, **where)
     try:
-        return dict(service.get(path, params=query).json())
+        return dict(service.get(path, params=query, timeout=session.timeout or TIMEOUT_S).json())
     except (exceptions.ClientException, ValueError, TypeError) as error:
         message = f"{service_type}: GET {path}: {' '.join(str(error).split())}"
         raise ApiError(message, getattr(error, "http_status", None)) from error

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import socket
 
 import pytest
 from keystoneauth1 import identity, session
@@ -58,6 +59,14 @@ def test_a_keystone_that_is_down_is_worth_another_try(log_in, keystone):
     with pytest.raises(Unavailable) as caught:
         log_in().hosts()
     assert (caught.value.status, caught.value.code) == (503, None)
+
+
+def test_a_nova_that_hangs_times_out_although_the_session_has_no_timeout(log_in, keystone, monkeypatch):
+    monkeypatch.setattr("nova_green.client.login.TIMEOUT_S", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        keystone.catalogue["compute"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(ApiError, match="timed out"):
+            log_in().nova("/servers")
 
 
 def test_a_list_is_read_over_its_pages_up_to_the_limit(log_in, monkeypatch):
