@@ -8,6 +8,7 @@ from typing import Any
 from cliff.columns import FormattableColumn
 
 from nova_green.console import progress
+from nova_green.formats.text import csv_cell
 
 
 def seconds(text: str) -> float:
@@ -34,13 +35,8 @@ class Shown(FormattableColumn):
 
 def table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], formatter: str) -> tuple[Any, Any]:
     """The columns and rows that a cliff Lister returns."""
-
-    def escaped(value: Any) -> Any:
-        # A spreadsheet would run such text as a formula.
-        is_formula = formatter == "csv" and isinstance(value, str) and value.startswith(tuple("=+-@"))
-        return f"'{value}" if is_formula else value
-
-    return columns, [[escaped(row[column]) for column in columns] for row in rows]
+    cells = [[row[column] for column in columns] for row in rows]
+    return columns, [list(map(csv_cell, row)) for row in cells] if formatter == "csv" else cells
 
 
 def action_name(action: Mapping[str, Any]) -> str:

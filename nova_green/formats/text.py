@@ -1,4 +1,6 @@
-"""Which texts can be stored and shown as one line."""
+"""Which texts can be stored and shown as one line, and how a text stays text in a CSV file."""
+
+FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # some spreadsheets take the wide forms too
 
 
 def is_line(value: object, most: int) -> bool:
@@ -19,3 +21,8 @@ def is_name(value: object, most: int = 255) -> bool:
 def is_trimmed_name(value: object, most: int = 255) -> bool:
     """Whether it is a name with no space at either end."""
     return is_name(value, most) and value == str(value).strip()
+
+
+def csv_cell(value: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value
