@@ -107,14 +107,20 @@ KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 }
 
 
-def read_request(path: Path, defaults: Fields, mapping: Path | None) -> dict[str, Any]:
-    """The body of `POST /v1/workflows`. `defaults` yield to what the files say."""
+def read_request(
+    path: Path, defaults: Fields, mapping: Path | None, uploaded: bool = False
+) -> dict[str, Any]:
+    """The body of `POST /v1/workflows`. `defaults` yield to what the files say.
+
+    Files that are `uploaded` may name no other file, as that would hand one of this machine to their sender.
+    """
+    folder = None if uploaded else (mapping or path).parent
     if not format_of(path):
         if mapping:
             raise InputError(f"{mapping}: a mapping is for WfFormat and DAX; {path} has its own settings")
-        return _read_yaml(path, lambda document: _own_form(document, path, defaults))
+        return _read_yaml(path, lambda document: _own_form(document, path, folder, defaults))
     workflow = read_recorded(path)
-    kinds = _read_yaml(mapping, lambda document: _kinds(document, mapping.parent)) if mapping else {}
+    kinds = _read_yaml(mapping, lambda document: _kinds(document, folder)) if mapping else {}
     named = {task.kind for task in workflow.tasks}
     for pattern in kinds:
         if pattern != "*" and not fnmatch.filter(named, pattern):
@@ -155,7 +161,7 @@ def _read_yaml(path: Path, build: Callable[[dict[str, Any]], dict[str, Any]]) ->
         raise InputError(f"{path}: line {line}: not valid YAML: {error.problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not text in UTF-8") from None
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:  # PyYAML raises them for an escape beyond Unicode
         raise InputError(f"{path}: {error}") from None
 
 
@@ -164,8 +170,8 @@ def _check(value: Any, form: Schema, name: str = "it") -> None:
     validate.check(value, form, name, wording)
 
 
-def _fields(table: Any, folder: Path, *others: str) -> Fields:
-    """`others` are keys that the caller reads."""
+def _fields(table: Any, folder: Path | None, *others: str) -> Fields:
+    """`others` are keys that the caller reads. Without a `folder`, no file may be read."""
     _check(table, _TABLE)
     table, fields = table or {}, {}
     if merged := table.get("<<"):
@@ -175,6 +181,8 @@ def _fields(table: Any, folder: Path, *others: str) -> Fields:
     for key, value in table.items():
         with place(key):
             if key == "user_data_file":
+                if folder is None:
+                    raise ValueError("an upload cannot name another file, so use user_data")
                 fields["user_data"] = values.user_data(folder / value)
             elif key in KEYS:
                 field, convert = KEYS[key]
@@ -182,7 +190,7 @@ def _fields(table: Any, folder: Path, *others: str) -> Fields:
     return fields
 
 
-def _kinds(document: dict[str, Any], folder: Path) -> dict[str, Fields]:
+def _kinds(document: dict[str, Any], folder: Path | None) -> dict[str, Fields]:
     _check(document, MAPPING)
     kinds = {}
     for pattern, table in dict(document.get("kinds", {})).items():
@@ -193,16 +201,16 @@ def _kinds(document: dict[str, Any], folder: Path) -> dict[str, Fields]:
     return kinds | {"*": everything}
 
 
-def _own_form(document: dict[str, Any], path: Path, defaults: Fields) -> dict[str, Any]:
+def _own_form(document: dict[str, Any], path: Path, folder: Path | None, defaults: Fields) -> dict[str, Any]:
     _check(document, WORKFLOW)
     with place("defaults"):
-        defaults = defaults | _fields(document.get("defaults", {}), path.parent)
+        defaults = defaults | _fields(document.get("defaults", {}), folder)
     with place("tasks"):
         tables = _named_tables(document.get("tasks"))
     tasks: list[Fields] = []
     for name, table in tables.items():
         with place(f"task {name!r}"):
-            fields = _fields(table, path.parent, "after", "name")
+            fields = _fields(table, folder, "after", "name")
             _check(after := dict(table).get("after", []), _TEXTS, "after")
             tasks.append(defaults | fields | {"name": name, "after": _as_list(after)})
     in_order({task["name"]: task["after"] for task in tasks})

@@ -4,7 +4,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import yaml
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from horizon import forms
@@ -15,8 +14,8 @@ from nova_green.dashboard import api
 from nova_green.dashboard.pages import DurationField, Form, given
 from nova_green.errors import InputError
 from nova_green.workflows import values
-from nova_green.workflows.wfformat_dax import MAX_FILE_BYTES, format_of, read_bytes
-from nova_green.workflows.yaml_format import MAX_DEPTH, MAX_YAML_BYTES, read_request
+from nova_green.workflows.wfformat_dax import MAX_FILE_BYTES
+from nova_green.workflows.yaml_format import read_request
 
 WITHIN_HELP = "How long the work may wait for green energy, such as 90m or 12h. With 0, it does not wait."
 
@@ -104,11 +103,8 @@ def read_uploads(file: Any, mapping: Any, defaults: Json) -> Json:
     with tempfile.TemporaryDirectory() as folder:
         try:
             path = _saved(file, Path(folder))
-            if not format_of(path):
-                _refuse_other_files(path)
-            if mapping_path := mapping and _saved(mapping, Path(folder, "mapping")):
-                _refuse_other_files(mapping_path)
-            return read_request(path, defaults, mapping_path)
+            mapping_path = mapping and _saved(mapping, Path(folder, "mapping"))
+            return read_request(path, defaults, mapping_path, uploaded=True)
         except InputError as error:
             raise InputError(str(error).replace(f"{folder}/", "")) from None
 
@@ -123,19 +119,3 @@ def _saved(upload: Any, folder: Path) -> Path:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     return path
-
-
-def _refuse_other_files(path: Path) -> None:
-    """`user_data_file` would read a file of Horizon's machine, and hand it to the user's server."""
-    if len(data := read_bytes(path)) > MAX_YAML_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_YAML_BYTES >> 20} MiB")
-    depth = 0
-    try:
-        for event in yaml.parse(data, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise InputError(f"{path}: nested more than {MAX_DEPTH} deep")
-            if isinstance(event, yaml.ScalarEvent) and event.value == "user_data_file":
-                raise InputError(f"{path}: an upload cannot have user_data_file, so use user_data")
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None

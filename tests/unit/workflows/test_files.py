@@ -91,12 +91,23 @@ def test_our_form_with_defaults_files_and_names_that_yaml_would_convert(read, tm
         ("name: x", "tasks: there must be 1 to"),
         ("[" * 100_000, "nested more than"),
         (b"tasks: \xff", "UTF-8"),
+        (r'name: "\UFFFFFFFF"', "flow.yaml: "),
     ],
 )
 def test_a_mistake_is_named(read, text, cause):
     with pytest.raises(InputError, match=r"flow\.yaml: ") as caught:
         read(text)
     assert cause in str(caught.value)
+
+
+def test_an_upload_may_name_no_other_file(tmp_path):
+    (own := tmp_path / "flow.yaml").write_text("tasks: {a: {user_data_file: flow.xml}}")
+    (recorded := tmp_path / "flow.xml").write_text(DAX)
+    (mapping := tmp_path / "map.yaml").write_text("defaults: {<<: {user_data_file: flow.xml}}")
+    for path, its_mapping in ((own, None), (recorded, mapping)):
+        assert tasks_of(read_request(path, {}, its_mapping))["a"]["user_data"]
+        with pytest.raises(InputError, match="user_data_file: an upload cannot"):
+            read_request(path, {}, its_mapping, uploaded=True)
 
 
 def test_a_mapping_gives_each_kind_its_server(read):
