@@ -17,6 +17,9 @@ LOG = logging.getLogger(__name__)
 
 TIMEOUT_S = 30  # a hung API must not hold Horizon's threads for long
 DOWN = "The nova-green API does not answer. Try again later, and tell your operator if this lasts."
+OTHER_DOWN = "A service of the cloud failed. Try again later, and tell your operator if this lasts."
+# With these, our API works, and its message says what else does not.
+EXPLAINED_OUTAGES = ("jobs_closed", "cloud_unavailable")
 
 Found = TypeVar("Found")
 
@@ -42,11 +45,14 @@ def connect(request: HttpRequest) -> Client:
 
 def explain(error: GreenError) -> str:
     """What to tell the user. The cause of an outage names internal addresses, so it goes to the log."""
-    if isinstance(error, Unavailable) and error.code != "jobs_closed":
+    if isinstance(error, Unavailable) and error.code not in EXPLAINED_OUTAGES:
         LOG.warning("nova-green-api is unavailable: %s", error)
         return DOWN
     if isinstance(error, ApiError) and error.status == 401:
-        return "The nova-green API did not accept your login. Sign out, and sign in again."
+        return "The cloud did not accept your login. Sign out, and sign in again."
+    if isinstance(error, ApiError) and error.code is None:  # from Nova, or from a proxy
+        LOG.warning("A request failed: %s", error)
+        return OTHER_DOWN
     return f"The request failed: {error}."
 
 

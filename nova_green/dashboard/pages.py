@@ -7,7 +7,7 @@ from typing import Any
 import horizon
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse
+from django.urls import URLPattern, path, reverse
 from horizon import forms, messages, views
 
 from nova_green.client import SERVICE_TYPE, Client, Json
@@ -74,18 +74,17 @@ class Form(forms.SelfHandlingForm):
 
 
 class FormPage(forms.ModalFormView):
-    """Give `as_view` the form, a title, a description, and the name of the URL to return to."""
+    """It returns to the first page of its panel."""
 
     template_name = "nova_green/form.html"
     description = ""
-    back = ""
     cancel_label = "Back"
 
     def get_initial(self) -> dict[str, Any]:
         return dict(self.kwargs)
 
     def get_success_url(self) -> str:
-        return str(reverse(self.back))
+        return str(reverse(f"{self.request.resolver_match.namespace}:index"))
 
     def get_cancel_url(self) -> str:
         return self.get_success_url()
@@ -100,6 +99,12 @@ class FormPage(forms.ModalFormView):
 
     def form_invalid(self, form: Form) -> HttpResponse:
         return self.render_to_response(self.get_context_data(form=form))
+
+
+def form_route(route: str, form: type[Form], title: str, description: str) -> URLPattern:
+    """The last part of `route` is also the URL's name. `description` may use the route's names in braces."""
+    page = FormPage.as_view(form_class=form, page_title=title, description=description)
+    return path(route, page, name=route.split("/")[-2])
 
 
 class DurationField(forms.CharField):

@@ -46,6 +46,8 @@ class Index(Page):
         }
         page = next(self.client.pages("actions", limit=PAGE_SIZE, **query))
         table = ActionsTable(self.request, page["actions"])
+        if query["host"] or query["server"]:
+            table.empty = "No action matches your search."
         if page["next_marker"]:
             table.next = {"marker": page["next_marker"]}
         yield table

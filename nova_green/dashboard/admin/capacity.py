@@ -10,7 +10,7 @@ from horizon import forms
 
 from nova_green.client import Client, Json
 from nova_green.dashboard import api, blocks, text
-from nova_green.dashboard.pages import AdminPanel, DurationField, Form, FormPage, Page, given, moment_field
+from nova_green.dashboard.pages import AdminPanel, DurationField, Form, Page, form_route, given, moment_field
 from nova_green.dashboard.tables import OpenForm, Table, TableMeta, column
 
 PANEL = "horizon:admin:green_capacity"
@@ -112,24 +112,16 @@ class DeleteForm(Form):
 
 urlpatterns = [
     path("", Index.as_view(), name="index"),
-    path(
+    form_route(
         "book/",
-        FormPage.as_view(
-            form_class=BookForm,
-            page_title=Book.verbose_name,
-            description="Hosts wake in time for these servers. Give either one start, or a weekly time.",
-            back=f"{PANEL}:index",
-        ),
-        name="book",
+        BookForm,
+        Book.verbose_name,
+        "Hosts wake in time for these servers. Give either one start, or a weekly time.",
     ),
-    path(
+    form_route(
         "<booking>/delete/",
-        FormPage.as_view(
-            form_class=DeleteForm,
-            page_title=Delete.verbose_name,
-            description="Hosts are no longer kept awake for this booking. No server is deleted.",
-            back=f"{PANEL}:index",
-        ),
-        name="delete",
+        DeleteForm,
+        Delete.verbose_name,
+        "Hosts are no longer kept awake for this booking. No server is deleted.",
     ),
 ]

@@ -6,7 +6,7 @@ from django.urls import path, reverse
 from horizon import forms
 
 from nova_green.client import Json
-from nova_green.core.records import Phase
+from nova_green.core.records import MAX_SHOWN_AGE_S, Phase
 from nova_green.dashboard import blocks, charts, text
 from nova_green.dashboard.admin import orders
 from nova_green.dashboard.admin.actions import ActionsTable
@@ -29,9 +29,9 @@ def why(host: Json) -> str | None:
 
 
 def cpu_load(host: Json) -> str | None:
-    """The API keeps the last load of a host that is off."""
+    """The API keeps the last load of a host that is off, or whose sampler is silent."""
     is_on = host["load_pct"] is not None and host["state"] not in (Phase.ASLEEP, Phase.WAKING)
-    return f"{host['load_pct']:.0f}%" if is_on else None
+    return f"{host['load_pct']:.0f}%" if is_on and host["report_age_s"] <= MAX_SHOWN_AGE_S else None
 
 
 class HostsTable(Table):

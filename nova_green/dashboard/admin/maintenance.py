@@ -7,7 +7,7 @@ from horizon import forms
 
 from nova_green.client import Client, Json
 from nova_green.dashboard import blocks, text
-from nova_green.dashboard.pages import AdminPanel, Form, FormPage, Page
+from nova_green.dashboard.pages import AdminPanel, Form, Page, form_route
 from nova_green.dashboard.tables import Table, TableMeta, column
 
 PANEL = "horizon:admin:green_maintenance"
@@ -68,21 +68,11 @@ class EndForm(Form):
 
 urlpatterns = [
     path("", Index.as_view(), name="index"),
-    path(
-        "begin/",
-        FormPage.as_view(
-            form_class=BeginForm, page_title="Begin Maintenance", description=EFFECT, back=f"{PANEL}:index"
-        ),
-        name="begin",
-    ),
-    path(
+    form_route("begin/", BeginForm, "Begin Maintenance", EFFECT),
+    form_route(
         "end/",
-        FormPage.as_view(
-            form_class=EndForm,
-            page_title="End Maintenance",
-            description="The controller returns to its usual work, and may put hosts to sleep again.",
-            back=f"{PANEL}:index",
-        ),
-        name="end",
+        EndForm,
+        "End Maintenance",
+        "The controller returns to its usual work, and may put hosts to sleep again.",
     ),
 ]

@@ -1,12 +1,11 @@
 """The buttons and forms that wake, hold, release and clear a host."""
 
 from django.http import HttpRequest
-from django.urls import path
 from horizon import forms
 
 from nova_green.client import Client, Json
 from nova_green.core.records import Phase
-from nova_green.dashboard.pages import Form, FormPage, moment_field
+from nova_green.dashboard.pages import Form, form_route, moment_field
 from nova_green.dashboard.tables import OpenForm
 
 PANEL = "horizon:admin:green_hosts"
@@ -89,15 +88,6 @@ class Clear(Order):
 BUTTONS = (Wake, Release, Hold, Clear)
 
 urlpatterns = [
-    path(
-        f"<host>/{button.name}/",
-        FormPage.as_view(
-            form_class=button.form,
-            page_title=f"{button.verbose_name} Host",
-            description=button.description,
-            back=f"{PANEL}:index",
-        ),
-        name=button.name,
-    )
+    form_route(f"<host>/{button.name}/", button.form, f"{button.verbose_name} Host", button.description)
     for button in BUTTONS
 ]

@@ -10,7 +10,7 @@ from horizon import tables
 from nova_green.client import Client, Json
 from nova_green.core.jobs.records import ENDED
 from nova_green.dashboard import api, blocks, text
-from nova_green.dashboard.pages import Form, FormPage, Page, Panel
+from nova_green.dashboard.pages import Form, Page, Panel, form_route
 from nova_green.dashboard.project.submission import JobForm
 from nova_green.dashboard.tables import OpenForm, Table, TableMeta, column
 
@@ -131,25 +131,17 @@ class CancelForm(Form):
 
 urlpatterns = [
     path("", Index.as_view(), name="index"),
-    path(
+    form_route(
         "submit/",
-        FormPage.as_view(
-            form_class=JobForm,
-            page_title=Submit.verbose_name,
-            description="Its server is created when there is green energy, or else by its latest start.",
-            back=f"{PANEL}:index",
-        ),
-        name="submit",
+        JobForm,
+        Submit.verbose_name,
+        "Its server is created when there is green energy, or else by its latest start.",
     ),
     path("<job>/", Detail.as_view(), name="detail"),
-    path(
+    form_route(
         "<job>/cancel/",
-        FormPage.as_view(
-            form_class=CancelForm,
-            page_title=Cancel.verbose_name,
-            description="The job's server is deleted, and the tasks that depend on the job are skipped.",
-            back=f"{PANEL}:index",
-        ),
-        name="cancel",
+        CancelForm,
+        Cancel.verbose_name,
+        "The job's server is deleted, and the tasks that depend on the job are skipped.",
     ),
 ]

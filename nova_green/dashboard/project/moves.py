@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from django.http import HttpRequest
 from django.urls import path
 from horizon.utils.functions import get_page_size
+from keystoneauth1.exceptions import ConnectionError as NoAnswer
 from openstack_dashboard import exceptions
 from openstack_dashboard.api import nova
 
 from nova_green.client import ApiError, Client, Json
 from nova_green.core.flavors import MOVABLE_KEY
-from nova_green.dashboard import blocks, text
-from nova_green.dashboard.pages import Form, FormPage, Page, Panel
+from nova_green.dashboard import api, blocks, text
+from nova_green.dashboard.pages import Form, Page, Panel, form_route
 from nova_green.dashboard.tables import OpenForm, Table, TableMeta, column
 
 PANEL = "horizon:project:green_moves"
@@ -62,9 +63,8 @@ class Index(Page):
     def content(self) -> Iterator[blocks.Block | Table]:
         self.client.version()  # so that an outage shows in a project without servers too
         size = get_page_size(self.request)
-        servers = self.client.nova("/servers", limit=size + 1, marker=self.request.GET.get("marker"))[
-            "servers"
-        ]
+        marker = self.request.GET.get("marker")
+        servers = self.client.nova("/servers", limit=size + 1, marker=marker)["servers"]
         with ThreadPoolExecutor(PARALLEL_CALLS) as pool:
             rows = [row for row in pool.map(self._row, servers[:size]) if row]
         yield blocks.paragraph(
@@ -91,6 +91,9 @@ class MetadataForm(Form):
     def handle(self, request: HttpRequest, data: Json) -> bool:
         try:
             return super().handle(request, data)
+        except NoAnswer as error:
+            self.add_error(None, api.explain(ApiError(str(error))))
+            return False
         except NOVA_ERRORS as error:
             self.add_error(None, f"Nova refused the change: {error}")
             return False
@@ -112,25 +115,17 @@ class AllowForm(MetadataForm):
 
 urlpatterns = [
     path("", Index.as_view(), name="index"),
-    path(
+    form_route(
         "<server>/forbid/",
-        FormPage.as_view(
-            form_class=ForbidForm,
-            page_title=Forbid.verbose_name,
-            description=f"This sets {MOVABLE_KEY}=false in the server's metadata. It is then not moved to "
-            "save energy, except in a window that you have set.",
-            back=f"{PANEL}:index",
-        ),
-        name="forbid",
+        ForbidForm,
+        Forbid.verbose_name,
+        f"This sets {MOVABLE_KEY}=false in the server's metadata. It is then not moved to "
+        "save energy, except in a window that you have set.",
     ),
-    path(
+    form_route(
         "<server>/allow/",
-        FormPage.as_view(
-            form_class=AllowForm,
-            page_title=Allow.verbose_name,
-            description=f"This removes {MOVABLE_KEY} from the server's metadata.",
-            back=f"{PANEL}:index",
-        ),
-        name="allow",
+        AllowForm,
+        Allow.verbose_name,
+        f"This removes {MOVABLE_KEY} from the server's metadata.",
     ),
 ]

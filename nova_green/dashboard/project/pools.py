@@ -10,7 +10,7 @@ from horizon import forms, messages
 
 from nova_green.client import Client, Json
 from nova_green.dashboard import api, blocks, text
-from nova_green.dashboard.pages import DurationField, Form, FormPage, Page, Panel, given
+from nova_green.dashboard.pages import DurationField, Form, FormPage, Page, Panel, form_route, given
 from nova_green.dashboard.tables import OpenForm, Table, TableMeta, column
 from nova_green.errors import GreenError
 
@@ -61,7 +61,7 @@ class MembersTable(Table):
 
     server = column("name", "Server", link="horizon:project:instances:detail", classes=["green-long"])
     state = column("state", "State", text.label)
-    problem = column("problem", "Problem", text.sentence, empty_value="-")
+    problem = column("problem", "Problem", text.sentence)
 
     class Meta(TableMeta):
         name = "members"
@@ -130,21 +130,25 @@ class PoolForm(Form):
 
     def send(self, client: Client, data: Json) -> str:
         if "pool" in self.initial:
-            client.update_pool(self.initial["pool"], given(data) | {"maximum": data["maximum"]})
+            # The API looks up each server that is named, and would refuse a member that Nova does not list.
+            before, after = set(self.initial["members"]), set(data["members"])
+            changes = {"add_members": sorted(after - before), "remove_members": sorted(before - after)}
+            settings = given(data | {"members": None}) | {"maximum": data["maximum"]}
+            client.update_pool(self.initial["pool"], settings | changes)
         else:
             client.create_pool(given(data))
         return f"The pool {data['name']} is saved."
 
 
 class EditPage(FormPage):
-    form_class, page_title, description, back = PoolForm, Edit.verbose_name, PURPOSE, f"{PANEL}:index"
+    form_class, page_title, description = PoolForm, Edit.verbose_name, PURPOSE
 
     def dispatch(self, request: HttpRequest, *args: Any, **names: str) -> HttpResponse:
         try:
             self._pool = api.connect(request).pool(names["pool"])["pool"]
         except GreenError as error:
             messages.error(request, api.explain(error))
-            return redirect(self.back)
+            return redirect(self.get_cancel_url())
         return super().dispatch(request, *args, **names)
 
     def get_initial(self) -> dict[str, Any]:
@@ -160,23 +164,13 @@ class DeleteForm(Form):
 
 urlpatterns = [
     path("", Index.as_view(), name="index"),
-    path(
-        "create/",
-        FormPage.as_view(
-            form_class=PoolForm, page_title=Create.verbose_name, description=PURPOSE, back=f"{PANEL}:index"
-        ),
-        name="create",
-    ),
+    form_route("create/", PoolForm, Create.verbose_name, PURPOSE),
     path("<pool>/", Detail.as_view(), name="detail"),
     path("<pool>/edit/", EditPage.as_view(), name="edit"),
-    path(
+    form_route(
         "<pool>/delete/",
-        FormPage.as_view(
-            form_class=DeleteForm,
-            page_title=Delete.verbose_name,
-            description="The pool's servers are kept. Those that nova-green has shelved are unshelved.",
-            back=f"{PANEL}:index",
-        ),
-        name="delete",
+        DeleteForm,
+        Delete.verbose_name,
+        "The pool's servers are kept. Those that nova-green has shelved are unshelved.",
     ),
 ]

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import path, reverse
 from horizon import forms
 
@@ -15,14 +16,15 @@ from nova_green.dashboard import api, blocks, text
 from nova_green.dashboard.pages import Page, Panel
 from nova_green.dashboard.tables import Table, TableMeta, column
 from nova_green.errors import GreenError
+from nova_green.formats.text import csv_cell
 from nova_green.report import words
 
+PANEL = "horizon:project:green_usage"
 ALMOST_ALL = 0.999
 CSV_COLUMNS = (
     *("period", "server", "name", "energy_kwh", "metered_kwh", "shared_kwh"),
     *("co2_kg", "rated_kwh", "cost", "currency", "priced_kwh"),
 )
-FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # some spreadsheets take the wide forms too
 
 
 class Usage(Panel):
@@ -64,20 +66,16 @@ class MonthsTable(Table):
         verbose_name = "By month"
 
 
-class ServersTable(Table):
+class ServersTable(MonthsTable):
     empty = "No energy is recorded for any server in these days."
 
-    month = column("period", "Month")
     server_name = column("name", "Server", empty_value="Not listed by Nova", classes=["green-long"])
     server = column("server", "ID")
-    energy = column("energy_kwh", "Energy", text.in_unit("kWh"))
-    co2 = column(carbon, "CO₂", empty_value="Unknown")
-    money = column(cost, "Cost", empty_value="Unknown")
-    share = column(metered, "Metered")
 
     class Meta(TableMeta):
         name = "servers"
         verbose_name = "By server and month"
+        columns = ("month", "server_name", "server", "energy", "co2", "money", "share")
 
 
 class Query(forms.Form):
@@ -111,7 +109,7 @@ class Index(Page):
         return reply
 
     def content(self) -> Iterator[blocks.Block | Table]:
-        yield blocks.query_form(self.query, download=reverse("horizon:project:green_usage:csv"))
+        yield blocks.query_form(self.query, download=reverse(f"{PANEL}:csv"))
         if not self.query.is_valid():
             return
         months, servers = self.usage("project"), self.usage("server")
@@ -125,13 +123,8 @@ class Index(Page):
             yield blocks.paragraph(f"The data for single servers begins on {servers['kept_since']}.")
 
 
-def csv_cell(value: object) -> object:
-    """An apostrophe keeps a spreadsheet from running a server's name as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value
-
-
 class Download(Index):
-    """If it cannot give the file, it shows the page, which says why."""
+    """If it cannot give the file, it leads to the page, which says why."""
 
     def get(self, request: HttpRequest, *args: Any, **names: str) -> HttpResponse:
         try:
@@ -139,7 +132,8 @@ class Download(Index):
         except GreenError:
             reply = None
         if reply is None:
-            return super().get(request, *args, **names)
+            page = reverse(f"{PANEL}:index")
+            return redirect(f"{page}?{request.GET.urlencode()}")
         attachment = f'attachment; filename="energy-{reply["since"]}-{reply["until"]}.csv"'
         response = HttpResponse(content_type="text/csv; charset=utf-8")
         response["Content-Disposition"] = attachment

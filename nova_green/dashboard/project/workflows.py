@@ -10,7 +10,7 @@ from horizon import tables
 from nova_green.client import Client, Json
 from nova_green.core.jobs.records import ENDED
 from nova_green.dashboard import api, blocks, charts, text
-from nova_green.dashboard.pages import Form, FormPage, Page, Panel
+from nova_green.dashboard.pages import Form, Page, Panel, form_route
 from nova_green.dashboard.project import jobs
 from nova_green.dashboard.project.submission import WorkflowForm
 from nova_green.dashboard.tables import OpenForm, Table, TableMeta, column
@@ -127,25 +127,17 @@ class CancelForm(Form):
 
 urlpatterns = [
     path("", Index.as_view(), name="index"),
-    path(
+    form_route(
         "submit/",
-        FormPage.as_view(
-            form_class=WorkflowForm,
-            page_title=Submit.verbose_name,
-            description="The flavor, image and network that you choose here are for tasks that name none.",
-            back=f"{PANEL}:index",
-        ),
-        name="submit",
+        WorkflowForm,
+        Submit.verbose_name,
+        "The flavor, image and network that you choose here are for tasks that name none.",
     ),
     path("<workflow>/", Detail.as_view(), name="detail"),
-    path(
+    form_route(
         "<workflow>/cancel/",
-        FormPage.as_view(
-            form_class=CancelForm,
-            page_title=Cancel.verbose_name,
-            description="Every task that has not ended is cancelled, and its server is deleted.",
-            back=f"{PANEL}:index",
-        ),
-        name="cancel",
+        CancelForm,
+        Cancel.verbose_name,
+        "Every task that has not ended is cancelled, and its server is deleted.",
     ),
 ]
