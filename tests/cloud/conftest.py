@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 from tests.cloud.harness.cloud import Cloud
@@ -39,14 +41,12 @@ def rig(curves, cloud, monkeypatch):
     """For a controller that acts. Afterwards no server may have lost power, and every host must come back."""
     # The curves are known, and fitting them again and again would take a fifth of the controller's time.
     monkeypatch.setattr(cloud, "refit_interval_s", 60)
-    rig = SleepRig(cloud)
-    cloud.admin.nova.flavors.delete("c128")
-    try:
+    with contextlib.ExitStack() as stack:
+        cloud.admin.nova.flavors.delete("c128")
+        stack.callback(cloud.admin.add_flavors, [128])
+        rig = stack.enter_context(contextlib.closing(SleepRig(cloud)))
         yield rig
         rig.check_and_wake_all()
-    finally:
-        rig.close()
-        cloud.admin.add_flavors([128])
 
 
 def pytest_configure(config):

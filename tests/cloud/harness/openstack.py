@@ -126,7 +126,7 @@ class OpenStack:
             f"--bootstrap-internal-url {self.auth_url}",
             env={"OS_BOOTSTRAP_PASSWORD": self._site.password},
         )
-        self.serve("keystone", "load('keystone.wsgi.api')")
+        self.serve("keystone", "keystone()")
 
     def start_placement(self):
         config = {

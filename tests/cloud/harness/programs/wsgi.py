@@ -23,6 +23,17 @@ def load_and_log(module):
     return logged
 
 
+def keystone():
+    """It builds its policy at the first request, without a lock. A second request meanwhile would get 403."""
+    application = load("keystone.wsgi.api")
+    from keystone.common.rbac_enforcer import RBACEnforcer
+
+    enforcer = RBACEnforcer()
+    enforcer.suppress_deprecation_warnings = True
+    enforcer._enforcer.load_rules()
+    return application
+
+
 def neutron(environ, start_response):
     """A neutron with nothing in it. Nova lists ports even for a server that has no network."""
     collection = environ["PATH_INFO"].rstrip("/").rpartition("/")[2].replace("-", "_")
