@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nova_green.core.placement.lifetimes import project_number, pseudonym
+from nova_green.formats.text import csv_cell
 from nova_green_sim.inputs.fleet import name_number
 from nova_green_sim.inputs.trace import NOWHERE, Trace, trace_of
 
@@ -91,5 +92,4 @@ def _cell(value: object) -> object:
         return "yes" if value else "no"
     if isinstance(value, float):
         return "" if np.isnan(value) else f"{value:.6f}".rstrip("0").rstrip(".")
-    # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
+    return csv_cell(value)

@@ -273,6 +273,18 @@ def test_there_is_no_row_for_deferral_where_no_hour_is_better(scenario, capsys):
     assert done.out[-1]["step"] == "consolidation" and "no hour is better" in done.err
 
 
+def test_the_report_says_why_sleep_saves_nothing_where_no_host_becomes_empty(scenario, capsys):
+    why, trace, report = (
+        "too few hosts become empty",
+        scenario.with_name("trace.csv"),
+        scenario.with_name("r.html"),
+    )
+    assert why not in run_command(capsys, "simulate", scenario).err
+    trace.write_text(trace.read_text().replace("deferrable\n", "deferrable\n0,1,1,1,yes,1e6,0,no\n"))
+    done = run_command(capsys, "simulate", scenario, "--report", report)
+    assert why in done.err and why in shown(report.read_text())
+
+
 def test_no_advice_names_a_series_that_was_given(scenario, capsys):
     carbon = scenario.with_name("carbon.csv")
     carbon.write_text(carbon.read_text().replace(",500", ",100"))
