@@ -90,7 +90,7 @@ def compare_steps(
             | {"total_saved_pct": round(100 * (1 - outcome.energy_kwh / outcomes[0].energy_kwh), 1) + 0.0}
             | {column: value for column, value in usual.items() if column not in ("wakes", "mean_hosts_on")}
         )
-    if rows[list(runs).index("sleep")]["saved_kwh"] <= 0:
+    if round(saved[list(runs).index("sleep"), 0], 2) <= 0:
         notes.append(NO_GAIN_FROM_SLEEP)
         progress(NO_GAIN_FROM_SLEEP)
     if report:
