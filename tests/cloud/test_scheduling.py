@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from nova_green import stats
 from nova_green.policy.source import digest_of
 from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.cloud import GREEN_DATABASE
@@ -48,8 +49,16 @@ def test_samples_from_both_cells_become_curves_in_the_database(measured):
 
 def test_even_with_no_controller_servers_fill_the_best_host_and_then_the_next_in_another_cell(measured):
     measured.services["controller"].kill()
+    servers = [measured.member.boot(vcpus) for vcpus in (64, 32)]
+
+    def is_busy():
+        load = stats.read_load(measured.host_stats(measured.hosts[BEST]))
+        return load and load.share > 0.7
+
+    # A load that was sampled between Nova's claim and the start of a guest shows that guest as idle.
+    wait_until(is_busy, f"{BEST} to publish the load of both servers")
     # The third would fit on the best host, but take its 128 CPUs past the load limit of 80%.
-    servers = [measured.member.boot(vcpus) for vcpus in (64, 32, 32)]
+    servers.append(measured.member.boot(32))
 
     assert [host_of(measured.admin.wait(server)) for server in servers] == [BEST, BEST, SECOND]
 
