@@ -7,6 +7,7 @@ import pytest
 from nova_green.controller.cloud.gateway import Gateway
 from nova_green.controller.cloud.objects import DRAINING_AGGREGATE
 from nova_green.core.records import Phase
+from nova_green.db.host_reports import VIEWS
 from nova_green.db.moves import load_moves
 from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.openstack import CELLS
@@ -205,6 +206,8 @@ def test_a_server_that_is_left_in_error_has_a_remedy_that_releases_both_hosts(cl
     cloud.admin.wait(server, "ERROR")
     keep_awake(rig, "r740", False)
     command = f"`openstack server set --state active {server.id}`"
+    # The remedy comes from a round of consolidation, which has its own thread and may outlast many cycles.
+    rig.wait(lambda: command in "; ".join(VIEWS.load(rig.database)["r820"].awake_because), "the remedy")
     assert command in why_awake(rig, "r820") and command in why_awake(rig, "r740")
     assert cloud.hosts["r820"].guests == [server.id] and rig.events("r740") == []
 

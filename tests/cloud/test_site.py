@@ -75,6 +75,13 @@ def status(rig):
     return sites.load_statuses(rig.database).get("lab", {})
 
 
+def shown_in_touch(cloud):
+    """`site show`, unless a stall has left the AC unconfirmed or the outside reading old."""
+    shown = cloud.cli("site", "show")
+    in_touch = shown["cooling"]["confirmed"] == "ac" and not shown["signals"]["outside"]["stale"]
+    return shown if in_touch else None
+
+
 def reasons(rig, event):
     return [action.reason for action in actions.actions_since(rig.database, 0) if action.action == event]
 
@@ -95,9 +102,11 @@ def test_a_day_with_a_failed_sensor_and_a_killed_controller(plant, cloud, rig, t
         rig.wait_event("power_off", "r820")
 
         day.wait_hours(7)
+        # Only a change of setting is recorded, and a late check may have started the AC already.
+        rig.wait(lambda: plant.remote and plant.commanded < AC, "the AC to be off")
         plant.inlet_broken = True
         rig.wait(lambda: "the inlet signal is stale" in rig.status()["sleep_suspended"], "sleep to stop")
-        shown = cloud.cli("site", "show")
+        shown = rig.wait(lambda: shown_in_touch(cloud), "the device to answer in time")
         assert (shown["state"], shown["cooling"]["confirmed"], plant.commanded) == ("safe", "ac", AC)
         assert shown["signals"]["inlet"]["stale"] and not shown["signals"]["outside"]["stale"]
         plant.inlet_broken = False
@@ -107,7 +116,10 @@ def test_a_day_with_a_failed_sensor_and_a_killed_controller(plant, cloud, rig, t
         controller.kill()
         slots_seen = sites.load_memory(rig.database, "lab")["memory"][SEEN]
         rig.wait(lambda: not plant.remote, "the device to take over")
+        restarted_s = time.time()
         controller.start()
+        # The killed controller's status is still there, and a safe setting is sent before the first save.
+        rig.wait(lambda: status(rig)["time_s"] > restarted_s, "the new controller's status")
         rig.wait(lambda: plant.remote and status(rig)["state"] == "normal", "the controller to take over")
         assert sites.load_memory(rig.database, "lab")["memory"][SEEN] > slots_seen
         server = cloud.member.boot(vcpus=32)
@@ -116,6 +128,8 @@ def test_a_day_with_a_failed_sensor_and_a_killed_controller(plant, cloud, rig, t
         decided_by = status(rig)["targets"]["by"]
         rig.set_maintenance()
         rig.wait(lambda: "maintenance is on" in status(rig)["doubts"], "maintenance to reach the site")
+        # Another thread sends the setting, and the status does not wait for it.
+        rig.wait(lambda: plant.commanded == AC, "the safe setting to reach the device")
         day.wait_hours(24)
     finally:
         day.ended.set()

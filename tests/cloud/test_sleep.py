@@ -101,6 +101,8 @@ def test_a_failed_build_wakes_a_fitting_host_and_one_woken_by_hand_stays_on(clou
     rig.wait(lambda: rig.status() and cloud.broker.consumers(API_VHOST, "nova-green"), "the listener")
     refused = rig.fail_build(vcpus=120)
     rig.wait(lambda: cloud.hosts["hpc-node"].is_on, "the only host that fits")
+    # An urgent wake is recorded only after the BMC has answered.
+    rig.wait_event("wake", "hpc-node")
     assert rig.reasons("hpc-node", "wake") == ["a build of flavor wide120 failed"]
     assert refused.id in cloud.broker.take(API_VHOST, "versioned_notifications.error")
 
