@@ -54,6 +54,9 @@ def test_the_smoke_test_does_not_blame_the_weigher_for_a_busy_host(cloud):
 
     for host in cloud.hosts.values():
         host.set_extra_load(1)
+    # A scheduler that has found no controller in an earlier test keeps its decisions for up to a minute,
+    # and the smoke test waits only 10 s for one.
+    cloud.start_scheduler()
     wait_until(lambda: all(map(is_busy, cloud.hosts.values())), "every host to publish its load")
     done = smoke(cloud)
     assert done.returncode == 77 and "is over the load limit" in done.stdout, done.stdout + done.stderr

@@ -23,11 +23,9 @@ def test_nothing_of_ours_is_left(cloud, rig, tmp_path):
     def statuses():
         return sorted(server.status for server in member.servers())
 
-    def queues():
+    def queues(check=cloud.broker.has_queue):
         names = (rpc.TOPIC, f"{rpc.TOPIC}.any", rpc.LEADER_TOPIC, QUEUE)
-        return [
-            name for vhost in (API_VHOST, *CELLS) for name in names if cloud.broker.has_queue(vhost, name)
-        ]
+        return [name for vhost in (API_VHOST, *CELLS) for name in names if check(vhost, name)]
 
     made = [member.create(2, name=f"batch{number}") for number in range(2)]
     admin.manage("r820")
@@ -54,6 +52,8 @@ def test_nothing_of_ours_is_left(cloud, rig, tmp_path):
         rig.wait(lambda: call("GET", f"jobs/{running['id']}")["job"]["state"] == "running", "a job to run")
         rig.wait(lambda: statuses() == ["ACTIVE", "ACTIVE", "SHELVED_OFFLOADED"], "a member to be shelved")
         rig.wait_phase(Phase.ASLEEP, "r820")
+        # If the controller stalls, the plant's watchdog takes the control back until the next heartbeat.
+        rig.wait(lambda: plant.remote, "the cooling to be under our control")
         assert (
             plant.remote
             and len(admin.keystone.get("/OS-TRUST/trusts").json()["trusts"]) == 2
@@ -65,6 +65,8 @@ def test_nothing_of_ours_is_left(cloud, rig, tmp_path):
         assert "a controller is still listening" in cloud.run_cli(*finish).stderr
         controller.stop()
         assert plant.commanded == AC
+        # The broker counts the consumers of a process for a while after it has ended.
+        rig.wait(lambda: not queues(cloud.broker.consumers), "the broker to forget the controller")
         cloud.cli(*finish, env={})
         rig.wait(lambda: not plant.remote, "the cooling to be back under its own control")
 
