@@ -24,12 +24,15 @@ const titles = [...table.querySelectorAll('.table_column_header th')].map(words)
 return [...table.querySelectorAll('tbody tr:not(.empty)')].map(
     row => Object.fromEntries([...row.cells].map((cell, at) => [titles[at], words(cell)])));
 """
-FIND = """
+# In one script, as Horizon may replace the row of a running job at any time.
+CLICK = """
 const [label, row] = arguments;
 const places = row
     ? [...document.querySelectorAll('main tr')].filter(one => one.cells[0].innerText.trim() === row)
     : [document.querySelector('main')];
-return [...places[0].querySelectorAll('a, button')].find(one => one.textContent.trim() === label);
+const found = [...places[0].querySelectorAll('a, button')].find(one => one.textContent.trim() === label);
+if (!found) throw new Error(`there is no ${label}`);
+found.click();
 """
 
 
@@ -116,9 +119,7 @@ class Visitor:
         return base64.b64decode(reply["data"])
 
     def _click(self, label, row):
-        element = self.browser.run(FIND, label, row)
-        assert element, f"there is no {label}"
-        self.browser.run("arguments[0].click()", element)
+        self.browser.run(CLICK, label, row)
 
     def _type(self, selector, text):
         [element] = self.browser.call("element", using="css selector", value=selector).values()
