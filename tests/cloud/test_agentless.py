@@ -30,16 +30,17 @@ def start(rig, url, inventory, **options):
     return rig.start(inventory=inventory, more=more, veto_hold_s=3600, **options)
 
 
+def published(rig, name):
+    aggregates = [one for one in rig.nova.aggregates.list() if name in one.hosts]
+    ours = [one.metadata for one in aggregates if one.name.startswith(CURVE_AGGREGATE_PREFIX)]
+    return len(ours) == 1 and stats.parse_watts(ours[0][stats.CURVE_METADATA_KEY])
+
+
 def learn_curves(cloud, rig):
     hosts = [cloud.hosts[name] for name in STOCK]
 
-    def published(host):
-        aggregates = [one for one in rig.nova.aggregates.list() if host.name in one.hosts]
-        ours = [one.metadata for one in aggregates if one.name.startswith(CURVE_AGGREGATE_PREFIX)]
-        return len(ours) == 1 and stats.parse_watts(ours[0][stats.CURVE_METADATA_KEY])
-
     def are_true():
-        return all(published(host) and is_near(published(host), host) for host in hosts)
+        return all((curve_w := published(rig, host.name)) and is_near(curve_w, host) for host in hosts)
 
     def is_near(curve_w, host):
         return curve_w == pytest.approx(host.model.power_w, abs=0.1 * host.model.power_w[-1])
@@ -52,7 +53,18 @@ def learn_curves(cloud, rig):
 
     rig.wait(lambda: are_true() or sweep(), "true curves in Nova's aggregates", timeout_s=200)
     assert not any(stats.CURVE_KEY in cloud.host_stats(host) for host in hosts)
-    return published(cloud.hosts[SLEEPER])
+
+
+def weigher_has_the_curve(cloud, rig):
+    """A young curve is fitted and published again and again, so the weigher may have had another."""
+    probe = cloud.member.boot(vcpus=1)
+    sql = "SELECT decision FROM decisions WHERE server = %s"
+    [(decision,)] = rig.wait(lambda: cloud.databases.query("nova_green", sql, probe.id), "the decision")
+    [idle_w] = [one["idle_w"] for one in json.loads(decision)["candidates"] if one["host"] == SLEEPER]
+    if (curve_w := published(rig, SLEEPER)) and idle_w == pytest.approx(curve_w[0], rel=0.1):
+        return True
+    cloud.member.delete(probe)
+    return False
 
 
 def expect_no_sleep(rig, why):
@@ -81,12 +93,8 @@ def test_stock_hosts_get_curves_are_emptied_and_sleep_and_wake_through_ironic(cl
         forget()
 
         # The weigher of a scheduler that was never restarted has the curve.
-        curve_w = learn_curves(cloud, rig)
-        probe = cloud.member.boot(vcpus=1)
-        sql = "SELECT decision FROM decisions WHERE server = %s"
-        [(decision,)] = rig.wait(lambda: cloud.databases.query("nova_green", sql, probe.id), "the decision")
-        [idle_w] = [one["idle_w"] for one in json.loads(decision)["candidates"] if one["host"] == SLEEPER]
-        assert idle_w == pytest.approx(curve_w[0], rel=0.1)
+        learn_curves(cloud, rig)
+        rig.wait(lambda: weigher_has_the_curve(cloud, rig), "the weigher to have the curve", timeout_s=90)
 
         # Each is in the cell of its neighbours, which have samplers.
         def cells():
