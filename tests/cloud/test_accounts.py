@@ -17,6 +17,9 @@ from nova_green.db.rates import load_rates
 
 # More than the samplers keep back, so that none of their hours is from before the accounts.
 LEAD_S = 12
+# The seconds of a shutdown and a boot are partly estimated. That error is of a fixed size, up to about 1 kJ,
+# and over a single minute it would use up the whole tolerance.
+MEASURED_S = 240
 
 
 @contextlib.contextmanager
@@ -45,6 +48,7 @@ def true_meter(hosts):
         thread.join()
 
 
+@pytest.mark.timeout(600)
 def test_the_accounts_match_the_meters_through_a_sleep_and_restarts(cloud, rig):
     def settled():
         """Each host's energy, and the time up to which that reaches."""
@@ -78,8 +82,9 @@ def test_the_accounts_match_the_meters_through_a_sleep_and_restarts(cloud, rig):
         controller.restart()
         rig.set_maintenance()
         rig.wait_back("r740")
-        back_s = time.time()
-        rig.wait(lambda: settled()[2] > back_s + 6, "the accounts to be settled")
+        end_s = max(time.time() + 6, since_s + MEASURED_S)
+        time.sleep(end_s - time.time())
+        rig.wait(lambda: settled()[2] > end_s, "the accounts to be settled")
         hosts, statement, until_s = settled()
 
         expected_kwh, used_kwh = true_kwh(since_s, until_s), Counter()
