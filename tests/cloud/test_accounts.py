@@ -20,6 +20,8 @@ LEAD_S = 12
 # The seconds of a shutdown and a boot are partly estimated. That error is of a fixed size, up to about 1 kJ,
 # and over a single minute it would use up the whole tolerance.
 MEASURED_S = 240
+# Long enough to outweigh that error, since a sleep of a few seconds saves nothing.
+ASLEEP_S = 150
 
 
 @contextlib.contextmanager
@@ -76,10 +78,12 @@ def test_the_accounts_match_the_meters_through_a_sleep_and_restarts(cloud, rig):
         cloud.admin.manage("r740")
         controller.start()
         rig.wait_phase(Phase.ASLEEP, "r740")
+        time.sleep(ASLEEP_S)
         cloud.hosts["r7425"].service.restart()
         cloud.hosts["r820"].service.kill()
         cloud.hosts["r820"].service.start()
         controller.restart()
+        rig.wait_cycles(2)
         rig.set_maintenance()
         rig.wait_back("r740")
         end_s = max(time.time() + 6, since_s + MEASURED_S)
@@ -97,4 +101,8 @@ def test_the_accounts_match_the_meters_through_a_sleep_and_restarts(cloud, rig):
     causes = {
         row["cause"]: row["saved_kwh"] for row in cloud.cli("savings", "--since", "2020", "--by", "cause")
     }
-    assert causes["sleep"] > 0
+    idle_kwh = cloud.hosts["r740"].model.power_w[0] * (until_s - since_s) / 3.6e6
+    saved_kwh = idle_kwh - expected_kwh["r740"]
+    print(f"The sleep saved {saved_kwh:.6f} kWh, and the accounts say {causes['sleep']:.6f}")
+    # A boot without a reading is taken to draw far more than the modelled one does.
+    assert causes["sleep"] == pytest.approx(saved_kwh, rel=0.5)
