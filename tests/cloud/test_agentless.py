@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -127,8 +128,10 @@ def test_stock_hosts_get_curves_are_emptied_and_sleep_and_wake_through_ironic(cl
         rig.wait(lambda: rig.record(SLEEPER).phase == Phase.ASLEEP, "its sleep", timeout_s=180)
         assert host_of(rig.nova.servers.get(server.id)) == "r7425"
         assert (ironic.settled(SLEEPER)["power_state"], rig.switched(SLEEPER)) == ("power off", ["soft"])
-        [today] = [one for one in cloud.cli("host", "energy", SLEEPER) if one["metered_kwh"]][-1:]
-        assert today["on_s"] > 0
+        # Midnight may just have passed.
+        days = {f"{datetime.now(UTC) - timedelta(minutes=ago):%Y-%m-%d}" for ago in (0, 15)}
+        hours = [one for day in days for one in cloud.cli("host", "energy", SLEEPER, "--day", day)]
+        assert any(one["metered_kwh"] and one["on_s"] for one in hours)
 
         # This Prometheus takes each query, and would keep it waiting for ten minutes.
         hung = stack.enter_context(socket.create_server((LOOPBACK, 0)))
