@@ -5,9 +5,8 @@ import sys
 
 import pytest
 
-from nova_green import stats
 from tests.cloud.harness import openstack
-from tests.cloud.harness.processes import environment, wait_until
+from tests.cloud.harness.processes import environment
 from tests.support.devstack import ROOT, STACK, Devstack
 
 
@@ -48,15 +47,11 @@ def test_the_smoke_test_does_not_pass_a_weigher_that_it_cannot_check(cloud):
 
 
 def test_the_smoke_test_does_not_blame_the_weigher_for_a_busy_host(cloud):
-    def is_busy(host):
-        load = stats.read_load(cloud.host_stats(host))
-        return load and load.share > 0.9
-
     for host in cloud.hosts.values():
         host.set_extra_load(1)
     # A scheduler that has found no controller in an earlier test keeps its decisions for up to a minute,
     # and the smoke test waits only 10 s for one.
     cloud.start_scheduler()
-    wait_until(lambda: all(map(is_busy, cloud.hosts.values())), "every host to publish its load")
+    cloud.wait_load(lambda share: share > 0.9, "a full load", *cloud.hosts.values())
     done = smoke(cloud)
     assert done.returncode == 77 and "is over the load limit" in done.stdout, done.stdout + done.stderr

@@ -8,7 +8,6 @@ import time
 import pytest
 import requests
 
-from nova_green import stats
 from nova_green.core.placement.lifetimes import project_number
 from nova_green_sim.cloud.scenario import find_scenario
 from tests.cloud.harness.clients import host_of
@@ -64,10 +63,6 @@ def test_a_server_is_explained_and_charged_for_its_host(curves, cloud):
     def get(path):
         return cloud.admin.session.get(f"{cloud.api_url}/v1/{path}").json()
 
-    def is_idle():
-        load = stats.read_load(cloud.host_stats(cloud.hosts["r7425"]))
-        return load and load.share < 0.01
-
     port = cloud.site.port()
     cloud.start_controller({"green_controller": {"metrics_port": port, "carbon_g_per_kwh": 500}})
     # A sampler learns the carbon intensity from a reply, and may still be waiting for the last controller's.
@@ -79,7 +74,7 @@ def test_a_server_is_explained_and_charged_for_its_host(curves, cloud):
         interval_s=0.5,
     )
     # The curve is steepest near idle, so the load of the last test's servers would lower the added watts.
-    wait_until(is_idle, "r7425 to publish no load")
+    cloud.wait_load(lambda share: share < 0.01, "no load", cloud.hosts["r7425"])
     server = cloud.admin.wait(cloud.member.create(vcpus=32))
     host = cloud.hosts[host_of(server)]
     # A scheduler that has found no controller in an earlier test waits before it tries again.

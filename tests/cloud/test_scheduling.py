@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from nova_green import stats
 from nova_green.policy.source import digest_of
 from tests.cloud.harness.clients import host_of
 from tests.cloud.harness.cloud import GREEN_DATABASE
@@ -51,12 +50,8 @@ def test_even_with_no_controller_servers_fill_the_best_host_and_then_the_next_in
     measured.services["controller"].kill()
     servers = [measured.member.boot(vcpus) for vcpus in (64, 32)]
 
-    def is_busy():
-        load = stats.read_load(measured.host_stats(measured.hosts[BEST]))
-        return load and load.share > 0.7
-
     # A load that was sampled between Nova's claim and the start of a guest shows that guest as idle.
-    wait_until(is_busy, f"{BEST} to publish the load of both servers")
+    measured.wait_load(lambda share: share > 0.7, "the load of both servers", measured.hosts[BEST])
     # The third would fit on the best host, but take its 128 CPUs past the load limit of 80%.
     servers.append(measured.member.boot(32))
 

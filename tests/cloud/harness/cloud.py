@@ -141,6 +141,15 @@ class Cloud:
         [(text,)] = self.databases.query(host.cell, sql, host.name)
         return json.loads(text)
 
+    def wait_load(self, check, what, *hosts):
+        """Wait until each host publishes a load whose share passes `check`."""
+
+        def publishes(host):
+            load = stats.read_load(self.host_stats(host))
+            return load and check(load.share)
+
+        wait_until(lambda: all(map(publishes, hosts)), f"{hosts} to publish {what}")
+
     def learn_curves(self):
         """Take the empty hosts through all loads, until each publishes its model's curve and no load."""
         hosts = self.hosts.values()
@@ -148,10 +157,6 @@ class Cloud:
         def has_curve(host):
             curve = stats.read_curve(self.host_stats(host))
             return curve and host.is_true_curve(curve.power_w)
-
-        def is_idle(host):
-            load = stats.read_load(self.host_stats(host))
-            return load and load.share == 0
 
         def sweep():
             for share in (1.0, 0.8, 0.6, 0.4, 0.2, 0):
@@ -165,7 +170,7 @@ class Cloud:
             "every host to publish its true curve",
             timeout_s=60,
         )
-        wait_until(lambda: all(map(is_idle, hosts)), "every host to publish no load", timeout_s=30)
+        self.wait_load(lambda share: share == 0, "no load", *hosts)
 
     def wait_state(self, host, state):
         """Wait until Nova calls a host `up` or `down`."""
