@@ -141,14 +141,14 @@ class Cloud:
         [(text,)] = self.databases.query(host.cell, sql, host.name)
         return json.loads(text)
 
-    def wait_load(self, check, what, *hosts):
+    def wait_load(self, check, what, *hosts, timeout_s=60):
         """Wait until each host publishes a load whose share passes `check`."""
 
         def publishes(host):
             load = stats.read_load(self.host_stats(host))
             return load and check(load.share)
 
-        wait_until(lambda: all(map(publishes, hosts)), f"{hosts} to publish {what}")
+        wait_until(lambda: all(map(publishes, hosts)), f"{hosts} to publish {what}", timeout_s)
 
     def learn_curves(self):
         """Take the empty hosts through all loads, until each publishes its model's curve and no load."""
@@ -170,7 +170,7 @@ class Cloud:
             "every host to publish its true curve",
             timeout_s=60,
         )
-        self.wait_load(lambda share: share == 0, "no load", *hosts)
+        self.wait_load(lambda share: share == 0, "no load", *hosts, timeout_s=30)
 
     def wait_state(self, host, state):
         """Wait until Nova calls a host `up` or `down`."""
