@@ -31,8 +31,13 @@ EXTRAS = {
 }
 # These modules run only inside Nova's own services.
 INSIDE_NOVA, BROUGHT_BY_NOVA = ("nova_green/compute/", "nova_green/scheduler/"), {"nova", "oslo-service"}
-# The `dev` extra leaves this one out, so its metadata may be absent.
-NOT_ALWAYS_INSTALLED = {"libvirt": ["libvirt-python"]}
+# The `dev` extra leaves these out, so their metadata may be absent.
+NOT_ALWAYS_INSTALLED = {
+    "django": ["Django"],
+    "horizon": ["horizon"],
+    "libvirt": ["libvirt-python"],
+    "openstack_dashboard": ["horizon"],
+}
 
 SETUP = configparser.ConfigParser()
 SETUP.read(ROOT / "setup.cfg")
